@@ -10,6 +10,7 @@ import {
   releaseAll,
   requeue,
   setPreemptible,
+  stopping,
   unknownApplication,
 } from './commands/asks.js';
 import * as nodes from './commands/nodes.js';
@@ -221,6 +222,14 @@ export class Engine extends EngineQueries {
   /** Ends an allocation or withdraws an ask; without a key, all those of the application. */
   release(application: string, key?: string): Outcome {
     return key === undefined ? this.#withApplication(application, releaseAll) : release(this.#world, application, key);
+  }
+
+  /**
+   * Says that an allocation is being stopped, for whatever cause, and should be gone by that time. Until then its room
+   * counts as on its way, so nobody is preempted for it. After that, whoever waits for it looks elsewhere.
+   */
+  expectRelease(application: string, key: string, goneBy: number): Outcome {
+    return stopping(this.#world, application, key, goneBy);
   }
 
   /** Answers an `evict` decision. */

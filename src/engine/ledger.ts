@@ -31,7 +31,8 @@ export function countUsage(ask: Ask, sign: Sign): void {
   const { leaf, budgets, accounts, gang } = application;
   for (let at = 0; at < budgets.length; at++) (budgets[at] as Budget).used.add(size, sign);
   for (let at = 0; at < accounts.length; at++) (accounts[at] as Account).charge(size, sign);
-  if (ask.evicting === 'preempted') countPreempting(ask, sign);
+  if (ask.termination !== undefined) countTermination(ask, budgets, sign);
+  if (ask.lease !== undefined) countLease(ask, sign);
   if (ask.isPlaceholder && gang !== undefined) {
     gang.held.add(size, sign);
     gang.heldCount += sign;
@@ -45,9 +46,27 @@ export function countUsage(ask: Ask, sign: Sign): void {
   application.world.clock.noteChange();
 }
 
-export function countPreempting({ application, size }: Ask, sign: Sign): void {
-  for (const budget of application.budgets) budget.preempting.add(size, sign);
+function countTermination({ size, termination, evicting }: Ask, budgets: readonly Budget[], sign: Sign): void {
+  if (termination === undefined) return;
+  for (const budget of budgets) {
+    (termination === 'overdue' ? budget.overdue : budget.leaving).add(size, sign);
+    if (evicting === 'preempted') budget.preempting.add(size, sign);
+  }
+}
+
+export function setTermination(allocation: Ask, termination: Ask['termination'], cause = allocation.evicting): void {
+  const { application, node } = allocation;
+  if (node === undefined) throw new Error(`${allocation.key} is being stopped, but is on no node`);
+  node.leaving += Number(termination === 'under-way') - Number(allocation.termination === 'under-way');
+  countTermination(allocation, application.budgets, -1);
+  allocation.termination = termination;
+  allocation.evicting = cause;
+  countTermination(allocation, application.budgets, 1);
+  node.survey = undefined;
+  application.world.changed?.add(allocation);
+  if (allocation.isEndless || termination === 'overdue') application.partition.planner.noteLayoutChange();
   stirRoomWaiters(application);
+  nodeChanged(node, allocation.isEndless);
 }
 
 export function countLease({ application: { budgets }, size }: Ask, sign: Sign): void {
@@ -72,7 +91,7 @@ export function recountUserBudgets({ userBudgets, asks, hasUserSlot }: Applicati
     if (hasUserSlot) budget.slotsTaken++;
     for (const ask of asks.values()) {
       if (ask.phase === 'allocated') budget.used.add(ask.size, 1);
-      if (ask.evicting === 'preempted') budget.preempting.add(ask.size, 1);
+      countTermination(ask, [budget], 1);
       if (ask.lease !== undefined) budget.leased.add(ask.size, 1);
       if (!ask.isPromised) continue;
       budget.promised.add(ask.size, 1);
@@ -106,7 +125,8 @@ function countSlot(application: Application, budgets: readonly Budget[], isTaken
 export function occupy(ask: Ask, node: Node): void {
   ask.node = node;
   ask.indexOnNode = node.allocations.push(ask) - 1;
-  if (ask.evicting === 'preempted') node.victims++;
+  if (ask.termination === 'under-way') node.leaving++;
+  if (ask.isEndless || ask.requiredNode !== undefined) node.partition.planner.noteLayoutChange();
   node.allocated.add(ask.size, 1);
   node.recount(ask.size);
   node.partition.world.constraints?.assume(occupantOf(ask).ref, node.id);
@@ -119,7 +139,8 @@ export function vacate(ask: Ask): void {
   ask.node = undefined;
   const last = node.allocations.pop();
   if (last !== undefined && last !== ask) node.allocations[(last.indexOnNode = ask.indexOnNode)] = last;
-  if (ask.evicting === 'preempted') node.victims--;
+  if (ask.termination === 'under-way') node.leaving--;
+  if (ask.outlastsPlans) node.partition.planner.noteLayoutChange();
   node.allocated.add(ask.size, -1);
   node.recount(ask.size);
   node.partition.world.constraints?.forget(occupantOf(ask).ref, node.id);

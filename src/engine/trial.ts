@@ -1,5 +1,6 @@
 // Tries out removals and placements without touching the engine's state. The back end's constraints do hear of each
 // move, so that they see a gang's other members and miss its victims, and so every trial must be undone.
+import type { Size } from '../resources/size.js';
 import type { Vector } from '../resources/vector.js';
 import type { Ask } from './applications/ask.js';
 import { isAllowed } from './nodes/node-index.js';
@@ -52,6 +53,16 @@ export class Trial {
     this.#make({ ask, node, sign: 1 });
   }
 
+  /** Adds room that no ask holds. Only `reset` takes it back. */
+  free(node: Node, size: Size): void {
+    addTo(this.#ownRoomOn(node), size, 1);
+  }
+
+  reset(): void {
+    this.undo();
+    this.#rooms.clear();
+  }
+
   /** Takes back a `remove` that later moves have been built on. */
   putBack(allocation: Ask): void {
     if (allocation.node !== undefined) this.place(allocation, allocation.node);
@@ -62,10 +73,6 @@ export class Trial {
   }
 
   undo(mark = 0): void {
-    if (mark === 0 && this.#constraints === undefined) {
-      this.#moves.length = 0;
-      this.#rooms.clear();
-    }
     while (this.#moves.length > mark) {
       const { ask, node, sign } = this.#moves.pop() as Move;
       this.#apply(ask, node, sign > 0 ? -1 : 1);
@@ -77,10 +84,14 @@ export class Trial {
     this.#apply(move.ask, move.node, move.sign);
   }
 
-  #apply(ask: Ask, node: Node, sign: 1 | -1): void {
+  #ownRoomOn(node: Node): Vector {
     let room = this.#rooms.get(node);
     if (room === undefined) this.#rooms.set(node, (room = node.available.slice()));
-    addTo(room, ask.size, sign);
+    return room;
+  }
+
+  #apply(ask: Ask, node: Node, sign: 1 | -1): void {
+    addTo(this.#ownRoomOn(node), ask.size, sign);
     if (sign > 0) this.#constraints?.forget(ask.ref, node.id);
     else this.#constraints?.assume(ask.ref, node.id);
   }

@@ -35,7 +35,7 @@ export interface RunRequest extends Pick<ApplicationSpec, 'queue' | 'tags' | 'ga
 /** The same of one task. What is left out has its default. */
 export type TaskRequest = Pick<
   AskSpec,
-  'timeLimitMs' | 'gang' | 'preemptible' | 'mayPreempt' | 'requiredNode' | 'taskGroup' | 'originator'
+  'timeLimitMs' | 'gang' | 'preemptible' | 'mayPreempt' | 'requiredNode' | 'taskGroup' | 'originator' | 'endless'
 >;
 
 /** One life of an application, whose id may be used again afterwards. */

@@ -173,6 +173,7 @@ export class LiveJob {
       preemptible: terms.preemptible,
       mayPreempt: terms.mayPreempt,
       originator: terms.originator,
+      endless: terms.endless,
       gang,
       requiredNode,
       node,

@@ -29,6 +29,7 @@ export class Ask implements Ticket, Alarm {
   isPreemptible: boolean;
   readonly mayPreempt: boolean;
   readonly isOriginator: boolean;
+  readonly isEndless: boolean;
   readonly tags: Readonly<Record<string, string>> | undefined;
   /** Zero is none. */
   readonly ownTimeLimitMs: number;
@@ -64,6 +65,9 @@ export class Ask implements Ticket, Alarm {
   /** When the placeholder whose place it took was created. */
   replacedPlaceholderAt: number | undefined = undefined;
   evicting: EvictionCause | undefined = undefined;
+  /** Set while it is being stopped, by the engine or by anyone else. Overdue is when it should have gone by now. */
+  termination: 'under-way' | 'overdue' | undefined = undefined;
+  overdueTimer: Timer | undefined = undefined;
   /** The claim that it is being preempted for. */
   victimOf: Claim | undefined = undefined;
   /** During a swap, the placeholder and the real ask point at each other. */
@@ -83,6 +87,7 @@ export class Ask implements Ticket, Alarm {
     this.isPreemptible = spec.preemptible ?? true;
     this.mayPreempt = spec.mayPreempt ?? true;
     this.isOriginator = spec.originator ?? false;
+    this.isEndless = spec.endless ?? false;
     this.tags = spec.tags;
     this.ownTimeLimitMs = spec.timeLimitMs ?? 0;
   }
@@ -103,6 +108,16 @@ export class Ask implements Ticket, Alarm {
   /** What must fit under its limits for it to start: its own size, or that of the gang that it waits with. */
   get demand(): Size {
     return this.gang === undefined ? this.size : (this.gang.party?.total ?? this.size);
+  }
+
+  /** Whether waiting for this allocation to end would be in vain. */
+  get neverEnds(): boolean {
+    return this.termination === undefined ? this.isEndless && this.lease === undefined : this.termination === 'overdue';
+  }
+
+  /** A plan also takes what requires a node for that node's daemon. A reservation does not, as in YuniKorn. */
+  get outlastsPlans(): boolean {
+    return this.neverEnds || (this.requiredNode !== undefined && (this.lease ?? this.termination) === undefined);
   }
 
   /** Whether it has preempted, and so may use the room that its victims free. */

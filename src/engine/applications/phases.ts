@@ -132,7 +132,8 @@ function leaveAllocated(ask: Ask, cause: ReleaseCause): void {
   noteVictimGone(ask);
   if (ask.gang !== undefined) noteLeaving(ask, ask.gang, cause);
   clearIfWithinMax(application.leaf);
-  ask.evicting = undefined;
+  ask.overdueTimer?.cancel();
+  ask.evicting = ask.termination = ask.overdueTimer = undefined;
   if (!ask.isPlaceholder) application.realAllocations--;
   else ask.taskGroup?.free.delete(ask);
   events.push({

@@ -1,4 +1,5 @@
 // Adds, resizes, binds and ends asks on the back end's word.
+import { expectRelease } from '../preemption/termination.js';
 import { Size } from '../../resources/size.js';
 import { markUnranked, wakeLanesOf } from '../agenda/bundles.js';
 import { refile } from '../agenda/filing.js';
@@ -195,6 +196,15 @@ export function confirmRelease(world: World, applicationId: string, key: string)
   if (!(found instanceof Ask)) return found;
   if (found.evicting === undefined) return reject('invalid-request', `${key} has not been told to go`);
   confirmEviction(found, found.evicting);
+  return OK;
+}
+
+export function stopping(world: World, applicationId: string, key: string, goneBy: number): Outcome {
+  const found = find(world, applicationId, key);
+  if (!(found instanceof Ask)) return found;
+  if (found.phase !== 'allocated') return reject('invalid-request', `${key} is not allocated`);
+  if (!Number.isFinite(goneBy)) return reject('invalid-request', `goneBy is ${goneBy}, which is not a time`);
+  expectRelease(found, goneBy);
   return OK;
 }
 

@@ -85,7 +85,10 @@ export function removeNode(node: Node): Outcome {
     asks.push(ask);
   }
   for (const [application, asks] of byApplication) stop(application, asks, 'node-removed');
-  for (const key of node.foreignKeys) world.foreignUsage.delete(key);
+  for (const key of node.foreignKeys) {
+    world.foreignUsage.get(key)?.leaving?.cancel();
+    world.foreignUsage.delete(key);
+  }
   countCapacity(node, -1);
   announce('node-removed', node);
   return OK;
@@ -115,7 +118,9 @@ export function setForeignUsage(world: World, spec: ForeignUsageSpec): Outcome {
   if (!(size instanceof Size)) return size;
   const since = world.foreignUsage.get(spec.key)?.since ?? world.clock.now;
   removeForeignUsage(world, spec.key);
-  const usage = { key: spec.key, node, size, tags: spec.tags, priority: spec.priority ?? 0, since };
+  const { key, tags, priority = 0, goneBy = -Infinity } = spec;
+  const usage: ForeignUsage = { key, node, size, tags, priority, since, leaving: undefined };
+  if (goneBy > world.clock.now) usage.leaving = world.clock.set(goneBy, stopCountingOn, usage);
   world.foreignUsage.set(spec.key, usage);
   node.foreignKeys.add(spec.key);
   countForeignUsage(usage, 1);
@@ -126,9 +131,15 @@ export function removeForeignUsage(world: World, key: string): Outcome {
   const usage = world.foreignUsage.get(key);
   if (usage === undefined) return reject('unknown-ask', `there is no foreign usage ${key}`);
   world.foreignUsage.delete(key);
+  usage.leaving?.cancel();
   usage.node.foreignKeys.delete(key);
   countForeignUsage(usage, -1);
   return OK;
+}
+
+function stopCountingOn(usage: ForeignUsage): void {
+  usage.leaving = usage.node.survey = undefined;
+  nodeChanged(usage.node, false);
 }
 
 function countForeignUsage({ key, node, size }: ForeignUsage, sign: 1 | -1): void {

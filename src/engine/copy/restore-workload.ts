@@ -1,4 +1,5 @@
 // Gives a world that has its queues and nodes the applications and asks of a copy.
+import { becomeOverdue } from '../preemption/termination.js';
 import type { Size } from '../../resources/size.js';
 import { resetCohort } from '../agenda/bundles.js';
 import { refile } from '../agenda/filing.js';
@@ -56,6 +57,7 @@ export function restoreWorkload(
   for (const saved of savedAsks) if (saved.phase === 'allocated') restoreAllocation(askOf(saved), saved, claims);
   for (const saved of savedAsks) {
     const { lease } = saved;
+    timers.add(saved.overdueTimer, becomeOverdue, askOf(saved), (timer) => (askOf(saved).overdueTimer = timer));
     if (lease) timers.inTurn(lease.order, () => startLease(askOf(saved), lease.limitMs, lease.at - lease.limitMs));
   }
   for (const saved of savedAsks) {
@@ -171,6 +173,7 @@ function restoreReservation(ask: Ask, saved: SavedReservation, timers: TimerList
 
 function restoreAllocation(ask: Ask, saved: SavedAsk, claims: ReadonlyMap<number, Claim>): void {
   ask.evicting = saved.evicting;
+  ask.termination = saved.termination;
   // A victim may outlive the claim that it was preempted for.
   ask.victimOf = saved.victimOf === undefined ? undefined : claims.get(saved.victimOf);
   if (ask.victimOf !== undefined) ask.victimOf.victims++;

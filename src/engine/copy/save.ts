@@ -71,7 +71,10 @@ function saveQueue(queue: Queue): SavedQueue {
 
 export function saveNode({ id, partition, capacity, drained, attributes, foreignKeys }: Node): SavedNode {
   const { foreignUsage } = partition.world;
-  const foreign = Array.from(foreignKeys, (key) => ({ key, resources: foreignUsage.get(key)?.size.resources ?? {} }));
+  const foreign = Array.from(foreignKeys, (key) => {
+    const usage = foreignUsage.get(key);
+    return { key, resources: usage?.size.resources ?? {}, goneBy: usage?.leaving?.at };
+  });
   return { id, partition: partition.name, capacity: capacity.resources, drained, attributes, foreign };
 }
 
@@ -163,6 +166,9 @@ export function saveAsk(ask: Ask): SavedAsk {
   if (phase === 'allocated') saved.allocatedAt = ask.allocatedAt;
   if (phase === 'swapping') saved.replaces = ask.swapsWith?.sequence;
   if (ask.evicting !== undefined) saved.evicting = ask.evicting;
+  if (ask.isEndless) saved.endless = true;
+  if (ask.termination !== undefined) saved.termination = ask.termination;
+  if (ask.overdueTimer !== undefined) saved.overdueTimer = saveTimer(ask.overdueTimer);
   if (ask.victimOf !== undefined) saved.victimOf = ask.victimOf.sequence;
   return saved;
 }

@@ -105,7 +105,7 @@ export interface SavedQueue extends QueueTraits {
 }
 
 export interface SavedNode extends NodeSpec {
-  readonly foreign: readonly { readonly key: string; readonly resources: Resources }[];
+  readonly foreign: readonly { readonly key: string; readonly resources: Resources; readonly goneBy?: number }[];
 }
 
 export interface SavedApplication {
@@ -167,6 +167,8 @@ export interface SavedAsk extends Omit<AskSpec, 'gang'> {
   readonly attemptedAt?: number;
   readonly heldUntil?: number;
   readonly evicting?: EvictionCause;
+  readonly termination?: Ask['termination'];
+  readonly overdueTimer?: SavedTimer;
   /** The claim that it is being preempted for. */
   readonly victimOf?: number;
   /** The placeholder whose place it is taking. */

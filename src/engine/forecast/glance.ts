@@ -48,7 +48,7 @@ export function glanceAt(engine: Engine): (subject: Subject) => Outlook | 'not-w
 }
 
 function isAnythingEnding({ leases, root }: Partition): boolean {
-  return !leases.isEmpty || root.budget.preempting.rounded.some((amount) => amount > 0);
+  return !leases.isEmpty || root.budget.leaving.rounded.some((amount) => amount > 0);
 }
 
 function hasYetToTryPreemption(ask: Ask): boolean {

@@ -55,7 +55,7 @@ export class Projection {
         if (isWaiting(ask)) this.#open.add(id);
         if (isWaiting(ask) && habits.asksByKey) this.#open.add(nameOf(ask.ref));
         if (ask.phase === 'allocated') this.#noteIfUnlimited(ask);
-        if (ask.evicting !== undefined) leaving.push(ask);
+        if (ask.termination !== 'overdue' && (ask.evicting ?? ask.termination) !== undefined) leaving.push(ask);
       });
     }
     for (const ask of leaving) this.#answerEviction(ask);
@@ -111,6 +111,7 @@ export class Projection {
     if (evicting === 'timeout' && application.state === 'Running' && application.realAllocations === 0) return;
     const isRequeued = evicting === 'preempted' && this.#habits.requeues && ask.isPreemptible;
     if (isRequeued) this.#engine.returnToPending(application.id, key);
+    else if (evicting === undefined) this.#engine.release(application.id, key);
     else this.#engine.confirmRelease(application.id, key);
     this.#noteIfDone(application);
   }

@@ -163,7 +163,7 @@ function checkAsk(recount: Recount, ask: Ask): void {
   }
   const { gang, lease } = ask;
   if (gang !== undefined) {
-    const isStaying = phase === 'allocated' && ask.evicting === undefined;
+    const isStaying = phase === 'allocated' && (ask.evicting ?? ask.termination) === undefined;
     const isKnown = application.wholeGangs?.get(gang.name) === gang && gang.staying.has(ask) === isStaying;
     recount.check(isKnown, () => `${what()} is miscounted in gang ${gang.name}`);
   }
@@ -213,6 +213,8 @@ function countIntoBudgets(recount: Recount, ask: Ask): void {
   for (const budget of application.budgets) {
     if (phase === 'allocated') recount.sum(budget.used, size);
     if (phase === 'allocated' && ask.evicting === 'preempted') recount.sum(budget.preempting, size);
+    if (ask.termination !== undefined)
+      recount.sum(ask.termination === 'overdue' ? budget.overdue : budget.leaving, size);
     if (ask.lease !== undefined) recount.sum(budget.leased, size);
     if (!ask.isPromised) continue;
     recount.sum(budget.promised, size);
@@ -229,7 +231,7 @@ function auditNode(node: Node): Discrepancy[] {
     const belongs = isLive(ask) && ask.node === node && ask.indexOnNode === index;
     recount.check(belongs, () => `${what} holds ${ask.key}, which ${ask.application.id} lacks`, 'stray-on-node');
     recount.sum(node.allocated, ask.size);
-    if (ask.evicting === 'preempted') recount.count(node, 'victims');
+    if (ask.termination === 'under-way') recount.count(node, 'leaving');
   }
   for (const reservation of new Set(node.reservations)) {
     const { ask } = reservation;
@@ -242,7 +244,7 @@ function auditNode(node: Node): Discrepancy[] {
   }
   recount.checkSum(`${what}: allocated`, node.allocated);
   recount.checkSum(`${what}: foreign`, node.foreign);
-  recount.checkCounts(what, node, ['victims', 'reservations']);
+  recount.checkCounts(what, node, ['leaving', 'reservations']);
   const isOpen = !node.drained && node.reservations.length === 0;
   recount.check(
     isOpen === node.isOpen && (node.isMisplaced || isOpen === (node.block?.nodes.includes(node) ?? false)),
@@ -286,7 +288,7 @@ function auditAccount(recount: Recount, account: Account): Discrepancy[] {
 
 function auditBudget(recount: Recount, what: string, budget: Budget): Discrepancy[] {
   recount.checkSum(`${what}: allocated`, budget.used);
-  recount.checkSum(`${what}: preempting`, budget.preempting);
+  for (const part of ['preempting', 'leaving', 'overdue'] as const) recount.checkSum(`${what}: ${part}`, budget[part]);
   recount.checkSum(`${what}: with a time limit`, budget.leased);
   recount.checkSum(`${what}: promised`, budget.promised);
   recount.checkCounts(what, budget, ['slotsTaken', 'promises', 'members']);

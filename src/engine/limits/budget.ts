@@ -17,6 +17,8 @@ export class Budget {
   readonly used = new Tally();
   /** Made when first needed: there is a budget for each user in each queue, and few ever see preemption. */
   #preempting: Tally | undefined = undefined;
+  #leaving: Tally | undefined = undefined;
+  #overdue: Tally | undefined = undefined;
   #promised: Tally | undefined = undefined;
   #leased: Tally | undefined = undefined;
   promises = 0;
@@ -40,7 +42,17 @@ export class Budget {
     return `-${this.holder}${this.name.length}:${this.name}:`;
   }
 
-  /** The part of `used` that has been told to go. */
+  /** The part of `used` that is being stopped, for any cause, and is expected to be free soon. */
+  get leaving(): Tally {
+    return (this.#leaving ??= new Tally());
+  }
+
+  /** The part of `used` that was stopped, and is still there after its grace period. */
+  get overdue(): Tally {
+    return (this.#overdue ??= new Tally());
+  }
+
+  /** The part of `used` that has been preempted. It is only shown. */
   get preempting(): Tally {
     return (this.#preempting ??= new Tally());
   }
@@ -62,12 +74,12 @@ export class Budget {
   room(type: number, isPromised: boolean): number {
     const room = this.max.roomAbove(this.used, type);
     if (this.promises === 0 || isPromised) return room;
-    return room - Math.max(0, this.promised.of(type) - this.preempting.of(type));
+    return room - Math.max(0, this.promised.of(type) - this.leaving.of(type));
   }
 
   /** The room there will be when victims have gone and the asks that preempted them have started. */
   eventualRoom(type: number, under: Limit): number {
-    return under.roomAbove(this.used, type) + this.preempting.of(type) - this.promised.of(type);
+    return under.roomAbove(this.used, type) + this.leaving.of(type) - this.promised.of(type);
   }
 
   hasRoomFor(size: Size, isPromised: boolean): boolean {

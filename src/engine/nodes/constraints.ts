@@ -48,8 +48,10 @@ export function setConstraint(ask: Ask, constraint: string | undefined): void {
  * nothing, unless the ask requires that node and may evict what is in its way.
  */
 export function isWorthHolding(ask: Ask, node: Node): boolean {
-  if (isAllowed(node, ask.constraint, 'allocate')) return true;
-  return ask.requiredNode !== undefined && isAllowedWithout(ask, node, evictableFor(ask, node));
+  const isAllowedNow = isAllowed(node, ask.constraint, 'allocate');
+  if (ask.requiredNode !== undefined) return isAllowedNow || isAllowedWithout(ask, node, evictableFor(ask, node));
+  // Foreign usage that is in the way may end, so it is given the hour of any reservation.
+  return isAllowedNow && (node.couldBeFreedFor(ask.size) || !node.couldHold(ask.size));
 }
 
 /** For an ask that requires the node. */

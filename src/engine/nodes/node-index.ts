@@ -195,7 +195,7 @@ export class NodeIndex {
   }
 
   #isReservable(node: Node, { size, constraint }: Kind): boolean {
-    return node.isOpen && node.couldHold(size) && isAllowed(node, constraint, 'allocate');
+    return node.isOpen && node.couldBeFreedFor(size) && isAllowed(node, constraint, 'allocate');
   }
 
   #scoreOf({ capacity, available }: Node): number {

@@ -1,3 +1,4 @@
+import type { Timer } from '../structures/deadlines.js';
 import { amountNamed } from '../../resources/limit.js';
 import type { Size } from '../../resources/size.js';
 import { Tally } from '../../resources/tally.js';
@@ -18,6 +19,8 @@ export interface ForeignUsage {
   readonly tags: Readonly<Record<string, string>> | undefined;
   readonly priority: number;
   readonly since: number;
+  /** Set while it is being stopped and is not overdue. */
+  leaving: Timer | undefined;
 }
 
 export class Node {
@@ -32,8 +35,8 @@ export class Node {
   readonly available: Vector = emptyVector();
   /** In no order. */
   readonly allocations = emptyList<Ask>();
-  /** How many of them are being preempted. */
-  victims = 0;
+  /** How many of them are being stopped, and are not overdue. */
+  leaving = 0;
   readonly foreignKeys = new Set<string>();
   /** Saves reading `foreign` at each change. */
   hasForeign = false;
@@ -81,10 +84,20 @@ export class Node {
     return topology === undefined ? '' : amountNamed(this.attributes, topology);
   }
 
-  /** How many of the size would fit if all that Allot has placed here were gone. */
-  timesWhenEmpty(size: Size): number {
-    const times = size.types.map((type) => (this.capacity.of(type) - this.foreign.of(type)) / size.of(type));
+  /** How many of the size would fit once all allocations had ended but those that stay. */
+  timesBeside(size: Size, stays: 'neverEnds' | 'outlastsPlans'): number {
+    const staying = this.allocations.filter((allocation) => allocation[stays]);
+    const times = size.types.map((type) => {
+      const room = this.capacity.of(type) - this.foreign.of(type);
+      return staying.reduce((left, other) => left - other.size.of(type), room) / size.of(type);
+    });
     return Math.max(0, Math.floor(Math.min(...times)));
+  }
+
+  /** Whether the size will fit if nothing more is placed here. */
+  couldBeFreedFor(size: Size): boolean {
+    if (!this.couldHold(size)) return false;
+    return !this.allocations.some(({ neverEnds }) => neverEnds) || this.timesBeside(size, 'neverEnds') > 0;
   }
 
   /** Whether the size would fit if all that Allot has placed here were gone. */

@@ -175,7 +175,7 @@ function firstAt(queue: Queue, gates: readonly Gate[]): Lane | undefined {
   return first;
 }
 
-/** Whether it would fit if all that Allot has placed were gone. */
+/** Whether it would fit once all that will ever end has ended. */
 export function couldEverStart(ask: Ask): boolean {
   const party = awaitedGangOf(ask)?.party ?? new Party([ask]);
   if (party.groups.length > 1 || party.isConstrained) return makePlan(party) !== undefined;
@@ -183,7 +183,7 @@ export function couldEverStart(ask: Ask): boolean {
   for (const node of ask.application.partition.nodes.values()) {
     const domain = party.domainOf(node);
     if (domain === undefined) continue;
-    const room = (rooms.get(domain) ?? 0) + node.timesWhenEmpty(ask.size);
+    const room = (rooms.get(domain) ?? 0) + node.timesBeside(ask.size, 'outlastsPlans');
     if (room >= party.members.length) return true;
     rooms.set(domain, room);
   }

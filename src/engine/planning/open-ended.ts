@@ -29,7 +29,7 @@ function seatIn(nodes: readonly Node[], party: Party, trial: Trial): number {
   for (const group of party.groups) {
     const [{ size }] = group;
     const gapOn = (node: Node): number => gapTo(size, trial.roomOn(node));
-    const large = nodes.filter((node) => node.couldHold(size));
+    const large = nodes.filter((node) => node.timesBeside(size, 'outlastsPlans') > 0);
     const withRoom = large.filter((node) => gapOn(node) === 0).sort((a, b) => compareText(a.id, b.id));
     let [left]: (readonly Ask[] | undefined)[] = seatOn([group], withRoom, trial);
     if (left === undefined) continue;
@@ -55,7 +55,8 @@ function seatIn(nodes: readonly Node[], party: Party, trial: Trial): number {
 }
 
 function seatAfterEmptying(member: Ask, node: Node, emptied: Set<Node>, trial: Trial): boolean {
-  if (!emptied.has(node)) for (const other of node.allocations) if (other.lease === undefined) trial.remove(other);
+  if (!emptied.has(node))
+    for (const other of node.allocations) if (other.lease === undefined && !other.outlastsPlans) trial.remove(other);
   emptied.add(node);
   if (!trial.canTake(node, member)) return false;
   trial.place(member, node);

@@ -3,23 +3,18 @@ import type { Application } from '../applications/application.js';
 import type { Ask } from '../applications/ask.js';
 import { noteLeaving } from '../gangs/membership.js';
 import { withWholeGangs } from '../gangs/whole-gang.js';
-import { countPreempting, nodeChanged } from '../ledger.js';
+import { setTermination } from '../ledger.js';
 import type { EvictionCause } from '../public/decisions.js';
 
 /** Tells the back end to end an allocation. It stays charged until the back end answers. */
 export function evict(allocation: Ask, cause: EvictionCause): void {
   const { node } = allocation;
   if (node === undefined) throw new Error(`${allocation.key} is evicted but is on no node`);
-  allocation.evicting = cause;
-  node.partition.world.changed?.add(allocation);
+  // A placeholder that is replaced or times out leaves as in YuniKorn, where nothing counts on its room.
+  const isOnItsWay = cause === 'preempted' || cause === 'time-limit';
+  setTermination(allocation, allocation.termination ?? (isOnItsWay ? 'under-way' : undefined), cause);
   allocation.taskGroup?.free.delete(allocation);
   if (allocation.gang !== undefined) noteLeaving(allocation, allocation.gang, cause);
-  if (cause === 'preempted') {
-    countPreempting(allocation, 1);
-    node.victims++;
-  }
-  node.survey = undefined;
-  nodeChanged(node, false);
   node.partition.world.decisions.push({ kind: 'evict', ...allocation.ref, node: node.id, cause });
 }
 

@@ -53,7 +53,7 @@ export function planGangPreemption(leader: Ask): GangPlan | PreemptionFailure {
 
 /** Room may be on its way, or be kept only by a reservation or the plan. */
 function mayFitWithoutVictims(party: Party, { application: { partition } }: Ask): boolean {
-  const isFreeing = partition.root.budget.preempting.rounded.some((amount) => amount > 0);
+  const isFreeing = partition.root.budget.leaving.rounded.some((amount) => amount > 0);
   return isFreeing || partition.nodeIndex.reserved.size > 0 || typeof findSeats(party) !== 'number';
 }
 

@@ -9,7 +9,7 @@ import type { Seat, Trial } from '../trial.js';
 import type { GuaranteeTrial } from './guarantees.js';
 import { harmOf } from './node-choice.js';
 import { eventualHeadroom } from './queue-preemption.js';
-import { byVictimOrder, isCandidate, surveyOf } from './survey.js';
+import { byVictimOrder, foreignLeavingFrom, isCandidate, leavingFrom, surveyOf } from './survey.js';
 import { Shortfall } from './trial.js';
 
 export interface GangPlan {
@@ -40,13 +40,15 @@ export class GangSearch {
   run(nodes: readonly Node[]): GangPlan | PreemptionFailure {
     const plan = this.#search(nodes);
     this.#giveBack(0, 0);
+    this.#trial.reset();
     return plan;
   }
 
   #search(nodes: readonly Node[]): GangPlan | PreemptionFailure {
     const trial = this.#trial;
-    for (const { victims, allocations } of nodes) {
-      if (victims > 0) for (const other of allocations) if (other.evicting === 'preempted') trial.remove(other);
+    for (const node of nodes) {
+      for (const other of leavingFrom(node)) trial.remove(other);
+      for (const { size } of foreignLeavingFrom(node)) trial.free(node, size);
     }
     for (const group of this.#party.groups) {
       const [left] = seatOn([group], nodes, trial);

@@ -16,7 +16,7 @@ class Remaining {
     const { budget, guaranteed } = queue;
     for (const type of guaranteed.types) {
       while (this.#amounts.length < type) this.#amounts.push(Infinity);
-      this.#amounts[type] = guaranteed.roomAbove(budget.used, type) + budget.preempting.of(type);
+      this.#amounts[type] = guaranteed.roomAbove(budget.used, type) + budget.leaving.of(type) + budget.overdue.of(type);
     }
   }
 

@@ -68,7 +68,7 @@ function leastMissedFirst(a: Ask, b: Ask): number {
 }
 
 function stayingUsage({ budget }: Queue, type: number): bigint {
-  return budget.used.exactly(type) - budget.preempting.exactly(type);
+  return budget.used.exactly(type) - budget.leaving.exactly(type) - budget.overdue.exactly(type);
 }
 
 function usageOverGuarantee(queue: Queue, type: number): bigint | undefined {

@@ -2,7 +2,8 @@
 import type { Size } from '../../resources/size.js';
 import { amountIn, emptyVector, setAmount, type Vector } from '../../resources/vector.js';
 import { newestFirst, type Ask } from '../applications/ask.js';
-import type { Node } from '../nodes/node.js';
+import { addTo } from '../nodes/room.js';
+import type { ForeignUsage, Node } from '../nodes/node.js';
 import type { Queue } from '../queues/queue.js';
 
 /** What preemption needs to know of a node, worked out once for all the asks that look at it unchanged. */
@@ -11,12 +12,12 @@ export interface Survey {
   readonly candidates: readonly Ask[];
   /** The most of each type that any one of them holds. */
   readonly largest: Readonly<Vector>;
-  /** What will be available when the allocations that are being preempted have gone. */
+  /** What will be available when the allocations that are being stopped have gone. */
   readonly eventualRoom: Readonly<Vector>;
 }
 
 export function isCandidate(ask: Ask): boolean {
-  return ask.phase === 'allocated' && ask.requiredNode === undefined && ask.evicting === undefined;
+  return ask.phase === 'allocated' && ask.requiredNode === undefined && (ask.evicting ?? ask.termination) === undefined;
 }
 
 /** Those that opted out go last, and originators last but for them. Otherwise the least work is lost. */
@@ -44,10 +45,18 @@ export function surveyOf(node: Node): Survey {
   const largest = emptyVector();
   const eventualRoom = node.available.slice();
   for (const { size } of candidates) raiseTo(largest, size);
-  for (const { size, evicting } of node.victims > 0 ? node.allocations : []) {
-    if (evicting !== 'preempted') continue;
-    for (const type of size.types) setAmount(eventualRoom, type, amountIn(eventualRoom, type) + size.of(type));
-  }
+  for (const { size } of [...leavingFrom(node), ...foreignLeavingFrom(node)]) addTo(eventualRoom, size, 1);
   node.survey = { candidates, largest, eventualRoom };
   return node.survey;
+}
+
+/** The allocations whose room is already on its way. */
+export function leavingFrom({ leaving, allocations }: Node): Ask[] {
+  return leaving === 0 ? [] : allocations.filter(({ termination }) => termination === 'under-way');
+}
+
+export function foreignLeavingFrom({ foreignKeys, partition }: Node): ForeignUsage[] {
+  return [...foreignKeys]
+    .flatMap((key) => partition.world.foreignUsage.get(key) ?? [])
+    .filter(({ leaving }) => leaving);
 }

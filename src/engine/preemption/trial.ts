@@ -1,4 +1,5 @@
 // Whether a set of victims makes room for one ask.
+import { leavingFrom } from './survey.js';
 import type { Size } from '../../resources/size.js';
 import { amountIn, type Vector } from '../../resources/vector.js';
 import type { Ask } from '../applications/ask.js';
@@ -58,10 +59,7 @@ export class Shortfall {
 /** Whether the back end would let the ask onto the node once these victims, and those already chosen there, are gone. */
 export function isAllowedWithout(ask: Ask, node: Node, victims: readonly Ask[]): boolean {
   if (ask.constraint === undefined) return true;
-  return isAllowedIfGone(ask, node, [
-    ...victims,
-    ...node.allocations.filter(({ evicting }) => evicting === 'preempted'),
-  ]);
+  return isAllowedIfGone(ask, node, [...victims, ...leavingFrom(node)]);
 }
 
 /** Whether it would let the ask onto the node if exactly these were gone. */

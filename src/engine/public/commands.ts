@@ -18,6 +18,8 @@ export interface ForeignUsageSpec {
   /** Only shown, like `priority`. */
   readonly tags?: Readonly<Record<string, string>>;
   readonly priority?: number;
+  /** It is being stopped, and should be gone by this time. Until then, preemption counts its room as on its way. */
+  readonly goneBy?: number;
 }
 
 export interface ApplicationSpec {
@@ -78,6 +80,8 @@ export interface AskSpec {
   readonly mayPreempt?: boolean;
   /** The first task of its application, such as a Spark driver; a victim only after ordinary ones. */
   readonly originator?: boolean;
+  /** It is a service, which does not end by itself. Unless it has a time limit, no plan or reservation waits for it. */
+  readonly endless?: boolean;
   /** Names what `Constraints` must check. Asks with the same name and size share one verdict. */
   readonly constraint?: string;
   /** Only shown. The object is kept, so it must not change. */

@@ -22,6 +22,8 @@ export interface Pod {
   node: string | undefined;
   phase: 'Pending' | 'Running' | 'Succeeded' | 'Failed';
   isTerminating: boolean;
+  /** Once it is terminating: when its grace period ends. */
+  graceEndsAt: number | undefined;
   /** The object is gone from the cluster, and from the mirror. */
   isDeleted: boolean;
   isGated: boolean;
@@ -149,6 +151,13 @@ export interface ClusterView {
 /** It holds nothing and never will. The API server binds no pod that is terminating. */
 export function isOver(pod: Pod): boolean {
   return pod.isDeleted || isFinished(pod) || (pod.isTerminating && pod.node === undefined);
+}
+
+const SERVICE_KINDS = ['DaemonSet', 'ReplicaSet', 'ReplicationController', 'StatefulSet'];
+
+/** Whether its controller keeps it running for ever. */
+export function isService({ owner }: Pod): boolean {
+  return owner !== undefined && SERVICE_KINDS.includes(owner.kind);
 }
 
 export function isFinished(pod: Pod): boolean {

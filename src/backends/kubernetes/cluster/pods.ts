@@ -63,6 +63,7 @@ export class PodReader {
       node: undefined,
       phase: 'Pending',
       isTerminating: false,
+      graceEndsAt: undefined,
       isDeleted: false,
       isGated: false,
       scheduled: undefined,
@@ -90,6 +91,7 @@ export class PodReader {
     const { phase: reported } = status;
     if (reported === 'Running' || reported === 'Succeeded' || reported === 'Failed') pod.phase = reported;
     pod.isTerminating = metadata.deletionTimestamp !== undefined;
+    pod.graceEndsAt = timeOf(metadata.deletionTimestamp);
     pod.isGated = (spec?.schedulingGates?.length ?? 0) > 0;
     if (managed !== undefined) {
       // Whoever holds a gate may still change where the pod goes.

@@ -1,12 +1,17 @@
 // Keeps the engine's books true of one pod at a time: as an ask, as an allocation, or as usage outside any queue.
 import type { AskView, Outcome } from '../../../engine/index.js';
-import { boundAt } from '../cluster/model.js';
+import { boundAt, isService, type Pod } from '../cluster/model.js';
 import { withinRange } from '../cluster/quantity.js';
 import type { Application } from './application.js';
 import type { Context } from './context.js';
 import type { Protection } from './protection.js';
 import { askTags, foreignTags } from './tags.js';
 import type { Task } from './task.js';
+
+/** How long after its grace period a pod may take to go, before nothing waits for it any more. */
+const LATENESS_MS = 10_000;
+/** Its owner chooses a pod's grace period, and must not be able to hold off another queue's guarantee with it. */
+const LONGEST_GRACE_MS = 3_600_000;
 
 export class Books {
   readonly #context: Context;
@@ -67,9 +72,20 @@ export class Books {
       placeholder: task.isPlaceholder,
       taskGroup: application.gang?.groupOf(task),
       originator: task.pod === application.originator,
+      endless: isService(task.pod),
       constraint: filters.constraintFor({ application: application.id, key }),
       tags: askTags(task.pod),
     });
+  }
+
+  /** Call it for an allocation whose pod is terminating, or that the engine has evicted. */
+  expectRelease(task: Task, { application, key }: AskView): void {
+    this.#context.engine.expectRelease(application, key, this.#goneBy(task.pod));
+  }
+
+  #goneBy({ graceEndsAt, managed }: Pod): number {
+    const { now } = this.#context.engine;
+    return Math.min(graceEndsAt ?? now + (managed?.gracePeriodMs ?? 0), now + LONGEST_GRACE_MS) + LATENESS_MS;
   }
 
   /** Charges the node alone. This is also what becomes of a managed pod while no queue can take it. */
@@ -77,9 +93,11 @@ export class Books {
     const { engine, filters } = this.#context;
     const { pod } = task;
     this.#release(task);
-    if (task.foreign === pod.resources) return;
+    if (task.foreign === pod.resources && !pod.isTerminating) return;
     task.foreign = pod.resources;
-    const usage = { key: pod.uid, node, resources: pod.resources, priority: pod.priority, tags: foreignTags(pod) };
+    const { uid: key, resources, priority } = pod;
+    const goneBy = pod.isTerminating ? this.#goneBy(pod) : undefined;
+    const usage = { key, node, resources, priority, goneBy, tags: foreignTags(pod) };
     if (!engine.setForeignUsage(usage).ok) engine.setForeignUsage({ ...usage, resources: withinRange(pod.resources) });
     if (pod.managed !== undefined) filters.restore(pod.uid);
   }

@@ -10,7 +10,7 @@ import type {
 } from '../../../history/model.js';
 import type { Journal, RunEntry } from '../../../runtime/history/index.js';
 import { Slice } from '../../../runtime/slices.js';
-import { boundAt, isFinished, withoutUnset, type Managed, type Pod } from '../cluster/model.js';
+import { boundAt, isService, isFinished, withoutUnset, type Managed, type Pod } from '../cluster/model.js';
 import type { Application } from './application.js';
 import type { SchedulerOptions } from './context.js';
 import { namespaceTags } from './tags.js';
@@ -203,6 +203,7 @@ function requestOf(task: Task): TaskRequest {
     requiredNode: pod.managed?.requiredNode,
     taskGroup: application?.gang?.groupOf(task),
     originator: pod === application?.originator || undefined,
+    endless: isService(pod) || undefined,
   };
 }
 

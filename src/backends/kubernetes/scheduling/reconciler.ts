@@ -94,7 +94,10 @@ export class Reconciler {
       task.bind?.stop.abort(SETTLED);
       this.#books.strike(task);
     } else if (isAdmitted && (isWanted || this.#books.askOf(task)) && this.#books.ask(task, application, node).ok) {
-      this.#evictIfTold(task, this.#books.askOf(task));
+      const ask = this.#books.askOf(task);
+      this.#evictIfTold(task, ask);
+      if (ask !== undefined && (ask.evicting !== undefined || task.pod.isTerminating))
+        this.#books.expectRelease(task, ask);
     } else this.#books.countAsForeign(task, node);
     const undoing = task.pod.node === undefined ? undefined : task.wholeGang?.causeOfUndoing(task);
     if (undoing !== undefined) this.#delete(task, undoing);

@@ -111,8 +111,9 @@ export class Dispatcher {
       // A `stop` only echoes this class's own releases, or the loss of the node, which `restoreNodeIfGone` mends.
       if (job && decision.kind === 'start') this.#start(job, task, decision.timeLimitMs ?? null);
       // The keeper has the same time limit, and counts from the true start, which is a moment later.
-      else if (job && attempt && decision.kind === 'evict' && decision.cause !== 'time-limit')
-        this.#stop(job, attempt, 'preempted');
+      else if (job && decision.kind === 'evict' && decision.cause === 'time-limit')
+        this.#parts.placement.expectRelease(job, task, this.#parts.settings.graceMs);
+      else if (job && attempt && decision.kind === 'evict') this.#stop(job, attempt, 'preempted');
     }
   }
 
@@ -194,6 +195,7 @@ export class Dispatcher {
     if (attempt.stop_cause !== null) return;
     job.stopAttempt(attempt, cause);
     this.#parts.keeper.stop(attempt.run_id, cause);
+    this.#parts.placement.expectRelease(job, attempt.task, this.#parts.settings.graceMs);
     this.#parts.ledger.saveAttempt(job, attempt);
   }
 

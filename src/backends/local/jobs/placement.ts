@@ -20,6 +20,8 @@ import type { Account } from '../users/accounts.js';
 import { gangOf } from './gang.js';
 import type { LiveJob } from './live-job.js';
 
+const LATENESS_MS = 10_000;
+
 /** Where a job goes, and the time limit that it gets there. */
 export interface Terms {
   readonly queue: string;
@@ -104,6 +106,11 @@ export class Placement {
   followerOf(job: LiveJob): Follower {
     const after = Array.from(job.awaited, ({ id }) => id);
     return { application: this.#specOf(job), after, ask: this.#eachTaskOf(job), count: job.row.task_count };
+  }
+
+  /** A task can outlast even KILL, as when it hangs in a driver, and then nothing should wait for its room. */
+  expectRelease(job: LiveJob, task: number, graceMs: number): void {
+    this.#runtime.use((engine) => engine.expectRelease(job.id, String(task), engine.now + graceMs + LATENESS_MS));
   }
 
   requeue(job: LiveJob, task: number): void {
