@@ -1,9 +1,12 @@
+import { once } from 'node:events';
+import { rmSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { changeCredentialFiles } from '../../src/backends/local/credential-changes.js';
 import { readCredentials, SHARED_FILES } from '../../src/backends/local/credentials.js';
 import { needsRoot, temporaryUser } from '../support/users.js';
-import { allot, eventually, queuesYaml, startServer, watchOutput } from './harness.js';
+import { allot, eventually, queuesYaml, startServer, temporaryDirectory, watchOutput } from './harness.js';
 
 test('--server and ALLOT_TOKEN reach another server, which never gets the local token', async () => {
   const [local, other] = [await startServer(), await startServer()];
@@ -22,7 +25,58 @@ test('--server and ALLOT_TOKEN reach another server, which never gets the local 
   expect((await allot(['jobs', '--data-dir', other.dataDir])).stdout).toContain('elsewhere');
 });
 
-test("a killed server's address hides no shared server, and a follower keeps to the server that it began with", async () => {
+/** Takes the port of a server that is down, and counts who calls. */
+async function takePort(url: string) {
+  const calls = { count: 0 };
+  const stranger = createServer((socket) => {
+    calls.count++;
+    socket.destroy();
+  });
+  onTestFinished(() => void stranger.close());
+  await once(stranger.listen(Number(new URL(url).port), '127.0.0.1'), 'listening');
+  return calls;
+}
+
+test("no command calls a stranger who has taken a killed server's port, however deep its directory", async () => {
+  const dataDir = join(temporaryDirectory(), 'deep'.repeat(40));
+  const run = (...args) => allot(args, { env: { ALLOT_HOME: dataDir } });
+  const server = run('serve', '--port', '0');
+  onTestFinished(() => void server.kill('SIGKILL'));
+  await once(server.stdout, 'data');
+  expect(await run('jobs', '--json')).toMatchObject({ exitCode: 0, stdout: '[]' });
+  const url = readCredentials(dataDir).url!;
+
+  rmSync(join(dataDir, 'run/api.sock'));
+  expect((await run('stop')).stderr).toContain(`kill ${server.pid}`);
+  server.kill('SIGKILL');
+  await server;
+  const calls = await takePort(url);
+  for (const answer of await Promise.all([run('jobs'), run('ui'), run('jobs', '--server', url)])) {
+    expect(answer).toMatchObject({ exitCode: 1, stdout: '', stderr: expect.stringContaining('No server is running') });
+  }
+  expect(calls.count).toBe(0);
+});
+
+test('a user is told that the shared server is down, and calls nobody on its port', async (context) => {
+  needsRoot(context);
+  const [shared, home] = [await startServer(), temporaryDirectory()];
+  const { url } = shared.credentials;
+  changeCredentialFiles(home, SHARED_FILES, shared.credentials);
+  const run = (...args) => allot(args, { env: { ALLOT_HOME: home } });
+  expect((await run('jobs', '--server', url)).exitCode).toBe(0);
+
+  await shared.kill('SIGKILL');
+  const calls = await takePort(url);
+  for (const { exitCode, stderr } of await Promise.all([run('jobs'), run('jobs', '--server', url)])) {
+    expect([exitCode, stderr]).toEqual([1, expect.stringContaining('shared server is down')]);
+    expect(stderr).not.toContain('allot serve');
+  }
+  expect(calls.count).toBe(0);
+  await shared.start();
+});
+
+test("a killed server's address hides no shared server, and a follower keeps to the server that it began with", async (context) => {
+  needsRoot(context);
   const [own, shared] = [await startServer(), await startServer()];
   changeCredentialFiles(own.dataDir, SHARED_FILES, shared.credentials);
   await shared.post({ name: 'shared' });

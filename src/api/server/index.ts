@@ -1,10 +1,12 @@
 // One HTTP server for all the APIs: its socket, its probes, and who may ask what.
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
-import { maxHeaderSize } from 'node:http';
+import { rm } from 'node:fs/promises';
+import { createServer, maxHeaderSize, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import fastify, { LogController, type FastifyBaseLogger, type FastifyInstance } from 'fastify';
 import type { Replica } from '../../runtime/replica.js';
+import { listenOnSocket } from '../../runtime/unix-socket.js';
 import type { Services } from '../native/context.js';
 import { handleError, sendError } from '../native/errors.js';
 import { nativeApi } from '../native/index.js';
@@ -46,6 +48,8 @@ export interface ApiOptions extends Services {
 
 export interface Api {
   readonly address: AddressInfo;
+  /** Serves the same on a Unix socket, without TLS. */
+  addSocket(path: string): Promise<void>;
   /** Frees the port, and resolves once no request can reach the services. */
   close(): Promise<void>;
 }
@@ -92,9 +96,22 @@ export async function listen(options: ApiOptions): Promise<Api> {
   await app.ready();
   // One socket, where `app.listen` would open a second for `localhost` that closing would have to know of.
   await once(app.server.listen({ host: address, port }), 'listening');
+  const sockets = new Map<string, Server>();
   return {
     address: app.server.address() as AddressInfo,
+    async addSocket(path) {
+      const server = createServer({ requestTimeout: LIMITS.requestMs }, (request, response) =>
+        app.routing(request, response),
+      );
+      sockets.set(path, server);
+      await listenOnSocket(server, path);
+    },
     async close() {
+      // Before the port, whose next holder may make a socket of the same name.
+      for (const [path, server] of sockets) {
+        server.close();
+        await rm(path, { force: true }).catch((error: unknown) => logger.warn({ err: error }, 'socket not removed'));
+      }
       app.server.close();
       await requests.close();
     },

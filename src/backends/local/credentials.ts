@@ -19,6 +19,18 @@ export const SHARED_FILES: CredentialFiles = { url: 'shared-address', token: 'sh
 /** Tells the address of a server that runs from one that a killed server left. */
 export const SERVER_PROCESS_FILE = 'run/server';
 
+/** Only root can write there, so whatever listens in it is root's. Users cannot enter root's data directory. */
+export const SHARED_SOCKET_DIRECTORY = '/var/run/allot';
+
+export function ownSocketOf(dataDir: string): string {
+  return join(dataDir, 'run/api.sock');
+}
+
+/** It is named after the server's address, which is all that a user's home says of the server. */
+export function sharedSocketOf(url: string): string {
+  return join(SHARED_SOCKET_DIRECTORY, `${url.replace(/[^\w.]+/g, '-')}.sock`);
+}
+
 export const DIRECTORY_IN_HOME = '.allot';
 
 export function defaultDataDir(): string {
@@ -30,9 +42,15 @@ export function defaultDataDir(): string {
 export function chooseCredentialFiles(dataDir: string): CredentialFiles {
   if (readLine(join(dataDir, SHARED_FILES.token)) === undefined) return OWN_FILES;
   if (readLine(join(dataDir, OWN_FILES.url)) === undefined) return SHARED_FILES;
-  // Trying the address would not tell: another server may have taken the port since.
   const server = readLine(join(dataDir, SERVER_PROCESS_FILE));
-  return !server || identityOfLiving(Number.parseInt(server)) === server ? OWN_FILES : SHARED_FILES;
+  return !server || pidOfOwnServer(dataDir) !== undefined ? OWN_FILES : SHARED_FILES;
+}
+
+/** Undefined unless it is running. */
+export function pidOfOwnServer(dataDir: string): number | undefined {
+  const server = readLine(join(dataDir, SERVER_PROCESS_FILE)) ?? '';
+  const pid = Number.parseInt(server);
+  return pid > 0 && identityOfLiving(pid) === server ? pid : undefined;
 }
 
 export function readCredentials(dataDir: string): Credentials {

@@ -77,12 +77,13 @@ export class Client {
     } catch (error) {
       if (error instanceof Failure) throw error;
       const { code, message } = error as NodeJS.ErrnoException;
-      if (code === 'ECONNREFUSED') throw new Unreachable(this.#locator.absent(endpoint));
+      if (code === 'ECONNREFUSED' || code === 'ENOENT') throw new Unreachable(this.#locator.absent(endpoint));
       if (/CERT|SIGNATURE/.test(code ?? '')) {
         const cure = "set ALLOT_CA_CERT to a PEM file of its certificate, or of that certificate's authority";
         throw new Failure(`${endpoint.url} is not trusted (${message.trim()}); ${cure}`);
       }
-      const doubt = request.method && code === 'ECONNRESET' ? '; the request may or may not have taken effect' : '';
+      const wasCut = code === 'ECONNRESET' || code === 'EPIPE';
+      const doubt = request.method && wasCut ? '; the request may or may not have taken effect' : '';
       throw new Unreachable(`No answer from ${endpoint.url} (${message.trim()})${doubt}`);
     }
   }

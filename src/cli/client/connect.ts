@@ -1,25 +1,31 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { InvalidArgumentError, type Command } from 'commander';
 import {
   chooseCredentialFiles,
   defaultDataDir,
   OWN_FILES,
+  ownSocketOf,
+  pidOfOwnServer,
   readCredentialFiles,
   SHARED_FILES,
+  sharedSocketOf,
   type CredentialFiles,
-  type Credentials,
 } from '../../backends/local/credentials.js';
 import { Failure } from '../failure.js';
 import { invocation } from '../installation.js';
 import { parseNonEmpty } from '../values.js';
 import { Client, type Locator } from './client.js';
-import { Unreachable } from './http.js';
+import { Unreachable, type Endpoint } from './http.js';
 
 export interface ConnectionOptions {
   readonly server?: string;
   readonly dataDir?: string;
 }
+
+const SHARED_SERVER_DOWN =
+  "This machine's shared server is down\n" +
+  'Running jobs go on, and waiting ones keep their places. Ask its administrator to bring it back.';
 
 export function addConnectionOptions(command: Command): Command {
   return command
@@ -48,71 +54,90 @@ export function connect(command: Command): Client {
   const options = command.optsWithGlobals<ConnectionOptions>();
   const server = options.server ?? (options.dataDir === undefined ? serverFromEnvironment() : undefined);
   const dataDir = dataDirOf(command);
-  return new Client(server === undefined ? localServer(dataDir) : namedServer(server, dataDir));
+  return new Client(server === undefined ? new LocalServer(dataDir) : namedServer(server, dataDir));
 }
 
 /** As the owner of the server that has just started there, whatever the environment says. */
 export function connectAsOwner(dataDir: string, url: string): Client {
   const { token = '' } = readCredentialFiles(dataDir, OWN_FILES);
-  const trusted = url.startsWith('https:') ? certificateFileOf(dataDir) : undefined;
-  return new Client({ find: () => ({ url, token, trusted }), absent: () => `No server is running at ${url}` });
+  const endpoint = { url, token, socket: ownSocketOf(dataDir) };
+  return new Client({ find: () => endpoint, absent: () => `No server is running at ${url}` });
 }
 
-/** Keeps to the server that it found first, since a job's id means another job on any other. */
-function credentialReader(dataDir: string): () => Credentials {
-  let files: CredentialFiles | undefined;
-  return () => {
-    files ??= chooseCredentialFiles(dataDir);
-    const credentials = readCredentialFiles(dataDir, files);
+/**
+ * The user's own server, or the one that root shares with them. It is reached by its socket alone, because anyone can
+ * listen on its port while it is down.
+ */
+class LocalServer implements Locator {
+  readonly #dataDir: string;
+  /** Chosen once, since a job's id means another job on any other server. */
+  readonly #files: CredentialFiles;
+
+  constructor(dataDir: string) {
+    this.#dataDir = dataDir;
+    this.#files = chooseCredentialFiles(dataDir);
+  }
+
+  get url(): string | undefined {
+    return readCredentialFiles(this.#dataDir, this.#files).url;
+  }
+
+  find(): Endpoint {
+    const [dataDir, isShared] = [this.#dataDir, this.#files === SHARED_FILES];
+    const { url, token: stored } = readCredentialFiles(dataDir, this.#files);
     // A shared server leaves its files in place while it is down, so waiting would not bring them back.
-    if (files === SHARED_FILES && credentials.token === undefined) {
+    if (isShared && stored === undefined) {
       throw new Failure("The server's owner has removed you; they can add you again with `allot user add`");
     }
-    return credentials;
-  };
+    if (url === undefined) throw new Unreachable(this.absent());
+    const token = tokenFromEnvironment() ?? stored;
+    if (token === undefined)
+      throw new Failure(`${dataDir} holds no token; set ALLOT_TOKEN, or ask for \`allot user add\``);
+    if (!isShared) requireOwnDirectory(dataDir);
+    return { url, token, socket: isShared ? sharedSocketOf(url) : ownSocketOf(dataDir) };
+  }
+
+  absent(): string {
+    if (this.#files === SHARED_FILES) return SHARED_SERVER_DOWN;
+    const pid = pidOfOwnServer(this.#dataDir);
+    if (pid !== undefined && this.url !== undefined) {
+      return (
+        `The server for ${this.#dataDir} has no socket: it is stopping, is of an earlier release, or lost the file\n` +
+        `End it with \`kill ${pid}\`, which leaves its jobs running, and start it again.`
+      );
+    }
+    const here = invocation() === 'allot' ? '' : ` (here: ${invocation()} serve)`;
+    return (
+      `No server is running for ${this.#dataDir}\n` +
+      `Start one with \`allot serve\`${here}, or name another with --server, --data-dir or ALLOT_HOME.`
+    );
+  }
 }
 
-function localServer(dataDir: string): Locator {
-  const readCredentials = credentialReader(dataDir);
-  const absent = (): string =>
-    `No server is running for ${dataDir}\nStart one with \`allot serve\`${
-      invocation() === 'allot' ? '' : ` (here: ${invocation()} serve)`
-    }, or name another with --server, --data-dir or ALLOT_HOME.`;
-  return {
-    absent,
-    find() {
-      const { url, token: stored } = readCredentials();
-      if (url === undefined) throw new Unreachable(absent());
-      const token = tokenFromEnvironment() ?? stored;
-      if (token === undefined)
-        throw new Failure(`${dataDir} holds no token; set ALLOT_TOKEN, or ask for \`allot user add\``);
-      return { url, token, trusted: trustedFile(url, dataDir) };
-    },
-  };
+/** A stranger can make a directory again that has gone from /tmp, and would then be sent each job's environment. */
+function requireOwnDirectory(dataDir: string): void {
+  const [{ uid }, self] = [statSync(dataDir), process.geteuid?.()];
+  if (uid === self || uid === 0 || self === 0) return;
+  throw new Failure(`${dataDir} belongs to another user (uid ${uid}); to use their server, give --server`);
 }
 
 function namedServer(url: string, dataDir: string): Locator {
-  const readCredentials = credentialReader(dataDir);
-  let wasLocal = false;
-  const absent = (): string => `No server is running at ${url}\nStart one there with \`allot serve\`.`;
-  return {
-    absent,
-    find() {
-      const token = tokenFromEnvironment();
-      if (token !== undefined) return { url, token, trusted: trustedFile(url, dataDir) };
-      // The stored token goes to the stored address and nowhere else.
-      const local = readCredentials();
-      if (local.token !== undefined && local.url === url.replace('//localhost:', '//127.0.0.1:')) {
-        wasLocal = true;
-        return { url: local.url, token: local.token, trusted: trustedFile(local.url, dataDir) };
-      }
-      if (wasLocal) throw new Unreachable(absent());
-      throw new Failure(
-        `Set ALLOT_TOKEN to a token of ${url}; the one in ${dataDir} is for the local server alone\n` +
-          'On Kubernetes, `kubectl -n NAMESPACE create token ACCOUNT --audience allot` prints one.',
-      );
-    },
-  };
+  const token = tokenFromEnvironment();
+  if (token !== undefined) {
+    const isShared = (): boolean => readCredentialFiles(dataDir, SHARED_FILES).url === url;
+    return {
+      find: () => ({ url, token, trusted: trustedFile(url, dataDir) }),
+      absent: () =>
+        isShared() ? SHARED_SERVER_DOWN : `No server is running at ${url}\nStart one there with \`allot serve\`.`,
+    };
+  }
+  // The stored token goes to the local server's socket and nowhere else.
+  const local = new LocalServer(dataDir);
+  if (local.url === url.replace('//localhost:', '//127.0.0.1:')) return local;
+  throw new Failure(
+    `Set ALLOT_TOKEN to a token of ${url}; the one in ${dataDir} is for the local server alone\n` +
+      'On Kubernetes, `kubectl -n NAMESPACE create token ACCOUNT --audience allot` prints one.',
+  );
 }
 
 /** The certificate that a server left in its data directory vouches for that server alone. */

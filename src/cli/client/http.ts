@@ -1,10 +1,13 @@
 // node:http, not fetch: it loads sooner, and has no time-out that would cut a long wait short.
 import http, { type IncomingMessage } from 'node:http';
+import { connectToSocket } from '../../runtime/unix-socket.js';
 import { Failure } from '../failure.js';
 
 export interface Endpoint {
   readonly url: string;
   readonly token: string;
+  /** If given, requests go to this Unix socket, and never to the port of `url`. */
+  readonly socket?: string;
   /** A PEM file that stands in for the system's certificate authorities. */
   readonly trusted?: string;
 }
@@ -33,6 +36,9 @@ const KEEP_ALIVE_MS = 30_000;
 /** Resolves when the answer's headers have arrived. */
 export async function exchange(endpoint: Endpoint, request: Request): Promise<IncomingMessage> {
   const url = urlOf(endpoint, request);
+  const socket = endpoint.socket === undefined ? undefined : await connectToSocket(endpoint.socket);
+  if (socket) url.protocol = 'http:';
+  const route = socket ? { createConnection: () => socket } : { agent: false };
   const isSecure = url.protocol === 'https:';
   const transport = isSecure ? await import('node:https') : http;
   const trust = isSecure && endpoint.trusted ? (await import('./trust.js')).trustOnly(endpoint.trusted) : {};
@@ -40,7 +46,7 @@ export async function exchange(endpoint: Endpoint, request: Request): Promise<In
   const headers = { authorization: `Bearer ${endpoint.token}`, ...(body && { 'content-type': 'application/json' }) };
   const { patienceMs = SILENCE_LIMIT_MS } = request;
   return new Promise((resolve, reject) => {
-    const outgoing = transport.request(url, { ...trust, method: request.method, headers, agent: false }, resolve);
+    const outgoing = transport.request(url, { ...trust, ...route, method: request.method, headers }, resolve);
     // Probes tell a server's machine that has vanished from a job that is only quiet.
     if (request.endless) outgoing.setSocketKeepAlive(true, KEEP_ALIVE_MS);
     else outgoing.setTimeout(patienceMs, () => outgoing.destroy(new Error(`no answer within ${patienceMs / 1000} s`)));

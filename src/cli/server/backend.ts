@@ -37,6 +37,8 @@ export interface Backend {
   readonly services: Omit<Services, 'runtime'>;
   /** Where there may be several servers. */
   readonly replica?: Replica;
+  /** The Unix sockets by which the command line reaches a server at this address. */
+  sockets?(url: string): string[];
   /** Called once the API listens. Resolves to the rows of the banner. */
   start(url: string, tls: TlsIdentity | undefined, own: Contact): Promise<[string, string][]>;
 }

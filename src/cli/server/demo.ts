@@ -1,11 +1,11 @@
 // A server on a simulated cluster. All that it writes is in a directory of its own, which goes when it does.
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { Demo } from '../../backends/demo/index.js';
 import type { DemoSize } from '../../backends/demo/site.js';
 import { changeCredentialFiles } from '../../backends/local/credential-changes.js';
-import { OWN_FILES } from '../../backends/local/credentials.js';
+import { OWN_FILES, ownSocketOf } from '../../backends/local/credentials.js';
 import { History } from '../../runtime/history/index.js';
 import { observe } from '../../runtime/observe.js';
 import { Failure } from '../failure.js';
@@ -19,6 +19,7 @@ export interface DemoSettings extends DemoSize {
 export function configureDemo(size: DemoSettings, { loggers, parts, stopping, stop }: Assembly): Configured {
   const dataDir = mkdtempSync(join(tmpdir(), 'allot-demo-'));
   process.once('exit', () => rmSync(dataDir, { recursive: true, force: true, maxRetries: 3 }));
+  mkdirSync(dirname(ownSocketOf(dataDir)));
   const demo = new Demo(size);
   const { runtime } = demo;
   observe(runtime, loggers);
@@ -32,6 +33,7 @@ export function configureDemo(size: DemoSettings, { loggers, parts, stopping, st
     const defaultsOf = () => Promise.resolve({ cwd: '/', env: {} });
     return {
       services: { backend: 'simulated', jobs, users, history, defaultsOf, stop: () => stop() },
+      sockets: () => [ownSocketOf(dataDir)],
       start(url) {
         changeCredentialFiles(dataDir, OWN_FILES, { url, token: demo.token });
         const capacity = runtime.read((engine) => engine.partitions()).map((each) => formatAmounts(each.capacity));

@@ -1,9 +1,14 @@
 // A server that runs commands on this machine.
+import { chmodSync, mkdirSync } from 'node:fs';
+import type { Logger } from 'pino';
+import { ownSocketOf, SHARED_SOCKET_DIRECTORY, sharedSocketOf } from '../../backends/local/credentials.js';
 import { openLocalBackend, prepareDataDirectory } from '../../backends/local/index.js';
+import { OWN_UID } from '../../backends/local/programs.js';
 import { surroundingsOf } from '../../backends/local/users/surroundings.js';
 import { readServiceSettings } from '../../diagnostics/settings.js';
 import type { Resources } from '../../resources/quantity.js';
 import { ConfigReloader } from '../../runtime/config-reloader.js';
+import { messageOf } from '../../runtime/errors.js';
 import { History } from '../../runtime/history/index.js';
 import { observe } from '../../runtime/observe.js';
 import { isRegularFile } from '../../runtime/path-watcher.js';
@@ -64,6 +69,7 @@ export async function configureLocal(settings: LocalSettings, assembly: Assembly
     const { jobs, users } = backend;
     return {
       services: { backend: 'local', jobs, users, defaultsOf: surroundingsOf, history, stop: () => stop() },
+      sockets: (url) => [ownSocketOf(dataDir), ...socketsForUsers(url, options.logger)],
       async start(url, tls) {
         publishCertificate(dataDir, tls);
         await history.restoreShares();
@@ -81,4 +87,18 @@ export async function configureLocal(settings: LocalSettings, assembly: Assembly
     };
   }
   return { runtime, open };
+}
+
+/** Only root serves other users. In a container whose files are read-only, it still serves itself. */
+function socketsForUsers(url: string, logger: Logger): string[] {
+  if (OWN_UID !== 0) return [];
+  try {
+    mkdirSync(SHARED_SOCKET_DIRECTORY, { recursive: true, mode: 0o755 });
+    // The umask may have shut the users out.
+    chmodSync(SHARED_SOCKET_DIRECTORY, 0o755);
+    return [sharedSocketOf(url)];
+  } catch (error) {
+    logger.warn(`Other users' commands cannot reach this server without --server and ALLOT_TOKEN: ${messageOf(error)}`);
+    return [];
+  }
 }

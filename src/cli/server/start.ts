@@ -87,6 +87,7 @@ async function openParts(settings: ServerSettings, assembly: Assembly): Promise<
   // Its streams must end before the API waits for its last answers.
   parts.push(api, endYuniKorn);
   const url = `${tls ? 'https' : 'http'}://${clientAuthority(api.address)}`;
+  for (const path of backend.sockets?.(url) ?? []) await api.addSocket(path);
   const about = await backend.start(url, tls, contactOf(api.address, tls));
   const listensOn = api.address.address;
   return { url, listensOn, isOnLoopback: isLoopback(listensOn), anonymousRead, pid: process.pid, dataDir, about };

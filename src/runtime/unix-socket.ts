@@ -1,0 +1,36 @@
+// Unix sockets at paths of any length.
+import { once } from 'node:events';
+import { chmodSync, closeSync, constants, openSync, renameSync, rmSync } from 'node:fs';
+import { connect, type Server, type Socket } from 'node:net';
+import { basename, dirname, join } from 'node:path';
+
+/** A full backlog fails a client at once, where TCP would try again. */
+const BACKLOG = 4096;
+
+export function connectToSocket(path: string): Promise<Socket> {
+  return withShortPath(path, async (short) => {
+    const socket = connect(short);
+    await once(socket, 'connect');
+    return socket;
+  });
+}
+
+/** Replaces what a killed server left at `path`. The directory alone decides who may connect. */
+export async function listenOnSocket(server: Server, path: string): Promise<void> {
+  const draft = join(dirname(path), `${process.pid}.new`);
+  rmSync(draft, { force: true });
+  await withShortPath(draft, (short) => once(server.listen({ path: short, backlog: BACKLOG }), 'listening'));
+  chmodSync(draft, 0o666);
+  renameSync(draft, path);
+}
+
+/** A socket's address may have about 100 bytes, and a data directory can be deeper than that. */
+async function withShortPath<Result>(path: string, use: (short: string) => Promise<Result>): Promise<Result> {
+  if (process.platform !== 'linux') return use(path);
+  const directory = openSync(dirname(path), constants.O_RDONLY | constants.O_DIRECTORY);
+  try {
+    return await use(`/proc/self/fd/${directory}/${basename(path)}`);
+  } finally {
+    closeSync(directory);
+  }
+}
