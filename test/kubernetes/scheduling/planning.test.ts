@@ -16,6 +16,7 @@ const site = useSite(
     { name: 'brief', properties: { 'allot.time.default': '200ms', 'allot.time.max': '1s' } },
     { name: 'hourly', properties: { 'allot.time.max': '1h' } },
   ]),
+  { controllers: ['daemonset'] },
 );
 let webhook: Awaited<ReturnType<typeof startBindWebhook>>;
 beforeAll(async () => {

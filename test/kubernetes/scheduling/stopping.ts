@@ -54,7 +54,9 @@ export function testStopping(site: Site) {
     await cluster.remove(deleted, 600);
     const urgent = await cluster.create(podIn('owed', 'urgent', options));
     await eventually(async () =>
-      expect((await site.api('jobs/default%2Furgent/why')).waiting[0].preemption).toEqual({ kind: 'done', node: 'b' }),
+      expect((await site.api('jobs/default%2Furgent/why')).waiting[0].preemption.message).toBe(
+        'preemption has claimed room for it on b',
+      ),
     );
     expect(await terminating()).toEqual(['deleted']);
     await cluster.remove(deleted);
