@@ -1,3 +1,4 @@
+import { isIP } from 'node:net';
 import { resolve } from 'node:path';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { Resources } from '../resources/quantity.js';
@@ -14,9 +15,13 @@ interface ServeFlags {
   readonly host: string;
   readonly port: number;
   readonly anonymousRead?: boolean;
+  readonly anonymousPort?: number;
+  readonly corsOrigin?: string[];
+  readonly allowHttp?: boolean;
   readonly timelineTrustUserName?: boolean;
   readonly tlsCert?: string;
   readonly tlsKey?: string;
+  readonly tlsIssue?: string[];
   readonly capacity?: Resources;
   readonly gracePeriod?: number;
   readonly logLimit?: number;
@@ -33,7 +38,7 @@ interface ServeFlags {
 
 const SMALLEST_LOG_LIMIT = 1024;
 const LOCAL_FLAGS = ['config', 'settings', 'capacity', 'gracePeriod', 'logLimit', 'detach'];
-const KUBERNETES_FLAGS = ['kubeconfig', 'namespace', 'schedulerName', 'shadow', 'webhook', 'webhookPort'];
+const KUBERNETES_FLAGS = ['kubeconfig', 'namespace', 'tlsIssue', 'schedulerName', 'shadow', 'webhook', 'webhookPort'];
 const WEBHOOK_PORT = 9089;
 
 export function addServeCommand(program: Command): void {
@@ -54,9 +59,12 @@ export function addServeCommand(program: Command): void {
       '--anonymous-read',
       "let anyone who can reach --host read YuniKorn's and YARN's APIs and the metrics, with no token",
     )
+    .option('--anonymous-port <port>', 'with TLS: serve those over plain HTTP on this port too', wholeNumber(1, 65_535))
+    .option('--cors-origin <origin...>', "let web pages from there read those APIs; '*' is anywhere", addOrigin)
     .option('--timeline-trust-user-name', "believe the user.name that Hadoop's clients send (on loopback only)")
     .option('--tls-cert <file>', 'serve HTTPS with this certificate and its chain, in PEM', parseNonEmpty)
     .option('--tls-key <file>', "the certificate's private key, in PEM", parseNonEmpty)
+    .option('--allow-http', 'take tokens from other machines without TLS, where something else encrypts the network')
     .option(
       '--capacity <resources>',
       'in place of what is detected: vcore=8,memory=32Gi,nvidia.com/gpu=2',
@@ -73,6 +81,14 @@ export function addServeCommand(program: Command): void {
       "of the ConfigMaps and the Lease (default: NAMESPACE, or the context's)",
       parseNamespace,
     )
+    .addOption(
+      new Option(
+        '--tls-issue <name...>',
+        'serve HTTPS under these names, signed by the authority in the Secret allot-ca',
+      )
+        .argParser(addHostName)
+        .conflicts('tlsCert'),
+    )
     .option('--scheduler-name <name...>', 'the pods to schedule (default: allot and yunikorn)', addSchedulerName)
     .option('--shadow', 'write nothing; follow the scheduler of those pods, and report where Allot would differ')
     .addOption(new Option('--webhook', 'serve the admission webhook too, on --host').conflicts('shadow'))
@@ -86,10 +102,16 @@ export function addServeCommand(program: Command): void {
       if (server !== undefined) command.error('error: --server is for clients; serve takes --host and --port');
       const { tlsCert: cert, tlsKey: key } = flags;
       if ((cert === undefined) !== (key === undefined)) command.error('error: --tls-cert and --tls-key go together');
+      if (flags.anonymousPort !== undefined && !(flags.anonymousRead && (cert ?? flags.tlsIssue))) {
+        command.error('error: --anonymous-port needs --anonymous-read, and TLS on --port');
+      }
       const settings = {
         host: flags.host,
         port: flags.port,
         anonymousRead: flags.anonymousRead ?? false,
+        anonymousPort: flags.anonymousPort,
+        corsOrigins: flags.corsOrigin,
+        allowsHttp: flags.allowHttp,
         trustsUserName: flags.timelineTrustUserName ?? false,
         tls: cert === undefined || key === undefined ? undefined : { cert, key },
         reservations: !/^(1|t|true)$/i.test(process.env.DISABLE_RESERVATION ?? ''),
@@ -127,6 +149,7 @@ function kubernetesSettings(flags: ServeFlags, command: Command): KubernetesSett
     kubeconfig: flags.kubeconfig,
     namespace: flags.namespace ?? (process.env.NAMESPACE || undefined),
     schedulerNames: flags.schedulerName,
+    tlsNames: flags.tlsIssue,
     shadow: flags.shadow ?? false,
     history: historyLocation(flags, command),
     webhook: flags.webhook ? { host: flags.host, port: flags.webhookPort ?? WEBHOOK_PORT } : undefined,
@@ -136,6 +159,18 @@ function kubernetesSettings(flags: ServeFlags, command: Command): KubernetesSett
 function addSchedulerName(text: string, earlier: string[] = []): string[] {
   if (/^[^\s,]+$/.test(text)) return [...earlier, text];
   throw new InvalidArgumentError('Give each name as a word of its own.');
+}
+
+function addOrigin(text: string, earlier: string[] = []): string[] {
+  const url = URL.parse(text);
+  if (text === '*') return [...earlier, text];
+  if (url !== null && url.href === `${url.origin}/` && !text.includes('*')) return [...earlier, url.origin];
+  throw new InvalidArgumentError("Use an origin such as https://dashboard.example.com, with no path, or '*'.");
+}
+
+function addHostName(text: string, earlier: string[] = []): string[] {
+  if (isIP(text) || /^(?=.{1,253}$)(\*\.)?[a-z\d-]+(\.[a-z\d-]+)*$/i.test(text)) return [...earlier, text];
+  throw new InvalidArgumentError('Use a host name or an IP address.');
 }
 
 function parseCapacity(text: string, earlier: Resources | undefined): Resources {

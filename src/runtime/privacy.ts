@@ -35,6 +35,8 @@ export interface Privacy {
   namesFor(caller: Caller): Promise<Names>;
   /** Throws a `Refusal` unless the caller may see every job. */
   requireSightOfAll(caller: Caller): Promise<void>;
+  /** The metrics name every queue, and no job. A back end without this shows them to any caller. */
+  requireSightOfMetrics?(caller: Caller): Promise<void>;
   /** Which of some namespaces the caller may see. Undefined, without asking what they are, if the caller sees all. */
   namespacesSeenBy(caller: Caller, candidates: () => Promise<readonly string[]>): Promise<string[] | undefined>;
   /** The filter's `application` is a job's id, as the caller gave it. */

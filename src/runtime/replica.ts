@@ -15,4 +15,6 @@ export interface Replica {
   readonly own: Contact | undefined;
   /** Another replica, while one is known to lead. */
   readonly leader: Contact | undefined;
+  /** Tells the other replicas how to reach this one. */
+  listensAt(own: Contact): void;
 }

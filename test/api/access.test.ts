@@ -1,10 +1,26 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { Refusal } from '../../src/runtime/jobs.js';
 import { as, openApi } from './site.js';
 
-const READS = ['/ws/v1/partitions', '/ws/v1/metrics', '/debug/fullstatedump', '/ws/v%31/partitions'];
+const READS = ['/ws/v1/partitions', '/ws/v1/metrics', '/metrics', '/debug/fullstatedump', '/ws/v%31/partitions'];
 const PREFLIGHT = { origin: 'https://example.com', 'access-control-request-method': 'GET' };
 
-test("on loopback YuniKorn's routes need no token, and no web page can read them", async () => {
+test.each(['127.0.0.1', '0.0.0.0'])('on %s only the probes and validate-conf need no token', async (host) => {
+  const { runtime, send, status } = await openApi({ host });
+  for (const path of READS) expect([await status(path), await status(path, as('alice'))], path).toEqual([401, 200]);
+  for (const path of ['/ws/v1/unknown', '/ws/v1/events/stream', '/ws/v1/config?/ws/v1/validate-conf']) {
+    expect(JSON.parse((await send(path, { authorization: 'Bearer wrong' })).body).status_code, path).toBe(401);
+  }
+  expect(await status('/ws/v1/partitions', { ...as('alice'), host: 'allot.example' })).toBe(
+    host === '0.0.0.0' ? 200 : 403,
+  );
+  expect(await status('/ws/v1/validate-conf', {}, 'POST')).toBe(200);
+  expect([await status('/healthz'), await status('/readyz')]).toEqual([200, 503]);
+  runtime.start();
+  expect([await status('/healthz', {}, 'HEAD'), await status('/readyz')]).toEqual([200, 200]);
+});
+
+test("--anonymous-read opens YuniKorn's routes, but to no web page, and leaves the native API shut", async () => {
   const { send, status } = await openApi({ anonymousRead: true });
   for (const path of READS) {
     for (const host of ['localhost:9080', 'LOCALHOST.', '127.0.0.1', '[::1]:1', 'allot.localhost']) {
@@ -20,22 +36,15 @@ test("on loopback YuniKorn's routes need no token, and no web page can read them
   expect(await status('/api/v1/nodes', { ...as('alice'), host: 'example.com' })).toBe(403);
 });
 
-test('elsewhere they need a token, but the probes and validate-conf never do', async () => {
-  const { runtime, send, status } = await openApi({ host: '0.0.0.0' });
-  for (const path of READS) {
-    expect([await status(path), await status(path, { ...as('alice'), host: 'allot.example' })]).toEqual([401, 200]);
-  }
-  for (const path of ['/ws/v1/unknown', '/ws/v1/events/stream', '/ws/v1/config?/ws/v1/validate-conf']) {
-    expect(JSON.parse((await send(path, { authorization: 'Bearer wrong' })).body).status_code, path).toBe(401);
-  }
-  expect(await status('/ws/v1/validate-conf', {}, 'POST')).toBe(200);
-  expect([await status('/healthz'), await status('/readyz')]).toEqual([200, 503]);
-  runtime.start();
-  expect([await status('/healthz', {}, 'HEAD'), await status('/readyz')]).toEqual([200, 200]);
+test('a caller who may not see every job gets the metrics at most', async () => {
+  const privacy = { requireSightOfAll: () => Promise.reject(new Refusal('forbidden', 'not all')) };
+  const { status } = await openApi({ privacy });
+  const statuses = await Promise.all(READS.map((path) => status(path, as('alice'))));
+  expect(statuses).toEqual([403, 200, 200, 403, 403]);
 });
 
-test('--anonymous-read opens them to anyone and to web pages, and leaves the native API shut', async () => {
-  const { send } = await openApi({ host: '0.0.0.0', anonymousRead: true });
+test("with the origin *, the CORS headers are YuniKorn's", async () => {
+  const { send } = await openApi({ host: '0.0.0.0', anonymousRead: true, corsOrigins: ['*'] });
   const cors = async (...args) => {
     const { status, headers } = await send(...args);
     return [status, headers['access-control-allow-origin'], headers['access-control-allow-methods']];
@@ -48,10 +57,28 @@ test('--anonymous-read opens them to anyone and to web pages, and leaves the nat
   expect(await cors('/api/v1/nodes')).toEqual([401, undefined, undefined]);
 });
 
+test('a listed origin may send a token, still needs one, and is the only one that is answered', async () => {
+  const { origin } = PREFLIGHT;
+  const { send } = await openApi({ corsOrigins: ['https://other.example', origin] });
+  for (const path of ['/ws/v1/partitions', '/ws/v2/timeline']) {
+    const preflight = await send(path, PREFLIGHT, 'OPTIONS');
+    expect(preflight).toMatchObject({ status: 200, body: '', headers: { 'access-control-allow-origin': origin } });
+    expect(preflight.headers['access-control-allow-headers']).toContain('Authorization');
+    expect((await send(path, { origin })).status).toBe(401);
+    const { headers } = await send(path, { ...as('alice'), origin: `${origin}.evil.example` });
+    expect([headers['access-control-allow-origin'], headers.vary]).toEqual([
+      undefined,
+      expect.stringMatching(/origin/i),
+    ]);
+  }
+  const read = await send('/ws/v1/partitions', { ...as('alice'), origin });
+  expect([read.status, read.headers['access-control-allow-origin']]).toEqual([200, origin]);
+});
+
 test('a client that asks too often waits for the next second, and costs neither others nor the probes', async () => {
   vi.useFakeTimers({ toFake: ['Date'] });
   onTestFinished(() => void vi.useRealTimers());
-  const { send, status } = await openApi({ settings: { 'allot.api.requestsPerSecond': '2' } });
+  const { send, status } = await openApi({ anonymousRead: true, settings: { 'allot.api.requestsPerSecond': '2' } });
   for (const [path, headers] of [
     ['/ws/v1/partitions', {}],
     ['/api/v1/nodes', as('alice')],

@@ -10,7 +10,7 @@ const NODES = '/ws/v1/partition/default/nodes';
 
 async function openReplica(state = {}, options = {}) {
   const replica = { isReady: true, isServing: false, own: undefined, leader: undefined, ...state };
-  const api = await openApi({ replica, ...options });
+  const api = await openApi({ replica, anonymousRead: true, ...options });
   replica.own = { url: `http://127.0.0.1:${api.port}` };
   return { ...api, replica };
 }

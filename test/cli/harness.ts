@@ -91,6 +91,12 @@ export class TestServer {
     return fetch(`${url}/api/v1${path}`, { ...init, headers: { ...headers, ...init.headers } });
   }
 
+  /** A route outside the native API, as the owner. */
+  read(path: string) {
+    const { url, token } = this.credentials;
+    return fetch(url + path, { headers: { authorization: `Bearer ${token}` } });
+  }
+
   async get(path: string) {
     return (await this.fetch(path)).json();
   }

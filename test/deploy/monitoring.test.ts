@@ -32,7 +32,7 @@ test('what Prometheus scrapes feeds every alert and every panel', async () => {
   await server.reaches(await job(1000), 'succeeded');
   await server.reaches(await job(3000, ['sh', '-c', server.gate('end')]), 'running');
   await job(2000);
-  const valuesOf = await scrape(server.credentials.url);
+  const valuesOf = await scrape(server.credentials.url, { authorization: { credentials: server.credentials.token } });
 
   expect(await valuesOf('yunikorn_root_ml_team_queue_container{state="released"}')).toEqual([1]);
   expect(await valuesOf('yunikorn_scheduler_vcore_node_usage_total{range="(70%,80%]"}')).toEqual([1]);

@@ -91,7 +91,7 @@ test('jobs run while the history is out of reach, and no password is shown', asy
   await server.start({ env: { ALLOT_HISTORY: `postgres://me:secret@localhost/none?host=${server.dir}` } });
   await server.reaches(await server.post({}), 'succeeded');
   await eventually(() => expect(server.stderr).toContain('History cannot be written; scheduling goes on'));
-  const metrics = await (await fetch(`${server.credentials.url}/ws/v1/metrics`)).text();
+  const metrics = await (await server.read('/metrics')).text();
   expect(metrics).toContain('allot_history_up 0');
   expect(server.stdout + server.stderr).toMatch(/History +postgres:\S+ \(cannot be opened yet: /);
   expect(server.stdout + server.stderr).not.toContain('secret');

@@ -123,7 +123,7 @@ describe('while PostgreSQL is down', () => {
     const postgres = await usedPostgres();
     const server = await startServer({ flags: ['--history', await postgres.newDatabase()] });
     const open = async (path: string) => {
-      const answer = await fetch(server.credentials.url + path);
+      const answer = await server.read(path);
       expect(answer.status).toBe(200);
       return answer.json();
     };

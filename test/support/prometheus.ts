@@ -10,13 +10,13 @@ export const needsPrometheus = needsPrograms(
   "install Debian's package prometheus, or a release from prometheus.io.",
 );
 
-/** Starts a Prometheus that scrapes the server until the test ends. The result gives the values of a query. */
-export async function scrape(url: string) {
+/** Starts a Prometheus that scrapes with these settings until the test ends. The result gives the values of a query. */
+export async function scrape(url: string, settings: object) {
   const dir = temporaryDirectory();
   const job = {
     job_name: 'allot',
     scrape_interval: '250ms',
-    metrics_path: '/ws/v1/metrics',
+    ...settings,
     static_configs: [{ targets: [new URL(url).host] }],
   };
   writeFileSync(join(dir, 'prometheus.yml'), JSON.stringify({ scrape_configs: [job] }));

@@ -50,10 +50,10 @@ export async function servedNames() {
   const ROUTES_FILE = join(server.dir, 'routes');
   await server.start({ env: { ROUTES_FILE, NODE_OPTIONS: `--import=${new URL('route-probe.js', import.meta.url)}` } });
   await server.reaches(await server.post({}), 'succeeded');
-  const metrics = await (await fetch(`${server.credentials.url}/ws/v1/metrics`)).text();
+  const metrics = await (await server.read('/metrics')).text();
   return {
     api: namesInOpenApi(await server.get('/openapi.json')),
-    route: readFileSync(ROUTES_FILE, 'utf8').match(/^(GET|PUT|POST) \/(ws|debug|healthz|readyz).*(?<![/*])$/gm),
+    route: readFileSync(ROUTES_FILE, 'utf8').match(/^(GET|PUT|POST) \/(ws|debug|metrics|healthz|readyz).*(?<![/*])$/gm),
     metric: metrics.match(/(?<=^# TYPE )\w+/gm),
   };
 }

@@ -15,7 +15,7 @@ const JOBS = [
 const batch = { entities: [{ entitytype: 'DAG', entity: 'a', starttime: 1 }] };
 const putDomain = { method: 'PUT', body: '{"id":"mine"}' };
 
-test('on loopback anyone reads, only a token publishes, and user.name counts for nothing', async () => {
+test('with --anonymous-read anyone reads, only a token publishes, and user.name counts for nothing', async () => {
   const { api, send, post, status, putDomain: put } = await openTimeline(newSqliteLocation(), { runs: sampleRuns() });
   for (const path of JOBS) expect(await status(path), path).toBe(200);
   expect((await post(undefined, batch)).status).toBe(403);
@@ -45,24 +45,31 @@ test("when trusted, user.name counts in the query, and in the cookie that Hadoop
   expect((await send(`${V1}/domain`, undefined, putDomain)).status).toBe(403);
 });
 
-test('beyond loopback a reader needs a token, and sight of every job to read any', async () => {
-  const privacy = {
-    async requireSightOfAll({ user }) {
-      if (user !== 'admin') throw new Refusal('forbidden', 'not in every namespace');
-    },
-  };
-  const options = { runs: sampleRuns(), host: '0.0.0.0', trustsUserName: true, privacy };
-  const { status, post, get } = await openTimeline(newSqliteLocation(), options);
-  for (const path of JOBS) {
-    const statuses = [await status(`${path}?user.name=admin`), await status(path, 'ann'), await status(path, 'admin')];
-    expect(statuses, path).toEqual([401, 403, 200]);
-  }
-  expect([(await post(undefined, batch)).status, (await post('ann', batch)).status]).toEqual([403, 200]);
-  expect((await get(`${V1}/DAG`, 'ann')).entities).toHaveLength(1);
-});
+test.each(['127.0.0.1', '0.0.0.0'])(
+  'on %s a reader needs a token, and sight of every job to read any',
+  async (host) => {
+    const privacy = {
+      async requireSightOfAll({ user }) {
+        if (user !== 'admin') throw new Refusal('forbidden', 'not in every namespace');
+      },
+    };
+    const options = { runs: sampleRuns(), host, anonymousRead: false, trustsUserName: host === '0.0.0.0', privacy };
+    const { status, post, get } = await openTimeline(newSqliteLocation(), options);
+    for (const path of JOBS) {
+      const statuses = [
+        await status(`${path}?user.name=admin`),
+        await status(path, 'ann'),
+        await status(path, 'admin'),
+      ];
+      expect(statuses, path).toEqual([401, 403, 200]);
+    }
+    expect([(await post(undefined, batch)).status, (await post('ann', batch)).status]).toEqual([403, 200]);
+    expect((await get(`${V1}/DAG`, 'ann')).entities).toHaveLength(1);
+  },
+);
 
-test('with anonymous reading, pages may read and still nobody unknown may publish', async () => {
-  const { send, post } = await openTimeline(newSqliteLocation(), { host: '0.0.0.0', anonymousRead: true });
+test('with CORS too, pages may read and still nobody unknown may publish', async () => {
+  const { send, post } = await openTimeline(newSqliteLocation(), { host: '0.0.0.0', corsOrigins: ['*'] });
   const { status, headers } = await send(`${GENERIC}/apps`);
   expect([status, headers.get('access-control-allow-origin')]).toEqual([200, '*']);
   expect((await post(undefined, batch)).status).toBe(403);
@@ -79,5 +86,5 @@ test('a standby passes reads and puts to the leader, and a shadow has nothing to
     status: 503,
     body: { exception: 'WebApplicationException' },
   });
-  expect(await (await openApi()).status(`${GENERIC}/apps`)).toBe(501);
+  expect(await (await openApi({ anonymousRead: true })).status(`${GENERIC}/apps`)).toBe(501);
 });

@@ -7,7 +7,7 @@ onBothDatabases((database) => {
   test('after kill -9, all three APIs have a GPU job under the same ids, with its GPU-seconds', async () => {
     const flags = ['--capacity', 'vcore=2,nvidia.com/gpu=1000', '--history', await database.newLocation()];
     const server = await startServer({ flags });
-    const get = async (path: string) => (await fetch(server.credentials.url + path)).json();
+    const get = async (path: string) => (await server.read(path)).json();
     // With a thousand GPUs, a GPU-second is a millisecond of the job.
     const id = await server.post({ command: ['sh', '-c', server.gate('end')], resources: { 'nvidia.com/gpu': 1000 } });
     await server.reaches(id, 'running');

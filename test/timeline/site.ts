@@ -31,7 +31,7 @@ export async function openTimeline(location: string, { runs = [] as RunUpdate[],
     await history.close();
     runtime.stop();
   });
-  const api = await openApi({ runtime, history, logger, ...more });
+  const api = await openApi({ runtime, history, logger, anonymousRead: true, ...more });
 
   async function send(path: string, user?: string, init: RequestInit = {}) {
     const headers = {

@@ -15,7 +15,7 @@ async function busyServer() {
   };
   await server.reaches(await job(3000, secrets), 'running');
   await job(2000, secrets);
-  const read = async (path: string) => (await fetch(server.credentials.url + path)).text();
+  const read = async (path: string) => (await server.read(path)).text();
   return { server, read };
 }
 

@@ -9,27 +9,37 @@ image:
 # Names of Secrets.
 imagePullSecrets: []
 
-# One leads, and the others stand by.
-replicaCount: 2
+# One leads, and the others stand by. More than one needs PostgreSQL.
+replicaCount: 1
 
-# With neither secretName nor volumeSize, each pod has a history of its own, which goes when the pod does.
 history:
-  # A Secret that holds a postgres:// URL under secretKey. More than one replica needs this.
+  # A Secret that holds a postgres:// URL under secretKey. Without one, the history is a SQLite file on a claim.
   secretName: ''
   secretKey: url
-  # For one replica: SQLite on a claim of this size, such as 20Gi.
-  volumeSize: ''
+  volumeSize: 20Gi
   # Empty is the cluster's default.
   storageClassName: ''
 
 # The values of a pod's schedulerName that Allot answers to.
 schedulerNames: [allot, yunikorn]
 
-# Only watch another scheduler and report what Allot would do. The service account can then change nothing.
+# Only watch another scheduler and report what Allot would do. The service account can then change only its certificate.
 shadow: false
 
-# Let whatever can reach the Service read YuniKorn's API and the metrics, with no token.
-anonymousRead: true
+tls:
+  # Turn it off only where something else encrypts the traffic between pods, such as a service mesh.
+  enabled: true
+  # A Secret with tls.crt and tls.key. Without one, Allot issues and renews its own certificate.
+  secretName: ''
+  # More host names and addresses for Allot's own certificate, such as a load balancer's.
+  extraNames: []
+
+# Let whatever can reach a replica read every tenant's applications through YuniKorn's and YARN's APIs, with no token.
+# yunikorn-service then speaks plain HTTP, as old dashboards expect.
+anonymousRead: false
+
+# The origins of web pages that may read those APIs, such as https://dashboard.example.com.
+corsOrigins: []
 
 # The entries of the ConfigMap yunikorn-defaults: queues.yaml and settings. Unset, the chart leaves that ConfigMap alone.
 yunikornDefaults:
@@ -45,12 +55,14 @@ yunikornService:
 
 # Routes pods to Allot, records who made them, and refuses a bad configuration.
 webhook:
-  enabled: false
+  enabled: true
 
 serviceMonitor:
   enabled: false
   interval: 30s
   labels: {}
+  # Replaces how Prometheus checks the certificate, for one that does not suit the default.
+  tlsConfig: {}
 
 ldap:
   # A Secret with the settings of the ldap group resolver.

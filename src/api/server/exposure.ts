@@ -16,8 +16,8 @@ export interface Exposure {
   refusalOfHost(header: string | undefined): string | undefined;
   /** Whether YuniKorn's routes may be read without a token. */
   readonly isOpenToRead: boolean;
-  /** Whether a web page from anywhere may read them. */
-  readonly isOpenToPages: boolean;
+  /** The origins of the web pages that may read them. */
+  readonly corsOrigins: readonly string[];
 }
 
 export interface ExposureOptions {
@@ -25,13 +25,13 @@ export interface ExposureOptions {
   readonly address: string;
   readonly host: string;
   readonly anonymousRead: boolean;
+  readonly corsOrigins: readonly string[];
   readonly certificate: string | undefined;
 }
 
-export function exposureOf({ address, host, anonymousRead, certificate }: ExposureOptions): Exposure {
-  if (!isLoopback(address)) {
-    return { refusalOfHost: () => undefined, isOpenToRead: anonymousRead, isOpenToPages: anonymousRead };
-  }
+export function exposureOf({ address, host, anonymousRead, corsOrigins, certificate }: ExposureOptions): Exposure {
+  const readers = { isOpenToRead: anonymousRead, corsOrigins };
+  if (!isLoopback(address)) return { ...readers, refusalOfHost: () => undefined };
   const certified = certificate === undefined ? undefined : new X509Certificate(certificate);
   // A web page can point a name of its own at 127.0.0.1, but cannot make the browser send one of these.
   const isOwnName = (name: string): boolean =>
@@ -40,8 +40,7 @@ export function exposureOf({ address, host, anonymousRead, certificate }: Exposu
     name === host.toLowerCase() ||
     certified?.checkHost(name) !== undefined;
   return {
-    isOpenToRead: true,
-    isOpenToPages: false,
+    ...readers,
     refusalOfHost(header = 'localhost') {
       const [, bracketed, plain] = /^(?:\[([\da-f:.]+)\]|([\w.-]+?)\.?)(?::\d*)?$/.exec(header.toLowerCase()) ?? [];
       const name = bracketed ?? plain;

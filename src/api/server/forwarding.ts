@@ -8,7 +8,7 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { messageOf } from '../../runtime/errors.js';
 import type { Contact, Replica } from '../../runtime/replica.js';
 import type { OpenRequests } from '../native/open-requests.js';
-import { isValidation, METRICS_PATH } from './guards.js';
+import { isScrape, isValidation } from './guards.js';
 
 /** A request that bears it is never forwarded again, so two replicas that name each other make no loop. */
 const FORWARDED = 'allot-forwarded';
@@ -39,8 +39,9 @@ export function forwardToLeader(
 }
 
 /** Prometheus asks each pod by its address, and would count twice what two of them told it. */
-function isScrapeOfThisReplica({ routeOptions, headers }: FastifyRequest, { own }: Replica): boolean {
-  return routeOptions.url === METRICS_PATH && own !== undefined && headers.host === new URL(own.url).host;
+function isScrapeOfThisReplica(request: FastifyRequest, { own }: Replica): boolean {
+  if (!isScrape(request) || own === undefined) return false;
+  return request.headers.host === `${new URL(own.url).hostname}:${request.socket.localPort ?? ''}`;
 }
 
 /** Resolves once the answer has begun, or to why there is none. */
@@ -52,6 +53,9 @@ async function forward(
   requests: OpenRequests,
 ): Promise<string | undefined> {
   if (reply.raw.destroyed) return 'The client has gone';
+  if (replica.own?.url.startsWith('https:') && !leader.url.startsWith('https:')) {
+    return `The leader at ${leader.url} has no TLS, so no request is passed to it; try again once it has been replaced`;
+  }
   const { socket, ready } = dial(leader);
   // A leader that is frozen or cut off closes nothing.
   const check = setInterval(() => {

@@ -7,6 +7,7 @@ import { sendError } from '../native/errors.js';
 import type { OpenRequests } from '../native/open-requests.js';
 import { ERROR_STATUS, type ErrorCode } from '../native/schemas/common.js';
 import { isAlwaysOpen } from '../yunikorn/index.js';
+import { allowOrigins } from './cors.js';
 import type { Exposure } from './exposure.js';
 import type { Throttle } from './rates.js';
 
@@ -17,9 +18,6 @@ export interface Guards {
   readonly requests: OpenRequests;
   readonly privacy?: Privacy;
 }
-
-export const METRICS_PATH = '/ws/v1/metrics';
-const CORS_HEADERS = ['origin', 'methods', 'headers'].map((name) => `access-control-allow-${name}`);
 
 /** The native API asks for its token itself. */
 export function guardNative(scope: FastifyInstance, { exposure, throttle }: Guards): void {
@@ -34,7 +32,11 @@ export function guardNative(scope: FastifyInstance, { exposure, throttle }: Guar
 
 export function guardYuniKorn(scope: FastifyInstance, guards: Guards): void {
   const { exposure, throttle } = guards;
-  if (exposure.isOpenToPages) openToPages(scope);
+  allowOrigins(scope, {
+    origins: exposure.corsOrigins,
+    needsToken: !exposure.isOpenToRead,
+    methodsOf: (request) => (isValidation(request) ? 'OPTIONS, POST' : 'GET, OPTIONS'),
+  });
   scope.addHook('onRequest', async (request, reply) => {
     const isOpen = isValidation(request);
     const foreign = isOpen ? undefined : exposure.refusalOfHost(request.headers.host);
@@ -48,7 +50,7 @@ export function guardYuniKorn(scope: FastifyInstance, guards: Guards): void {
   });
 }
 
-/** YuniKorn's routes show every application, and have no way to leave some out. Its metrics name none. */
+/** YuniKorn's routes show every application and the whole configuration, and have no way to leave some out. */
 async function refusalToRead(
   request: FastifyRequest,
   reply: FastifyReply,
@@ -57,9 +59,8 @@ async function refusalToRead(
   const caller = await authenticate(request, users);
   if (caller instanceof Refusal) return caller;
   requests.attribute(reply.raw, caller.user);
-  if (request.routeOptions.url === METRICS_PATH) return undefined;
   try {
-    await privacy?.requireSightOfAll(caller);
+    await (isScrape(request) ? privacy?.requireSightOfMetrics?.(caller) : privacy?.requireSightOfAll(caller));
     return undefined;
   } catch (error) {
     if (error instanceof Refusal) return error;
@@ -73,20 +74,8 @@ export function refuse(reply: FastifyReply, code: ErrorCode, message: string): F
   return reply.code(status).type('application/json; charset=UTF-8').send(body);
 }
 
-/** YuniKorn's CORS headers, on its JSON and YAML answers and, unlike there, on the answer to a preflight. */
-function openToPages(scope: FastifyInstance): void {
-  scope.addHook('onRequest', (request, reply, next) => {
-    // On the raw response, so that an answer that is written by hand has them too.
-    reply.raw.setHeader('access-control-allow-origin', '*');
-    reply.raw.setHeader('access-control-allow-methods', isValidation(request) ? 'OPTIONS, POST' : 'GET, OPTIONS');
-    reply.raw.setHeader('access-control-allow-headers', 'X-Requested-With,Content-Type,Accept,Origin');
-    next();
-  });
-  scope.addHook('onSend', (request, reply, _payload, next) => {
-    const isForPages = request.method === 'OPTIONS' || /json|yaml/.test(String(reply.getHeader('content-type')));
-    if (!isForPages) for (const name of CORS_HEADERS) reply.raw.removeHeader(name);
-    next();
-  });
+export function isScrape({ routeOptions }: FastifyRequest): boolean {
+  return routeOptions.url === '/metrics' || routeOptions.url === '/ws/v1/metrics';
 }
 
 /** Of the one route that takes a POST, and is open to all. */

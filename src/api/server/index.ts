@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { rm } from 'node:fs/promises';
 import { createServer, maxHeaderSize, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import type { Server as TlsServer } from 'node:tls';
 import fastify, { LogController, type FastifyBaseLogger, type FastifyInstance } from 'fastify';
 import type { Replica } from '../../runtime/replica.js';
 import { listenOnSocket } from '../../runtime/unix-socket.js';
@@ -15,6 +16,7 @@ import { OpenRequests } from '../native/open-requests.js';
 import { Sessions } from '../native/sessions.js';
 import type { YuniKornApi } from '../yunikorn/index.js';
 import { mountTimeline } from '../timeline/index.js';
+import { guardCleartext } from './cleartext.js';
 import { exposureOf, isLoopback } from './exposure.js';
 import { forwardToLeader } from './forwarding.js';
 import { guardNative, guardYuniKorn, refuse } from './guards.js';
@@ -34,8 +36,13 @@ export interface ApiOptions extends Services {
   readonly version: string;
   readonly logger: FastifyBaseLogger;
   readonly yunikorn: YuniKornApi;
-  /** Lets anyone read YuniKorn's routes, where `host` is not loopback. */
+  /** Lets anyone read YuniKorn's and YARN's routes, and the metrics. */
   readonly anonymousRead?: boolean;
+  /** Beside a TLS `port`: serves those routes over plain HTTP too. */
+  readonly anonymousPort?: number | undefined;
+  readonly corsOrigins?: readonly string[];
+  /** Accepts tokens from other machines over plain HTTP. */
+  readonly allowsHttp?: boolean;
   /** Lets YARN's clients say who they are with `user.name`. It is for a `host` that is loopback. */
   readonly trustsUserName?: boolean;
   readonly clusterId?: string | undefined;
@@ -50,19 +57,23 @@ export interface Api {
   readonly address: AddressInfo;
   /** Serves the same on a Unix socket, without TLS. */
   addSocket(path: string): Promise<void>;
+  /** Serves new connections with another certificate. */
+  present(tls: TlsIdentity): void;
   /** Frees the port, and resolves once no request can reach the services. */
   close(): Promise<void>;
 }
 
 export async function listen(options: ApiOptions): Promise<Api> {
   const { host, port, version, logger, yunikorn, anonymousRead = false, tls, replica, ...rest } = options;
-  const { trustsUserName = false, clusterId = 'allot', pagesRoot, ...given } = rest;
+  const { trustsUserName = false, clusterId = 'allot', pagesRoot, ...more } = rest;
+  const { anonymousPort, corsOrigins = [], allowsHttp = false, ...given } = more;
   const sessions = new Sessions(given.users);
   const services = { ...given, users: sessions.users };
   const { address } = await lookup(host);
-  const exposure = exposureOf({ address, host, anonymousRead, certificate: tls?.cert });
+  const exposure = exposureOf({ address, host, anonymousRead, corsOrigins, certificate: tls?.cert });
   const requests = new OpenRequests();
   const app = createApp(logger, tls, requests);
+  guardCleartext(app, { hasTls: tls !== undefined, allowsHttp });
   const guards = { ...services, requests, exposure, throttle: await createThrottle(app, services) };
   addProbes(app, services, () => replica?.isReady ?? services.runtime.isRunning);
   await app.register(async (scope) => {
@@ -96,13 +107,16 @@ export async function listen(options: ApiOptions): Promise<Api> {
   await app.ready();
   // One socket, where `app.listen` would open a second for `localhost` that closing would have to know of.
   await once(app.server.listen({ host: address, port }), 'listening');
+  const createPlainServer = (): Server =>
+    createServer({ requestTimeout: LIMITS.requestMs }, (request, response) => app.routing(request, response));
+  const plain = anonymousPort === undefined ? undefined : createPlainServer();
+  if (plain) await once(plain.listen({ host: address, port: anonymousPort }), 'listening');
   const sockets = new Map<string, Server>();
   return {
     address: app.server.address() as AddressInfo,
+    present: (renewed) => (app.server as unknown as TlsServer).setSecureContext(renewed),
     async addSocket(path) {
-      const server = createServer({ requestTimeout: LIMITS.requestMs }, (request, response) =>
-        app.routing(request, response),
-      );
+      const server = createPlainServer();
       sockets.set(path, server);
       await listenOnSocket(server, path);
     },
@@ -112,6 +126,7 @@ export async function listen(options: ApiOptions): Promise<Api> {
         server.close();
         await rm(path, { force: true }).catch((error: unknown) => logger.warn({ err: error }, 'socket not removed'));
       }
+      plain?.close();
       app.server.close();
       await requests.close();
     },

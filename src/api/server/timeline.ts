@@ -5,6 +5,7 @@ import { authenticate } from '../native/authentication.js';
 import { classify } from '../native/errors.js';
 import { ERROR_STATUS, type ErrorCode } from '../native/schemas/common.js';
 import { queryOf, sendFailure, type TimelineOptions, type Visitor } from '../timeline/index.js';
+import { allowOrigins } from './cors.js';
 import type { Guards } from './guards.js';
 
 /** Hadoop's client names its user on an OPTIONS request, and expects this cookie to stand for that afterwards. */
@@ -15,7 +16,7 @@ export function refuseAsHadoop(reply: FastifyReply, code: ErrorCode, message: st
   return sendFailure(reply, ERROR_STATUS[code], message);
 }
 
-/** Reads are guarded as YuniKorn's routes are. A put needs a caller wherever the server listens. */
+/** Reads are guarded as YuniKorn's routes are. A put always needs a caller. */
 export function guardTimeline(
   scope: FastifyInstance,
   { exposure, throttle, users, privacy, requests }: Guards,
@@ -37,9 +38,13 @@ export function guardTimeline(
     return caller;
   }
 
+  allowOrigins(scope, {
+    origins: exposure.corsOrigins,
+    needsToken: !exposure.isOpenToRead,
+    methodsOf: () => 'GET, OPTIONS',
+  });
   scope.addHook('onRequest', async (request, reply) => {
     reply.header('cache-control', 'no-store');
-    if (exposure.isOpenToPages && request.method === 'GET') reply.header('access-control-allow-origin', '*');
     const foreign = exposure.refusalOfHost(request.headers.host);
     if (foreign !== undefined) throw new Refusal('forbidden', foreign);
     const excess = await throttle(request, reply);
@@ -48,7 +53,9 @@ export function guardTimeline(
     if (request.method === 'OPTIONS') return greet(reply, trustsUserName ? claimedUser(request) : undefined);
     if (caller !== undefined) requests.attribute(reply.raw, caller.user);
     const requireSightOfJobs = async (): Promise<void> => {
-      if (caller !== undefined && !exposure.isOpenToRead) await privacy?.requireSightOfAll(caller);
+      // A caller who is believed without a token could give any name, so there is nothing to hide from them.
+      const hasToken = caller !== undefined && request.headers.authorization !== undefined;
+      if (hasToken && !exposure.isOpenToRead) await privacy?.requireSightOfAll(caller);
     };
     visitors.set(request, { user: caller?.user, requireSightOfJobs });
     return undefined;

@@ -10,10 +10,10 @@ import { EventRing } from './events/ring.js';
 import { EventStreams } from './events/streams.js';
 import { Translator } from './events/translator.js';
 import { mount } from './http/router.js';
-import { GZIP_FROM_BYTES } from './http/send.js';
+import { GZIP_FROM_BYTES, send } from './http/send.js';
 import { Counters } from './metrics/counters.js';
 import { observeLatencies } from './metrics/latencies.js';
-import { clusterRoutes, VALIDATE_PATH } from './routes/cluster.js';
+import { clusterRoutes, metrics, VALIDATE_PATH } from './routes/cluster.js';
 import { debugRoutes } from './routes/dump.js';
 import { eventRoutes } from './routes/events.js';
 import { partitionRoutes } from './routes/partition.js';
@@ -59,6 +59,7 @@ export function yunikornApi(options: YuniKornOptions): YuniKornApi {
     });
     await mount(app, PREFIX, [...clusterRoutes(context), ...partitionRoutes(context), ...eventRoutes(context)]);
     await mount(app, '/debug', debugRoutes(context));
+    app.get('/metrics', { schema: { hide: true } }, async (_request, reply) => send(reply, await metrics(context)));
   };
   return Object.assign(plugin, { discrepancies: () => context.health.discrepancies() });
 }

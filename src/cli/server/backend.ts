@@ -4,6 +4,7 @@ import type { TlsIdentity } from '../../api/server/index.js';
 import type { Loggers } from '../../diagnostics/loggers.js';
 import type { Contact, Replica } from '../../runtime/replica.js';
 import type { Runtime } from '../../runtime/runtime.js';
+import type { CertificateSource } from './tls.js';
 
 export interface Part {
   close(): void | Promise<void>;
@@ -30,6 +31,8 @@ export interface Configured {
   readonly clusterId?: string;
   /** Where a back end that makes its own data directory has made it. */
   readonly dataDir?: string;
+  /** Where a back end issues the server's certificate. */
+  readonly certificate?: CertificateSource | undefined;
   open(): Promise<Backend>;
 }
 
@@ -39,6 +42,7 @@ export interface Backend {
   readonly replica?: Replica;
   /** The Unix sockets by which the command line reaches a server at this address. */
   sockets?(url: string): string[];
+  certificateRenewed?(tls: TlsIdentity): void;
   /** Called once the API listens. Resolves to the rows of the banner. */
   start(url: string, tls: TlsIdentity | undefined, own: Contact): Promise<[string, string][]>;
 }

@@ -18,9 +18,12 @@ export async function printBanner(facts: ServerFacts, local: LocalSettings | und
     ...(local === undefined ? [] : nextSteps(local)),
     ...(facts.dataDir === undefined ? [] : demoSteps(facts.dataDir)),
   ]);
-  if (facts.isOnLoopback) return;
-  if (facts.url.startsWith('http:')) {
-    note(`Other machines can reach ${facts.listensOn}, and tokens travel unencrypted; see --tls-cert`);
+  if (!facts.isOnLoopback && facts.url.startsWith('http:')) {
+    note(
+      facts.allowsHttp
+        ? `Other machines can reach ${facts.listensOn}, and tokens travel unencrypted; see --tls-cert`
+        : 'Other machines cannot sign in, since no token is taken from them over plain HTTP; see --tls-cert',
+    );
   }
   if (facts.anonymousRead) note(`Anyone who can reach ${facts.listensOn} can read its queues, users and jobs' ids`);
 }

@@ -3,10 +3,15 @@ import { openKubernetesBackend, type ClusterSettings } from '../../backends/kube
 import { Refusal } from '../../runtime/jobs.js';
 import { tuneForThrift } from '../../runtime/v8-flags.js';
 import type { Assembly, Backend, Configured } from './backend.js';
+import type { CertificateSource } from './tls.js';
 
 export interface KubernetesSettings extends ClusterSettings {
   readonly kind: 'kubernetes';
+  /** The server issues itself a certificate for these names. */
+  readonly tlsNames: readonly string[] | undefined;
 }
+
+const CHECK_AUTHORITY_EVERY_MS = 60_000;
 
 export async function configureKubernetes(settings: KubernetesSettings, assembly: Assembly): Promise<Configured> {
   const { loggers, reservations, stopping, parts } = assembly;
@@ -31,5 +36,18 @@ export async function configureKubernetes(settings: KubernetesSettings, assembly
       ];
     },
   };
-  return { runtime: cluster.runtime, clusterId: cluster.clusterId, open: () => Promise.resolve(backend) };
+  const certificate = await issuedCertificate(settings, cluster.namespace, assembly);
+  return { runtime: cluster.runtime, clusterId: cluster.clusterId, certificate, open: () => Promise.resolve(backend) };
+}
+
+async function issuedCertificate(
+  { kubeconfig, tlsNames: names }: KubernetesSettings,
+  namespace: string,
+  { loggers, parts }: Assembly,
+): Promise<CertificateSource | undefined> {
+  if (names === undefined) return undefined;
+  const { openIssuer } = await import('../../backends/kubernetes/serving-certificate.js');
+  const issuer = await openIssuer({ kubeconfig, namespace, names, logger: loggers.get('backend') });
+  parts.push(issuer);
+  return { first: await issuer.current(), checkEveryMs: CHECK_AUTHORITY_EVERY_MS, current: () => issuer.current() };
 }

@@ -70,6 +70,7 @@ export async function configureLocal(settings: LocalSettings, assembly: Assembly
     return {
       services: { backend: 'local', jobs, users, defaultsOf: surroundingsOf, history, stop: () => stop() },
       sockets: (url) => [ownSocketOf(dataDir), ...socketsForUsers(url, options.logger)],
+      certificateRenewed: (tls) => publishCertificate(dataDir, tls),
       async start(url, tls) {
         publishCertificate(dataDir, tls);
         await history.restoreShares();

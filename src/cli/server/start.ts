@@ -2,7 +2,7 @@
 import { lookup } from 'node:dns/promises';
 import type { AddressInfo } from 'node:net';
 import { isLoopback } from '../../api/server/exposure.js';
-import { listen } from '../../api/server/index.js';
+import { listen, type TlsIdentity } from '../../api/server/index.js';
 import { yunikornApi } from '../../api/yunikorn/index.js';
 import { tuneCompiler } from '../../runtime/v8-flags.js';
 import { Failure, isSystemError } from '../failure.js';
@@ -12,12 +12,15 @@ import { contactOf } from './contact.js';
 import type { DemoSettings } from './demo.js';
 import type { KubernetesSettings } from './kubernetes.js';
 import type { LocalSettings } from './local.js';
-import { loadIdentity, type TlsFiles } from './tls.js';
+import { certificateInFiles, followRenewals, type TlsFiles } from './tls.js';
 
 export interface ServerSettings {
   readonly host: string;
   readonly port: number;
   readonly anonymousRead: boolean;
+  readonly anonymousPort?: number | undefined;
+  readonly corsOrigins?: readonly string[];
+  readonly allowsHttp?: boolean;
   readonly trustsUserName: boolean;
   readonly tls: TlsFiles | undefined;
   readonly reservations: boolean;
@@ -30,6 +33,7 @@ export interface ServerFacts {
   readonly listensOn: string;
   readonly isOnLoopback: boolean;
   readonly anonymousRead: boolean;
+  readonly allowsHttp: boolean;
   readonly pid: number;
   /** Of a demo. */
   readonly dataDir: string | undefined;
@@ -56,11 +60,13 @@ export async function startServer(settings: ServerSettings, host: Host): Promise
 }
 
 async function openParts(settings: ServerSettings, assembly: Assembly): Promise<ServerFacts> {
-  const { host, port, anonymousRead, trustsUserName } = settings;
+  const { host, port, anonymousRead, anonymousPort, corsOrigins, allowsHttp = false, trustsUserName } = settings;
   if (trustsUserName) await requireLoopback(settings);
   const { parts, loggers } = assembly;
-  const tls = settings.tls && loadIdentity(settings.tls);
+  const inFiles = settings.tls && (await certificateInFiles(settings.tls));
   const configured = await configure(settings, assembly);
+  const certificate = inFiles ?? configured.certificate;
+  const tls = certificate?.first;
   // Not sooner, or the code that loads modules would be compiled too.
   if (settings.backend.kind === 'local') tuneCompiler();
   const { runtime, clusterId, dataDir } = configured;
@@ -78,6 +84,9 @@ async function openParts(settings: ServerSettings, assembly: Assembly): Promise<
     host,
     port,
     anonymousRead,
+    anonymousPort,
+    corsOrigins,
+    allowsHttp,
     trustsUserName,
     clusterId,
     tls,
@@ -89,8 +98,23 @@ async function openParts(settings: ServerSettings, assembly: Assembly): Promise<
   const url = `${tls ? 'https' : 'http'}://${clientAuthority(api.address)}`;
   for (const path of backend.sockets?.(url) ?? []) await api.addSocket(path);
   const about = await backend.start(url, tls, contactOf(api.address, tls));
+  function present(renewed: TlsIdentity): void {
+    api.present(renewed);
+    backend.replica?.listensAt(contactOf(api.address, renewed));
+    backend.certificateRenewed?.(renewed);
+  }
+  if (certificate) parts.push(followRenewals(certificate, present, loggers.get('core')));
   const listensOn = api.address.address;
-  return { url, listensOn, isOnLoopback: isLoopback(listensOn), anonymousRead, pid: process.pid, dataDir, about };
+  return {
+    url,
+    listensOn,
+    isOnLoopback: isLoopback(listensOn),
+    anonymousRead,
+    allowsHttp,
+    pid: process.pid,
+    dataDir,
+    about,
+  };
 }
 
 async function requireLoopback(settings: ServerSettings): Promise<void> {
@@ -106,8 +130,13 @@ async function configure({ backend }: ServerSettings, assembly: Assembly): Promi
   return (await import('./kubernetes.js')).configureKubernetes(backend, assembly);
 }
 
-function explainListenError(error: unknown, { host, port }: ServerSettings): never {
+function explainListenError(error: unknown, { host, port, anonymousPort }: ServerSettings): never {
   if (!isSystemError(error)) throw error;
+  if ('port' in error && error.port === anonymousPort) {
+    throw new Failure(
+      `Cannot listen on port ${String(anonymousPort)} (${error.code ?? error.message}); see --anonymous-port`,
+    );
+  }
   if (error.code === 'EADDRINUSE') {
     throw new Failure(`Port ${port} on ${host} is in use; choose another with --port, or any free one with --port 0`);
   }

@@ -25,6 +25,8 @@ export interface AllotOptions extends Release {
   readonly env?: NodeJS.ProcessEnv;
   /** In place of the chart's service account. */
   readonly kubeconfig?: string;
+  /** By default `/ws` needs no token, so that a test can read it while the API server is down. */
+  readonly anonymousRead?: boolean;
   /** False resolves at once, and not when /readyz passes. */
   readonly ready?: boolean;
 }
@@ -60,10 +62,11 @@ export async function installRbac(cluster: Cluster, release: Release = {}): Prom
 }
 
 export async function startAllot(cluster: Cluster, options: AllotOptions = {}): Promise<Allot> {
-  const { namespace = 'allot', args = [], nodeArgs = [], env, ready = true } = options;
+  const { namespace = 'allot', args = [], nodeArgs = [], env, anonymousRead = true, ready = true } = options;
   const kubeconfig = options.kubeconfig ?? (await installRbac(cluster, options));
   const port = await freePort();
   const serve = ['serve', '--kubernetes', '--kubeconfig', kubeconfig, '--namespace', namespace, '--port', `${port}`];
+  if (anonymousRead) serve.push('--anonymous-read');
   const home = { ALLOT_HOME: join(cluster.dir, `allot-${port}`), ...env };
   const program = cluster.run(process.execPath, [...nodeArgs, MAIN, ...serve, ...args], home);
   const url = `http://127.0.0.1:${port}`;

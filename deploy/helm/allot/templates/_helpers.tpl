@@ -29,13 +29,35 @@ labels:
 {{- mulf (regexFind "^[0-9.]+" .) (get $mibPerUnit (regexFind "[MG]i?$" .)) 0.75 | int -}}
 {{- end }}
 
-{{/* Where the history is kept: postgres, claim or pod. A shadow keeps none. */}}
+{{/* Where the history is kept: postgres or claim. A shadow keeps none. */}}
 {{- define "allot.history" -}}
+{{- $_ := include "allot.tls" . -}}
 {{- if .Values.shadow -}}
-{{- else if and .Values.history.secretName .Values.history.volumeSize -}}
-{{- fail "Set history.secretName for PostgreSQL or history.volumeSize for SQLite, not both" -}}
 {{- else if .Values.history.secretName -}}postgres
+{{- else if gt (int .Values.replicaCount) 1 -}}
+{{- fail "More than one replica needs PostgreSQL for the history. Put its URL in a Secret (kubectl create secret generic allot-history --from-literal url=postgres://...) and set history.secretName=allot-history, or set replicaCount=1" -}}
 {{- else if .Values.history.volumeSize -}}claim
-{{- else -}}pod
+{{- else -}}
+{{- fail "The history needs a place: set history.volumeSize, such as 20Gi, or name a Secret with PostgreSQL's URL in history.secretName" -}}
 {{- end -}}
+{{- end }}
+
+{{/* Where the API's certificate comes from: issued or secret. Empty without TLS. */}}
+{{- define "allot.tls" -}}
+{{- if not .Values.tls -}}
+{{- fail "--reuse-values would keep an older chart's defaults, which are not safe. Use --reset-then-reuse-values" -}}
+{{- else if not .Values.tls.enabled -}}
+{{- else if .Values.tls.secretName -}}secret
+{{- else -}}issued
+{{- end -}}
+{{- end }}
+
+{{/* The API's scheme, which is also the name of its port. */}}
+{{- define "allot.scheme" -}}
+{{- if include "allot.tls" . }}https{{ else }}http{{ end -}}
+{{- end }}
+
+{{/* Dashboards made for YuniKorn speak plain HTTP, so they get a port of their own, which takes no token. */}}
+{{- define "allot.hasAnonymousPort" -}}
+{{- if and (include "allot.tls" .) .Values.anonymousRead .Values.yunikornService.enabled (not .Values.shadow) }}true{{ end }}
 {{- end }}

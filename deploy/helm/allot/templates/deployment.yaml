@@ -1,5 +1,6 @@
 {{- $history := include "allot.history" . }}
-{{- $isSqlite := has $history (list "claim" "pod") -}}
+{{- $tls := include "allot.tls" . }}
+{{- $scheme := include "allot.scheme" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -73,6 +74,29 @@ spec:
             {{- range .Values.schedulerNames }}
             - --scheduler-name={{ . }}
             {{- end }}
+            {{- if eq $tls "issued" }}
+            {{- range list "allot" "yunikorn-service" }}
+            {{- $qualified := printf "%s.%s" . $.Release.Namespace }}
+            {{- range list . $qualified (print $qualified ".svc") (print $qualified ".svc.cluster.local") }}
+            - --tls-issue={{ . }}
+            {{- end }}
+            {{- end }}
+            {{- /* The first two are for `kubectl port-forward`. */}}
+            {{- range concat (list "localhost" "127.0.0.1") .Values.tls.extraNames }}
+            - {{ print "--tls-issue=" . | quote }}
+            {{- end }}
+            {{- else if $tls }}
+            - --tls-cert=/run/secrets/tls/tls.crt
+            - --tls-key=/run/secrets/tls/tls.key
+            {{- else }}
+            - --allow-http
+            {{- end }}
+            {{- range .Values.corsOrigins }}
+            - {{ print "--cors-origin=" . | quote }}
+            {{- end }}
+            {{- if include "allot.hasAnonymousPort" . }}
+            - --anonymous-port=9081
+            {{- end }}
             {{- if .Values.anonymousRead }}
             - --anonymous-read
             {{- end }}
@@ -93,7 +117,11 @@ spec:
             - name: NODE_OPTIONS
               value: --max-old-space-size={{ include "allot.heapMiB" . }}
             {{- end }}
-            {{- if $isSqlite }}
+            {{- if $history }}
+            - name: ALLOT_HOME
+              value: /var/lib/allot
+            {{- end }}
+            {{- if eq $history "claim" }}
             - name: ALLOT_HISTORY
               value: /var/lib/allot/history.db
             {{- else if $history }}
@@ -105,22 +133,25 @@ spec:
             {{- toYaml . | nindent 12 }}
             {{- end }}
           ports:
-            - { name: http, containerPort: 9080 }
+            - { name: {{ $scheme }}, containerPort: 9080 }
+            {{- if include "allot.hasAnonymousPort" . }}
+            - { name: anonymous, containerPort: 9081 }
+            {{- end }}
             {{- if include "allot.hasWebhook" . }}
             - { name: webhook, containerPort: 9089 }
             {{- end }}
           # Reading a large cluster takes a while. This allows ten minutes before the other probes begin.
           startupProbe:
-            httpGet: { path: /readyz, port: http }
+            httpGet: { path: /readyz, port: {{ $scheme }}, scheme: {{ upper $scheme }} }
             periodSeconds: 2
             timeoutSeconds: 5
             failureThreshold: 300
           readinessProbe:
-            httpGet: { path: /readyz, port: http }
+            httpGet: { path: /readyz, port: {{ $scheme }}, scheme: {{ upper $scheme }} }
             periodSeconds: 5
             timeoutSeconds: 5
           livenessProbe:
-            httpGet: { path: /healthz, port: http }
+            httpGet: { path: /healthz, port: {{ $scheme }}, scheme: {{ upper $scheme }} }
             periodSeconds: 10
             timeoutSeconds: 10
             failureThreshold: 6
@@ -137,10 +168,13 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
-          {{- if or $isSqlite .Values.ldap.secretName .Values.extraVolumeMounts }}
+          {{- if or $history (eq $tls "secret") .Values.ldap.secretName .Values.extraVolumeMounts }}
           volumeMounts:
-            {{- if $isSqlite }}
+            {{- if $history }}
             - { name: history-{{ $history }}, mountPath: /var/lib/allot }
+            {{- end }}
+            {{- if eq $tls "secret" }}
+            - { name: tls, mountPath: /run/secrets/tls, readOnly: true }
             {{- end }}
             {{- if .Values.ldap.secretName }}
             - { name: ldap, mountPath: /run/secrets/ldap, readOnly: true }
@@ -149,12 +183,15 @@ spec:
             {{- toYaml . | nindent 12 }}
             {{- end }}
           {{- end }}
-      {{- if or $isSqlite .Values.ldap.secretName .Values.extraVolumes }}
+      {{- if or $history (eq $tls "secret") .Values.ldap.secretName .Values.extraVolumes }}
       volumes:
         {{- if eq $history "claim" }}
         - { name: history-claim, persistentVolumeClaim: { claimName: allot-history } }
-        {{- else if $isSqlite }}
-        - { name: history-pod, emptyDir: {} }
+        {{- else if $history }}
+        - { name: history-postgres, emptyDir: {} }
+        {{- end }}
+        {{- if eq $tls "secret" }}
+        - { name: tls, secret: { secretName: {{ quote .Values.tls.secretName }} } }
         {{- end }}
         {{- with .Values.ldap.secretName }}
         - { name: ldap, secret: { secretName: {{ quote . }} } }

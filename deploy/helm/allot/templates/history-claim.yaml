@@ -1,7 +1,4 @@
 {{- if eq (include "allot.history" .) "claim" }}
-{{- if gt (int .Values.replicaCount) 1 }}
-{{- fail "history.volumeSize needs replicaCount=1; for more replicas, name a Secret with PostgreSQL's URL in history.secretName" }}
-{{- end }}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

@@ -97,6 +97,12 @@ rules:
     resources: [configmaps]
     resourceNames: [yunikorn-defaults, yunikorn-configs]
     verbs: [get, list, watch]
+  {{- if eq (include "allot.tls" .) "issued" }}
+  - apiGroups: ['']
+    resources: [secrets, configmaps]
+    resourceNames: [allot-ca]
+    verbs: [get, update]
+  {{- end }}
   {{- if not .Values.shadow }}
   # RBAC cannot limit a create by name.
   - apiGroups: [coordination.k8s.io]

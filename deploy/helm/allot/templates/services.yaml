@@ -1,3 +1,4 @@
+{{- $scheme := include "allot.scheme" . -}}
 apiVersion: v1
 kind: Service
 metadata:
@@ -11,9 +12,10 @@ spec:
   selector:
     {{- include "allot.selector" . | nindent 4 }}
   ports:
-    - { name: http, port: {{ .Values.service.port }}, targetPort: http }
+    - { name: {{ $scheme }}, port: {{ .Values.service.port }}, targetPort: {{ $scheme }} }
 {{- /* Beside a shadow, the name is still YuniKorn's. */}}
 {{- if and .Values.yunikornService.enabled (not .Values.shadow) }}
+{{- $target := include "allot.hasAnonymousPort" . | empty | ternary $scheme "anonymous" }}
 ---
 apiVersion: v1
 kind: Service
@@ -24,7 +26,7 @@ spec:
   selector:
     {{- include "allot.selector" . | nindent 4 }}
   ports:
-    - { name: yunikorn-core, port: 9080, targetPort: http }
+    - { name: yunikorn-core, port: 9080, targetPort: {{ $target }} }
     # YuniKorn's web container passes /ws/v1 on, and scrapers are often pointed at it.
-    - { name: yunikorn-service, port: 9889, targetPort: http }
+    - { name: yunikorn-service, port: 9889, targetPort: {{ $target }} }
 {{- end }}

@@ -30,7 +30,7 @@ export function clusterRoutes(context: Context): Route[] {
     { path: '/history/containers', answer: () => history.containers() },
     { path: '/scheduler/healthcheck', answer: () => health.report() },
     { path: '/scheduler/node-utilizations', answer: () => utilizations(context) },
-    { path: '/metrics', answer: async () => new Text(METRICS_TYPE, await metricsText(context)) },
+    { path: '/metrics', answer: () => metrics(context) },
 
     // Later releases of YuniKorn have dropped or moved these.
     { path: '/scheduler/node-utilization', answer: () => dominantUtilization(context) },
@@ -39,6 +39,10 @@ export function clusterRoutes(context: Context): Route[] {
     { path: '/fullstatedump', answer: ({ reply }) => redirect(reply, '/debug/fullstatedump') },
     { path: '/stack', answer: ({ reply }) => redirect(reply, '/debug/stack') },
   ];
+}
+
+export async function metrics(context: Context): Promise<Text> {
+  return new Text(METRICS_TYPE, await metricsText(context));
 }
 
 /** A file that is too large gets a verdict and no 413, which the admission controller would take as consent. */

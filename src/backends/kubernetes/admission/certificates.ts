@@ -1,5 +1,6 @@
 // Two self-made authorities that expire a year apart, so that one can be replaced while the other signs.
 import { createPrivateKey, KeyObject, randomUUID, webcrypto, X509Certificate } from 'node:crypto';
+import { isIP } from 'node:net';
 import * as x509 from '@peculiar/x509';
 
 /** In PEM. */
@@ -41,10 +42,10 @@ export function chooseSigner(authorities: readonly KeyPair[], now: number): KeyP
   );
 }
 
-export async function createAuthority(now: number, lifeMs: number): Promise<KeyPair> {
+export async function createAuthority(now: number, lifeMs: number, name = 'Allot webhook CA'): Promise<KeyPair> {
   const keys = await webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
   const cert = await x509.X509CertificateGenerator.createSelfSigned({
-    name: `CN=Allot webhook CA ${randomUUID()}`,
+    name: `CN=${name} ${randomUUID()}`,
     notBefore: new Date(now - BACKDATING_MS),
     notAfter: new Date(now + lifeMs),
     signingAlgorithm: ALGORITHM,
@@ -52,26 +53,34 @@ export async function createAuthority(now: number, lifeMs: number): Promise<KeyP
     extensions: [
       new x509.BasicConstraintsExtension(true, 0, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
+      await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
     ],
   });
   return inPem(cert, keys.privateKey);
 }
 
-/** A server's certificate, which lasts as long as its authority. Its key is never stored. */
-export async function issueCertificate(authority: KeyPair, hostName: string): Promise<KeyPair> {
+/** A server's certificate, which lasts as long as its authority unless given a life. Its key is never stored. */
+export async function issueCertificate(
+  authority: KeyPair,
+  names: string | readonly string[],
+  lifeMs?: number,
+): Promise<KeyPair> {
   const issuer = new x509.X509Certificate(authority.cert);
   const issuerKey = createPrivateKey(authority.key).export({ type: 'pkcs8', format: 'der' });
   const keys = await webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
   const cert = await x509.X509CertificateGenerator.create({
-    subject: 'CN=Allot webhook',
+    subject: 'CN=Allot',
     issuer: issuer.subjectName,
-    notBefore: issuer.notBefore,
-    notAfter: issuer.notAfter,
+    notBefore: new Date(Date.now() - BACKDATING_MS),
+    notAfter: lifeMs === undefined ? issuer.notAfter : new Date(Date.now() + lifeMs),
     signingAlgorithm: ALGORITHM,
     publicKey: keys.publicKey,
     signingKey: await webcrypto.subtle.importKey('pkcs8', issuerKey, ALGORITHM, false, ['sign']),
     extensions: [
-      new x509.SubjectAlternativeNameExtension([{ type: 'dns', value: hostName }]),
+      new x509.SubjectAlternativeNameExtension(
+        [names].flat().map((value) => ({ type: isIP(value) ? 'ip' : 'dns', value })),
+      ),
+      await x509.AuthorityKeyIdentifierExtension.create(issuer.publicKey),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
       new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
     ],
@@ -79,7 +88,7 @@ export async function issueCertificate(authority: KeyPair, hostName: string): Pr
   return inPem(cert, keys.privateKey);
 }
 
-function isSound(authority: KeyPair, now: number): boolean {
+export function isSound(authority: KeyPair, now: number): boolean {
   try {
     const [cert, key] = [new X509Certificate(authority.cert), createPrivateKey(authority.key)];
     const isUsable = cert.ca && cert.checkPrivateKey(key) && key.asymmetricKeyDetails?.namedCurve === 'prime256v1';

@@ -1,7 +1,7 @@
 // The objects through which the API server finds and trusts the webhooks. The chart makes them empty, and owns them.
-import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
-import { hasStatus, resourcePath, type Client } from '../client/index.js';
+import { resourcePath, type Client } from '../client/index.js';
+import { revise } from '../client/revise.js';
 import { renewAuthorities, type KeyPair } from './certificates.js';
 
 /** Of the Service and of the Secret. */
@@ -25,7 +25,6 @@ interface WebhookConfiguration {
 
 const REGISTRATION = 'admissionregistration.k8s.io/v1';
 const SLOTS = [1, 2];
-const MOST_TRIES = 10;
 
 const onWrites = (group: string, resources: string[]): object => ({
   operations: ['CREATE', 'UPDATE'],
@@ -97,23 +96,4 @@ export async function warnOfYuniKornsWebhook({ client, logger }: Registrant): Pr
     { name },
     "YuniKorn's webhook is still registered; delete it, or it may refuse the pods that Allot's has changed",
   );
-}
-
-/** Replicas race for these objects. A write names the version that it read, so the loser reads the winner's. */
-async function revise<Stored>(
-  client: Client,
-  path: string,
-  edit: (found: Stored) => Stored | Promise<Stored>,
-): Promise<{ stored: Stored; wasWritten: boolean }> {
-  for (let tries = 1; ; tries++) {
-    const found = await client.request<Stored>({ path });
-    const body = await edit(found);
-    if (isDeepStrictEqual(body, found)) return { stored: found, wasWritten: false };
-    try {
-      const stored = await client.request<Stored>({ method: 'PUT', path, body, urgency: 'prompt', ungated: true });
-      return { stored, wasWritten: true };
-    } catch (error) {
-      if (!hasStatus(error, 409) || tries === MOST_TRIES) throw error;
-    }
-  }
 }

@@ -45,8 +45,9 @@ export function openService(options: ServiceOptions): Service {
   const finder = new Finder(catalogue, reviews, (namespace, name) => mirror.pod(namespace, name));
   const parts = { ...options, catalogue, finder };
   const privacy = privacyOf(parts, (namespace) => mirror.namespace(namespace) !== undefined);
+  const requireSightOfMetrics = reviews.requireSightOfMetrics.bind(reviews);
   return {
-    services: { jobs: jobService(parts), users: userService(reviews), privacy },
+    services: { jobs: jobService(parts), users: userService(reviews), privacy: { ...privacy, requireSightOfMetrics } },
     finder,
     synced,
   };

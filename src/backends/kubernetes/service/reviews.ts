@@ -52,10 +52,21 @@ export class Reviews {
 
   /** Without a namespace, in all of them. */
   mayListPods(caller: Caller, namespace?: string): Promise<boolean> {
+    return this.#may(caller, { resourceAttributes: { verb: 'list', group: '', resource: 'pods', namespace } });
+  }
+
+  /** Kubernetes' own components ask a scraper for this right, so most installations of Prometheus have it. */
+  async requireSightOfMetrics(caller: Caller): Promise<void> {
+    if (await this.#may(caller, { nonResourceAttributes: { verb: 'get', path: '/metrics' } })) return;
+    if (await this.mayListPods(caller)) return;
+    const rights = 'to get the non-resource URL /metrics, or to list pods in all namespaces';
+    throw new Refusal('forbidden', `This needs the right ${rights}, which ${caller.user} lacks`);
+  }
+
+  #may(caller: Caller, action: object): Promise<boolean> {
     const { user, info, digest } = caller as Identity;
-    const resourceAttributes = { verb: 'list', group: '', resource: 'pods', namespace };
-    const spec = { user, uid: info.uid, groups: info.groups, extra: info.extra, resourceAttributes };
-    return remember(this.#rights, `${digest} ${namespace ?? ''}`, async () => {
+    const spec = { user, uid: info.uid, groups: info.groups, extra: info.extra, ...action };
+    return remember(this.#rights, `${digest} ${JSON.stringify(action)}`, async () => {
       const ask = (): Promise<V1SubjectAccessReview> => this.#post('authorization', 'subjectaccessreviews', spec);
       return (await this.#users.run(user, ask)).status?.allowed === true;
     });
