@@ -81,21 +81,13 @@ async function sqlite(path: string): Promise<Dialect> {
 }
 
 async function postgres(connectionString: string): Promise<Dialect> {
-  const { Pool, TypeOverrides, types } = await import('pg');
-  // Every number that is stored as one is a safe integer. Totals, which are not, are stored as text.
-  const asNumbers = new TypeOverrides();
-  for (const type of [types.builtins.INT8, types.builtins.NUMERIC]) asNumbers.setTypeParser(type, Number);
-  const pool = new Pool({
-    connectionString,
+  const { connectToPostgres } = await import('./postgres.js');
+  const pool = await connectToPostgres(connectionString, {
     max: 1,
-    types: asNumbers,
     keepAlive: true,
     connectionTimeoutMillis: CONNECT_MS,
     query_timeout: QUERY_MS,
     fallback_application_name: 'allot',
   });
-  // The next query reports a lost connection.
-  const ignore = (): void => undefined;
-  pool.on('error', ignore).on('connect', (client) => client.on('error', ignore));
   return new PostgresDialect({ pool });
 }

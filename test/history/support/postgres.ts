@@ -1,7 +1,7 @@
-// A real PostgreSQL in a temporary directory, which listens only on a socket there.
+// A real PostgreSQL in a temporary directory, which listens only on a socket there unless its settings say otherwise.
 import { execFile, spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
-import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -29,19 +29,28 @@ export class Postgres {
     this.#settings = settings;
   }
 
-  static async create(settings: readonly string[] = ['fsync=off']): Promise<Postgres> {
+  /** The files go in its data directory. */
+  static async create(
+    settings: readonly string[] = ['fsync=off'],
+    files: Record<string, string> = {},
+  ): Promise<Postgres> {
     addPostgresToPath();
     const postgres = new Postgres(settings);
     const cwd = postgres.#directory;
     if (USER) chownSync(cwd, USER.uid, USER.gid);
     const flags = ['--no-sync', '--auth=trust', '--username=allot', '--encoding=UTF8', '--locale=C.UTF-8'];
     await promisify(execFile)('initdb', [...flags, 'data'], { ...USER, cwd });
+    for (const [name, text] of Object.entries(files)) {
+      writeFileSync(join(cwd, 'data', name), text, { mode: 0o600 });
+      if (USER) chownSync(join(cwd, 'data', name), USER.uid, USER.gid);
+    }
     await postgres.start();
     return postgres;
   }
 
   urlOf(database: string): string {
-    return `postgres://allot@localhost/${database}?host=${encodeURIComponent(this.#directory)}`;
+    const port = this.#settings.find((setting) => setting.startsWith('port='))?.replace('port=', ':') ?? '';
+    return `postgres://allot@localhost${port}/${database}?host=${encodeURIComponent(this.#directory)}`;
   }
 
   /** The URL of a new, empty database. */
@@ -53,7 +62,7 @@ export class Postgres {
 
   async start(): Promise<void> {
     const cwd = this.#directory;
-    const settings = [...this.#settings, 'listen_addresses='].flatMap((setting) => ['-c', setting]);
+    const settings = ['listen_addresses=', ...this.#settings].flatMap((setting) => ['-c', setting]);
     const server = spawn('postgres', ['-D', 'data', '-k', cwd, ...settings], { ...USER, cwd, stdio: 'ignore' });
     this.#server = server;
     const answers = (): Promise<boolean> =>
