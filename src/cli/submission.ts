@@ -101,7 +101,7 @@ export function describeJob(command: Command): JobRequest {
   const options = command.opts<JobOptions>();
   const { queue, name, priority, time, array, gang, after, retries, requeue } = options;
   const cwd = options.cwd !== undefined && isAbsolute(options.cwd) ? options.cwd : resolve(options.cwd ?? '.');
-  // The environment is stored, and a queue's administrators may read it.
+  // The environment is stored, and a token never is.
   const inherited = Object.entries(process.env as Record<string, string>).filter(([key]) => key !== 'ALLOT_TOKEN');
   const env = { ...Object.fromEntries(inherited), ...options.env };
   const resources = resourcesOf(command, options);

@@ -75,12 +75,15 @@ export interface QueueSettings {
   readonly maxTimeLimitMs: number;
   /** `allot.fairshare.halflife`. Zero is off. */
   readonly fairShareHalfLifeMs: number;
+  /** `allot.priority.max`. The engine takes any priority; a back end that lets users choose one holds them to this. */
+  readonly maxPriority: number;
 }
 
 /** The settings that come from `allot.*` properties. */
 export function allotSettingsIn(settings: QueueSettings): Partial<QueueSettings> {
-  const { startingTimeoutMs, backfill, defaultTimeLimitMs, maxTimeLimitMs, fairShareHalfLifeMs } = settings;
-  return { startingTimeoutMs, backfill, defaultTimeLimitMs, maxTimeLimitMs, fairShareHalfLifeMs };
+  const { startingTimeoutMs, backfill, defaultTimeLimitMs, maxTimeLimitMs, fairShareHalfLifeMs, maxPriority } =
+    settings;
+  return { startingTimeoutMs, backfill, defaultTimeLimitMs, maxTimeLimitMs, fairShareHalfLifeMs, maxPriority };
 }
 
 export const DEFAULT_QUEUE_SETTINGS: QueueSettings = {
@@ -98,6 +101,7 @@ export const DEFAULT_QUEUE_SETTINGS: QueueSettings = {
   defaultTimeLimitMs: 0,
   maxTimeLimitMs: 0,
   fairShareHalfLifeMs: 0,
+  maxPriority: 0,
 };
 
 export interface Acl {

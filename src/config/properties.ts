@@ -110,6 +110,11 @@ export const PROPERTIES: ReadonlyMap<string, Property> = new Map(
     'allot.time.default': optionalDuration('4h', 'defaultTimeLimitMs'),
     'allot.time.max': optionalDuration('2d', 'maxTimeLimitMs'),
     'allot.fairshare.halflife': optionalDuration('7d', 'fairShareHalfLifeMs'),
+    'allot.priority.max': {
+      expects: 'a whole number from 0 to 2147483647',
+      fallback: '0',
+      read: (value) => (/^\d+$/.test(value) && Number(value) < 2 ** 31 ? { maxPriority: Number(value) } : undefined),
+    },
   }),
 );
 const NAMES = [...PROPERTIES.keys()];

@@ -66,6 +66,12 @@ export abstract class EngineQueries {
     );
   }
 
+  /** The `allot.priority.max` of a leaf, which need not exist yet. */
+  maxPriorityIn(queue: string, partition = DEFAULT_PARTITION): number {
+    const known = this.#world.partitions.get(partition);
+    return known ? planLeaf(known, queue.toLowerCase()).settings.maxPriority : 0;
+  }
+
   /** The live application with this id, or else the latest that finished or was rejected. */
   application(id: string): ApplicationView | undefined {
     const live = this.#world.applications.get(id);

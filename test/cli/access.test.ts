@@ -136,7 +136,8 @@ test("users run jobs as themselves, and only owners and administrators touch ano
   expect((await as(bob, 'logs', managed)).stdout).toBe('secret');
   expect((await as(bob, 'cancel', managed)).exitCode).toBe(0);
   await server.reaches(managed, 'cancelled');
-  expect(await server.json('show', own)).toMatchObject({ state: 'running', env: { KEY: 'secret' } });
+  expect(await server.json('show', own)).toMatchObject({ state: 'running', cwd: alice.home, env: null });
+  expect(JSON.parse((await as(bob, 'show', managed, '--json')).stdout)).toMatchObject({ cwd: alice.home, env: null });
   expect((await as(alice, 'cancel', own)).exitCode).toBe(0);
 
   const [node] = await server.json('nodes');

@@ -203,6 +203,45 @@ describe('rights', () => {
     await expect(server.jobs.cancel(asAlice, elsewhere)).rejects.toMatchObject({ code: 'forbidden' });
   });
 
+  test("a priority above the queue's allot.priority.max takes an administrator or the owner", async () => {
+    const queues = queuesOf(
+      { name: 'default' },
+      { name: 'lab', adminacl: alice.name, properties: { 'allot.priority.max': '5' }, queues: [{ name: 'a' }] },
+    );
+    const { site, server, callerOf } = await sharedServer({ queues });
+    const [asAlice, asBob] = [await callerOf(alice), await callerOf(bob)];
+    const first = await server.submit({ priority: 2 ** 31 - 1 });
+    await server.submit({ queue: 'root.lab.a', priority: 99 }, asAlice);
+    await server.submit({ queue: 'root.lab.a', priority: 5 }, asBob);
+    await server.submit({ priority: -1 }, asBob);
+    for (const [caller, job, words] of [
+      [asBob, { queue: 'root.lab.a', priority: 6 }, 'above 5, the allot.priority.max of root.lab.a'],
+      [asBob, { priority: 1, after: [first] }, 'above 0, the allot.priority.max of root.default'],
+      [asAlice, { priority: 1 }, 'above 0'],
+    ] as const) {
+      const refusal = { code: 'forbidden', message: expect.stringContaining(words) };
+      await expect(server.jobs.submit(caller, site.request(job))).rejects.toMatchObject(refusal);
+      await expect(server.jobs.dryRun(caller, site.request(job))).rejects.toMatchObject(refusal);
+    }
+  });
+
+  test('a job that is placed after allot.priority.max was lowered gets no further ahead than that', async () => {
+    const queues = queuesOf({ name: 'default', properties: { 'allot.priority.max': '9' } });
+    const site = newSite({ capacity: { vcore: 1000 } });
+    const before = await site.serve({ queues, scheduling: false });
+    await before.publishAddress('http://127.0.0.1:1');
+    await before.users.add(before.owner, bob.name);
+    const asBob = before.users.authenticate(credentialsOf(bob).token!)!;
+    const first = await before.submit({ priority: 1 });
+    await before.submit({ script: 'echo root >> order', priority: 1 });
+    const late = await before.submit({ script: 'cat order', priority: 9, after: [first] }, asBob);
+    await before.close();
+
+    const after = await site.serve();
+    await after.wait(late);
+    expect(await after.log(late)).toBe('root\n');
+  });
+
   test("draining and managing users are the owner's", async () => {
     const { server, callerOf } = await sharedServer();
     const asAlice = await callerOf(alice);

@@ -12,7 +12,8 @@ export function toQueue(view: QueueView): Queue {
   };
 }
 
-export function toQueueDetail(engine: Engine, view: QueueView): QueueDetail {
+/** With `onlyFor`, the limits are those on that user or on everyone, and name nobody else. */
+export function toQueueDetail(engine: Engine, view: QueueView, onlyFor: string | undefined): QueueDetail {
   const names = view.path.split('.');
   const tightest = new Map<string, bigint>();
   const limits: QueueDetail['limits'] = [];
@@ -25,7 +26,10 @@ export function toQueueDetail(engine: Engine, view: QueueView): QueueDetail {
     }
     const configured = siblings.find((each) => each.name === name);
     for (const limit of configured?.limits ?? []) {
-      limits.push({ ...limit, queue, maxApplications: limit.maxApplications > 0 ? limit.maxApplications : null });
+      const users = limit.users.filter((user) => onlyFor === undefined || user === onlyFor || user === '*');
+      const groups = limit.groups.filter((group) => onlyFor === undefined || group === '*');
+      const maxApplications = limit.maxApplications > 0 ? limit.maxApplications : null;
+      if (users.length + groups.length > 0) limits.push({ ...limit, queue, users, groups, maxApplications });
     }
     siblings = configured?.children ?? [];
   }

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { isWithin } from '../../../diagnostics/records/filter.js';
 import type { NodeView } from '../../../engine/index.js';
 import { Refusal } from '../../../runtime/jobs.js';
+import { seesAll } from '../../../runtime/privacy.js';
 import { fullQueuePath } from '../../../runtime/queue-names.js';
 import { forEachInSlices } from '../../../runtime/slices.js';
 import type { Routes } from '../context.js';
@@ -30,7 +31,7 @@ const schemas = {
   undrain: { summary: 'Start tasks on a node again', ...drainSchema },
 };
 
-export const clusterRoutes: Routes = (app, { runtime, jobs }, done) => {
+export const clusterRoutes: Routes = (app, { runtime, jobs, privacy }, done) => {
   app.setSerializerCompiler(serializeExactly);
 
   app.get('/queues', { schema: schemas.queues }, async ({ query }, reply) => {
@@ -41,14 +42,15 @@ export const clusterRoutes: Routes = (app, { runtime, jobs }, done) => {
     await sendPageExactly(reply, queue, pageByKey(found.map(toQueue), query, treeOrder));
   });
 
-  app.get('/queues/:path', { schema: schemas.queue }, ({ params, query }) =>
-    runtime.read((engine) => {
+  app.get('/queues/:path', { schema: schemas.queue }, async ({ caller, params, query }) => {
+    const onlyFor = (await seesAll(privacy, caller)) ? undefined : caller.user;
+    return runtime.read((engine) => {
       const path = fullQueuePath(params.path);
       const view = engine.queue(path, query.partition ?? engine.configuration.partitions[0]?.name);
       if (view === undefined) throw new Refusal('not-found', `There is no queue ${JSON.stringify(path)}`);
-      return toQueueDetail(engine, view);
-    }),
-  );
+      return toQueueDetail(engine, view, onlyFor);
+    });
+  });
 
   app.get('/nodes', { schema: schemas.nodes }, async ({ query }, reply) => {
     const found: NodeView[] = [];

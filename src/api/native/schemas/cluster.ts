@@ -108,7 +108,7 @@ export const queueDetail = queue
           maxApplications: z.number().nullable(),
         }),
       )
-      .describe('On users and groups, here and above.'),
+      .describe('On users and groups, here and above. A caller who does not see every job sees no other name.'),
   })
   .meta({ id: 'QueueDetail' });
 

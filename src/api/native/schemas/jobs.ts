@@ -112,7 +112,7 @@ export const jobDetail = submittedJob
     retries: z.int(),
     requeue: z.boolean(),
     cwd: z.string().nullable().describe(PRIVATE),
-    env: z.record(z.string(), z.string()).nullable().describe(PRIVATE),
+    env: z.record(z.string(), z.string()).nullable().describe("Null for all but the job's own user."),
   })
   .meta({ id: 'Job' });
 

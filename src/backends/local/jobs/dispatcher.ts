@@ -152,6 +152,8 @@ export class Dispatcher {
     const outcome = this.#parts.placement.admit(job);
     if (outcome.ok || job.running.size > 0) this.#parts.chronicle?.jobAdmitted(job);
     if (job.queue !== before) this.#parts.notices.jobMoved(job, before);
+    const priority = this.#parts.placement.priorityOf(job);
+    if (priority < job.row.priority) this.#parts.notices.priorityCut(job, priority);
     job.setRefusal(outcome.ok ? undefined : `it can no longer be placed: ${outcome.message}`);
   }
 

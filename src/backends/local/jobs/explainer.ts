@@ -59,6 +59,7 @@ export class Explainer {
     const trial = this.#placement.dryRun(account, request.queue, wanted);
     if (!trial.ok) throw new Refusal('invalid', trial.message);
     const { queue, createsQueue, passedOver, explanation, roomFor } = trial;
+    this.#placement.requirePriority(account, queue, priority ?? 0);
     const found = awaited.length === 0 ? explanation : this.#after(awaited, explanation);
     const tasksStartingNow = awaited.length === 0 ? roomFor : 0;
     const report = reportOn(tasksStartingNow > 0 ? NOTHING_WAITS : found, await this.#sceneOf(found, lookUp));
@@ -71,7 +72,7 @@ export class Explainer {
   #caseOf(job: LiveJob): Case {
     if (job.awaited.size === 0) return this.#placement.explain(job) ?? NOTHING_WAITS;
     const { account, resources, row } = job;
-    const wanted = { resources, priority: row.priority, count: row.task_count };
+    const wanted = { resources, priority: this.#placement.priorityOf(job), count: row.task_count };
     const trial = this.#placement.dryRun(account, row.requested_queue ?? undefined, {
       ...wanted,
       timeLimitMs: row.time_limit_ms ?? undefined,

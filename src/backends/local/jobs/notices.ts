@@ -36,6 +36,11 @@ export class Notices {
     this.#runtime.notice({ level: 'warn', message, application: factsOf(job) });
   }
 
+  priorityCut(job: LiveJob, priority: number): void {
+    const message = `Its priority of ${job.row.priority} counts as ${priority}, the allot.priority.max of ${job.queue}`;
+    this.#runtime.notice({ level: 'warn', message, application: factsOf(job) });
+  }
+
   jobAwaitsOthers(job: LiveJob): void {
     const message = `Waits: it runs only after ${nameJobs(Array.from(job.awaited, ({ id }) => id))}`;
     this.#runtime.notice({ level: 'info', message, application: factsOf(job) });

@@ -15,6 +15,7 @@ import { Refusal, type JobRequest } from '../../../runtime/jobs.js';
 import { isQueueAsAsked } from '../../../runtime/queue-names.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import type { Machine } from '../machine.js';
+import { OWN_UID } from '../programs.js';
 import type { AttemptRow } from '../store/schema.js';
 import type { Account } from '../users/accounts.js';
 import { gangOf } from './gang.js';
@@ -52,13 +53,32 @@ export class Placement {
   }
 
   /** Refused if such a job could never run. */
-  preview(account: Account, { queue, resources, gang, timeLimitMs }: JobRequest): Terms {
+  preview(account: Account, { queue, resources, gang, timeLimitMs, priority = 0 }: JobRequest): Terms {
     const spec = this.#applicationOf('new', account, queue);
     const admission = this.#runtime.use((engine) => engine.preview(spec, resources, gangOf(gang)));
-    if (admission.ok) return { queue: admission.queue, timeLimitMs: this.timeLimitIn(admission.queue, timeLimitMs) };
+    if (admission.ok) {
+      this.requirePriority(account, admission.queue, priority);
+      return { queue: admission.queue, timeLimitMs: this.timeLimitIn(admission.queue, timeLimitMs) };
+    }
     const user = account.name;
     this.#runtime.notice({ level: 'error', message: `A job of ${user} was refused: ${admission.message}`, user });
     throw new Refusal('invalid', admission.message);
+  }
+
+  /** Refused if the user may not give a job that priority in that queue. */
+  requirePriority(account: Account, queue: string, priority: number): void {
+    const allowed = this.#allowedPriority(account, queue, priority);
+    if (allowed === priority) return;
+    throw new Refusal(
+      'forbidden',
+      `Priority ${priority} is above ${allowed}, the allot.priority.max of ${queue}; ` +
+        "only an administrator of the queue or the server's owner may go higher",
+    );
+  }
+
+  /** It is lower than the job's own if the job has moved or the configuration has changed since it was submitted. */
+  priorityOf({ account, queue, row }: LiveJob): number {
+    return this.#allowedPriority(account, queue, row.priority);
   }
 
   /** What a task that asks for this limit would get if it started now. */
@@ -152,6 +172,15 @@ export class Placement {
     );
   }
 
+  #allowedPriority(account: Account, queue: string, asked: number): number {
+    if (asked <= 0 || account.identity.uid === OWN_UID) return asked;
+    return this.#runtime.read((engine) =>
+      engine.isQueueAdmin(queue, account.name, account.groupNames, this.#partition)
+        ? asked
+        : Math.min(asked, engine.maxPriorityIn(queue, this.#partition)),
+    );
+  }
+
   #addNode(): void {
     const { name, capacity } = this.#machine;
     const outcome = this.#runtime.use((engine) => {
@@ -177,7 +206,7 @@ export class Placement {
   #eachTaskOf(job: LiveJob): Follower['ask'] {
     return {
       resources: job.resources,
-      priority: job.row.priority,
+      priority: this.priorityOf(job),
       createdAt: this.#placeInLine(job),
       preemptible: job.row.requeue === 1,
       timeLimitMs: job.row.time_limit_ms ?? undefined,

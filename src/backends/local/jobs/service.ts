@@ -112,7 +112,9 @@ export class Jobs implements JobService {
       { ...row, granted_time_limit_ms },
       hasRights ? await this.#parts.store.read((db) => commandOf(db, row.id)) : undefined,
     );
-    return this.#explainer.withReasons([detail])[0] ?? detail;
+    // An environment holds its user's secrets, which no administrator needs.
+    const shown = caller.user === row.user ? detail : { ...detail, env: null };
+    return this.#explainer.withReasons([shown])[0] ?? shown;
   }
 
   tasks(_caller: Caller, id: string, filter: TaskFilter): Promise<TaskDetail[]> {

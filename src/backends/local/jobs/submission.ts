@@ -55,7 +55,7 @@ export function rowOf(request: JobRequest, account: Account, terms: Terms, submi
 
 export async function insertJob(db: Db, row: Omit<JobRow, 'id'>, { command, cwd, env }: JobRequest): Promise<JobRow> {
   const id = Number((await db.insertInto('jobs').values(row).executeTakeFirstOrThrow()).insertId);
-  // A token is never stored as it is, and a queue's administrators can read a job's environment.
+  // A token is never stored as it is.
   const withoutToken = JSON.stringify({ ...env, ALLOT_TOKEN: undefined });
   await db
     .insertInto('commands')
