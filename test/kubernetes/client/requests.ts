@@ -1,6 +1,10 @@
+import { chmodSync, existsSync, readFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
+import { execa } from 'execa';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { connect, resourcePath, type Client } from '../../../src/backends/kubernetes/client/index.js';
+import { needsPrograms } from '../../support/programs.js';
+import { MAIN } from '../support/allot.js';
 import { eventually, type Cluster } from '../support/index.js';
 import { configMap, creation, open, openRelayed } from './clients.js';
 
@@ -67,6 +71,60 @@ export function requestTests(cluster: Cluster, carol: { cert: string; key: strin
     expect(await whoIs(client)).toBe('carol');
   });
 
+  const V1 = 'client.authentication.k8s.io/v1';
+  /** A plugin that runs the script, and then gives alice's token. It lies beside the kubeconfig. */
+  function plugin(name: string, script: string, more: object = {}, status: object = {}) {
+    const answer = { apiVersion: V1, kind: 'ExecCredential', status: { token: cluster.tokenOf('alice'), ...status } };
+    chmodSync(
+      cluster.write(name, `#!/bin/sh\ncd ${cluster.dir}\n${script}\necho '${JSON.stringify(answer)}'\n`),
+      0o700,
+    );
+    return cluster.writeKubeconfig({ exec: { apiVersion: V1, command: `./${name}`, ...more } });
+  }
+  const written = (name: string) => readFileSync(`${cluster.dir}/${name}`, 'utf8');
+
+  test('a plugin is told of the cluster, and has no input to wait for', async () => {
+    const more = { provideClusterInfo: true, env: [{ name: 'TARGET', value: 'info' }] };
+    const kubeconfig = plugin('informed', 'cat; echo "$KUBERNETES_EXEC_INFO" > $TARGET; echo visit me >&2', more);
+    const { client, logged } = await open({ kubeconfig });
+    expect(await whoIs(client)).toBe('alice');
+    const ca = readFileSync(cluster.caFile, 'base64');
+    expect(JSON.parse(written('info'))).toEqual({
+      kind: 'ExecCredential',
+      apiVersion: V1,
+      spec: { interactive: false, cluster: { server: cluster.url, 'certificate-authority-data': ca, config: null } },
+    });
+    expect(logged.join()).toContain('visit me');
+  });
+
+  test('a plugin that hangs is stopped with all that it started, and is asked again later', async () => {
+    const script = 'if [ -e hang ]; then echo stuck >&2; sleep 600 & echo $! > sleeper; wait; fi';
+    const kubeconfig = plugin('hanging', script, {}, { token: 'revoked' });
+    const { client, logged } = await open({ kubeconfig, pluginTimeoutMs: 2000 });
+    cluster.write('hang', '');
+    const hurried = client.request({ path: '/api', signal: AbortSignal.timeout(500) });
+    await expect(hurried).rejects.toBeInstanceOf(Error);
+    expect(logged.join()).not.toContain('gave no answer');
+    await expect(whoIs(client)).rejects.toMatchObject({ status: 401 });
+    expect(logged.join()).toContain('hanging gave no answer in 2 s, and was stopped: stuck');
+    const stat = `/proc/${written('sleeper').trim()}/stat`;
+    await eventually(() => expect(existsSync(stat) && !readFileSync(stat, 'utf8').includes(') Z ')).toBe(false));
+    plugin('hanging', '');
+    expect(await whoIs(client)).toBe('alice');
+  });
+
+  test("a command's plugin may prompt at a terminal, and says so when there is none", async (context) => {
+    needsPrograms(['script'], 'install util-linux')(context);
+    const script = 'printf "PIN: " >&2; read pin; echo "$pin $KUBERNETES_EXEC_INFO" > typed';
+    const kubeconfig = plugin('prompting', script, { interactiveMode: 'Always' });
+    const command = `${process.execPath} ${MAIN} submit --image busybox --dry-run -- true`;
+    const options = { env: { KUBECONFIG: kubeconfig, ALLOT_HOME: `${cluster.dir}/none` }, reject: false };
+    expect((await execa('sh', ['-c', command], options)).stderr).toContain('standard input is not a terminal');
+    const { stdout } = await execa('script', ['-qec', command, '/dev/null'], { ...options, input: '1234\n' });
+    expect(stdout).toContain('PIN: ');
+    expect(written('typed')).toMatch(/^1234 .*"interactive":true/);
+  });
+
   test('KUBECONFIG may list several files, absent and empty ones too', async () => {
     const own = { 'client-certificate': cluster.write('c.crt', carol.cert), 'client-key': 'c.key' };
     cluster.write('c.key', carol.key);
@@ -91,6 +149,8 @@ export function requestTests(cluster: Cluster, carol: { cert: string; key: strin
       [cluster.write('broken', 'token: sesame\nusers: a: b\n'), 'line 2 is not valid YAML$'],
       [cluster.writeKubeconfig({}, undefined, cluster.etcdUrl), 'not an https:// URL'],
       [cluster.writeKubeconfig({ exec: { command: 'sh', args: ['-c', 'echo log in >&2; exit 1'] } }), 'log in'],
+      [cluster.writeKubeconfig({ exec: { command: './absent', installHint: 'Get it' } }), 'was not found\nGet it'],
+      [cluster.writeKubeconfig({ exec: { command: 'echo', args: ['sesame'] } }), 'not print an ExecCredential$'],
     ];
     for (const [kubeconfig, cause] of failures) {
       await expect(connect({ kubeconfig })).rejects.toThrow(new RegExp(`kubeconfig ${kubeconfig}: .*${cause}`));

@@ -30,3 +30,12 @@ export function pause(ms: number, signal?: AbortSignal): Promise<void> {
     const forget = signal && onAbort(signal, end);
   });
 }
+
+/** Stops waiting, without an error, when the signal is aborted. The work goes on. */
+export function unlessAborted(work: Promise<void>, signal: AbortSignal | undefined): Promise<void> {
+  if (signal?.aborted) return Promise.resolve();
+  return new Promise((resolve, reject) => {
+    const forget = signal && onAbort(signal, resolve);
+    work.finally(forget).then(resolve, reject);
+  });
+}

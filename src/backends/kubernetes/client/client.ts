@@ -3,7 +3,7 @@ import type { OutgoingHttpHeaders } from 'node:http2';
 import type { Readable } from 'node:stream';
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
-import { pause } from './aborts.js';
+import { pause, unlessAborted } from './aborts.js';
 import { Pool } from './connections.js';
 import { openCredentials, type Credentials, type CredentialSource } from './credentials.js';
 import { ApiError, messageOf, notSent, refusal, unanswered } from './errors.js';
@@ -22,6 +22,10 @@ export interface ClientOptions {
   readonly logger?: Logger;
   /** A connection that misses three pings is given up. */
   readonly pingEveryMs?: number;
+  /** In place of the usual time-out of a kubeconfig's credential plugin. */
+  readonly pluginTimeoutMs?: number;
+  /** Stops a credential plugin that `connect` is waiting for. */
+  readonly signal?: AbortSignal;
 }
 
 export interface ApiRequest {
@@ -56,7 +60,18 @@ const REVIEWS = /^\/apis\/(authentication|authorization)\.k8s\.io\//;
 /** Reads the credentials, but does not yet call the server. */
 export async function connect(options: ClientOptions = {}): Promise<Client> {
   const source = await openCredentials(options.kubeconfig);
-  return new Client(source, await source.read(false), options);
+  const caller = {
+    isAttended: true,
+    say: sayTo(options.logger),
+    signal: options.signal,
+    timeoutMs: options.pluginTimeoutMs,
+  };
+  return new Client(source, await source.read(false, caller), options);
+}
+
+/** A server has a log. A command has its user. */
+function sayTo(logger: Logger | undefined): (text: string) => void {
+  return (text) => (logger ? logger.warn(text) : void process.stderr.write(`${text}\n`));
 }
 
 export class Client {
@@ -66,6 +81,7 @@ export class Client {
   readonly #source: CredentialSource;
   readonly #prefix: string;
   readonly #readOnly: boolean;
+  readonly #pluginTimeoutMs: number | undefined;
   readonly #turns = new Turns();
   /** Apart, so that the lease never waits behind a flood of watch events. */
   readonly #pools: { readonly calls: Pool; readonly streams: Pool };
@@ -81,6 +97,7 @@ export class Client {
     this.#source = source;
     this.#credentials = credentials;
     this.#readOnly = options.readOnly ?? false;
+    this.#pluginTimeoutMs = options.pluginTimeoutMs;
     this.#prefix = source.server.pathname.replace(/\/$/, '');
     this.server = source.server.origin + this.#prefix;
     this.namespace = source.namespace;
@@ -211,7 +228,8 @@ export class Client {
 
   async #prepareRetry(answer: Answer, used: Credentials, signal: AbortSignal | undefined): Promise<boolean> {
     if (answer.status === 401) {
-      if (used === this.#credentials) await this.#renewCredentials(true);
+      // A request with a deadline, such as the Lease's, does not wait for a plugin past it.
+      if (used === this.#credentials) await unlessAborted(this.#renewCredentials(true), signal);
       return used !== this.#credentials;
     }
     if (answer.status !== 429) return answer.status === TURNED_AWAY;
@@ -228,9 +246,11 @@ export class Client {
       if (!isDeepStrictEqual(fresh.tls, this.#credentials.tls)) for (const p of Object.values(this.#pools)) p.retire();
       this.#credentials = fresh;
     };
+    const say = sayTo(this.logger);
+    const caller = { isAttended: !this.logger, say, signal: this.closing, timeoutMs: this.#pluginTimeoutMs };
     return (this.#renewing ??= this.#source
-      .read(wasRefused)
-      .then(adopt, (error: unknown) => this.logger?.warn(messageOf(error)))
+      .read(wasRefused, caller)
+      .then(adopt, (error: unknown) => (this.closing.aborted ? undefined : say(messageOf(error))))
       .finally(() => (this.#renewing = undefined)));
   }
 }

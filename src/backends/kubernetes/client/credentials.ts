@@ -1,4 +1,4 @@
-// Where the API server is, and who Allot is to it. client-node reads the kubeconfig and runs its plugins.
+// Where the API server is, and who Allot is to it. client-node reads the kubeconfig.
 import { existsSync, readFileSync } from 'node:fs';
 import type { OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
@@ -8,6 +8,7 @@ import type { ConnectionOptions } from 'node:tls';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { isMap, LineCounter, parse, parseDocument } from 'yaml';
 import { KubeconfigError, messageOf } from './errors.js';
+import { runPlugin, type ExecConfig, type PluginCredential, type PluginOptions } from './exec-plugin.js';
 
 export type TlsOptions = Pick<ConnectionOptions, 'ca' | 'cert' | 'key' | 'servername' | 'rejectUnauthorized'>;
 
@@ -19,9 +20,23 @@ export interface Credentials {
 export interface CredentialSource {
   readonly server: URL;
   readonly namespace: string | undefined;
-  /** A plugin's token is reused until it expires, unless the server has just refused it. */
-  read(wasRefused: boolean): Promise<Credentials>;
+  /** What a plugin gave is reused until it is about to expire, unless the server has just refused it. */
+  read(wasRefused: boolean, caller: Omit<PluginOptions, 'cluster'>): Promise<Credentials>;
 }
+
+/** The parts of a kubeconfig that client-node drops. */
+interface Written {
+  readonly users?: { name: string; user?: { tokenFile?: string } }[];
+  readonly clusters?: { name: string; cluster?: { extensions?: { name: string; extension?: unknown }[] } }[];
+}
+
+/** Its `exec` entry is moved to `plugin`, so that client-node does not run it. */
+type User = KubeConfig['users'][number] & { readonly plugin?: ExecConfig };
+type Cluster = KubeConfig['clusters'][number] & { readonly pluginConfig?: unknown };
+
+/** A slow plugin then has its time while the old token still works. */
+const RENEW_AHEAD_MS = 90_000;
+const EXEC_EXTENSION = 'client.authentication.k8s.io/exec';
 
 /** Looks where kubectl does: the given file, KUBECONFIG, ~/.kube/config, and then the pod's service account. */
 export async function openCredentials(kubeconfig: string | undefined): Promise<CredentialSource> {
@@ -36,13 +51,21 @@ export async function openCredentials(kubeconfig: string | undefined): Promise<C
   };
   try {
     let config = load(library.KubeConfig, files);
+    let issued: PluginCredential | undefined;
     return {
       server: serverOf(config),
       namespace: config.getContextObject(config.getCurrentContext())?.namespace,
-      async read(wasRefused) {
+      async read(wasRefused, caller) {
         try {
-          if (wasRefused) config = load(library.KubeConfig, files);
-          return await credentialsOf(config);
+          if (wasRefused) [issued, config] = [undefined, load(library.KubeConfig, files)];
+          const own = await credentialsOf(config);
+          const exec = (config.getCurrentUser() as User | null)?.plugin;
+          // As under kubectl, credentials that the kubeconfig holds itself come before its plugin.
+          if (exec === undefined || own.headers.authorization !== undefined || own.tls.cert !== undefined) return own;
+          if (issued === undefined || Date.parse(issued.expirationTimestamp ?? '') < Date.now() + RENEW_AHEAD_MS) {
+            issued = await runPlugin(exec, { ...caller, cluster: clusterInfoOf(config, own.tls) });
+          }
+          return withIssued(own, issued);
         } catch (error) {
           return explain(error);
         }
@@ -72,9 +95,12 @@ function load(Config: typeof KubeConfig, files: readonly string[]): KubeConfig {
     if (isBlank(text)) continue;
     config.loadFromString(text);
     config.makePathsAbsolute(dirname(file));
-    merged.clusters.push(...config.clusters);
+    const written = parse(text) as Written;
+    merged.clusters.push(...config.clusters.map((cluster) => withPluginConfig(cluster, written)));
     merged.contexts.push(...config.contexts);
-    merged.users.push(...withTokenFiles(config.users, text, dirname(file)));
+    merged.users.push(
+      ...config.users.map((user) => withTokenFile(withPlugin(user, dirname(file)), written, dirname(file))),
+    );
     merged.currentContext ||= config.currentContext;
   }
   return merged;
@@ -90,15 +116,43 @@ function isBlank(text: string): boolean {
 }
 
 /** client-node ignores a user's `tokenFile`, but has a provider that reads such a file again every minute. */
-function withTokenFiles(users: KubeConfig['users'], text: string, directory: string): KubeConfig['users'] {
-  if (!text.includes('tokenFile')) return users;
-  const written = (parse(text) as { users?: { name: string; user?: { tokenFile?: string } }[] }).users;
-  return users.map((user) => {
-    const file = written?.find(({ name }) => name === user.name)?.user?.tokenFile;
-    if (!file) return user;
-    const authProvider = { name: 'tokenFile', config: { tokenFile: resolve(directory, file) } };
-    return { ...user, token: undefined, authProvider };
-  });
+function withTokenFile(user: User, { users }: Written, directory: string): User {
+  const file = users?.find(({ name }) => name === user.name)?.user?.tokenFile;
+  if (!file) return user;
+  const authProvider = { name: 'tokenFile', config: { tokenFile: resolve(directory, file) } };
+  return { ...user, token: undefined, authProvider };
+}
+
+/** A command with a slash in it is relative to the kubeconfig. Any other is looked for on the PATH. */
+function withPlugin(user: User, directory: string): User {
+  const exec = user.exec as ExecConfig | null | undefined;
+  if (!exec) return user;
+  const command = exec.command?.includes('/') ? resolve(directory, exec.command) : exec.command;
+  return { ...user, exec: undefined, plugin: { ...exec, command } };
+}
+
+function withPluginConfig(cluster: Cluster, { clusters }: Written): Cluster {
+  const extensions = clusters?.find(({ name }) => name === cluster.name)?.cluster?.extensions;
+  return { ...cluster, pluginConfig: extensions?.find(({ name }) => name === EXEC_EXTENSION)?.extension };
+}
+
+function clusterInfoOf(config: KubeConfig, { ca, servername, rejectUnauthorized }: TlsOptions): object {
+  const cluster: Cluster | null = config.getCurrentCluster();
+  return {
+    server: cluster?.server,
+    'tls-server-name': servername,
+    'insecure-skip-tls-verify': rejectUnauthorized === false || undefined,
+    'certificate-authority-data': Buffer.isBuffer(ca) ? ca.toString('base64') : undefined,
+    config: cluster?.pluginConfig ?? null,
+  };
+}
+
+function withIssued({ headers, tls }: Credentials, issued: PluginCredential): Credentials {
+  const { token, clientCertificateData: cert, clientKeyData: key } = issued;
+  return {
+    headers: token ? { ...headers, authorization: `Bearer ${token.trim()}` } : headers,
+    tls: cert && key ? { ...tls, cert, key } : tls,
+  };
 }
 
 function serverOf(config: KubeConfig): URL {
