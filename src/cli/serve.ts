@@ -26,6 +26,7 @@ interface ServeFlags {
   readonly gracePeriod?: number;
   readonly logLimit?: number;
   readonly detach?: boolean;
+  readonly takeOver?: boolean;
   readonly history?: string;
   readonly kubernetes?: boolean;
   readonly kubeconfig?: string;
@@ -72,6 +73,12 @@ export function addServeCommand(program: Command): void {
     )
     .option('--grace-period <time>', 'between TERM and KILL when a task is stopped (default: 10s)', duration(0, 1))
     .option('--log-limit <size>', 'the most output kept for one attempt (default: 100Mi)', parseLogLimit)
+    .addOption(
+      new Option(
+        '--take-over',
+        'use a data directory that belongs to another host, on which nothing of it runs any more',
+      ).conflicts('kubernetes'),
+    )
     .option('--detach', 'run in the background, and return once the server is ready')
     .optionsGroup('Kubernetes:')
     .addOption(new Option('--kubernetes', 'schedule pods, with queues from ConfigMaps').conflicts(LOCAL_FLAGS))
@@ -133,6 +140,7 @@ function localSettings(flags: ServeFlags, command: Command): LocalSettings {
     dataDir: dataDirOf(command),
     isDataDirNamed: Boolean(command.optsWithGlobals<ConnectionOptions>().dataDir ?? process.env.ALLOT_HOME),
     detach: flags.detach ?? false,
+    takeOver: flags.takeOver ?? false,
     history: historyLocation(flags, command),
     configFile: flags.config === undefined ? undefined : resolve(flags.config),
     settingsFile: flags.settings === undefined ? undefined : resolve(flags.settings),

@@ -38,6 +38,8 @@ export interface ServiceSettings {
   readonly diagnostics: DiagnosticsSettings;
   /** From each client. */
   readonly requestsPerSecond: number;
+  /** How long the local back end keeps a job and its logs after it has ended. */
+  readonly jobRetentionMs: number;
   readonly history: {
     readonly retentionMs: number;
     /** The most records that wait to be written. */
@@ -46,6 +48,7 @@ export interface ServiceSettings {
   readonly timeline: TimelineSettings;
 }
 
+const LONGEST_RETENTION_DAYS = 36_500;
 const LOGGER_KEY = /^log\.(?:(.+)\.)?level$/;
 /** YuniKorn also takes -1 to 5 for these. */
 const LOG_LEVEL_NAMES = ['debug', 'info', 'warn', 'error', 'dpanic', 'panic', 'fatal'];
@@ -80,7 +83,8 @@ const SETTINGS = {
   'allot.diagnostics.expiry': duration(24 * 3_600_000, 1),
   'allot.diagnostics.capacity': count(100_000, 2),
   'allot.api.requestsPerSecond': count(2000, 1),
-  'allot.history.retentionDays': count(400, 1, 36_500),
+  'allot.jobs.retentionDays': count(30, 1, LONGEST_RETENTION_DAYS),
+  'allot.history.retentionDays': count(400, 1, LONGEST_RETENTION_DAYS),
   'allot.history.bufferSize': count(250_000, 10_000),
   ...TIMELINE_SETTINGS,
 };
@@ -93,6 +97,9 @@ const OWN_PREFIX = /^(allot|event|health|log|service|kubernetes|admissionControl
 /** A value that cannot be read gives the default, as in YuniKorn. */
 export function readServiceSettings(raw: SettingsMap = {}): ServiceSettings {
   const value = valuesOf(SETTINGS, raw);
+  // Falling back to the default would turn a mistyped "365d" into the removal of what was meant to be kept.
+  const retentionMs = (key: `allot.${'jobs' | 'history'}.retentionDays`): number =>
+    (raw[key] !== undefined && faultOfSetting(key, raw[key]) ? LONGEST_RETENTION_DAYS : value(key)) * 24 * 3_600_000;
   const logLevels = new Map([['', logLevel.fallback]]);
   for (const [key, text] of Object.entries(raw)) {
     const [match, level] = [LOGGER_KEY.exec(key), logLevel.read(text.trim())];
@@ -116,8 +123,9 @@ export function readServiceSettings(raw: SettingsMap = {}): ServiceSettings {
       capacity: value('allot.diagnostics.capacity'),
     },
     requestsPerSecond: value('allot.api.requestsPerSecond'),
+    jobRetentionMs: retentionMs('allot.jobs.retentionDays'),
     history: {
-      retentionMs: value('allot.history.retentionDays') * 24 * 3_600_000,
+      retentionMs: retentionMs('allot.history.retentionDays'),
       bufferSize: value('allot.history.bufferSize'),
     },
     timeline: { aliases: value('allot.timeline.resourceAliases'), units: value('allot.timeline.resourceUnits') },

@@ -6,6 +6,7 @@ import { Engine, type Constraints, type Decision, type EngineEvent } from '../en
 import { LONGEST_TIMER_MS, steadyNow } from './clocks.js';
 import { Laps, type MeanSeconds } from './laps.js';
 import { TURNS_GIVEN_WAY } from './slices.js';
+import type { StorageProblem } from './storage-failures.js';
 
 export interface RuntimeOptions {
   readonly constraints?: Constraints;
@@ -49,6 +50,7 @@ export class Runtime {
   readonly #turnListeners: ((turn: Turn) => void)[] = [];
   readonly #settingsListeners: ((settings: ServiceSettings) => void)[] = [];
   #settings: ServiceSettings;
+  #storageProblem: StorageProblem | null = null;
   #running = false;
   #isTurnOwed = false;
   #nextTurn: NodeJS.Immediate | undefined;
@@ -71,6 +73,17 @@ export class Runtime {
 
   get isRunning(): boolean {
     return this.#running;
+  }
+
+  get storageProblem(): StorageProblem | null {
+    return this.#storageProblem;
+  }
+
+  /** While there is one, nothing is placed, so no task is preempted for another that could not start. */
+  setStorageProblem(problem: StorageProblem | null): void {
+    this.#storageProblem = problem;
+    if (problem) this.notice({ level: 'error', message: problem.message });
+    else this.notice({ level: 'info', message: 'The data directory can be written again' });
   }
 
   /** Unix milliseconds that never jump, even if the system's clock is set. */
@@ -167,7 +180,7 @@ export class Runtime {
     const engine = this.#engine;
     const began = performance.now();
     engine.advanceTo(this.now());
-    const settled = !this.#schedules || this.#scheduleUntil(began + TURN_MS);
+    const settled = !this.#schedules || this.#storageProblem !== null || this.#scheduleUntil(began + TURN_MS);
     const seconds = (performance.now() - began) / 1000;
     const deadline = engine.nextDeadline();
     if (!settled) this.#requestTurn(TURNS_GIVEN_WAY);

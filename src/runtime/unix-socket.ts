@@ -1,6 +1,6 @@
 // Unix sockets at paths of any length.
 import { once } from 'node:events';
-import { chmodSync, closeSync, constants, openSync, renameSync, rmSync } from 'node:fs';
+import { chmodSync, closeSync, constants, lstatSync, openSync, renameSync, rmSync } from 'node:fs';
 import { connect, type Server, type Socket } from 'node:net';
 import { basename, dirname, join } from 'node:path';
 
@@ -15,13 +15,22 @@ export function connectToSocket(path: string): Promise<Socket> {
   });
 }
 
-/** Replaces what a killed server left at `path`. The directory alone decides who may connect. */
-export async function listenOnSocket(server: Server, path: string): Promise<void> {
+/**
+ * Replaces what a killed server left at `path`. The directory alone decides who may connect. Returns a function that
+ * closes the server and removes the file, unless that has become another server's.
+ */
+export async function listenOnSocket(server: Server, path: string): Promise<() => void> {
   const draft = join(dirname(path), `${process.pid}.new`);
   rmSync(draft, { force: true });
   await withShortPath(draft, (short) => once(server.listen({ path: short, backlog: BACKLOG }), 'listening'));
   chmodSync(draft, 0o666);
+  const { ino } = lstatSync(draft);
   renameSync(draft, path);
+  return () => {
+    const isOwn = lstatSync(path, { throwIfNoEntry: false })?.ino === ino;
+    server.close();
+    if (isOwn) rmSync(path, { force: true });
+  };
 }
 
 /** A socket's address may have about 100 bytes, and a data directory can be deeper than that. */

@@ -5,6 +5,7 @@ import { pino } from 'pino';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { defaultDataDir, readCredentials } from '../../src/backends/local/credentials.js';
 import { Store } from '../../src/backends/local/store/store.js';
+import { readServiceSettings } from '../../src/config/settings.js';
 import { eventually, newSite } from './support/site.js';
 
 const modeOf = (...path: string[]) => (statSync(join(...path)).mode & 0o777).toString(8);
@@ -101,28 +102,42 @@ test('a file that is no database is named, and left as it is', async () => {
   expect(readFileSync(join(site.dataDir, 'allot.db'), 'utf8')).toBe('my notes\n'.repeat(100));
 });
 
-test('jobs and logs are removed 30 days after they ended, and their ids are not used again', async () => {
-  const site = newSite();
-  const first = await site.serve();
-  for (const word of ['young', 'old']) await first.run(`echo ${word}`);
-  await first.close();
-  editDatabase(site.dataDir, 'update jobs set ended_at = ended_at - (27 + 2 * id) * 86400000');
-
-  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval', 'Date'] });
-  onTestFinished(() => void vi.useRealTimers());
-  const server = await site.serve();
-  // Neither a start nor a clock that jumps ahead hastens it.
-  expect(await server.log('2')).toBe('old\n');
-  vi.setSystemTime(Date.now() + 1000 * 86_400_000);
-  vi.advanceTimersByTime(3_600_000);
-  await eventually(() => expect(server.get('2')).rejects.toMatchObject({ code: 'not-found' }));
-  expect([existsSync(join(site.dataDir, 'logs/2')), await server.log('1')]).toEqual([false, 'young\n']);
-  expect(await server.submit('true')).toBe('3');
+test('a retention that cannot be read removes nothing', () => {
+  const { jobRetentionMs, history } = readServiceSettings({
+    'allot.jobs.retentionDays': '365d',
+    'allot.history.retentionDays': '',
+  });
+  expect([jobRetentionMs, history.retentionMs]).toEqual([36_500 * 86_400_000, 36_500 * 86_400_000]);
 });
+
+test.for([
+  { days: 30, settings: undefined },
+  { days: 90, settings: { 'allot.jobs.retentionDays': '90' } },
+])(
+  'jobs and logs are removed $days days after they ended, and their ids are not used again',
+  async ({ days, settings }) => {
+    const site = newSite();
+    const first = await site.serve();
+    for (const word of ['young', 'old']) await first.run(`echo ${word}`);
+    await first.close();
+    editDatabase(site.dataDir, `update jobs set ended_at = ended_at - (${days - 3} + 2 * id) * 86400000`);
+
+    vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval', 'Date'] });
+    onTestFinished(() => void vi.useRealTimers());
+    const server = await site.serve({ settings });
+    // Neither a start nor a clock that jumps ahead hastens it.
+    expect(await server.log('2')).toBe('old\n');
+    vi.setSystemTime(Date.now() + 1000 * 86_400_000);
+    vi.advanceTimersByTime(3_600_000);
+    await eventually(() => expect(server.get('2')).rejects.toMatchObject({ code: 'not-found' }));
+    expect([existsSync(join(site.dataDir, 'logs/2')), await server.log('1')]).toEqual([false, 'young\n']);
+    expect(await server.submit('true')).toBe('3');
+  },
+);
 
 test('while the database cannot be written, requests are refused and facts wait their turn', async () => {
   const { work } = newSite();
-  const store = await Store.open(work, pino({ level: 'silent' }));
+  const store = await Store.open(work, pino({ level: 'silent' }), () => undefined);
   const intruder = new Database(join(work, 'allot.db'));
   intruder.exec('begin immediate');
   const addUser = (name: string) => (db: Parameters<Parameters<Store['commit']>[0]>[0]) =>

@@ -50,7 +50,7 @@ export async function damagedJobTable(site: Site): Promise<void> {
     ['show', ended],
     ['submit', '--', 'true'],
   ]) {
-    assert.match((await site.allot(...command)).stderr, /database.*: it is damaged/);
+    assert.match((await site.allot(...command)).stderr, /database.* is damaged/);
   }
   await site.kill();
 }

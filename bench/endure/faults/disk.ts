@@ -31,7 +31,7 @@ export async function fullDisk(site: Site, shortOf: 'room' | 'inodes'): Promise<
     if (shortOf === 'room') {
       const refused = await site.allot('submit', '--', 'true');
       assert.equal(refused.exitCode, 1);
-      assert.match(refused.stderr, /cannot write to its database: the disk is full/);
+      assert.match(refused.stderr, /cannot write to its data directory: the disk is full/);
     } else ids.push(await site.submit('true'));
     held.finish();
     // With no inode left, it is the keeper that cannot go on.

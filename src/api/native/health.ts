@@ -15,11 +15,13 @@ const warning = (message: string, remedy: string): Verdict => ({ status: 'warnin
 const failing = (message: string, remedy: string): Verdict => ({ status: 'failing', message, remedy });
 
 /** What a recount finds can name jobs, so it is told only to a caller who sees them all. */
-export async function checkHealth({ runtime, history, discrepancies }: Context, seesAll: boolean): Promise<Check[]> {
+export async function checkHealth(context: Context, seesAll: boolean): Promise<Check[]> {
+  const { backend, runtime, history, discrepancies } = context;
   const checks = [
     { name: 'Accounting', ...ofBooks(await discrepancies(), seesAll) },
     { name: 'Configuration', ...ofConfiguration(runtime) },
     { name: 'Nodes', ...ofNodes(runtime) },
+    ...(backend === 'local' ? [{ name: 'Storage', ...ofStorage(runtime) }] : []),
     ...(history ? [{ name: 'History', ...ofHistory(history) }] : []),
   ];
   return checks.sort((a, b) => WORST_FIRST.indexOf(a.status) - WORST_FIRST.indexOf(b.status));
@@ -48,6 +50,10 @@ function ofNodes(runtime: Runtime): Verdict {
   const remedy = 'A drained node takes no new work until `allot undrain`, or `kubectl uncordon`';
   if (drained === all) return failing('Every node is drained, so nothing can start', remedy);
   return warning(`${numberOf(drained)} of ${count(all, 'node')} ${drained === 1 ? 'is' : 'are'} drained`, remedy);
+}
+
+function ofStorage({ storageProblem: problem }: Runtime): Verdict {
+  return problem ? failing(problem.message, problem.remedy) : ok('The data directory can be written');
 }
 
 function ofHistory({ status: { problem, waiting, lost } }: History): Verdict {

@@ -58,6 +58,7 @@ export const nativeApi: FastifyPluginAsync<Context> = async (app, services) => {
   await app.register(
     async (api) => {
       requireToken(api, services);
+      warnOfStorage(api, services);
       api.get('/openapi.json', { schema: { summary: 'Read this document' } }, () => app.swagger());
       for (const routes of ROUTES) await api.register(routes, services);
     },
@@ -78,6 +79,15 @@ function requireToken(api: FastifyInstance, { users, requests }: Context): void 
   api.setNotFoundHandler((_request, reply) =>
     sendError(reply, 'not-found', 'There is no such route; /api/v1/openapi.json lists them'),
   );
+}
+
+/** Whatever was asked, the answer may be out of date, and the command line prints this beside it. */
+function warnOfStorage(api: FastifyInstance, { runtime }: Context): void {
+  api.addHook('onSend', (_request, reply, _payload, done) => {
+    const problem = runtime.storageProblem;
+    if (problem) reply.header('allot-warning', `${problem.message}. No task starts until it can`);
+    done();
+  });
 }
 
 async function describeWithOpenApi(app: FastifyInstance, version: string): Promise<void> {

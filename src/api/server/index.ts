@@ -1,7 +1,6 @@
 // One HTTP server for all the APIs: its socket, its probes, and who may ask what.
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
-import { rm } from 'node:fs/promises';
 import { createServer, maxHeaderSize, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Server as TlsServer } from 'node:tls';
@@ -111,20 +110,21 @@ export async function listen(options: ApiOptions): Promise<Api> {
     createServer({ requestTimeout: LIMITS.requestMs }, (request, response) => app.routing(request, response));
   const plain = anonymousPort === undefined ? undefined : createPlainServer();
   if (plain) await once(plain.listen({ host: address, port: anonymousPort }), 'listening');
-  const sockets = new Map<string, Server>();
+  const socketClosers: (() => void)[] = [];
   return {
     address: app.server.address() as AddressInfo,
     present: (renewed) => (app.server as unknown as TlsServer).setSecureContext(renewed),
     async addSocket(path) {
-      const server = createPlainServer();
-      sockets.set(path, server);
-      await listenOnSocket(server, path);
+      socketClosers.push(await listenOnSocket(createPlainServer(), path));
     },
     async close() {
       // Before the port, whose next holder may make a socket of the same name.
-      for (const [path, server] of sockets) {
-        server.close();
-        await rm(path, { force: true }).catch((error: unknown) => logger.warn({ err: error }, 'socket not removed'));
+      for (const closeSocket of socketClosers) {
+        try {
+          closeSocket();
+        } catch (error) {
+          logger.warn({ err: error }, 'socket not removed');
+        }
       }
       plain?.close();
       app.server.close();
@@ -165,18 +165,21 @@ function createApp(logger: FastifyBaseLogger, tls: TlsIdentity | undefined, requ
 }
 
 /** They tell nothing of the cluster, so they are open to all and never throttled. */
-function addProbes(app: FastifyInstance, { history }: Services, isReady: () => boolean): void {
+function addProbes(app: FastifyInstance, { history, runtime }: Services, isReady: () => boolean): void {
   const method = ['GET', 'HEAD'];
   // A restart would not mend the database, and would lose the records that wait for it. So the status stays 200.
   const health = (): object => ({
-    status: 'ok',
+    status: runtime.storageProblem ? 'failing' : 'ok',
+    storage: runtime.storageProblem?.message,
     history: history && (history.status.problem === null ? 'ok' : 'failing'),
   });
   app.route({ method, url: '/healthz', handler: health });
   app.route({
     method,
     url: '/readyz',
-    handler: (_request, reply) =>
-      isReady() ? { status: 'ready' } : sendError(reply, 'unavailable', 'The scheduler is not running yet'),
+    handler: (_request, reply) => {
+      const obstacle = isReady() ? runtime.storageProblem?.message : 'The scheduler is not running yet';
+      return obstacle === undefined ? { status: 'ready' } : sendError(reply, 'unavailable', obstacle);
+    },
   });
 }

@@ -22,7 +22,7 @@ export function recordServerProcess(dataDir: string): void {
 }
 
 /** A reader never sees half a file, and a link or a wider mode at that path is replaced rather than kept. */
-function replacePrivateFile(path: string, text: string): void {
+export function replacePrivateFile(path: string, text: string): void {
   const draft = `${path}.${randomUUID()}`;
   try {
     writeFileSync(draft, text, { mode: 0o600, flag: 'wx', flush: true });

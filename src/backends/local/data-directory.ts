@@ -1,13 +1,14 @@
 // Makes the data directory, checks that nobody else can tamper with it, and keeps other servers out.
 import { chmodSync, lstatSync, mkdirSync, readlinkSync, realpathSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import Database from 'libsql';
 import { codeOf, messageOf } from '../../runtime/errors.js';
 import { Refusal } from '../../runtime/jobs.js';
+import { openSqlite } from '../../sql/sqlite.js';
 import { RUN_DIRECTORY } from './keeper/protocol.js';
 import { OWN_UID } from './programs.js';
 
 export const LOG_DIRECTORY = 'logs';
+export const LOCK_FILE = 'lock';
 
 const GROUP_WRITE = 0o020;
 const OTHERS_WRITE = 0o002;
@@ -75,9 +76,9 @@ export function ensurePrivateFile(path: string): void {
  * borrows SQLite's. It is on a file of its own, which leaves the database open to a backup.
  */
 export function lockDataDirectory(dataDir: string): () => void {
-  const path = join(dataDir, 'lock');
+  const path = join(dataDir, LOCK_FILE);
   ensurePrivateFile(path);
-  const holder = new Database(path);
+  const holder = openSqlite(path);
   try {
     holder.exec('pragma journal_mode = memory; begin exclusive');
   } catch (error) {

@@ -1,11 +1,16 @@
 // The back end that runs jobs as processes on this machine.
+import { join } from 'node:path';
 import type { Logger } from 'pino';
 import type { Resources } from '../../resources/quantity.js';
+import { messageOf } from '../../runtime/errors.js';
 import { Forecaster } from '../../runtime/forecast/index.js';
 import type { Journal, Recount } from '../../runtime/history/index.js';
-import type { JobService, UserService } from '../../runtime/jobs.js';
+import { Refusal, type JobService, type UserService } from '../../runtime/jobs.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { lockDataDirectory, prepareDataDirectory } from './data-directory.js';
+import { pinFiles } from '../../sql/file-identity.js';
+import { UnsupportedProcessorError } from '../../sql/sqlite.js';
+import { LOCK_FILE, lockDataDirectory, prepareDataDirectory } from './data-directory.js';
+import { claimForThisHost, HOST_FILE, refuseIfOnAnotherHost, releaseClaim } from './host-claim.js';
 import { Chronicle } from './jobs/chronicle.js';
 import { Dispatcher } from './jobs/dispatcher.js';
 import { GpuPool } from './jobs/gpu-pool.js';
@@ -15,13 +20,15 @@ import { Notices } from './jobs/notices.js';
 import { Placement } from './jobs/placement.js';
 import { Retention } from './jobs/retention.js';
 import { Jobs } from './jobs/service.js';
+import { refuseIfTasksAreForgotten } from './jobs/survivors.js';
 import { KeeperClient } from './keeper/client.js';
 import { detectMachine } from './machine.js';
+import { monitorStorage } from './store/monitor.js';
 import { Store } from './store/store.js';
 import { Accounts } from './users/accounts.js';
 import { Users } from './users/service.js';
 
-export { prepareDataDirectory };
+export { prepareDataDirectory, refuseIfOnAnotherHost };
 
 export interface LocalBackendOptions {
   readonly dataDir: string;
@@ -32,6 +39,8 @@ export interface LocalBackendOptions {
   readonly graceMs?: number;
   /** Of each attempt. */
   readonly logLimitBytes?: number;
+  /** Uses the directory even if another host has claimed it. */
+  readonly takeOver?: boolean;
   readonly logger: Logger;
   readonly journal?: Journal;
 }
@@ -53,7 +62,7 @@ const DEFAULT_LOG_LIMIT_BYTES = 100 * 1024 * 1024;
 
 /** Takes the data directory over and restores its jobs. None starts until the runtime does. */
 export async function openLocalBackend(options: LocalBackendOptions): Promise<LocalBackend> {
-  const { logger } = options;
+  const { logger, runtime } = options;
   const closingSteps: Parameters<OnClose>[0][] = [];
   const onClose: OnClose = (step) => void closingSteps.unshift(step);
   const close = async (): Promise<void> => {
@@ -61,22 +70,42 @@ export async function openLocalBackend(options: LocalBackendOptions): Promise<Lo
   };
   try {
     const dataDir = prepareDataDirectory(options.dataDir);
+    if (!options.takeOver) refuseIfOnAnotherHost(dataDir);
     onClose(lockDataDirectory(dataDir));
+    claimForThisHost(dataDir);
+    // Once either file is gone, another server may have the directory, and this one must change nothing in it.
+    const requireOwnership = pinFiles([join(dataDir, LOCK_FILE), join(dataDir, HOST_FILE)]);
+    const tidyOnClose: OnClose = (step) =>
+      onClose(async () => {
+        try {
+          requireOwnership();
+          await step();
+        } catch (error) {
+          logger.warn({ cause: messageOf(error) }, 'The data directory is left as it is');
+        }
+      });
     // Closed after the store, whose last commit may still have orders for it.
     const keeper = new KeeperClient(dataDir, logger);
     onClose(() => keeper.close());
-    const store = await Store.open(dataDir, logger);
+    const store = await Store.open(dataDir, logger, requireOwnership);
     onClose(() => store.close());
+    tidyOnClose(async () => {
+      const unfinished = await store.commit((db) =>
+        db.selectFrom('jobs').select('id').where('ended_at', 'is', null).limit(1).execute(),
+      );
+      if (unfinished.length === 0) releaseClaim(dataDir);
+    });
+    onClose(monitorStorage(dataDir, store, runtime, logger));
     const users = await Users.open({ dataDir, store, accounts: await Accounts.open(), logger });
-    onClose(() => users.withdrawAddress());
+    tidyOnClose(() => users.withdrawAddress());
     const { jobs, chronicle } = await openJobs({ ...options, dataDir }, { store, keeper, users }, onClose);
-    const retention = new Retention(dataDir, store, logger);
+    const retention = new Retention(dataDir, store, runtime, logger);
     onClose(() => retention.close());
     const recount: Recount = async (since, pace) => chronicle?.recount(since, pace);
     return { jobs, users, recount, publishAddress: (url) => users.publishAddress(url), close };
   } catch (error) {
     await close();
-    throw error;
+    throw error instanceof UnsupportedProcessorError ? new Refusal('unavailable', error.message) : error;
   }
 }
 
@@ -102,11 +131,15 @@ async function openJobs(
     gpus,
     notices,
     chronicle,
-    settings: { graceMs, logLimitBytes },
+    settings: { dataDir, graceMs, logLimitBytes },
   });
   onClose(() => dispatcher.close());
 
   const stored = await ledger.liveJobs();
+  refuseIfTasksAreForgotten(
+    dataDir,
+    stored.flatMap(({ attempts }) => attempts),
+  );
   dispatcher.restore(stored);
   // This hands the client every open attempt, which it must have before the keeper drops the records of all others.
   await store.flushed();
@@ -116,7 +149,7 @@ async function openJobs(
 
   const logs = new Logs(dataDir, store, ledger);
   const forecaster = new Forecaster(runtime, { requeues: true, completes: true, held: dispatcher.heldJobs });
-  const parts = { store, ledger, dispatcher, placement, users, logs, forecaster };
+  const parts = { store, ledger, dispatcher, placement, users, logs, forecaster, runtime };
   const jobs = new Jobs(parts, stored.at(-1)?.row.submitted_at ?? 0);
   return { jobs, chronicle };
 }

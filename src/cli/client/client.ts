@@ -26,6 +26,7 @@ export class Client {
   readonly #locator: Locator;
   #hasReachedServer = false;
   #isOutageReported = false;
+  #lastWarning: string | undefined;
 
   constructor(locator: Locator) {
     this.#locator = locator;
@@ -73,6 +74,9 @@ export class Client {
       if (status >= 300) throw refusalOf(endpoint, status, await readText(response));
       this.#hasReachedServer = true;
       this.#isOutageReported = false;
+      const warning = response.headers['allot-warning']?.toString();
+      if (warning !== undefined && warning !== this.#lastWarning) note(warning);
+      this.#lastWarning = warning;
       yield* response;
     } catch (error) {
       if (error instanceof Failure) throw error;

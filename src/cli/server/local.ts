@@ -2,7 +2,7 @@
 import { chmodSync, mkdirSync } from 'node:fs';
 import type { Logger } from 'pino';
 import { ownSocketOf, SHARED_SOCKET_DIRECTORY, sharedSocketOf } from '../../backends/local/credentials.js';
-import { openLocalBackend, prepareDataDirectory } from '../../backends/local/index.js';
+import { openLocalBackend, prepareDataDirectory, refuseIfOnAnotherHost } from '../../backends/local/index.js';
 import { OWN_UID } from '../../backends/local/programs.js';
 import { surroundingsOf } from '../../backends/local/users/surroundings.js';
 import { readServiceSettings } from '../../diagnostics/settings.js';
@@ -25,6 +25,7 @@ export interface LocalSettings {
   /** If so, a client finds the server only when told the same. */
   readonly isDataDirNamed: boolean;
   readonly detach: boolean;
+  readonly takeOver: boolean;
   readonly history: string;
   readonly configFile: string | undefined;
   readonly settingsFile: string | undefined;
@@ -38,6 +39,8 @@ export async function configureLocal(settings: LocalSettings, assembly: Assembly
   const { loggers, parts, reservations, stop } = assembly;
   // Before its queues.yaml is read, since this refuses a directory that others could have tampered with.
   prepareDataDirectory(dataDir);
+  // Before the history is opened, since SQLite's write-ahead log cannot be shared between hosts.
+  if (!settings.takeOver) refuseIfOnAnotherHost(dataDir);
   const logger = loggers.get('core.config');
   const source = await loadConfiguration(configFile, dataDir, logger);
   const own = await loadSettings(settingsFile, dataDir, logger);
@@ -63,7 +66,7 @@ export async function configureLocal(settings: LocalSettings, assembly: Assembly
     const history = new History(settings.history, runtime, loggers.get('history'));
     parts.push(history);
     await history.check();
-    const backend = await openLocalBackend({ ...options, journal: history.journal });
+    const backend = await openLocalBackend({ ...options, takeOver: settings.takeOver, journal: history.journal });
     parts.push(backend, { close: () => runtime.stop() });
     await followFiles();
     const { jobs, users } = backend;

@@ -18,6 +18,7 @@ import { expect, onTestFinished, vi } from 'vitest';
 import { readCredentials } from '../../../src/backends/local/credentials.js';
 import { openLocalBackend, type LocalBackendOptions } from '../../../src/backends/local/index.js';
 import { parseConfiguration } from '../../../src/config/index.js';
+import { readServiceSettings } from '../../../src/config/settings.js';
 import type { Caller, JobRequest, LogRequest } from '../../../src/runtime/jobs.js';
 import { Runtime } from '../../../src/runtime/runtime.js';
 
@@ -56,6 +57,7 @@ export const until = (gate: string) => `while [ -d "$PWD" ] && [ ! -e ${gate} ];
 
 type Settings = Partial<Pick<LocalBackendOptions, 'dataDir' | 'capacity' | 'graceMs' | 'logLimitBytes'>> & {
   queues?: string;
+  settings?: Record<string, string>;
   /** False leaves the runtime unstarted, so that nothing is scheduled. */
   scheduling?: boolean;
 };
@@ -92,8 +94,8 @@ export function newSite(defaults: Settings = {}) {
   const read = (name: string) => (existsSync(join(work, name)) ? readFileSync(join(work, name), 'utf8') : '');
 
   async function serve(own: Settings = {}) {
-    const { queues, scheduling = true, ...options } = settingsOf(own);
-    const runtime = new Runtime(configurationOf(queues));
+    const { queues, settings, scheduling = true, ...options } = settingsOf(own);
+    const runtime = new Runtime(configurationOf(queues), { settings: readServiceSettings(settings) });
     const backend = await openLocalBackend({ ...options, runtime, logger: pino({ level: 'silent' }) });
     const { jobs } = backend;
     const owner = backend.users.authenticate(readCredentials(options.dataDir).token!)!;

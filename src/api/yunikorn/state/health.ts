@@ -64,6 +64,9 @@ export class Health {
   /** The last check that has finished, or else the first. */
   async report(): Promise<Fields> {
     const checks = [...(await this.#latest), ...(this.#history ? [checkOf(this.#history)] : [])];
+    const DiagnosisMessage = this.#runtime.storageProblem?.message;
+    if (DiagnosisMessage !== undefined)
+      checks.push({ Name: 'Storage', Succeeded: false, Description: 'Jobs can be stored', DiagnosisMessage });
     return { Healthy: checks.every(({ Succeeded }) => Succeeded), HealthChecks: checks };
   }
 

@@ -6,8 +6,10 @@ import { LOG_DIRECTORY } from '../data-directory.js';
 import type { RunOrder, RunResult } from '../keeper/protocol.js';
 import type { AttemptRow, CommandRow } from '../store/schema.js';
 import type { AttemptEnd, LiveJob } from './live-job.js';
+import { gpuHolderOf } from './survivors.js';
 
 export interface TaskSettings {
+  readonly dataDir: string;
   readonly graceMs: number;
   readonly logLimitBytes: number;
 }
@@ -41,7 +43,9 @@ export function orderFor(job: LiveJob, attempt: AttemptRow, stored: CommandRow, 
   // A job that a gang's member submits is no member itself.
   delete inherited.ALLOT_GANG_RANK;
   delete inherited.ALLOT_GANG_SIZE;
-  const env = { ...inherited, ...own };
+  delete inherited.ALLOT_GPU_HOLDER;
+  const holder = gpus.length > 0 && { ALLOT_GPU_HOLDER: gpuHolderOf(attempt.run_id, settings.dataDir) };
+  const env = { ...inherited, ...own, ...holder };
   return {
     id: attempt.run_id,
     launch: { command: JSON.parse(stored.command) as string[], cwd: stored.cwd, env, graceMs: settings.graceMs },

@@ -73,6 +73,8 @@ export class Dispatcher {
         [...failedPrerequisites, ...prerequisitesOf(row).flatMap((id) => restored.get(id) ?? [])],
         attempts,
       );
+      // The last server may have died between storing a cancellation and acting on it.
+      if (row.halted_as === 'cancelled' && !job.hasEnded) this.cancel(job, row.message);
     }
   }
 
@@ -132,7 +134,9 @@ export class Dispatcher {
     else placement.requeue(job, attempt.task);
     ledger.saveAttempt(job, attempt, () => keeper.forget(runId));
     if (job.isGang) this.#keepGangWhole(job, end.outcome);
-    if (job.hasEnded) this.#settle(job);
+    // Outside a gang only `cancel` gives this outcome, so the last server was asked to, and could not store that.
+    if (end.outcome === 'cancelled' && !job.isGang && !job.isHalted) this.cancel(job, null);
+    else if (job.hasEnded) this.#settle(job);
   }
 
   restoreNodeIfGone(): void {

@@ -12,6 +12,7 @@ import {
   type Scene,
 } from '../../../diagnostics/wording/index.js';
 import { Refusal, type DryRun, type JobExplanation, type JobRequest, type JobSummary } from '../../../runtime/jobs.js';
+import type { Runtime } from '../../../runtime/runtime.js';
 import type { Account } from '../users/accounts.js';
 import type { Dispatcher } from './dispatcher.js';
 import { gangOf } from './gang.js';
@@ -27,14 +28,21 @@ const NOTHING_WAITS: Case = { queue: undefined, ahead: undefined, gang: undefine
 export class Explainer {
   readonly #dispatcher: Dispatcher;
   readonly #placement: Placement;
+  readonly #runtime: Runtime;
 
-  constructor(dispatcher: Dispatcher, placement: Placement) {
+  constructor(dispatcher: Dispatcher, placement: Placement, runtime: Runtime) {
+    this.#runtime = runtime;
     this.#dispatcher = dispatcher;
     this.#placement = placement;
   }
 
   /** Gives those that have waiting tasks their `reason`. */
   withReasons<Job extends JobSummary>(jobs: readonly Job[]): Job[] {
+    const problem = this.#runtime.storageProblem;
+    if (problem)
+      return jobs.map((job) =>
+        job.tasks.waiting ? { ...job, reason: 'the server cannot write to its data directory' } : job,
+      );
     const waiting = jobs.flatMap(({ id, tasks }) => (tasks.waiting ? (this.#dispatcher.find(id) ?? []) : []));
     const obstacles = this.#mainObstacles(waiting);
     const scene = { now: this.#placement.now() };
@@ -46,10 +54,12 @@ export class Explainer {
 
   async explain(job: JobSummary, lookUp: LookUp): Promise<JobExplanation> {
     const live = this.#dispatcher.find(job.id);
-    const found = live === undefined || live.isHalted ? NOTHING_WAITS : this.#caseOf(live);
+    const problem = job.tasks.waiting ? this.#runtime.storageProblem : null;
+    const found = live === undefined || live.isHalted || problem ? NOTHING_WAITS : this.#caseOf(live);
     const scene = await this.#sceneOf(found, lookUp, job);
     const { id, state, queue } = job;
-    return { id, state, queue, message: headlineOf(job, scene), ...reportOn(found, scene) };
+    const message = [headlineOf(job, scene), ...(problem ? [problem.message, problem.remedy] : [])].join('. ');
+    return { id, state, queue, message, ...reportOn(found, scene) };
   }
 
   async dryRun(account: Account, request: JobRequest, awaited: readonly LiveJob[], lookUp: LookUp): Promise<DryRun> {

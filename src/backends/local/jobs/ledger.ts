@@ -3,7 +3,7 @@ import { EventEmitter } from 'node:events';
 import type { AttemptRow, CommandRow, Db, JobRow } from '../store/schema.js';
 import type { Store } from '../store/store.js';
 import type { Chronicle } from './chronicle.js';
-import type { LiveJob } from './live-job.js';
+import type { JobProgress, LiveJob } from './live-job.js';
 import { Watch } from './watch.js';
 
 export interface StoredJob {
@@ -17,6 +17,7 @@ export class Ledger {
   readonly #store: Store;
   readonly #chronicle: Chronicle | undefined;
   readonly #news = new EventEmitter().setMaxListeners(0);
+  readonly #unstored = new Map<number, JobProgress>();
 
   constructor(store: Store, chronicle: Chronicle | undefined) {
     this.#store = store;
@@ -37,13 +38,21 @@ export class Ledger {
 
   saveJob(job: LiveJob): void {
     const progress = job.progress(Date.now());
+    this.#unstored.set(job.row.id, progress);
     this.#store.record((db) => db.updateTable('jobs').set(progress).where('id', '=', job.row.id).execute(), {
       key: job,
       onStored: () => {
+        if (this.#unstored.get(job.row.id) === progress) this.#unstored.delete(job.row.id);
         this.#chronicle?.jobStored(job.row.id, progress);
         if (progress.halted_as !== null || progress.ended_at !== null) this.#news.emit(job.id);
       },
     });
+  }
+
+  /** A stored row with the end or the halt that has happened since, and that the disk has not taken yet. */
+  withUnstoredEnd<Row extends JobRow>(row: Row): Row {
+    const progress = this.#unstored.get(row.id);
+    return progress && (progress.halted_as ?? progress.ended_at) !== null ? { ...row, ...progress } : row;
   }
 
   saveAttempt(job: LiveJob, attempt: AttemptRow, onStored?: () => void): void {
@@ -82,6 +91,12 @@ export class Ledger {
   watch(jobId: number, task: number | undefined, signal: AbortSignal): Watch {
     return new Watch(this.#news, task === undefined ? [`${jobId}`] : [`${jobId}`, `${jobId}/${task}`], signal);
   }
+}
+
+/** From this alone, a later server finishes the cancellation. */
+export async function markCancelled(db: Db, jobId: number, message: string | null): Promise<void> {
+  const unhalted = db.updateTable('jobs').where('id', '=', jobId).where('halted_as', 'is', null);
+  await unhalted.where('ended_at', 'is', null).set({ halted_as: 'cancelled', message }).execute();
 }
 
 export function commandOf(db: Db, jobId: number): Promise<CommandRow> {

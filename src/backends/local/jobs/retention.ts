@@ -2,23 +2,26 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
 import { cautiousNow, EXPIRE_EVERY_MS } from '../../../runtime/clocks.js';
+import type { Runtime } from '../../../runtime/runtime.js';
+import { FileReplacedError } from '../../../sql/file-identity.js';
 import type { Store } from '../store/store.js';
 import { logDirectoryOf } from './attempts.js';
 
-const KEEP_MS = 30 * 24 * 3_600_000;
 const JOBS_PER_STEP = 100;
 
-/** Removes jobs and their logs 30 days after they ended, every hour until it is closed. */
+/** Every hour until it is closed, removes the jobs that ended more than `allot.jobs.retentionDays` ago, and their logs. */
 export class Retention {
   readonly #dataDir: string;
   readonly #store: Store;
+  readonly #runtime: Runtime;
   readonly #timer: NodeJS.Timeout;
   #sweeps = Promise.resolve();
   #closed = false;
 
-  constructor(dataDir: string, store: Store, logger: Logger) {
+  constructor(dataDir: string, store: Store, runtime: Runtime, logger: Logger) {
     this.#dataDir = dataDir;
     this.#store = store;
+    this.#runtime = runtime;
     const sweepInTurn = (): void => {
       this.#sweeps = this.#sweeps
         .then(() => this.#sweep())
@@ -34,8 +37,10 @@ export class Retention {
   }
 
   async #sweep(): Promise<void> {
-    const cutoff = cautiousNow() - KEEP_MS;
+    const cutoff = cautiousNow() - this.#runtime.settings.jobRetentionMs;
     while (!this.#closed) {
+      // A directory that has been replaced holds another server's logs under the same ids. A full one needs the room.
+      if (this.#store.failure instanceof FileReplacedError) return;
       const old = await this.#store.read((db) =>
         db.selectFrom('jobs').select('id').where('ended_at', '<', cutoff).limit(JOBS_PER_STEP).execute(),
       );

@@ -1,4 +1,5 @@
 // What callers may do with jobs. All reads come from the database, so finished jobs take no memory.
+import { messageOf } from '../../../runtime/errors.js';
 import type { Forecaster } from '../../../runtime/forecast/index.js';
 import {
   Refusal,
@@ -18,13 +19,14 @@ import {
   type TaskDetail,
   type TaskFilter,
 } from '../../../runtime/jobs.js';
+import type { Runtime } from '../../../runtime/runtime.js';
 import type { JobRow } from '../store/schema.js';
 import type { Store } from '../store/store.js';
 import type { Account } from '../users/accounts.js';
 import type { Users } from '../users/service.js';
 import type { Dispatcher, Prerequisite } from './dispatcher.js';
 import { Explainer, type LookUp } from './explainer.js';
-import { commandOf, type Ledger } from './ledger.js';
+import { commandOf, markCancelled, type Ledger } from './ledger.js';
 import { LiveJob } from './live-job.js';
 import type { Logs } from './logs.js';
 import type { Placement } from './placement.js';
@@ -41,6 +43,7 @@ interface Parts {
   readonly users: Users;
   readonly logs: Logs;
   readonly forecaster: Forecaster;
+  readonly runtime: Runtime;
 }
 
 /** A time that is further ahead than this came from a clock that was wrong, and is not held to. */
@@ -54,7 +57,7 @@ export class Jobs implements JobService {
   /** Waiting jobs are ordered by their times, so none is given an earlier one than the last, even if the clock is set. */
   constructor(parts: Parts, lastSubmittedAt: number) {
     this.#parts = parts;
-    this.#explainer = new Explainer(parts.dispatcher, parts.placement);
+    this.#explainer = new Explainer(parts.dispatcher, parts.placement, parts.runtime);
     this.#lastSubmittedAt = lastSubmittedAt;
   }
 
@@ -85,8 +88,10 @@ export class Jobs implements JobService {
 
   async why(caller: Caller, id: string): Promise<JobExplanation> {
     const stored = await this.#summarise(caller, await this.#find(id));
-    // The stored row can be a moment behind the engine, and the two must tell one story.
-    const progress = this.#parts.dispatcher.find(id)?.progress(Date.now());
+    const { dispatcher, runtime } = this.#parts;
+    // The stored row can be a moment behind the engine, and the two must tell one story. But a start that cannot be
+    // stored has not happened.
+    const progress = runtime.storageProblem ? undefined : dispatcher.find(id)?.progress(Date.now());
     const live = progress && { state: progress.state, queue: progress.queue, tasks: taskCountsOf(progress) };
     return this.#explainer.explain({ ...stored, ...live }, this.#lookUpFor(caller));
   }
@@ -101,7 +106,7 @@ export class Jobs implements JobService {
   }
 
   async get(caller: Caller, id: string): Promise<JobDetail> {
-    const row = await this.#find(id);
+    const row = this.#parts.ledger.withUnstoredEnd(await this.#find(id));
     const hasRights = await this.#hasRights(caller, row);
     // The configuration may have changed since it was submitted or last ran.
     const granted_time_limit_ms =
@@ -134,14 +139,25 @@ export class Jobs implements JobService {
     }
   }
 
-  /** A job that has already ended stays as it ended. */
+  /**
+   * A job that has already ended stays as it ended. If the cancellation cannot be stored, it is refused and has no
+   * effect, unless tasks are running: stopping them may be what frees a full disk, and the keeper remembers why they ended.
+   */
   async cancel(caller: Caller, id: string): Promise<JobSummary> {
     const { store, dispatcher } = this.#parts;
     const row = await this.#find(id);
     await this.#requireRights(caller, row, 'cancel it');
     const job = dispatcher.find(id);
-    if (job) dispatcher.cancel(job, caller.user === row.user ? null : `requested by ${caller.user}`);
-    await store.flushed();
+    if (job) {
+      const message = caller.user === row.user ? null : `requested by ${caller.user}`;
+      await store
+        .commit((db) => markCancelled(db, row.id, message))
+        .catch((error: unknown) => {
+          if (job.isHalted || (row.state !== 'waiting' && job.running.size > 0)) return;
+          throw new Refusal('unavailable', `Job ${id} is not cancelled. ${messageOf(error)}`);
+        });
+      if (!job.hasEnded) dispatcher.cancel(job, message);
+    }
     return this.#summarise(caller, await this.#find(id));
   }
 
@@ -191,7 +207,8 @@ export class Jobs implements JobService {
   }
 
   async #summarise(caller: Caller, row: ListedJob): Promise<JobSummary> {
-    return summaryOf(row, (await this.#hasRights(caller, row)) ? row.command : undefined);
+    const command = (await this.#hasRights(caller, row)) ? row.command : undefined;
+    return summaryOf(this.#parts.ledger.withUnstoredEnd(row), command);
   }
 
   async #hasRights(caller: Caller, row: JobRow): Promise<boolean> {

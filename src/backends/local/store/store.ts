@@ -4,7 +4,8 @@ import { Kysely, sql } from 'kysely';
 import type { Logger } from 'pino';
 import { messageOf } from '../../../runtime/errors.js';
 import { Refusal } from '../../../runtime/jobs.js';
-import { causeOfFailure, isSqliteError } from '../../../runtime/storage-failures.js';
+import { causeOfFailure, isDamage, isSqliteError, storageProblemOf } from '../../../runtime/storage-failures.js';
+import { FileReplacedError } from '../../../sql/file-identity.js';
 import { compareWith, migrate } from '../../../sql/migrations.js';
 import { sqliteDialect } from '../../../sql/sqlite.js';
 import { ensurePrivateFile, LOG_DIRECTORY } from '../data-directory.js';
@@ -29,22 +30,33 @@ const RETRY_DELAY_MS = 1000;
 
 /** The database. All that is written in one turn of the event loop shares one transaction, and so one sync to disk. */
 export class Store {
+  onFailureChange: (() => void) | undefined;
   readonly #db: Db;
+  readonly #path: string;
+  readonly #requireOwnership: () => void;
   readonly #logger: Logger;
   #facts = new Map<object, Fact>();
   #requests: Request[] = [];
   #nextFlush: NodeJS.Immediate | undefined;
   #retry: NodeJS.Timeout | undefined;
-  #failing = false;
+  #writeFailure: unknown;
+  /** Unlike other failures, this is not over when the next write succeeds. */
+  #damage: unknown;
+  /** Of the file, as this server's last transaction left it. */
+  #modifiedAt: number | undefined;
   #hasFailedToRead = false;
   #closed = false;
 
-  private constructor(db: Db, logger: Logger) {
+  private constructor(db: Db, path: string, logger: Logger, requireOwnership: () => void) {
     this.#db = db;
+    this.#path = path;
+    this.#requireOwnership = requireOwnership;
+    this.#modifiedAt = modificationTimeOf(path);
     this.#logger = logger;
   }
 
-  static async open(dataDir: string, logger: Logger): Promise<Store> {
+  /** `requireOwnership` throws if the directory is no longer this server's, and nothing is then written. */
+  static async open(dataDir: string, logger: Logger, requireOwnership: () => void): Promise<Store> {
     const path = join(dataDir, FILE_NAME);
     refuseIfEmptied(path, join(dataDir, LOG_DIRECTORY));
     // SQLite gives its side files the mode of this one.
@@ -61,12 +73,17 @@ export class Store {
         await sql.raw(`pragma ${pragma}`).execute(db);
       }
       await migrate(db, 'sqlite', MIGRATIONS);
-      return new Store(db, logger);
+      return new Store(db, path, logger, requireOwnership);
     } catch (error) {
       await db.destroy();
       if (error instanceof Refusal) throw error;
       throw new Refusal('unavailable', `Cannot open ${path} (${messageOf(error)}): ${causeOfFailure(error)}`);
     }
+  }
+
+  /** The error that keeps the database from being written, if any does. */
+  get failure(): unknown {
+    return this.#writeFailure ?? this.#damage;
   }
 
   /**
@@ -98,6 +115,7 @@ export class Store {
       if (!isSqliteError(error)) throw error;
       if (!this.#hasFailedToRead) this.#logger.error({ cause: messageOf(error) }, 'The database cannot be read');
       this.#hasFailedToRead = true;
+      if (isDamage(error)) this.#damage = error;
       throw new Refusal('unavailable', `The server cannot read its database, ${FILE_NAME}: ${causeOfFailure(error)}`);
     });
   }
@@ -106,7 +124,9 @@ export class Store {
     this.#closed = true;
     await this.#flush();
     // libsql keeps the file open until its statements are collected, so the log is folded in here and not on closing.
-    await sql`pragma wal_checkpoint(truncate)`.execute(this.#db).catch(() => undefined);
+    // It must not be folded into a file that someone has overwritten with a backup.
+    if (!(this.#writeFailure instanceof FileReplacedError))
+      await sql`pragma wal_checkpoint(truncate)`.execute(this.#db).catch(() => undefined);
     await this.#db.destroy();
   }
 
@@ -125,7 +145,9 @@ export class Store {
     [this.#facts, this.#requests, this.#nextFlush] = [new Map<object, Fact>(), [], undefined];
     const results: unknown[] = [];
     try {
-      await this.#db.transaction().execute(async (db) => {
+      await this.#transact(async (db) => {
+        // Only a real write shows that a failure is over, and this one changes nothing.
+        if (this.#writeFailure !== undefined) await sql`pragma user_version = 0`.execute(db);
         for (const fact of facts.values()) await fact.write(db);
         for (const request of requests) results.push(await request.write(db));
       });
@@ -133,21 +155,38 @@ export class Store {
       this.#failed(facts, requests, error);
       return;
     }
-    if (this.#failing && facts.size > 0) this.#logger.info('The database can be written again');
-    if (facts.size > 0) this.#failing = false;
+    if (this.#writeFailure !== undefined) this.#setWriteFailure(undefined);
     for (const fact of facts.values()) fact.onStored?.();
     requests.forEach((request, index) => request.resolve(results[index]));
   }
 
+  async #transact(write: Action): Promise<void> {
+    this.#requireOwnership();
+    // A copy over the file keeps its inode. Nothing but this server's own checkpoints may change it.
+    if (modificationTimeOf(this.#path) !== this.#modifiedAt) throw new FileReplacedError(this.#path);
+    const changes = this.#db.transaction().execute(write);
+    await changes.finally(() => (this.#modifiedAt = modificationTimeOf(this.#path) ?? this.#modifiedAt));
+  }
+
+  #setWriteFailure(error: unknown): void {
+    this.#writeFailure = error;
+    if (isDamage(error)) this.#damage = error;
+    this.onFailureChange?.();
+  }
+
   #failed(facts: Map<object, Fact>, requests: readonly Request[], error: unknown): void {
-    if (!this.#failing)
-      this.#logger.error({ err: error }, 'The database cannot be written; no task starts until it can');
-    this.#failing = true;
+    if (this.#writeFailure === undefined)
+      this.#logger.error({ cause: messageOf(error) }, 'The database cannot be written');
+    this.#setWriteFailure(error);
     this.#facts = new Map([...facts, ...this.#facts]);
     if (this.#facts.size > 0 && !this.#closed) this.#retry = setTimeout(() => this.#scheduleFlush(), RETRY_DELAY_MS);
-    const refusal = new Refusal('unavailable', `The server cannot write to its database: ${causeOfFailure(error)}`);
+    const refusal = new Refusal('unavailable', storageProblemOf(error).message);
     for (const request of requests) request.reject(refusal);
   }
+}
+
+function modificationTimeOf(path: string): number | undefined {
+  return statSync(path, { throwIfNoEntry: false })?.mtimeMs;
 }
 
 /** SQLite takes a missing or empty file for a new database. Ids would begin again, and overwrite the logs of old jobs. */

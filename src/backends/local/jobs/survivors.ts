@@ -1,0 +1,56 @@
+// Finds the tasks that still hold GPUs although the data directory has forgotten them, because it or its database was
+// removed, moved away or replaced by a backup. Nothing on disk tells of them, so their own environment does.
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Refusal } from '../../../runtime/jobs.js';
+import { environmentOf } from '../keeper/processes.js';
+import { RUN_DIRECTORY } from '../keeper/protocol.js';
+import { OWN_UID } from '../programs.js';
+import type { AttemptRow } from '../store/schema.js';
+
+const MOST_NAMED = 10;
+
+/** The value of ALLOT_GPU_HOLDER. */
+export function gpuHolderOf(runId: string, dataDir: string): string {
+  return `${runId}@${dataDir}`;
+}
+
+/** A task can be adopted only if the database has its attempt, still open, and the keeper's record of it is there too. */
+export function refuseIfTasksAreForgotten(dataDir: string, attempts: readonly AttemptRow[]): void {
+  if (process.platform !== 'linux') return;
+  const recorded = new Set(readdirSync(join(dataDir, RUN_DIRECTORY)).map((name) => name.split('.')[0]));
+  const known = new Set(attempts.filter(({ outcome }) => outcome === null).map(({ run_id }) => run_id));
+  const isForgotten = (entry: string): boolean => {
+    const [, runId = '', directory] = /^ALLOT_GPU_HOLDER=([^@]*)@(.*)$/s.exec(entry) ?? [];
+    return directory === dataDir && !(known.has(runId) && recorded.has(runId));
+  };
+  const pids = readdirSync('/proc')
+    .map(Number)
+    .filter((pid) => pid > 0 && isOurs(pid) && environmentOf(pid).some(isForgotten));
+  if (pids.length === 0) return;
+  const named = `${pids.slice(0, MOST_NAMED).join(' ')}${pids.length > MOST_NAMED ? ' and more' : ''}`;
+  throw new Refusal(
+    'conflict',
+    `Tasks of an earlier server on ${dataDir} still hold GPUs, and the directory no longer knows them (processes ${named}). ` +
+      'Put its files back, wait for those processes to end, or kill them.',
+  );
+}
+
+/** Anyone can set a variable, so another user's process counts only if it descends from a keeper of this user's. */
+function isOurs(pid: number): boolean {
+  let status = statusOf(pid);
+  if (status?.uid === OWN_UID) return true;
+  while (status && !(status.uid === OWN_UID && status.name === 'allot-keeper')) status = statusOf(status.parent);
+  return status !== undefined;
+}
+
+function statusOf(pid: number): { name: string; parent: number; uid: number } | undefined {
+  try {
+    const text = readFileSync(`/proc/${pid}/status`, 'utf8');
+    const field = (name: string): string => new RegExp(`^${name}:\\s(\\S*)`, 'm').exec(text)?.[1] ?? '';
+    return { name: field('Name'), parent: Number(field('PPid')), uid: Number(field('Uid')) };
+  } catch {
+    // It has ended, or is hidden from this user.
+    return undefined;
+  }
+}
