@@ -102,3 +102,12 @@ test('over TLS, only the certificate that the leader has named is trusted', asyn
   expect((await naming(tls)).body).toContain('known-to-the-leader');
   expect(await naming(other)).toMatchObject({ status: 503, body: expect.stringContaining('certificate') });
 });
+
+test('a replica with TLS passes nothing to a leader without it', async () => {
+  const { standby } = await openPair();
+  standby.replica.own = { url: 'https://127.0.0.1:1' };
+  expect(await standby.send(NODES, as('alice'))).toMatchObject({
+    status: 503,
+    body: expect.stringContaining('no TLS'),
+  });
+});

@@ -261,7 +261,7 @@ test('replicas that started together made one pair of authorities, which an upgr
   };
   const before = await state();
   await cluster.remove({ ...secret, kind: 'Service' });
-  await release(cluster, 'allot', { webhook: { enabled: true }, replicaCount: 3 });
+  await release(cluster, 'allot', { podLabels: { upgraded: 'yes' } });
   await routeWebhookTo(cluster, 'allot', '127.0.0.1');
   expect(await state()).toEqual(before);
 });

@@ -1,12 +1,19 @@
 // The real Helm installs the chart in a real API server. With no kubelet, its container is started by hand.
+import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { expect, test } from 'vitest';
+import { pino } from 'pino';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { createAuthority, issueCertificate } from '../../src/backends/kubernetes/admission/certificates.js';
+import { openIssuer } from '../../src/backends/kubernetes/serving-certificate.js';
+import { needsPrograms } from '../support/programs.js';
+import { needsPrometheus, scrape } from '../support/prometheus.js';
+import { getOverTls, readSecret, startContainer } from './support/container.js';
 import { helm, release } from './support/helm.js';
-import { CHART, eventually, freePort, MAIN, node, pod, serviceAccountToken, useCluster } from './support/index.js';
+import { CHART, eventually, MAIN, node, pod, startKubelet, useCluster } from './support/index.js';
 
-const cluster = useCluster();
+const cluster = useCluster({ users: { tenant: [] } });
 const NAMESPACE = 'yunikorn';
 const QUEUES =
   "partitions:\n  - name: default\n    queues: [{name: root, submitacl: '*', queues: [{name: default}, {name: kept}]}]\n";
@@ -29,34 +36,32 @@ async function installed() {
 
 const deployment = async () => (await cluster.list('apps/v1', 'Deployment', NAMESPACE))[0];
 
-/** With its own arguments and environment, but on free loopback ports, and with its token in a kubeconfig. */
-async function startContainer() {
-  const { template } = (await deployment()).spec;
-  const [{ args, env, startupProbe, livenessProbe }] = template.spec.containers;
-  // The namespace enforces the restricted level, so this is refused if the pod falls short of it.
-  const metadata = { ...template.metadata, generateName: 'allot-', namespace: NAMESPACE };
-  const stored = await cluster.create({ apiVersion: 'v1', kind: 'Pod', metadata, spec: template.spec });
-  const fields = {
-    'metadata.namespace': NAMESPACE,
-    'metadata.name': stored.metadata.name,
-    'status.podIP': '127.0.0.1',
-  };
-  const variables = env.map(({ name, value, valueFrom }) => [name, value ?? fields[valueFrom.fieldRef.fieldPath]]);
-  const KUBECONFIG = cluster.writeKubeconfig({
-    token: await serviceAccountToken(cluster, NAMESPACE, template.spec.serviceAccountName),
+const [SINCE, UNTIL] = [-1, 1].map((days) => new Date(Date.now() + days * 86_400_000).toISOString());
+const READS = ['/ws/v1/partitions', '/ws/v2/timeline/flows', '/debug/fullstatedump', '/ws/v1/metrics', '/metrics'];
+const bearing = (token: string) => ({ authorization: `Bearer ${token}` });
+const secret = (name: string, stringData: object) =>
+  cluster.create({ apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace: NAMESPACE }, stringData });
+
+async function kubectl(user: string, words: string) {
+  const env = { KUBECONFIG: cluster.kubeconfigOf(user), KUBECACHEDIR: cluster.dir };
+  return (await execa('kubectl', words.split(' '), { env })).stdout;
+}
+
+/** As the manual says to fetch it, and with no rights but those that every user has. */
+const authority = () => kubectl('tenant', `-n ${NAMESPACE} get configmap allot-ca -o jsonpath={.data.ca\\.crt}`);
+/** The first replica makes it, and it must stay good through every later upgrade and restart. */
+let ca = '';
+const read = (url: string, user = 'admin') => getOverTls(url, ca, bearing(cluster.tokenOf(user)));
+const queuesAt = async ({ url }) => (await read(`${url}/ws/v1/partition/default/queues`)).body;
+
+async function targetPortsOf(service: string) {
+  const { spec } = await cluster.get({
+    apiVersion: 'v1',
+    kind: 'Service',
+    metadata: { name: service, namespace: NAMESPACE },
   });
-  const port = await freePort();
-  const ports = [`--port=${port}`, ...(args.includes('--webhook') ? [`--webhook-port=${await freePort()}`] : [])];
-  const program = cluster.run(MAIN, [...args, '--host=127.0.0.1', ...ports], {
-    ...Object.fromEntries(variables),
-    KUBECONFIG,
-    ALLOT_HOME: cluster.dir,
-    ALLOT_HISTORY: join(cluster.dir, 'history.db'),
-  });
-  const get = (path) => fetch(`http://127.0.0.1:${port}${path}`);
-  await program.until(async () => expect((await get(startupProbe.httpGet.path)).status).toBe(200));
-  expect((await get(livenessProbe.httpGet.path)).status).toBe(200);
-  return { program, queues: async () => (await get('/ws/v1/partition/default/queues')).text() };
+  expect((await deployment()).spec.template.metadata.labels).toMatchObject(spec.selector);
+  return spec.ports.map(({ targetPort }) => targetPort);
 }
 
 test("the chart passes Helm's lint, and has the package's version", async () => {
@@ -68,15 +73,16 @@ test("the chart passes Helm's lint, and has the package's version", async () => 
 test.each([
   ['embedAdmissionController=true', 'embedAdmissionController'],
   ['resources.limits.memory=lots', 'memory'],
-  ['history.volumeSize=20Gi', 'needs replicaCount=1'],
-  ['history.volumeSize=20Gi,history.secretName=db,replicaCount=1', 'not both'],
-  ['serviceMonitor.enabled=true,anonymousRead=false', 'needs anonymousRead'],
+  ['replicaCount=2', 'needs PostgreSQL.*history.secretName'],
+  ['history.volumeSize=', 'needs a place'],
+  ['corsOrigins={https://example.com/page}', 'corsOrigins'],
+  ['tls=null', '--reset-then-reuse-values'],
 ])('the values %s are refused', async (values, message) => {
   const refusal = await helm(cluster, 'template', CHART, `--set=${values}`).catch((error) => error.stderr);
   expect(refusal).toMatch(new RegExp(`^Error: .*${message}`, 's'));
 });
 
-test("a shadow installs beside YuniKorn's objects, reads its ConfigMap, and has no right to change anything", async () => {
+test("a shadow installs beside YuniKorn's objects, reads its ConfigMap, and may change only its certificate", async () => {
   await cluster.namespace(NAMESPACE, { labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } });
   const owner = { 'meta.helm.sh/release-name': 'yunikorn', 'meta.helm.sh/release-namespace': NAMESPACE };
   const body = { ...defaults, metadata: { ...defaults.metadata, annotations: owner }, data: { 'queues.yaml': QUEUES } };
@@ -94,9 +100,10 @@ test("a shadow installs beside YuniKorn's objects, reads its ConfigMap, and has 
   const saved = await execa('kubectl', get, { env: { KUBECONFIG: cluster.kubeconfig, KUBECACHEDIR: cluster.dir } });
   const checked = await execa(MAIN, ['config', 'check', cluster.write('configmaps.yaml', saved.stdout)]);
   expect(checked.stdout).toMatch(/: ok$/);
-  await release(cluster, NAMESPACE, { shadow: true, webhook: { enabled: true }, yunikornDefaults: { a: 'b' } });
+  await release(cluster, NAMESPACE, { shadow: true, yunikornDefaults: { a: 'b' } });
   expect((await installed()).filter((name) => !/Role|Account/.test(name))).toEqual([
     'Service/allot',
+    'Secret/allot-ca',
     'Deployment/allot',
   ]);
 
@@ -108,15 +115,24 @@ test("a shadow installs beside YuniKorn's objects, reads its ConfigMap, and has 
     .flat()
     .flatMap(({ rules }) => rules)
     .filter(({ verbs }) => verbs.some((verb) => !/^(get|list|watch)$/.test(verb)));
-  expect(writable.flatMap(({ resources }) => resources)).toEqual(['tokenreviews', 'subjectaccessreviews']);
+  expect(writable.flatMap(({ resources, resourceNames }) => resourceNames ?? resources)).toEqual([
+    'allot-ca',
+    'tokenreviews',
+    'subjectaccessreviews',
+  ]);
 
-  const { program, queues } = await startContainer();
-  expect(await queues()).toContain('root.kept');
-  expect(await program.kill('SIGTERM')).toBe(0);
+  const shadow = await startContainer(cluster, NAMESPACE);
+  ca = await authority();
+  expect(await queuesAt(shadow)).toContain('root.kept');
+  expect((await getOverTls(`${shadow.url}/ws/v1/partitions`, ca)).status).toBe(401);
+  expect(await shadow.kill('SIGTERM')).toBe(0);
 });
 
+let leader;
+
 test('an upgrade makes it the scheduler, with the ConfigMap as it was', async () => {
-  const values = { webhook: { enabled: true }, ldap: { secretName: 'directory' } };
+  await secret('directory', {});
+  const values = { ldap: { secretName: 'directory' } };
   const metadata = { name: 'yunikorn-service', namespace: NAMESPACE };
   const theirs = await cluster.create({
     apiVersion: 'v1',
@@ -126,25 +142,107 @@ test('an upgrade makes it the scheduler, with the ConfigMap as it was', async ()
   });
   await expect(release(cluster, NAMESPACE, values)).rejects.toThrow('"yunikorn-service"');
   await cluster.remove(theirs);
-  const notes = await release(cluster, NAMESPACE, values);
-  expect(notes).toContain('anonymousRead is on');
-  expect(await installed()).toEqual(expect.arrayContaining(['Service/yunikorn-service', 'PodDisruptionBudget/allot']));
-  const { replicas, template } = (await deployment()).spec;
-  expect(replicas).toBe(2);
+  expect(await release(cluster, NAMESPACE, values)).not.toContain('WARNING');
+  expect(await installed()).toContain('MutatingWebhookConfiguration/allot-mutations');
+  const { replicas, strategy, template } = (await deployment()).spec;
+  expect([replicas, strategy.rollingUpdate.maxSurge]).toEqual([1, 0]);
   expect(template.spec.containers[0].env).toContainEqual({ name: 'NODE_OPTIONS', value: '--max-old-space-size=1536' });
-  for (const { spec } of await cluster.list('v1', 'Service', NAMESPACE)) {
-    expect(template.metadata.labels).toMatchObject(spec.selector);
-    const names = template.spec.containers[0].ports.map(({ name }) => name);
-    for (const { targetPort } of spec.ports) expect(names).toContain(targetPort);
-  }
+  const targets = await Promise.all(['allot', 'yunikorn-service', 'allot-webhook'].map(targetPortsOf));
+  expect(targets).toEqual([['https'], ['https', 'https'], ['webhook']]);
 
-  const waiting = await cluster.create(pod('p', { spec: { schedulerName: 'yunikorn' } }), node('a'));
-  const { program, queues } = await startContainer();
-  await eventually(async () => expect((await cluster.get(waiting)).spec.nodeName).toBe('a'));
-  expect(await queues()).toContain('root.kept');
-  expect(await program.kill('SIGTERM')).toBe(0);
-  expect(program.output()).not.toContain('forbidden');
+  await cluster.create(node('a'), pod('p', { spec: { schedulerName: 'yunikorn' } }));
+  leader = await startContainer(cluster, NAMESPACE);
+  expect(Object.keys(leader.ports)).toEqual(['https', 'webhook']);
+  await eventually(async () => expect((await cluster.get(pod('p'))).spec.nodeName).toBe('a'));
+  expect(await queuesAt(leader)).toContain('root.kept');
+  expect(leader.output()).not.toContain('forbidden');
 }, 120_000);
+
+test('by default a stranger, a web page and a tenant read nothing of /ws or the metrics', async () => {
+  await kubectl('admin', '-n default create role pods --verb=* --resource=pods');
+  await kubectl('admin', '-n default create rolebinding pods --role=pods --user=tenant');
+  expect((await read(`${leader.url}/api/v1/jobs`, 'tenant')).body).toContain('default/');
+  for (const url of READS.map((path) => leader.url + path)) {
+    const { status, headers } = await getOverTls(url, ca, { origin: 'https://example.com' });
+    expect([status, headers['access-control-allow-origin']], url).toEqual([401, undefined]);
+    expect([(await read(url, 'tenant')).status, (await read(url)).status], url).toEqual([403, 200]);
+  }
+  await expect(fetch(`${leader.url.replace('https', 'http')}/healthz`)).rejects.toThrow('fetch failed');
+});
+
+test("curl trusts the authority under the Service's name, with a token that the API server refuses", async (context) => {
+  needsPrograms(['curl'], "install Debian's package curl.")(context);
+  const token = await kubectl('admin', `-n ${NAMESPACE} create token allot --audience allot`);
+  const service = `allot.${NAMESPACE}.svc:${leader.ports.https}`;
+  const flags = [
+    '--fail',
+    '--noproxy',
+    '*',
+    '--cacert',
+    cluster.write('ca.crt', ca),
+    '--resolve',
+    `${service}:127.0.0.1`,
+  ];
+  const { stdout } = await execa('curl', [
+    ...flags,
+    '-H',
+    `Authorization: Bearer ${token}`,
+    `https://${service}/metrics`,
+  ]);
+  expect(stdout).toContain('allot_history_up 1');
+  const { status } = await getOverTls(
+    `${cluster.url}/api/v1/pods`,
+    readFileSync(cluster.caFile, 'utf8'),
+    bearing(token),
+  );
+  expect(status).toBe(401);
+});
+
+test('the usage of a pod that has gone outlasts the leader', async () => {
+  const kubelet = await startKubelet(cluster);
+  async function usageAt({ url }) {
+    const env = {
+      ALLOT_SERVER: url,
+      ALLOT_TOKEN: cluster.tokenOf('admin'),
+      ALLOT_CA_CERT: cluster.write('ca.crt', ca),
+    };
+    return (await execa(MAIN, ['usage', '--by', 'queue', '--csv', '--since', SINCE, '--until', UNTIL], { env })).stdout;
+  }
+  await eventually(async () => expect((await cluster.get(pod('p'))).status.phase).toBe('Running'));
+  await cluster.remove(pod('p'));
+  await eventually(async () => {
+    const { items } = JSON.parse(
+      (await read(`${leader.url}/api/v1/history/jobs/default%2Fyunikorn-default-autogen/allocations`)).body,
+    );
+    expect(items).toMatchObject([{ endedAt: expect.anything() }]);
+  });
+  const before = await usageAt(leader);
+  expect(before).toMatch(/root\.default.*[1-9]/);
+  expect(await leader.kill('SIGTERM')).toBe(0);
+  const successor = await startContainer(cluster, NAMESPACE);
+  expect(await usageAt(successor)).toBe(before);
+  expect(await successor.kill('SIGTERM')).toBe(0);
+  kubelet.close();
+}, 120_000);
+
+test('the certificate is renewed long before it expires, and follows a new authority', async () => {
+  const options = { kubeconfig: cluster.kubeconfig, names: ['allot'], logger: pino({ level: 'silent' }) };
+  const issuer = await openIssuer({ ...options, namespace: NAMESPACE });
+  onTestFinished(() => issuer.close());
+  const first = await issuer.current();
+  expect(await issuer.current()).toBe(first);
+  const later = Date.now() + 20 * 365 * 86_400_000;
+  vi.useFakeTimers({ toFake: ['Date'], now: later });
+  const renewed = new X509Certificate((await issuer.current().finally(() => vi.useRealTimers())).cert);
+  expect(Date.parse(renewed.validTo)).toBeGreaterThan(later + 60 * 86_400_000);
+  expect(renewed.verify(new X509Certificate(ca).publicKey)).toBe(true);
+
+  await kubectl('admin', `-n ${NAMESPACE} patch secret allot-ca -p {"data":null}`);
+  const replaced = new X509Certificate((await issuer.current()).cert);
+  expect(replaced.verify(new X509Certificate(ca).publicKey)).toBe(false);
+  ca = await authority();
+  expect(replaced.verify(new X509Certificate(ca).publicKey)).toBe(true);
+});
 
 test('the release can take the ConfigMap over, and turning the webhook off unregisters it', async () => {
   const yunikornDefaults = {
@@ -154,12 +252,13 @@ test('the release can take the ConfigMap over, and turning the webhook off unreg
   };
   const values = {
     yunikornDefaults,
-    anonymousRead: false,
+    webhook: { enabled: false },
+    tls: { enabled: false },
     resources: { limits: { memory: '1.5G' }, requests: { memory: '1G' } },
   };
   await expect(release(cluster, NAMESPACE, values)).rejects.toThrow('invalid ownership metadata');
-  expect(await release(cluster, NAMESPACE, values, '--take-ownership', '--force-conflicts')).not.toContain(
-    'anonymousRead',
+  expect(await release(cluster, NAMESPACE, values, '--take-ownership', '--force-conflicts')).toContain(
+    'tokens travel unencrypted',
   );
   expect((await cluster.get(defaults)).data).toEqual({
     ...yunikornDefaults,
@@ -168,38 +267,54 @@ test('the release can take the ConfigMap over, and turning the webhook off unreg
   });
   expect((await installed()).filter((name) => /webhook/i.test(name))).toEqual([]);
   const [{ args, env }] = (await deployment()).spec.template.spec.containers;
-  expect(args).not.toContain('--anonymous-read');
+  expect(args).toContain('--allow-http');
   expect(env).toContainEqual({ name: 'NODE_OPTIONS', value: '--max-old-space-size=1072' });
 });
 
-test('the history is in each pod, on a claim that outlasts its setting, or in PostgreSQL', async () => {
-  async function placeWith(values: object) {
-    const notes = await release(cluster, NAMESPACE, values);
-    const { containers, volumes = [] } = (await deployment()).spec.template.spec;
-    const [{ env, volumeMounts = [] }] = containers;
-    const { value, valueFrom } = env.find(({ name }) => name === 'ALLOT_HISTORY');
-    const mount = volumeMounts.find(({ mountPath }) => value?.startsWith(`${mountPath}/`));
-    return {
-      isWarned: notes.includes('not durable'),
-      ...valueFrom,
-      ...volumes.find(({ name }) => name === mount?.name),
-    };
-  }
-  expect(await placeWith({})).toMatchObject({ isWarned: true, emptyDir: {} });
-  expect(await placeWith({ replicaCount: 1, history: { volumeSize: '20Gi' } })).toMatchObject({
-    isWarned: false,
-    persistentVolumeClaim: { claimName: 'allot-history' },
-  });
-  expect((await deployment()).spec.strategy.rollingUpdate.maxSurge).toBe(0);
-  expect(await placeWith({ history: { secretName: 'db' } })).toEqual({
-    isWarned: false,
-    secretKeyRef: { name: 'db', key: 'url' },
-  });
-  const [claim] = await cluster.list('v1', 'PersistentVolumeClaim', NAMESPACE);
-  expect([claim.metadata.deletionTimestamp, claim.spec.resources.requests.storage]).toEqual([undefined, '20Gi']);
+test("a site's own certificate is served, and Allot then has no authority", async () => {
+  const own = await createAuthority(Date.now(), 86_400_000);
+  const { cert, key } = await issueCertificate(own, '127.0.0.1');
+  await secret('own', { 'tls.crt': cert, 'tls.key': key });
+  await release(cluster, NAMESPACE, { tls: { secretName: 'own' }, webhook: { enabled: false } });
+  expect(await installed()).not.toContain('Secret/allot-ca');
+  const container = await startContainer(cluster, NAMESPACE);
+  expect((await getOverTls(`${container.url}/readyz`, own.cert)).status).toBe(200);
+  expect(await container.kill('SIGTERM')).toBe(0);
 });
 
-test('the ServiceMonitor selects one port, and uninstalling leaves only the ConfigMap and the Lease', async () => {
+test('of two replicas, the standby forwards over TLS, and gives old dashboards a plain port that takes no token', async () => {
+  // The chart does not read the Secret, so a file can stand in for PostgreSQL.
+  await secret('db', { url: join(cluster.dir, 'shared.db') });
+  const reopened = { anonymousRead: true, corsOrigins: ['https://dashboard.example'] };
+  const values = { ...reopened, replicaCount: 2, history: { secretName: 'db' }, webhook: { enabled: false } };
+  expect(await release(cluster, NAMESPACE, values)).toContain('anonymousRead is on');
+  expect(await installed()).toContain('PodDisruptionBudget/allot');
+  expect([await targetPortsOf('allot'), await targetPortsOf('yunikorn-service')]).toEqual([
+    ['https'],
+    ['anonymous', 'anonymous'],
+  ]);
+  const [claim] = await cluster.list('v1', 'PersistentVolumeClaim', NAMESPACE);
+  expect([claim.metadata.deletionTimestamp, claim.spec.resources.requests.storage]).toEqual([undefined, '20Gi']);
+
+  const replicas = [await startContainer(cluster, NAMESPACE), await startContainer(cluster, NAMESPACE)];
+  const [, standby] = replicas;
+  ca = await authority();
+  await eventually(async () => expect((await read(`${standby.url}/api/v1/nodes`)).body).toContain('"a"'));
+  const plain = (path: string, headers = {}) =>
+    fetch(`http://127.0.0.1:${standby.ports.anonymous}${path}`, { headers });
+  const nodes = await plain('/ws/v1/partition/default/nodes', { origin: 'https://dashboard.example' });
+  expect(nodes.headers.get('access-control-allow-origin')).toBe('https://dashboard.example');
+  expect(await nodes.json()).toMatchObject([{ nodeID: 'a' }]);
+  expect(await (await plain('/ws/v1/metrics')).text()).toContain('This replica is a standby');
+  for (const path of ['/api/v1/nodes', ...READS]) {
+    expect((await plain(path, bearing(cluster.tokenOf('admin')))).status, path).toBe(403);
+  }
+  expect((await plain('/')).status).toBe(403);
+  expect(await Promise.all(replicas.map((each) => each.kill('SIGTERM')))).toEqual([0, 0]);
+}, 120_000);
+
+test('Prometheus scrapes as the ServiceMonitor says, with a token that opens nothing else', async (context) => {
+  needsPrometheus(context);
   const names = { kind: 'ServiceMonitor', plural: 'servicemonitors' };
   const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
   await cluster.create({
@@ -216,9 +331,7 @@ test('the ServiceMonitor selects one port, and uninstalling leaves only the Conf
   await eventually(monitors);
   const serviceMonitor = { enabled: true, labels: { release: 'prometheus' } };
   await release(cluster, NAMESPACE, {
-    webhook: { enabled: true },
     serviceMonitor,
-    yunikornDefaults: { 'queues.yaml': QUEUES },
   });
   const [{ spec }] = await monitors();
   const labelSelector = Object.entries(spec.selector.matchLabels)
@@ -229,7 +342,39 @@ test('the ServiceMonitor selects one port, and uninstalling leaves only the Conf
   );
   expect(ports.filter(({ name }) => name === spec.endpoints[0].port)).toMatchObject([{ port: 9080 }]);
 
+  const tokens = [
+    '--controllers=serviceaccount-token-controller',
+    `--service-account-private-key-file=${cluster.dir}/accounts.key`,
+  ];
+  cluster.run('kube-controller-manager', [
+    `--kubeconfig=${cluster.kubeconfig}`,
+    '--secure-port=0',
+    '--leader-elect=false',
+    ...tokens,
+  ]);
+  const container = await startContainer(cluster, NAMESPACE);
+  const [{ scheme, path, authorization, tlsConfig }] = spec.endpoints;
+  const { name, key } = authorization.credentials;
+  const token = await eventually(async () => (await readSecret(cluster, NAMESPACE, name))[key] ?? expect.unreachable());
+  const { configMap } = tlsConfig.ca;
+  const { data } = await cluster.get({ ...defaults, metadata: { name: configMap.name, namespace: NAMESPACE } });
+  const valuesOf = await scrape(container.url, {
+    scheme,
+    metrics_path: path,
+    scrape_interval: '1s',
+    authorization: { credentials: token },
+    tls_config: { server_name: tlsConfig.serverName, ca_file: cluster.write('ca.crt', data[configMap.key]) },
+  });
+  expect(await valuesOf('max_over_time(allot_history_up[1m])')).toEqual([1]);
+  expect((await getOverTls(`${container.url}/ws/v1/partitions`, data[configMap.key], bearing(token))).status).toBe(403);
+  expect(await container.kill('SIGTERM')).toBe(0);
+}, 120_000);
+
+test('uninstalling leaves the ConfigMap and the history', async () => {
+  await release(cluster, NAMESPACE, { yunikornDefaults: { 'queues.yaml': QUEUES } });
   await helm(cluster, 'uninstall', 'allot', `--namespace=${NAMESPACE}`, '--cascade=background');
-  expect([...(await installed()), ...(await monitors())]).toEqual([]);
+  expect(await installed()).toEqual([]);
   expect((await cluster.get(defaults)).data).toEqual({ 'queues.yaml': QUEUES });
+  const [claim] = await cluster.list('v1', 'PersistentVolumeClaim', NAMESPACE);
+  expect(claim.metadata.deletionTimestamp).toBeUndefined();
 });

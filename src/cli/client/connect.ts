@@ -1,6 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { InvalidArgumentError, type Command } from 'commander';
+import { isLoopback } from '../../api/server/exposure.js';
 import {
   chooseCredentialFiles,
   defaultDataDir,
@@ -124,6 +125,7 @@ function requireOwnDirectory(dataDir: string): void {
 function namedServer(url: string, dataDir: string): Locator {
   const token = tokenFromEnvironment();
   if (token !== undefined) {
+    requirePrivateRoute(url);
     const isShared = (): boolean => readCredentialFiles(dataDir, SHARED_FILES).url === url;
     return {
       find: () => ({ url, token, trusted: trustedFile(url, dataDir) }),
@@ -137,6 +139,17 @@ function namedServer(url: string, dataDir: string): Locator {
   throw new Failure(
     `Set ALLOT_TOKEN to a token of ${url}; the one in ${dataDir} is for the local server alone\n` +
       'On Kubernetes, `kubectl -n NAMESPACE create token ACCOUNT --audience allot` prints one.',
+  );
+}
+
+/** The server would refuse the token, but by then it would have crossed the network. */
+function requirePrivateRoute(url: string): void {
+  const { protocol, hostname } = new URL(url);
+  const isLocal = hostname === 'localhost' || isLoopback(hostname.replace(/^\[|\]$/g, ''));
+  if (protocol === 'https:' || isLocal || process.env.ALLOT_ALLOW_HTTP === '1') return;
+  throw new Failure(
+    `The token would travel to ${url} unencrypted\n` +
+      'Use https://, or set ALLOT_ALLOW_HTTP=1 where something else encrypts the network.',
   );
 }
 
