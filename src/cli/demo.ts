@@ -26,7 +26,8 @@ export function addDemoCommand(program: Command): void {
       }
       note('Simulating a week on the cluster...');
       const { serve } = await import('./server/process.js');
-      const access = { host, port, anonymousRead: false, trustsUserName: false, tls: undefined };
+      // Its token opens nothing but made-up data.
+      const access = { host, port, allowsHttp: true, anonymousRead: false, trustsUserName: false, tls: undefined };
       await serve({ ...access, reservations: true, backend: { kind: 'demo', ...size } });
     });
 }

@@ -36,7 +36,6 @@ async function installed() {
 
 const deployment = async () => (await cluster.list('apps/v1', 'Deployment', NAMESPACE))[0];
 
-const [SINCE, UNTIL] = [-1, 1].map((days) => new Date(Date.now() + days * 86_400_000).toISOString());
 const READS = ['/ws/v1/partitions', '/ws/v2/timeline/flows', '/debug/fullstatedump', '/ws/v1/metrics', '/metrics'];
 const bearing = (token: string) => ({ authorization: `Bearer ${token}` });
 const secret = (name: string, stringData: object) =>
@@ -200,13 +199,13 @@ test("curl trusts the authority under the Service's name, with a token that the 
 
 test('the usage of a pod that has gone outlasts the leader', async () => {
   const kubelet = await startKubelet(cluster);
-  async function usageAt({ url }) {
+  async function usageAt({ url }, until: string) {
     const env = {
       ALLOT_SERVER: url,
       ALLOT_TOKEN: cluster.tokenOf('admin'),
       ALLOT_CA_CERT: cluster.write('ca.crt', ca),
     };
-    return (await execa(MAIN, ['usage', '--by', 'queue', '--csv', '--since', SINCE, '--until', UNTIL], { env })).stdout;
+    return (await execa(MAIN, ['usage', '--by', 'queue', '--csv', '--until', until], { env })).stdout;
   }
   await eventually(async () => expect((await cluster.get(pod('p'))).status.phase).toBe('Running'));
   await cluster.remove(pod('p'));
@@ -216,11 +215,12 @@ test('the usage of a pod that has gone outlasts the leader', async () => {
     );
     expect(items).toMatchObject([{ endedAt: expect.anything() }]);
   });
-  const before = await usageAt(leader);
+  const until = new Date().toISOString();
+  const before = await usageAt(leader, until);
   expect(before).toMatch(/root\.default.*[1-9]/);
   expect(await leader.kill('SIGTERM')).toBe(0);
   const successor = await startContainer(cluster, NAMESPACE);
-  expect(await usageAt(successor)).toBe(before);
+  expect(await usageAt(successor, until)).toBe(before);
   expect(await successor.kill('SIGTERM')).toBe(0);
   kubelet.close();
 }, 120_000);
