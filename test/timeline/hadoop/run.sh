@@ -16,7 +16,7 @@ export ALLOT_HOME=$work/data ALLOT_SERVER='' ALLOT_TOKEN=''
 allot() { node "$here/../../../dist/cli/main.js" "$@"; }
 trap 'allot stop >/dev/null || true; rm -rf "$work"' EXIT
 
-banner=$(allot serve --detach --port 0 --timeline-trust-user-name --capacity vcore=8,memory=8Gi,nvidia.com/gpu=4)
+banner=$(allot serve --detach --port 0 --timeline-trust-user-name --anonymous-read --capacity vcore=8,memory=8Gi,nvidia.com/gpu=4)
 address=$(grep -om1 '127\.0\.0\.1:[0-9]*' <<<"$banner")
 allot run --name train --array 2 --cpus 1500m --memory 1Gi --gpus 2 -- sleep 2
 
