@@ -50,7 +50,10 @@ export function storageProblemOf(error: unknown): StorageProblem {
     remedy,
   });
   if (REPLACED.test(codeOf(error)))
-    return problem(messageOf(error), 'Move it back, or let the running tasks end and restart the server');
+    return problem(
+      messageOf(error),
+      'Move it back, or restart the server. If allot.db is now a backup, remove allot.db-wal before the restart',
+    );
   if (isDamage(error)) return problem('its database is damaged', 'Stop the server, and restore allot.db from a backup');
   return problem(causeOfFailure(error), 'Make room on its disk, or make it writable. Waiting tasks then start');
 }

@@ -1,5 +1,6 @@
 // A real server whose files are taken from under it, or are reached from another host.
 import { copyFileSync, existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
@@ -60,6 +61,8 @@ test('while a file of the database is gone, nothing is acknowledged, and every c
   await expectRefusal(api, cause);
   const said = expect.stringMatching(cause);
   expect(await server.allot(['submit', '--', 'true'])).toMatchObject({ exitCode: 1, stdout: '', stderr: said });
+  // The commands below show that the owner's token still works.
+  expect(await server.allot(['user', 'add', userInfo().username])).toMatchObject({ exitCode: 1, stderr: said });
   expect(await server.allot(['cancel', waiting])).toMatchObject({ exitCode: 1, stderr: said });
   expect(await server.allot(['cancel', held])).toMatchObject({ exitCode: 0, stderr: said });
   await server.reaches(held, 'cancelled');
@@ -138,6 +141,10 @@ test('a server whose directory is removed refuses work, and leaves alone the ser
   await server.ok('history');
   rmSync(server.dataDir, { recursive: true });
   await expectRefusal(api, /has been removed or replaced/);
+  if (process.platform === 'linux')
+    expect((await server.allot(['submit', '--', 'true'])).stderr).toMatch(
+      new RegExp(`was removed.*kill ${old.pid}`, 's'),
+    );
   await server.start();
   await expectRefusal(api, /has been removed or replaced/);
   old.kill('SIGTERM');

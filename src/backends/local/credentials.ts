@@ -1,5 +1,5 @@
 // Where a client finds its server and token. Every command loads this file, so it imports as little as it can.
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { identityOfLiving } from './keeper/processes.js';
@@ -51,6 +51,21 @@ export function pidOfOwnServer(dataDir: string): number | undefined {
   const server = readLine(join(dataDir, SERVER_PROCESS_FILE)) ?? '';
   const pid = Number.parseInt(server);
   return pid > 0 && identityOfLiving(pid) === server ? pid : undefined;
+}
+
+/** A server whose directory was deleted still has its lock file open, which Linux shows. */
+export function pidOfServerWithoutDirectory(dataDir: string): string | undefined {
+  const holdsDeletedLock = (pid: string): boolean => {
+    try {
+      if (!readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes('\0serve\0')) return false;
+      const files = readdirSync(`/proc/${pid}/fd`).map((fd) => readlinkSync(`/proc/${pid}/fd/${fd}`));
+      return files.includes(`${dataDir}/lock (deleted)`);
+    } catch {
+      // It has ended, or is another user's.
+      return false;
+    }
+  };
+  return process.platform === 'linux' ? readdirSync('/proc').find(holdsDeletedLock) : undefined;
 }
 
 export function readCredentials(dataDir: string): Credentials {

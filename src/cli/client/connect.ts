@@ -8,6 +8,7 @@ import {
   OWN_FILES,
   ownSocketOf,
   pidOfOwnServer,
+  pidOfServerWithoutDirectory,
   readCredentialFiles,
   SHARED_FILES,
   sharedSocketOf,
@@ -105,6 +106,13 @@ class LocalServer implements Locator {
       return (
         `The server for ${this.#dataDir} has no socket: it is stopping, is of an earlier release, or lost the file\n` +
         `End it with \`kill ${pid}\`, which leaves its jobs running, and start it again.`
+      );
+    }
+    const stranded = pidOfServerWithoutDirectory(this.#dataDir);
+    if (stranded !== undefined) {
+      return (
+        `${this.#dataDir} was removed while its server ran, and that server now refuses all work\n` +
+        `End it with \`kill ${stranded}\`, which leaves its tasks running, and start another.`
       );
     }
     const here = invocation() === 'allot' ? '' : ` (here: ${invocation()} serve)`;

@@ -20,7 +20,8 @@ export function monitorStorage(dataDir: string, store: Store, runtime: Runtime, 
     const problem = failure === undefined ? null : storageProblemOf(failure);
     if (problem?.message === runtime.storageProblem?.message) return;
     if (problem) logger.error({ dataDir, remedy: problem.remedy }, `${problem.message}; no task starts until it can`);
-    else logger.info({ dataDir }, 'The data directory can be written again');
+    // On a full disk the first line may have been lost, so this one repeats the cause.
+    else logger.info({ dataDir, was: runtime.storageProblem?.message }, 'The data directory can be written again');
     runtime.setStorageProblem(problem);
   };
   store.onFailureChange = report;

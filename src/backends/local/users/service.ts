@@ -5,7 +5,7 @@ import { Refusal, requireOwner, type Caller, type UserAccount, type UserService 
 import { changeCredentialFiles, recordServerProcess } from '../credential-changes.js';
 import { OWN_FILES, readCredentialFiles } from '../credentials.js';
 import { OWN_UID } from '../programs.js';
-import type { UserRow } from '../store/schema.js';
+import type { Db, UserRow } from '../store/schema.js';
 import type { Store } from '../store/store.js';
 import type { Account, Accounts } from './accounts.js';
 import { changeCredentialsAtHome } from './home.js';
@@ -19,6 +19,10 @@ interface Parts {
 
 /** A token is 256 random bits, so a fast hash is as safe as a slow one, and looking up the hash reveals nothing. */
 const hashOf = (token: string): string => createHash('sha256').update(token).digest('hex');
+
+const saveUser = (db: Db, row: UserRow): Promise<unknown> => db.replaceInto('users').values(row).execute();
+const deleteUser = (db: Db, name: string): Promise<unknown> =>
+  db.deleteFrom('users').where('name', '=', name).execute();
 
 export class Users implements UserService {
   readonly #parts: Parts;
@@ -78,7 +82,7 @@ export class Users implements UserService {
     await this.#inTurn(async () => {
       if (!this.#byName.has(user)) throw new Refusal('not-found', `${JSON.stringify(user)} has not been added`);
       const account = await this.accountOf(user).catch(() => undefined);
-      await this.#parts.store.commit((db) => db.deleteFrom('users').where('name', '=', user).execute());
+      await this.#parts.store.commit((db) => deleteUser(db, user));
       this.#forget(user);
       // The token is void already; this only tidies up.
       if (account) await changeCredentialsAtHome(account, { token: null, url: null }).catch(this.#warn);
@@ -103,28 +107,35 @@ export class Users implements UserService {
 
   async #tellAddress(row: UserRow, url: string): Promise<void> {
     await changeCredentialsAtHome(await this.accountOf(row.name), { url });
-    await this.#save({ ...row, address: url });
+    const told = { ...row, address: url };
+    await this.#parts.store.commit((db) => saveUser(db, told));
+    this.#remember(told);
   }
 
-  /** The file comes first, so that if it cannot be written, the old token still works. */
+  /** If either the database or the file cannot be written, the old token still works. */
   async #issueToken(account: Account): Promise<UserRow> {
     const { name, identity } = account;
     const token = `allot_${randomBytes(32).toString('base64url')}`;
     const address = this.#isOwner(name) ? null : this.#address;
-    if (this.#isOwner(name)) changeCredentialFiles(this.#parts.dataDir, OWN_FILES, { token });
-    else await changeCredentialsAtHome(account, { token, url: address });
-    const addedAt = this.#byName.get(name)?.added_at ?? Date.now();
-    return this.#save({ name, uid: identity.uid, token_hash: hashOf(token), added_at: addedAt, address });
-  }
-
-  async #save(row: UserRow): Promise<UserRow> {
-    await this.#parts.store.commit((db) => db.replaceInto('users').values(row).execute());
-    this.#forget(row.name);
+    const { dataDir, store } = this.#parts;
+    const old = this.#byName.get(name);
+    const row = { name, uid: identity.uid, token_hash: hashOf(token), added_at: old?.added_at ?? Date.now(), address };
+    // The database comes first, since an old row can be put back and an old token cannot.
+    await store.commit((db) => saveUser(db, row));
+    try {
+      if (this.#isOwner(name)) changeCredentialFiles(dataDir, OWN_FILES, { token });
+      else await changeCredentialsAtHome(account, { token, url: address });
+    } catch (error) {
+      store.record((db) => (old ? saveUser(db, old) : deleteUser(db, name)));
+      if (error instanceof Refusal) throw error;
+      throw new Refusal('unavailable', `The token of ${name} cannot be written: ${messageOf(error)}`);
+    }
     this.#remember(row);
     return row;
   }
 
   #remember(row: UserRow): void {
+    this.#forget(row.name);
     this.#byName.set(row.name, row);
     this.#byHash.set(row.token_hash, row);
   }
