@@ -166,7 +166,9 @@ describe('after a restart', () => {
     );
     const server = await site.serve();
     await server.wait('1');
-    expect(await server.tasks('1')).toMatchObject([{ state: 'succeeded', attempts: [{ startedAt: 1 }] }]);
+    const { submittedAt, startedAt } = await server.get('1');
+    expect(startedAt).toBeGreaterThan(submittedAt);
+    expect(await server.tasks('1')).toMatchObject([{ state: 'succeeded', attempts: [{ startedAt }] }]);
     expect(site.lines('ran')).toEqual(['ran']);
   });
 

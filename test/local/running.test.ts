@@ -33,8 +33,11 @@ describe('a task', () => {
   test.each([
     ['exit 7', 7, null],
     ['kill -SEGV $$', 139, 'SIGSEGV'],
-    ['sleep 0.1; kill -34 $$', 162, 'SIG34'],
-    ['sleep 0.1; echo last words; kill -64 $$', 192, 'SIG64'],
+    ['kill -ABRT $$', 134, 'SIGABRT'],
+    ['kill -34 $$', 162, 'SIG34'],
+    ['exec >/dev/null 2>&1; sleep 0.1; kill -40 $$', 168, 'SIG40'],
+    ['sleep 0.3 & echo last words; kill -64 $$', 192, 'SIG64'],
+    ['exit 139', 139, null],
     ['exit 34', 34, null],
   ])('that ends with `%s` fails with code %i', async (script, exitCode, signal) => {
     const server = await newSite().serve();
@@ -73,7 +76,7 @@ describe('a task', () => {
     expect((await server.get(first)).state).toBe('succeeded');
   });
 
-  test('ends although a daemon that left its group still holds its output', async () => {
+  test('ends although it left a daemon that holds its output', async () => {
     const site = newSite();
     const server = await site.serve();
     const daemon = `require('child_process').spawn('sh', ['-c', process.argv[1]], { detached: true, stdio: 'inherit' }).unref()`;

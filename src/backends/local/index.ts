@@ -143,7 +143,7 @@ async function openJobs(
   dispatcher.restore(stored);
   // This hands the client every open attempt, which it must have before the keeper drops the records of all others.
   await store.flushed();
-  await keeper.open((id, result) => dispatcher.attemptEnded(id, result));
+  await keeper.open(dispatcher);
   runtime.onDecisions((decisions) => dispatcher.act(decisions));
   runtime.onEvents(() => dispatcher.restoreNodeIfGone());
 

@@ -60,7 +60,7 @@ export function orderFor(job: LiveJob, attempt: AttemptRow, stored: CommandRow, 
 }
 
 export function endOf(attempt: AttemptRow, { ending, exitCode, signal, endedAt }: RunResult): AttemptEnd {
-  const facts = { ended_at: endedAt, exit_code: exitCode, signal };
+  const facts = { ended_at: Math.max(endedAt, attempt.started_at), exit_code: exitCode, signal };
   switch (ending) {
     case 'exited':
       return { ...facts, outcome: exitCode === 0 ? 'succeeded' : 'failed', message: null };
@@ -68,6 +68,8 @@ export function endOf(attempt: AttemptRow, { ending, exitCode, signal, endedAt }
       return { ...facts, outcome: 'failed', message: 'the command could not be started; its log says why' };
     case 'lost':
       return { ...facts, outcome: 'lost', message: 'the machine restarted, or the process that watched it died' };
+    case 'shut-down':
+      return { ...facts, outcome: 'lost', message: 'it was told to stop as the machine shut down' };
     case 'timed-out':
       return {
         ...facts,

@@ -18,6 +18,8 @@ export class Chronicle {
   readonly #store: Store;
   readonly #node: string;
   readonly #live = new Map<number, Story>();
+  /** Attempts whose command has not begun, by run id. The history never changes a start, so it is not told of them yet. */
+  readonly #unstarted = new Set<string>();
 
   constructor(journal: Journal, store: Store, node: string) {
     this.#node = node;
@@ -37,8 +39,17 @@ export class Chronicle {
     if (story !== undefined) this.#journal.announce(job.id, story.entry);
   }
 
+  attemptOrdered(attempt: AttemptRow): void {
+    this.#unstarted.add(attempt.run_id);
+  }
+
+  attemptStarted(attempt: AttemptRow): void {
+    if (this.#unstarted.delete(attempt.run_id)) this.attemptStored(attempt);
+  }
+
   attemptStored(attempt: AttemptRow): void {
-    this.#live.get(attempt.job_id)?.tell(attempt);
+    if (attempt.outcome !== null) this.#unstarted.delete(attempt.run_id);
+    if (!this.#unstarted.has(attempt.run_id)) this.#live.get(attempt.job_id)?.tell(attempt);
   }
 
   returnStored(attempt: AttemptRow): void {
@@ -73,6 +84,7 @@ export class Chronicle {
       for (let first = 0; row.started_at !== null && first < row.task_count; first += TASKS_PER_READ) {
         if (first > 0) await slice.next().then(pace);
         for (const attempt of await store.read((db) => attemptsOf(db, id, first, first + TASKS_PER_READ))) {
+          if (this.#unstarted.has(attempt.run_id)) continue;
           if ((attempt.ended_at ?? since) >= since) story.tell(attempt);
           else story.noteReturn(attempt);
         }

@@ -119,6 +119,14 @@ export class Dispatcher {
     }
   }
 
+  /** An attempt that had to wait for the disk or for the keeper is billed from its true start. */
+  attemptStarted(runId: string, at: number | undefined): void {
+    const open = this.#openAttempts.get(runId);
+    if (!open || this.#closed) return;
+    if (open.job.correctStart(open.attempt, at)) this.#parts.ledger.saveAttempt(open.job, open.attempt);
+    this.#parts.chronicle?.attemptStarted(open.attempt);
+  }
+
   /** The keeper may report an attempt twice. */
   attemptEnded(runId: string, result: RunResult): void {
     const open = this.#openAttempts.get(runId);
@@ -127,6 +135,7 @@ export class Dispatcher {
     const { job, attempt } = open;
     this.#openAttempts.delete(runId);
     gpus.release(gpusOf(attempt));
+    job.correctStart(attempt, result.startedAt);
     const end = endOf(attempt, result);
     job.endAttempt(attempt, end);
     this.#parts.notices.attemptEnded(job, attempt);
@@ -192,6 +201,7 @@ export class Dispatcher {
   #order(job: LiveJob, attempt: AttemptRow): void {
     const { ledger, keeper, gpus, settings } = this.#parts;
     gpus.hold(gpusOf(attempt));
+    this.#parts.chronicle?.attemptOrdered(attempt);
     this.#openAttempts.set(attempt.run_id, { job, attempt });
     ledger.whenStored(job, (command) => keeper.run(orderFor(job, attempt, command, settings)));
   }

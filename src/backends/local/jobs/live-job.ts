@@ -22,6 +22,9 @@ export type AttemptEnd = Pick<AttemptRow, 'ended_at' | 'exit_code' | 'signal' | 
 
 type AttemptStart = Pick<AttemptRow, 'task' | 'run_id' | 'boot_id' | 'gpus' | 'started_at' | 'time_limit_ms'>;
 
+/** A start that is late by less is not worth another write to the database. */
+const NEGLIGIBLE_DELAY_MS = 250;
+
 interface Tally {
   attempts: number;
   failures: number;
@@ -53,6 +56,9 @@ export class LiveJob {
   #refusal: string | undefined;
   #firstUnsuccessful: AttemptRow | undefined;
   #startedAt: number | null = null;
+  /** Both are of the attempts that have ended. */
+  #firstStart = Infinity;
+  #lastEnd: number | undefined;
 
   constructor(row: JobRow, attempts: readonly AttemptRow[] = []) {
     this.row = row;
@@ -130,6 +136,15 @@ export class LiveJob {
     return attempt;
   }
 
+  /** Moves an open attempt's start to when its command began. Returns whether that changed anything. */
+  correctStart(attempt: AttemptRow, startedAt: number | undefined): boolean {
+    if (startedAt === undefined || startedAt - attempt.started_at < NEGLIGIBLE_DELAY_MS) return false;
+    attempt.started_at = startedAt;
+    this.#startedAt = this.#firstStart;
+    for (const { started_at } of this.running.values()) this.#startedAt = Math.min(this.#startedAt, started_at);
+    return true;
+  }
+
   /** The first cause stands. */
   stopAttempt(attempt: AttemptRow, cause: NonNullable<AttemptRow['stop_cause']>): void {
     if (attempt.stop_cause !== null) return;
@@ -165,6 +180,8 @@ export class LiveJob {
 
   progress(now: number): JobProgress {
     const ended = this.hasEnded;
+    // The news of the last task's end can come days late, as when the machine was off.
+    const endedAt = this.#count('waiting') === 0 ? (this.#lastEnd ?? now) : now;
     return {
       queue: this.queue,
       granted_time_limit_ms: this.#timeLimitMs,
@@ -172,7 +189,7 @@ export class LiveJob {
       state: ended ? this.outcome : this.liveState,
       task_states: JSON.stringify(this.#taskStates()),
       started_at: this.#startedAt,
-      ended_at: ended ? Math.max(now, this.row.submitted_at) : null,
+      ended_at: ended ? Math.max(endedAt, this.row.submitted_at) : null,
       exit_code: ended ? this.#exitCode() : null,
       message: this.#halt ? this.#halt.message : ended ? this.#failureMessage() : null,
     };
@@ -201,6 +218,8 @@ export class LiveJob {
 
   #noteEnd(attempt: AttemptRow, outcome: JobOutcome): void {
     this.running.delete(attempt.task);
+    this.#firstStart = Math.min(this.#firstStart, attempt.started_at);
+    this.#lastEnd = Math.max(this.#lastEnd ?? 0, attempt.ended_at ?? 0);
     this.#move(stateOfOpenAttempt(attempt), attempt.is_final ? outcome : 'waiting');
     const tally = this.#tallies.get(attempt.task);
     if (tally && usesARetry(outcome)) tally.failures++;

@@ -1,5 +1,6 @@
-import { closeSync, fdatasyncSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
+import { closeSync, existsSync, fdatasyncSync, fstatSync, mkdirSync, openSync, writeSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { codeOf } from '../../../runtime/errors.js';
 import { notice } from './launcher.js';
 
 const LONGEST_TAIL = 1024 * 1024;
@@ -9,17 +10,19 @@ const LONGEST_TAIL = 1024 * 1024;
  * it can be followed: past the cap, the end waits in memory until the task is over.
  */
 export class CappedLog {
-  readonly #fd: number;
+  readonly #path: string;
+  #fd: number;
   readonly #tailBytes: number;
   #headRoom: number;
   /** A ring, in which byte n of the overflow is at n modulo its length. */
   #tail: Buffer | undefined;
   #overflow = 0;
+  /** How much output the disk has refused since the last notice of that. */
   #unwritten = 0;
 
   constructor(path: string, limitBytes: number) {
-    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-    this.#fd = openSync(path, 'w', 0o600);
+    this.#path = path;
+    this.#fd = createLog(path);
     this.#tailBytes = Math.min(LONGEST_TAIL, Math.ceil(limitBytes / 4));
     this.#headRoom = limitBytes - this.#tailBytes;
   }
@@ -31,15 +34,42 @@ export class CappedLog {
     if (head.length < bytes.length) this.#holdBack(bytes.subarray(head.length));
   }
 
-  close({ flush }: { flush: boolean }): void {
+  /** Says in the log what it has lost to the disk, or by being removed. Returns false if that cannot be written yet. */
+  reportLoss(): boolean {
+    try {
+      const { nlink, size } = fstatSync(this.#fd);
+      if (nlink === 0) {
+        const removed = this.#fd;
+        this.#fd = createLog(this.#path);
+        this.#unwritten += size;
+        closeSync(removed);
+      }
+    } catch (error) {
+      // If the data directory itself is gone, there is nowhere left to say it.
+      return codeOf(error) === 'ENOENT';
+    }
+    return this.#writeNoticeOfLoss();
+  }
+
+  /** Returns false, and has to be called again later, while the log lacks a notice of lost output. */
+  close({ flush }: { flush: boolean }): boolean {
     if (this.#tail) this.#appendTail(this.#tail);
-    if (this.#unwritten > 0) this.#appendNotice(`up to ${this.#unwritten} bytes could not be written to the disk`);
+    this.#tail = undefined;
+    if (!this.reportLoss()) return false;
     try {
       if (flush) fdatasyncSync(this.#fd);
       closeSync(this.#fd);
     } catch (error) {
       console.error(error);
     }
+    return true;
+  }
+
+  #writeNoticeOfLoss(): boolean {
+    if (this.#unwritten === 0) return true;
+    const line = noticeOnItsOwnLine(`${this.#unwritten} bytes could not be written to the disk`);
+    if (this.#tryToWrite(line) === 0) this.#unwritten = 0;
+    return this.#unwritten === 0;
   }
 
   #holdBack(bytes: Buffer): void {
@@ -51,7 +81,9 @@ export class CappedLog {
       this.#overflow += copied;
     }
     if (wasWhole && this.#overflow > ring.length) {
-      this.#appendNotice(`the log is at its size limit; the last ${ring.length} bytes follow when the task ends`);
+      this.#append(
+        noticeOnItsOwnLine(`the log is at its size limit; the last ${ring.length} bytes follow when the task ends`),
+      );
     }
   }
 
@@ -65,16 +97,33 @@ export class CappedLog {
     this.#append(Buffer.concat([ring.subarray(oldest), ring.subarray(0, oldest)]));
   }
 
-  #appendNotice(text: string): void {
-    this.#append(Buffer.concat([Buffer.from('\n'), notice(text)]));
+  /** A full disk costs the task its output, not its life. The notice stands where the output is missing. */
+  #append(bytes: Buffer): void {
+    if (bytes.length === 0) return;
+    const refused = this.#writeNoticeOfLoss() ? this.#tryToWrite(bytes) : bytes.length;
+    this.#unwritten += refused;
   }
 
-  /** A full disk costs the task its output, not its life. */
-  #append(bytes: Buffer): void {
+  /** Returns how many bytes the disk refused. */
+  #tryToWrite(bytes: Buffer): number {
+    let written = 0;
     try {
-      if (bytes.length > 0) writeFileSync(this.#fd, bytes);
+      while (written < bytes.length) written += writeSync(this.#fd, bytes, written);
     } catch {
-      this.#unwritten += bytes.length;
+      // The caller accounts for the rest.
     }
+    return bytes.length - written;
   }
+}
+
+function noticeOnItsOwnLine(text: string): Buffer {
+  return Buffer.concat([Buffer.from('\n'), notice(text)]);
+}
+
+/** With `recursive`, mkdir would try for ever once the working directory has been removed. */
+function createLog(path: string): number {
+  for (const directory of [dirname(dirname(path)), dirname(path)]) {
+    if (!existsSync(directory)) mkdirSync(directory, { mode: 0o700 });
+  }
+  return openSync(path, 'w', 0o600);
 }

@@ -1,28 +1,40 @@
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
+import { codeOf, messageOf } from '../../../runtime/errors.js';
 import { Refusal } from '../../../runtime/jobs.js';
 import { receive, send } from './channel.js';
-import { connectToKeeper } from './connect.js';
+import { connectToKeeper, setKeeperAside } from './connect.js';
 import {
   PROTOCOL_VERSION,
   type FromKeeper,
+  type Obstacle,
   type RunOrder,
   type RunResult,
   type StopCause,
   type ToKeeper,
 } from './protocol.js';
 
-const FIRST_CONTACT_TRIES = 3;
+const FIRST_CONTACT_TRIES = 4;
 const RECONNECT_DELAY_MS = 1000;
 const ANSWER_TIMEOUT_MS = 60_000;
+
+/** It may hear the same news twice. */
+export interface KeeperListener {
+  /** `at` is absent for a task that an earlier release started. */
+  attemptStarted(id: string, at: number | undefined): void;
+  attemptEnded(id: string, result: RunResult): void;
+}
 
 /** The server's side of the keeper. Orders are repeated to each keeper it meets, until their results are stored. */
 export class KeeperClient {
   readonly #dataDir: string;
   readonly #logger: Logger;
   readonly #orders = new Map<string, RunOrder>();
-  #onEnded: (id: string, result: RunResult) => void = () => undefined;
+  /** By order, for those that the keeper cannot start for now. */
+  readonly #obstacles = new Map<string, Obstacle>();
+  #whyNoKeeper: Obstacle | undefined;
+  #listener: KeeperListener | undefined;
   #socket: Socket | undefined;
   #closed = false;
 
@@ -31,10 +43,19 @@ export class KeeperClient {
     this.#logger = logger;
   }
 
-  /** Resolves once `onEnded` has heard of every order so far that has already ended. It may hear of one twice. */
-  async open(onEnded: (id: string, result: RunResult) => void): Promise<void> {
-    this.#onEnded = onEnded;
-    // An idle keeper may be on its way out just as it is called.
+  /** Why tasks that were ordered have not started, if any are held up. They start by themselves once they can. */
+  get obstacle(): Obstacle | undefined {
+    return this.#whyNoKeeper ?? this.#obstacles.values().next().value;
+  }
+
+  obstacleTo(id: string): Obstacle | undefined {
+    return this.#obstacles.get(id);
+  }
+
+  /** Resolves once the listener has heard of every order so far that has already ended. */
+  async open(listener: KeeperListener): Promise<void> {
+    this.#listener = listener;
+    // An idle keeper may be on its way out just as it is called, and one of an earlier release has to be set aside.
     for (let tries = 1; ; tries++) {
       try {
         await this.#connect();
@@ -86,14 +107,36 @@ export class KeeperClient {
       receive(socket, (received) => {
         const message = received as FromKeeper;
         if (this.#closed) socket.destroySoon();
-        else if (message.kind === 'ended') this.#onEnded(message.id, message.result);
         else if (message.kind === 'synced') resolve();
+        else if (message.kind !== 'hello') this.#hear(message);
         else if (message.version === PROTOCOL_VERSION) this.#repeatOrders(socket);
-        else fail(fromAnotherRelease(message.pid));
+        else fail(message.version > PROTOCOL_VERSION ? fromANewerRelease(message.pid) : this.#setKeeperAside());
       });
     });
+    this.#whyNoKeeper = undefined;
     socket.setTimeout(0);
     socket.once('close', () => void this.#reconnect());
+  }
+
+  #hear(news: Extract<FromKeeper, { id: string }>): void {
+    if (news.kind === 'postponed') {
+      if (this.#obstacles.size === 0) this.#logger.error(`Tasks wait to start: ${news.obstacle.message}`);
+      this.#obstacles.set(news.id, news.obstacle);
+      return;
+    }
+    if (this.#obstacles.delete(news.id) && this.#obstacles.size === 0) this.#logger.info('No task is held up any more');
+    if (news.kind === 'started') this.#listener?.attemptStarted(news.id, news.at);
+    else this.#listener?.attemptEnded(news.id, news.result);
+  }
+
+  /** Returns why this connection is of no use. */
+  #setKeeperAside(): Error {
+    try {
+      setKeeperAside(this.#dataDir);
+      return new Error('The keeper of the tasks was from an earlier release');
+    } catch (error) {
+      return error as Error;
+    }
   }
 
   #repeatOrders(socket: Socket): void {
@@ -109,7 +152,9 @@ export class KeeperClient {
         await this.#connect();
         return;
       } catch (error) {
-        this.#logger.error({ err: error }, 'No task can start without a keeper; trying again');
+        const message = `the keeper of the tasks cannot be started: ${messageOf(error)}`;
+        if (!this.#whyNoKeeper) this.#logger.error({ err: error }, 'No task can start without a keeper; trying again');
+        this.#whyNoKeeper = { code: codeOf(error), message };
         await sleep(RECONNECT_DELAY_MS, undefined, { ref: false });
       }
     }
@@ -120,7 +165,7 @@ export class KeeperClient {
   }
 }
 
-function fromAnotherRelease(pid: number): Refusal {
+function fromANewerRelease(pid: number): Refusal {
   const advice = 'Use that release, or wait for its jobs to end';
   return new Refusal('conflict', `Jobs are running under a newer release of Allot (process ${pid}). ${advice}.`);
 }

@@ -8,7 +8,7 @@ import { join } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
 import { codeOf } from '../../../runtime/errors.js';
 import { cleanEnvironment, programPath } from '../programs.js';
-import { RUN_DIRECTORY, SOCKET_NAME } from './protocol.js';
+import { PREDECESSOR_SOCKET_NAME, RUN_DIRECTORY, SOCKET_NAME } from './protocol.js';
 
 /** The caller holds the directory's lock. */
 export async function connectToKeeper(dataDir: string): Promise<Socket> {
@@ -18,6 +18,11 @@ export async function connectToKeeper(dataDir: string): Promise<Socket> {
     if (!['ENOENT', 'ECONNREFUSED', 'ECONNRESET'].includes(codeOf(error))) throw error;
     return startKeeper(dataDir);
   }
+}
+
+/** Makes way for a keeper of this release, which will look after the old one's tasks through it. */
+export function setKeeperAside(dataDir: string): void {
+  renameSync(join(dataDir, RUN_DIRECTORY, SOCKET_NAME), join(dataDir, RUN_DIRECTORY, PREDECESSOR_SOCKET_NAME));
 }
 
 async function dial(runDirectory: string): Promise<Socket> {

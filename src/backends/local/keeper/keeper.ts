@@ -1,28 +1,29 @@
 import type { Socket } from 'node:net';
 import { OWN_UID } from '../programs.js';
 import { receive, send } from './channel.js';
-import type { Group, GroupObserver } from './launcher.js';
-import { PipeSupply } from './pipes.js';
-import { ProcessGroup } from './process-group.js';
+import type { TaskHandle, TaskObserver } from './launcher.js';
+import { Predecessor } from './predecessor.js';
+import { ProcessScanner } from './process-scanner.js';
 import { currentBootId } from './processes.js';
-import {
-  PROTOCOL_VERSION,
-  RUN_DIRECTORY,
-  type FromKeeper,
-  type RunOrder,
-  type RunResult,
-  type ToKeeper,
-} from './protocol.js';
+import { PROTOCOL_VERSION, type FromKeeper, type RunOrder, type RunResult, type ToKeeper } from './protocol.js';
 import { recordedIds, removeRecord } from './records.js';
 import { Run, type RunHost } from './run.js';
+import { Reaper } from './system-calls.js';
+import { Task } from './task.js';
 import { UserLaunchers } from './user-launchers.js';
+
+const WRITE_RETRY_MS = 250;
 
 /** Holds the running tasks of one data directory, for whichever server is connected, or for none. */
 export class Keeper implements RunHost {
   readonly bootId = currentBootId();
+  readonly scanner = new ProcessScanner();
+  readonly predecessor = new Predecessor();
   readonly #running = new Map<string, Run>();
   readonly #results = new Map<string, RunResult>();
-  readonly #pipes = new PipeSupply(RUN_DIRECTORY);
+  /** What ended tasks have yet to write. Each returns whether it is done. */
+  readonly #unfinishedWrites = new Set<() => boolean>();
+  readonly #asParent = { uid: OWN_UID, reaper: new Reaper(), scanner: this.scanner };
   readonly #launchers = new UserLaunchers();
   readonly #onIdle: () => void;
   #server: Socket | undefined;
@@ -43,28 +44,52 @@ export class Keeper implements RunHost {
       if (this.#server === server) this.#server = undefined;
       this.checkIdle();
     });
-    this.#tell({ kind: 'hello', version: PROTOCOL_VERSION, pid: process.pid });
+    this.tell({ kind: 'hello', version: PROTOCOL_VERSION, pid: process.pid });
   }
 
   checkIdle(): void {
-    if (!this.#server && this.#running.size === 0) this.#onIdle();
+    if (!this.#server && this.#running.size === 0 && this.#unfinishedWrites.size === 0) this.#onIdle();
+  }
+
+  gotTerm(): void {
+    for (const run of this.#running.values()) run.parentGotTerm();
   }
 
   hasServer(): boolean {
     return this.#server !== undefined;
   }
 
-  launch({ id, user, launch }: RunOrder, observer: GroupObserver): Group {
+  tell(message: FromKeeper): void {
+    if (this.#server) send(this.#server, message);
+  }
+
+  launch({ id, user, launch }: RunOrder, observer: TaskObserver): TaskHandle {
     if (user.uid !== OWN_UID) return this.#launchers.launch(id, user, launch, observer);
-    // A full disk shows here, where the run can still wait for room.
-    this.#pipes.stock();
-    return new ProcessGroup(launch, this.#pipes, observer);
+    return new Task(id, launch, this.#asParent, observer);
+  }
+
+  keepTrying(write: () => boolean): void {
+    if (write()) {
+      if (this.#unfinishedWrites.delete(write)) this.checkIdle();
+      return;
+    }
+    this.#unfinishedWrites.add(write);
+    setTimeout(() => this.keepTrying(write), WRITE_RETRY_MS);
+  }
+
+  isWanted(id: string): boolean {
+    return this.#running.has(id) || this.#results.has(id);
+  }
+
+  dropped(id: string): void {
+    this.#running.delete(id);
+    this.checkIdle();
   }
 
   ended(id: string, result: RunResult): void {
     this.#running.delete(id);
     this.#results.set(id, result);
-    this.#tell({ kind: 'ended', id, result });
+    this.tell({ kind: 'ended', id, result });
     this.checkIdle();
   }
 
@@ -89,29 +114,29 @@ export class Keeper implements RunHost {
     this.#claimed?.add(id);
     const result = this.#results.get(id);
     if (result) {
-      this.#tell({ kind: 'ended', id, result });
+      this.tell({ kind: 'ended', id, result });
       return;
     }
-    if (!this.#running.has(id)) {
-      const run = new Run(order, this);
-      this.#running.set(id, run);
-      run.begin();
-    } else if (stop) this.#running.get(id)?.stop(stop);
+    const known = this.#running.get(id);
+    if (known) {
+      known.repeatNews();
+      if (stop) known.stop(stop);
+      return;
+    }
+    const run = new Run(order, this);
+    this.#running.set(id, run);
+    run.begin();
   }
 
   /** A server that died between storing a result and saying so leaves a record that nobody will ask for. */
   #sync(): void {
     for (const id of recordedIds()) if (!this.#claimed?.has(id) && !this.#running.has(id)) this.#forget(id);
     this.#claimed = undefined;
-    this.#tell({ kind: 'synced' });
+    this.tell({ kind: 'synced' });
   }
 
   #forget(id: string): void {
     this.#results.delete(id);
     removeRecord(id);
-  }
-
-  #tell(message: FromKeeper): void {
-    if (this.#server) send(this.#server, message);
   }
 }

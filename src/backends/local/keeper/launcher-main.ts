@@ -2,30 +2,35 @@
 import { Socket } from 'node:net';
 import { becomeUser, type Identity } from '../programs.js';
 import { receive, send } from './channel.js';
-import type { FromLauncher, Group, ToLauncher } from './launcher.js';
-import { PipeSupply } from './pipes.js';
-import { ProcessGroup } from './process-group.js';
+import type { FromLauncher, TaskHandle, ToLauncher } from './launcher.js';
+import { ProcessScanner } from './process-scanner.js';
 import type { Launch } from './protocol.js';
+import { Reaper } from './system-calls.js';
+import { Task } from './task.js';
 
+const identity = JSON.parse(process.argv[2] ?? '') as Identity;
 // Before the first byte of any job is read.
-becomeUser(JSON.parse(process.argv[2] ?? '') as Identity);
+becomeUser(identity);
 process.title = 'allot-launcher';
-for (const name of ['SIGHUP', 'SIGINT', 'SIGTERM']) process.on(name, () => undefined);
 
 const keeper = new Socket({ fd: 3 });
-const pipes = new PipeSupply('/tmp');
-const groups = new Map<string, Group>();
+const parent = { uid: identity.uid, reaper: new Reaper(), scanner: new ProcessScanner() };
+const tasks = new Map<string, TaskHandle>();
 
 function report(message: FromLauncher, onSent?: () => void): void {
   send(keeper, message, onSent);
 }
 
-function start(id: string, launch: Launch): Group {
-  return new ProcessGroup(launch, pipes, {
+function start(id: string, launch: Launch): TaskHandle {
+  return new Task(id, launch, parent, {
     started: (leader) => report({ kind: 'started', id, leader }),
+    postponed: (obstacle) => {
+      tasks.delete(id);
+      report({ kind: 'postponed', id, obstacle });
+    },
     output: (bytes, resume) => report({ kind: 'output', id, base64: bytes.toString('base64') }, resume),
     ended: (exit) => {
-      groups.delete(id);
+      tasks.delete(id);
       report({ kind: 'ended', id, exit });
     },
   });
@@ -33,11 +38,16 @@ function start(id: string, launch: Launch): Group {
 
 receive(keeper, (received) => {
   const message = received as ToLauncher;
-  if (message.kind === 'launch') groups.set(message.id, start(message.id, message.launch));
-  else groups.get(message.id)?.stop();
+  if (message.kind === 'launch') tasks.set(message.id, start(message.id, message.launch));
+  else tasks.get(message.id)?.stop();
+});
+
+for (const name of ['SIGHUP', 'SIGINT']) process.on(name, () => undefined);
+process.on('SIGTERM', () => {
+  for (const id of tasks.keys()) report({ kind: 'term', id });
 });
 
 // Without a keeper nothing is logged or recorded. This process ends with the last of its tasks.
 keeper.on('close', () => {
-  for (const group of groups.values()) group.stop();
+  for (const task of tasks.values()) task.stop();
 });

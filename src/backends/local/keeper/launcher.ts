@@ -1,55 +1,56 @@
-// How the keeper starts a process group, whether by itself or through a process that belongs to another user.
-import type { Launch } from './protocol.js';
+// How the keeper starts a task, whether by itself or through a process that belongs to another user.
+import type { Launch, Obstacle } from './protocol.js';
 
-/** The first process of a group. */
+/** The first process of a task. */
 export interface Leader {
   readonly pid: number;
   readonly birth: string;
 }
 
-export interface GroupExit {
+export interface TaskExit {
   /** `stopped` if the first process was still running when it was told to stop. */
   readonly how: 'exited' | 'stopped' | 'unstarted';
   /** 128 + n for a signal. */
   readonly exitCode: number;
   readonly signal: string | null;
+  /** The first process caught, ignored or blocked TERM when it ended. */
+  readonly survivesTerm: boolean;
+  /** How long the other processes outlived the first. */
+  readonly lingeredMs: number;
 }
 
-export interface GroupObserver {
+export interface TaskObserver {
   started(leader: Leader): void;
+  /** The command has not run, through no fault of its own. Nothing else is reported after this. */
+  postponed(obstacle: Obstacle): void;
+  /** The machine may be shutting down. */
+  parentGotTerm(): void;
   /** No more is read from the task until `resume` is called. */
   output(bytes: Buffer, resume: () => void): void;
-  /** No process is left in the group, and all its output has been delivered. */
-  ended(exit: GroupExit): void;
+  /** None of its processes is left, and all its output has been delivered. */
+  ended(exit: TaskExit): void;
   /** Its parent is gone, so its end will never be reported. It may still be running. */
   orphaned(): void;
 }
 
-export interface Group {
+export interface TaskHandle {
   /** TERM, the grace period, then KILL. */
   stop(): void;
 }
 
 export type FromLauncher = { readonly id: string } & (
   | { readonly kind: 'started'; readonly leader: Leader }
+  | { readonly kind: 'postponed'; readonly obstacle: Obstacle }
+  | { readonly kind: 'term' }
   | { readonly kind: 'output'; readonly base64: string }
-  | { readonly kind: 'ended'; readonly exit: GroupExit }
+  | { readonly kind: 'ended'; readonly exit: TaskExit }
 );
 
 export type ToLauncher = { readonly id: string } & (
   { readonly kind: 'launch'; readonly launch: Launch } | { readonly kind: 'stop' }
 );
 
-/** As in a shell. */
-export const EXIT_CANNOT_RUN = 126;
-export const EXIT_NOT_FOUND = 127;
-
 /** A line from Allot itself in a task's log. */
 export function notice(text: string): Buffer {
   return Buffer.from(`allot: ${text}\n`);
-}
-
-export function reportUnstarted(observer: Omit<GroupObserver, 'orphaned'>, exitCode: number, why: string): void {
-  observer.output(notice(why), () => undefined);
-  observer.ended({ how: 'unstarted', exitCode, signal: null });
 }

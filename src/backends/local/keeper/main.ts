@@ -7,15 +7,20 @@ import { Keeper } from './keeper.js';
 closeInheritedDescriptors();
 const socketPath = process.argv[2] ?? '';
 process.title = 'allot-keeper';
-// At shutdown every process gets TERM. The keeper stays to record how the tasks end, and then leaves by itself.
-for (const name of ['SIGHUP', 'SIGINT', 'SIGTERM']) process.on(name, () => undefined);
+for (const name of ['SIGHUP', 'SIGINT']) process.on(name, () => undefined);
 // Standard error is a file, and a full disk is no reason to abandon the tasks.
 process.stderr.on('error', () => undefined);
 
 const keeper = new Keeper(() => {
-  rmSync(socketPath, { force: true });
-  process.exit(0);
+  try {
+    rmSync(socketPath, { force: true });
+  } finally {
+    process.exit(0);
+  }
 });
+
+// At shutdown every process gets TERM. The keeper stays to record how the tasks end, and then leaves by itself.
+process.on('SIGTERM', () => keeper.gotTerm());
 
 createServer((server) => keeper.attach(server)).listen(socketPath, () => process.stdout.write('listening'));
 

@@ -1,18 +1,23 @@
-// The system's table of processes: from /proc on Linux, and from ps elsewhere.
+// What the system says about processes: from /proc on Linux, and from ps elsewhere.
 import { readdirSync, readFileSync } from 'node:fs';
 import { codeOf } from '../../../runtime/errors.js';
 
 export interface ProcessEntry {
   readonly pid: number;
+  readonly parent: number;
   readonly group: number;
+  /** The ps of macOS does not tell sessions, so there it is the group. */
+  readonly session: number;
   /** When it started, in a form only good for comparing. Within one boot, no two processes share this and a pid. */
   readonly birth: string;
   /** It has ended, and nobody has collected its status. In a container without an init, nobody ever will. */
   readonly isZombie: boolean;
+  /** It catches, ignores or blocks TERM. A zombie shows what it did last. */
+  readonly survivesTerm: boolean;
 }
 
 const HAS_PROC = process.platform === 'linux';
-const FIRST_REAL_TIME_SIGNAL = 32;
+const TERM_BIT = 1 << 14;
 
 /** Every command loads this file, and on Linux none needs this module. */
 const programs = () => process.getBuiltinModule('node:child_process');
@@ -24,8 +29,24 @@ export function currentBootId(): string {
   return id.trim();
 }
 
+/** The machine or this process has run out of something, so the same call may work later. */
+export function isShortage(error: unknown): boolean {
+  return ['EMFILE', 'ENFILE', 'ENOMEM', 'EAGAIN'].includes(codeOf(error));
+}
+
+export function listPids(): number[] {
+  const names = HAS_PROC ? readdirSync('/proc') : ps('-A', '-o', 'pid=').split('\n');
+  return names.map(Number).filter((pid) => pid > 0);
+}
+
+/** Undefined if it is gone, or hidden from this user. A shortage throws, since it shows neither. */
+export function readProcess(pid: number): ProcessEntry | undefined {
+  if (!Number.isInteger(pid)) return undefined;
+  return HAS_PROC ? readStat(pid) : readWithPs(pid);
+}
+
 export function findProcess(pid: number): ProcessEntry | undefined {
-  return HAS_PROC ? readStat(pid) : listWithPs('-p', String(pid))[0];
+  return unlessShort(() => readProcess(pid));
 }
 
 /** Text that starts with the pid, and that no other process will ever have. */
@@ -34,68 +55,75 @@ export function identityOfLiving(pid: number): string | undefined {
   return entry && !entry.isZombie ? `${pid} ${entry.birth} ${currentBootId()}` : undefined;
 }
 
-export function livingMembers(group: number): ProcessEntry[] {
-  if (!signal(-group, 0)) return [];
-  const all = HAS_PROC ? readdirSync('/proc').flatMap((name) => readStat(Number(name)) ?? []) : listWithPs('-A');
-  return all.filter((entry) => entry.group === group && !entry.isZombie);
-}
-
 /** The real user, who stays the same through a set-uid program. */
 export function userOf(pid: number): number | undefined {
   const text = HAS_PROC ? /^Uid:\s+(\d+)/m.exec(readProc(pid, 'status'))?.[1] : ps('-o', 'ruid=', '-p', String(pid));
   return text ? Number(text) : undefined;
 }
 
-/** The `NAME=value` entries that it was started with. */
-export function environmentOf(pid: number): string[] {
-  return HAS_PROC ? readProc(pid, 'environ').split('\0') : ps('-Eww', '-o', 'command=', '-p', String(pid)).split(' ');
+/** What `withTag` gave to the process or to one of its ancestors. */
+export function tagOf(pid: number): number | undefined {
+  const text = HAS_PROC ? /^Max file locks +(\d+)/m.exec(readProc(pid, 'limits'))?.[1] : undefined;
+  return text ? Number(text) : undefined;
 }
 
-/** A negative target is a process group. Returns whether the target exists. */
-export function signal(target: number, name: NodeJS.Signals | 0): boolean {
+/** The `NAME=value` entries that it was started with. */
+export function environmentOf(pid: number): string[] {
+  if (!HAS_PROC) return ps('-Eww', '-o', 'command=', '-p', String(pid)).split(' ');
+  return unlessShort(() => readProc(pid, 'environ').split('\0')) ?? [];
+}
+
+/** A negative target is a process group. */
+export function signal(target: number, name: NodeJS.Signals): void {
   try {
-    return process.kill(target, name);
-  } catch (error) {
-    return codeOf(error) === 'EPERM';
+    process.kill(target, name);
+  } catch {
+    // It has just ended, or is not this user's to signal. The next scan shows which.
   }
 }
 
-/** The real-time signal that is killing a process, or has killed one whose status nobody has collected yet. */
-export function fatalRealTimeSignal(pid: number): number | undefined {
-  const waitStatus = Number(statFields(pid)?.[49]);
-  return waitStatus >= FIRST_REAL_TIME_SIGNAL && waitStatus < 128 ? waitStatus : undefined;
-}
-
-/** Fields 3 and up of proc(5). The name before them may hold anything, brackets included. */
-function statFields(pid: number): string[] | undefined {
-  const stat = Number.isInteger(pid) ? readProc(pid, 'stat') : '';
-  return stat === '' ? undefined : stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+function unlessShort<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (isShortage(error)) return undefined;
+    throw error;
+  }
 }
 
 function readStat(pid: number): ProcessEntry | undefined {
-  const fields = statFields(pid);
-  if (!fields) return undefined;
+  const stat = readProc(pid, 'stat');
+  if (stat === '') return undefined;
+  // Fields 3 and up of proc(5). The name before them may hold anything, brackets included.
+  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
   const hasOtherThreads = Number(fields[17]) > 1;
-  return { pid, group: Number(fields[2]), birth: fields[19] ?? '', isZombie: fields[0] === 'Z' && !hasOtherThreads };
+  return {
+    pid,
+    parent: Number(fields[1]),
+    group: Number(fields[2]),
+    session: Number(fields[3]),
+    birth: fields[19] ?? '',
+    isZombie: (fields[0] === 'Z' || fields[0] === 'X') && !hasOtherThreads,
+    survivesTerm: fields.slice(29, 32).some((mask) => (Number(mask) & TERM_BIT) !== 0),
+  };
 }
 
 /** Empty if the process is gone, or hidden from this user. */
 function readProc(pid: number, file: string): string {
   try {
     return readFileSync(`/proc/${pid}/${file}`, 'utf8');
-  } catch {
+  } catch (error) {
+    if (isShortage(error)) throw error;
     return '';
   }
 }
 
-function listWithPs(...selection: string[]): ProcessEntry[] {
-  const table = ps('-o', 'pid=,pgid=,stat=,lstart=', ...selection);
-  return [...table.matchAll(/^ *(\d+) +(\d+) +(\S+) +(.*\S)/gm)].map(([, pid, group, state = '', birth = '']) => ({
-    pid: Number(pid),
-    group: Number(group),
-    birth,
-    isZombie: state.startsWith('Z'),
-  }));
+function readWithPs(pid: number): ProcessEntry | undefined {
+  const match = /^(\d+) +(\d+) +(\S+) +(.*)/.exec(ps('-o', 'ppid=,pgid=,stat=,lstart=', '-p', String(pid)));
+  if (!match) return undefined;
+  const [, parent, group, state = '', birth = ''] = match;
+  const ids = { pid, parent: Number(parent), group: Number(group), session: Number(group) };
+  return { ...ids, birth, isZombie: state.startsWith('Z'), survivesTerm: true };
 }
 
 function ps(...args: string[]): string {

@@ -1,13 +1,15 @@
 // What the server and the keeper tell each other. A keeper outlives upgrades, so a later server must still speak this.
 import type { Identity } from '../programs.js';
 
-export const PROTOCOL_VERSION = 1;
+export const PROTOCOL_VERSION = 2;
 
-/** Both are inside the data directory, which is the keeper's working directory. */
+/** These are inside the data directory, which is the keeper's working directory. */
 export const RUN_DIRECTORY = 'run';
 export const SOCKET_NAME = 'keeper.sock';
+/** Where the socket of a keeper of version 1 is moved to, while that keeper sees its last tasks out. */
+export const PREDECESSOR_SOCKET_NAME = 'keeper-1.sock';
 
-/** One process group to start. */
+/** One command to start. */
 export interface Launch {
   readonly command: readonly string[];
   readonly cwd: string;
@@ -33,12 +35,25 @@ export interface RunOrder {
 }
 
 export interface RunResult {
-  /** `exited` if it ended by itself, and `unstarted` if its command could not be run. */
-  readonly ending: 'exited' | 'unstarted' | 'lost' | StopCause;
+  /**
+   * `exited` if it ended by itself, `unstarted` if its command could not be run, and `shut-down` if it exited with 0 as
+   * the machine shut down.
+   */
+  readonly ending: 'exited' | 'unstarted' | 'lost' | 'shut-down' | StopCause;
   /** 128 + n for a signal. */
   readonly exitCode: number | null;
   readonly signal: string | null;
+  /** Absent if the keeper does not know. */
+  readonly startedAt?: number | undefined;
+  /** Of a lost task, when it was last known to be alive, or 0 if it never was. */
   readonly endedAt: number;
+}
+
+/** Why a task cannot start for now. */
+export interface Obstacle {
+  /** The system's, such as `ENOSPC`, or empty. */
+  readonly code: string;
+  readonly message: string;
 }
 
 export type ToKeeper =
@@ -51,6 +66,9 @@ export type ToKeeper =
 
 export type FromKeeper =
   | { readonly kind: 'hello'; readonly version: number; readonly pid: number }
+  /** The command has not run. The keeper tries again every second while it has a server. */
+  | { readonly kind: 'postponed'; readonly id: string; readonly obstacle: Obstacle }
+  | { readonly kind: 'started'; readonly id: string; readonly at?: number | undefined }
   | { readonly kind: 'ended'; readonly id: string; readonly result: RunResult }
   /** Every result that was already known has been sent. */
   | { readonly kind: 'synced' };

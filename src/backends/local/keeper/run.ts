@@ -1,100 +1,188 @@
 // The keeper's care of one attempt, from its order to its result.
 import { LONGEST_TIMER_MS, clockAsSetNow } from '../../../runtime/clocks.js';
-import { messageOf } from '../../../runtime/errors.js';
+import { codeOf, messageOf } from '../../../runtime/errors.js';
 import { isDiskFull } from '../../../runtime/storage-failures.js';
 import { CappedLog } from './capped-log.js';
-import { EXIT_CANNOT_RUN, reportUnstarted, type Group, type GroupObserver, type Leader } from './launcher.js';
-import { stopOrphans } from './orphans.js';
-import type { RunOrder, RunResult, StopCause } from './protocol.js';
-import { createRecord, extendRecord, readRecord, removeRecord } from './records.js';
+import type { TaskExit, TaskHandle, TaskObserver } from './launcher.js';
+import type { Predecessor } from './predecessor.js';
+import type { ProcessScanner } from './process-scanner.js';
+import { stopOrphans } from './process-tree.js';
+import type { FromKeeper, Obstacle, RunOrder, RunResult, StopCause } from './protocol.js';
+import { lastKnownAlive, readRecord, removeRecord, touchRecord, writeRecord, type RunRecord } from './records.js';
+import { ShutdownWatch } from './shutdown.js';
 
 export interface RunHost {
   readonly bootId: string;
-  launch(order: RunOrder, observer: GroupObserver): Group;
+  readonly scanner: ProcessScanner;
+  readonly predecessor: Predecessor;
+  launch(order: RunOrder, observer: TaskObserver): TaskHandle;
   /** While there is a server, its database makes a result durable, and does so more cheaply. */
   hasServer(): boolean;
+  tell(message: FromKeeper): void;
+  /** The keeper stays until `write` has returned true. */
+  keepTrying(write: () => boolean): void;
+  /** False once the server has stored the result. */
+  isWanted(id: string): boolean;
+  /** The command has not run, and the next server will repeat the order. */
+  dropped(id: string): void;
   ended(id: string, result: RunResult): void;
 }
 
-const DISK_RETRY_MS = 1000;
+type Ending = Pick<RunResult, 'ending'> & Partial<RunResult>;
+
+const START_RETRY_MS = 1000;
+/** A lost task is billed at most this much less than it ran. */
+const HEARTBEAT_MS = 2000;
 
 export class Run {
   readonly #order: RunOrder;
   readonly #host: RunHost;
   /** A task is charged for the time that it ran, even if the clock is set meanwhile. */
   readonly #now = clockAsSetNow();
+  #record: RunRecord = {};
+  #isRecordBehind = false;
+  #news: FromKeeper | undefined;
   #log: CappedLog | undefined;
-  #group: Group | undefined;
-  #leader: Leader | undefined;
-  #stopCause: StopCause | undefined;
-  #hasWaited = false;
+  #task: TaskHandle | undefined;
+  #shutdown: ShutdownWatch | undefined;
+  #stopCause: StopCause | null;
   #timeLimit: NodeJS.Timeout | undefined;
+  #heartbeat: NodeJS.Timeout | undefined;
 
   constructor(order: RunOrder, host: RunHost) {
     this.#order = order;
     this.#host = host;
+    this.#stopCause = order.stop;
   }
 
   /** Starts the command, unless an earlier keeper may have. */
   begin(): void {
-    const { id, bootId, stop } = this.#order;
-    const record = readRecord(id);
+    const { id, bootId } = this.#order;
+    let record: RunRecord | undefined;
+    try {
+      record = readRecord(id);
+    } catch (error) {
+      this.#postpone(obstacleOf(error), () => this.begin());
+      return;
+    }
+    this.#record = record ?? {};
     if (record?.result) this.#host.ended(id, record.result);
-    else if (bootId !== this.#host.bootId) this.#finish('lost');
-    else if (record) void this.#giveUp(record.leader);
-    else if (stop) this.#finish(stop);
+    else if (bootId !== this.#host.bootId) this.#finish({ ending: 'lost', endedAt: this.#lastKnownAlive() });
+    else if (record) void this.#takeOver();
     else this.#start();
   }
 
   stop(cause: StopCause): void {
     this.#stopCause ??= cause;
-    this.#group?.stop();
+    this.#task?.stop();
+    this.#host.predecessor.stop(this.#order.id, cause);
+  }
+
+  parentGotTerm(): void {
+    this.#shutdown?.parentGotTerm(this.#record.leader);
+  }
+
+  /** For a server that has just connected. */
+  repeatNews(): void {
+    if (this.#news) this.#host.tell(this.#news);
+  }
+
+  #tell(news: FromKeeper): void {
+    this.#news = news;
+    this.#host.tell(news);
   }
 
   #start(): void {
     const { id, logPath, logLimitBytes, timeLimitMs } = this.#order;
-    const observer = this.#observer();
-    try {
-      createRecord(id);
-      this.#log = new CappedLog(logPath, logLimitBytes);
-      this.#group = this.#host.launch(this.#order, observer);
-    } catch (error) {
-      if (isDiskFull(error)) {
-        this.#waitForDisk(error);
-        return;
-      }
-      console.error(error);
-      reportUnstarted(observer, EXIT_CANNOT_RUN, `cannot start the task: ${messageOf(error)}`);
+    const startedAt = this.#now();
+    this.#record = { startedAt };
+    if (this.#stopCause) {
+      this.#finish({ ending: this.#stopCause, endedAt: startedAt });
       return;
     }
+    try {
+      this.#log = new CappedLog(logPath, logLimitBytes);
+      writeRecord(id, this.#record);
+      this.#shutdown = new ShutdownWatch();
+      this.#task = this.#host.launch(this.#order, this.#observer());
+    } catch (error) {
+      this.#undoStart(obstacleOf(error));
+      return;
+    }
+    this.#beat();
     if (timeLimitMs !== null) this.#limitTime(timeLimitMs);
   }
 
-  /** The command has not run, and a full disk is no fault of its own. */
-  #waitForDisk(error: unknown): void {
-    if (!this.#hasWaited) console.error(`A task waits to start, as the disk is full: ${messageOf(error)}`);
-    this.#hasWaited = true;
+  #undoStart(obstacle: Obstacle): void {
+    this.#clearTimers();
+    if (this.#log) removeRecord(this.#order.id);
     this.#log?.close({ flush: false });
-    this.#log = undefined;
-    removeRecord(this.#order.id);
-    setTimeout(() => (this.#stopCause ? this.#finish(this.#stopCause) : this.#start()), DISK_RETRY_MS);
+    this.#log = this.#task = undefined;
+    this.#postpone(obstacle, () => this.#start());
   }
 
-  #observer(): GroupObserver {
+  /** The command has not run, and the machine's trouble is no fault of its own. */
+  #postpone(obstacle: Obstacle, retry: () => void): void {
+    const { id } = this.#order;
+    this.#tell({ kind: 'postponed', id, obstacle });
+    setTimeout(() => (this.#host.hasServer() ? retry() : this.#host.dropped(id)), START_RETRY_MS);
+  }
+
+  #observer(): TaskObserver {
+    const { id } = this.#order;
     return {
       started: ({ pid, birth }) => {
-        if (this.#leader) return;
-        this.#leader = { pid, birth };
-        extendRecord(this.#order.id, { leader: this.#leader });
+        if (this.#record.leader) return;
+        this.#save({ leader: { pid, birth } });
+        this.#tell({ kind: 'started', id, at: this.#record.startedAt });
       },
+      postponed: ({ code, message }) => this.#undoStart({ code, message }),
+      parentGotTerm: () => this.parentGotTerm(),
       output: (bytes, resume) => {
         this.#log?.write(bytes);
         resume();
       },
-      ended: ({ how, exitCode, signal }) =>
-        this.#finish(how === 'stopped' ? (this.#stopCause ?? 'exited') : how, exitCode, signal),
-      orphaned: () => void this.#giveUp(this.#leader),
+      ended: (exit) => void this.#conclude(exit),
+      orphaned: () => void this.#stopOrphans().then(() => this.#finish({ ending: 'lost' })),
     };
+  }
+
+  async #conclude(exit: TaskExit): Promise<void> {
+    const { how, exitCode, signal } = exit;
+    const facts = { exitCode, signal, endedAt: this.#now() };
+    const ending = how === 'stopped' ? (this.#stopCause ?? 'exited') : how;
+    const isShutDown = ending === 'exited' && exitCode === 0 && (await this.#shutdown?.endedTask(exit));
+    this.#finish({ ...facts, ending: isShutDown ? 'shut-down' : ending });
+  }
+
+  /** An earlier keeper started the command. That keeper is dead, unless it is of the release before an upgrade. */
+  async #takeOver(): Promise<void> {
+    const { id } = this.#order;
+    this.#tell({ kind: 'started', id, at: this.#record.startedAt });
+    const result = this.#record.startedAt === undefined ? await this.#followPredecessor() : undefined;
+    const aliveAt = this.#lastKnownAlive();
+    const wasAlive = await this.#stopOrphans();
+    this.#finish({ ending: 'lost', endedAt: aliveAt, ...result, ...(wasAlive && { endedAt: this.#now() }) });
+  }
+
+  async #followPredecessor(): Promise<RunResult | undefined> {
+    this.#beat();
+    const result = await this.#host.predecessor.follow({ ...this.#order, stop: this.#stopCause });
+    this.#clearTimers();
+    try {
+      // It may have recorded a result and left just before it was called.
+      return result ?? readRecord(this.#order.id)?.result;
+    } catch {
+      return undefined;
+    }
+  }
+
+  #stopOrphans(): Promise<boolean> {
+    return stopOrphans(this.#order, this.#record.leader, this.#host.scanner);
+  }
+
+  #lastKnownAlive(): number {
+    return lastKnownAlive(this.#order.id, this.#order.logPath);
   }
 
   #limitTime(remainingMs: number): void {
@@ -103,17 +191,51 @@ export class Run {
     this.#timeLimit = setTimeout(next, stepMs);
   }
 
-  async #giveUp(leader: Leader | undefined): Promise<void> {
-    if (leader) await stopOrphans(leader, this.#order);
-    this.#finish('lost');
+  #beat(): void {
+    this.#heartbeat = setInterval(() => {
+      this.#log?.reportLoss();
+      if (this.#isRecordBehind) this.#save({});
+      try {
+        touchRecord(this.#order.id, this.#now());
+      } catch (error) {
+        // Without its record, the next keeper would start the command again.
+        if (codeOf(error) === 'ENOENT') this.#save({});
+      }
+    }, HEARTBEAT_MS);
   }
 
-  #finish(ending: RunResult['ending'], exitCode: number | null = null, signal: string | null = null): void {
-    const result = { ending, exitCode, signal, endedAt: this.#now() };
-    const flush = !this.#host.hasServer();
+  #clearTimers(): void {
     clearTimeout(this.#timeLimit);
-    this.#log?.close({ flush });
-    extendRecord(this.#order.id, { result }, { flush });
-    this.#host.ended(this.#order.id, result);
+    clearInterval(this.#heartbeat);
   }
+
+  /** A failure must not end the keeper, which still knows what it could not write. Returns false if it is worth retrying. */
+  #save(fields: RunRecord, flush = false): boolean {
+    this.#record = { ...this.#record, ...fields };
+    try {
+      writeRecord(this.#order.id, this.#record, { flush });
+      this.#isRecordBehind = false;
+    } catch (error) {
+      if (!this.#isRecordBehind) console.error(error);
+      this.#isRecordBehind = true;
+      // The directory itself is gone, and the keeper must not stay for ever on its account.
+      return codeOf(error) === 'ENOENT';
+    }
+    return true;
+  }
+
+  #finish(facts: Ending): void {
+    const host = this.#host;
+    const { id } = this.#order;
+    const result = { exitCode: null, signal: null, startedAt: this.#record.startedAt, endedAt: this.#now(), ...facts };
+    this.#clearTimers();
+    host.keepTrying(() => this.#log?.close({ flush: !host.hasServer() }) ?? true);
+    host.keepTrying(() => !host.isWanted(id) || this.#save({ result }, !host.hasServer()));
+    host.ended(id, result);
+  }
+}
+
+function obstacleOf(error: unknown): Obstacle {
+  const message = messageOf(error);
+  return { code: codeOf(error), message: isDiskFull(error) ? `the disk is full (${message})` : message };
 }

@@ -3,8 +3,8 @@ import { spawn, type ChildProcess } from 'node:child_process';
 import type { Duplex } from 'node:stream';
 import { cleanEnvironment, programPath, type Identity } from '../programs.js';
 import { receive, send } from './channel.js';
-import type { Group, GroupExit, GroupObserver, Leader, ToLauncher } from './launcher.js';
-import type { Launch } from './protocol.js';
+import type { TaskHandle, TaskExit, TaskObserver, Leader, ToLauncher } from './launcher.js';
+import type { Launch, Obstacle } from './protocol.js';
 
 const IDLE_EXIT_MS = 10 * 60_000;
 const WAKE_INTERVAL_MS = 1000;
@@ -13,7 +13,7 @@ const WAKE_INTERVAL_MS = 1000;
 export class UserLaunchers {
   readonly #launchers = new Map<string, UserLauncher>();
 
-  launch(id: string, user: Identity, launch: Launch, observer: GroupObserver): Group {
+  launch(id: string, user: Identity, launch: Launch, observer: TaskObserver): TaskHandle {
     const key = JSON.stringify(user);
     let launcher = this.#launchers.get(key);
     if (!launcher) {
@@ -25,14 +25,14 @@ export class UserLaunchers {
 }
 
 interface Watched {
-  readonly observer: GroupObserver;
+  readonly observer: TaskObserver;
   waker?: NodeJS.Timeout;
 }
 
 class UserLauncher {
   readonly #process: ChildProcess;
   readonly #channel: Duplex;
-  readonly #groups = new Map<string, Watched>();
+  readonly #tasks = new Map<string, Watched>();
   #idleTimer: NodeJS.Timeout | undefined;
 
   constructor(user: Identity, onGone: () => void) {
@@ -43,6 +43,7 @@ class UserLauncher {
       stdio: ['ignore', 'ignore', 'pipe', 'pipe'],
     });
     this.#process.on('error', (error) => console.error(`No launcher for uid ${user.uid}: ${error.message}`));
+    if (this.#process.pid === undefined) throw new Error(`cannot start a launcher for uid ${user.uid}`);
     // Its last words, should it fail to become the user. The user gets no descriptor of the keeper's own log.
     this.#process.stderr?.once('data', (bytes: Buffer) => {
       console.error(`The launcher for uid ${user.uid} said ${JSON.stringify(bytes.toString('utf8', 0, 1000))}`);
@@ -52,23 +53,23 @@ class UserLauncher {
     this.#channel.on('close', () => {
       onGone();
       this.#process.kill('SIGKILL');
-      for (const id of [...this.#groups.keys()]) this.#remove(id)?.orphaned();
+      for (const id of [...this.#tasks.keys()]) this.#remove(id)?.orphaned();
       clearTimeout(this.#idleTimer);
     });
   }
 
-  launch(id: string, launch: Launch, observer: GroupObserver): Group {
+  launch(id: string, launch: Launch, observer: TaskObserver): TaskHandle {
     clearTimeout(this.#idleTimer);
-    this.#groups.set(id, { observer });
+    this.#tasks.set(id, { observer });
     this.#tell({ kind: 'launch', id, launch });
     return { stop: () => this.#stop(id) };
   }
 
   #stop(id: string): void {
-    const group = this.#groups.get(id);
-    if (!group || group.waker) return;
+    const task = this.#tasks.get(id);
+    if (!task || task.waker) return;
     this.#tell({ kind: 'stop', id });
-    group.waker = setInterval(() => this.#process.kill('SIGCONT'), WAKE_INTERVAL_MS);
+    task.waker = setInterval(() => this.#process.kill('SIGCONT'), WAKE_INTERVAL_MS);
   }
 
   /** The user can suspend the launcher, which must not shield a task from being stopped. */
@@ -77,22 +78,24 @@ class UserLauncher {
     this.#process.kill('SIGCONT');
   }
 
-  #handle({ kind, id, leader, base64, exit }: Record<string, unknown>): void {
-    const observer = typeof id === 'string' ? this.#groups.get(id)?.observer : undefined;
+  #handle({ kind, id, leader, obstacle, base64, exit }: Record<string, unknown>): void {
+    const observer = typeof id === 'string' ? this.#tasks.get(id)?.observer : undefined;
     if (!observer) this.#channel.destroy();
     else if (kind === 'started' && isLeader(leader)) observer.started(leader);
+    else if (kind === 'postponed' && isObstacle(obstacle)) this.#remove(id as string)?.postponed(obstacle);
+    else if (kind === 'term') observer.parentGotTerm();
     else if (kind === 'output' && typeof base64 === 'string')
       observer.output(Buffer.from(base64, 'base64'), () => undefined);
     else if (kind === 'ended' && isExit(exit)) this.#remove(id as string)?.ended(exit);
     else this.#channel.destroy();
   }
 
-  #remove(id: string): GroupObserver | undefined {
-    const group = this.#groups.get(id);
-    clearInterval(group?.waker);
-    this.#groups.delete(id);
-    if (this.#groups.size === 0) this.#idleTimer = setTimeout(() => this.#channel.destroy(), IDLE_EXIT_MS);
-    return group?.observer;
+  #remove(id: string): TaskObserver | undefined {
+    const task = this.#tasks.get(id);
+    clearInterval(task?.waker);
+    this.#tasks.delete(id);
+    if (this.#tasks.size === 0) this.#idleTimer = setTimeout(() => this.#channel.destroy(), IDLE_EXIT_MS);
+    return task?.observer;
   }
 }
 
@@ -109,8 +112,15 @@ function isLeader(value: unknown): value is Leader {
   return isBetween(pid, 2, 2 ** 31 - 1) && typeof birth === 'string' && birth.length <= 64;
 }
 
-function isExit(value: unknown): value is GroupExit {
-  const { how, exitCode, signal } = fieldsOf(value);
+function isObstacle(value: unknown): value is Obstacle {
+  const { code, message } = fieldsOf(value);
+  return [code, message].every((text) => typeof text === 'string' && text.length <= 200);
+}
+
+function isExit(value: unknown): value is TaskExit {
+  const { how, exitCode, signal, survivesTerm, lingeredMs } = fieldsOf(value);
   const isSignal = signal === null || (typeof signal === 'string' && /^SIG[A-Z\d]{1,10}$/.test(signal));
-  return (how === 'exited' || how === 'stopped' || how === 'unstarted') && isBetween(exitCode, 0, 255) && isSignal;
+  const isHow = how === 'exited' || how === 'stopped' || how === 'unstarted';
+  const isTime = isBetween(lingeredMs, 0, Infinity);
+  return isHow && isBetween(exitCode, 0, 255) && isSignal && typeof survivesTerm === 'boolean' && isTime;
 }

@@ -1,0 +1,161 @@
+// Finds and stops every process that a task started, whatever groups and sessions they have made.
+import { createHash } from 'node:crypto';
+import type { Leader } from './launcher.js';
+import { environmentOf, findProcess, readProcess, signal, userOf, type ProcessEntry } from './processes.js';
+import type { ProcessScanner, ProcessTable } from './process-scanner.js';
+import type { RunOrder } from './protocol.js';
+
+const SHORTEST_PAUSE_MS = 5;
+const LONGEST_PAUSE_MS = 160;
+
+export interface TreeOwner {
+  /** The id of the order. */
+  readonly id: string;
+  readonly uid: number;
+  readonly graceMs: number;
+}
+
+/**
+ * A process belongs to a task if it has the task's tag and user, or shares a session with one that belongs, or is the
+ * child of one. Each task starts in a new session, and no stranger can join a session.
+ */
+export class ProcessTree {
+  readonly tag: number;
+  readonly #owner: TreeOwner;
+  readonly #scanner: ProcessScanner;
+  /** Root is stopping a user's task, about which it knows only what a process of that user has said. */
+  readonly #isForeign: boolean;
+  #sessions = new Set<number>();
+  #dead = new Set<number>();
+  /** A child of this process that has not been collected, so its pid cannot have passed to a stranger. */
+  #child: number | undefined;
+  #termAt = Infinity;
+  #killAt: number | undefined;
+  #pauseMs = SHORTEST_PAUSE_MS;
+  #wake: (() => void) | undefined;
+  #stopped: Promise<boolean> | undefined;
+
+  constructor(owner: TreeOwner, scanner: ProcessScanner) {
+    this.tag = createHash('sha256').update(owner.id).digest().readUIntBE(0, 6);
+    this.#owner = owner;
+    this.#scanner = scanner;
+    this.#isForeign = owner.uid !== process.geteuid?.();
+  }
+
+  addSession(session: number): void {
+    // A process whose session began outside its container shows 0, as do the others there.
+    if (session > 1) this.#sessions.add(session);
+  }
+
+  childStarted(pid: number): void {
+    this.#child = pid;
+    this.addSession(pid);
+  }
+
+  childCollected(): void {
+    this.#child = undefined;
+  }
+
+  /** TERM after the delay, the grace period, then KILL. Resolves when all are gone, to whether any was found. */
+  stop(delayMs = 0): Promise<boolean> {
+    this.#termAt = Math.min(this.#termAt, performance.now() + delayMs);
+    this.#pauseMs = SHORTEST_PAUSE_MS;
+    this.#wake?.();
+    return (this.#stopped ??= this.#watch());
+  }
+
+  /** Most of them are not children of this process, so there is no event to wait for. */
+  async #watch(): Promise<boolean> {
+    for (let foundAny = false; ; await this.#pause()) {
+      const table = await this.#scanner.next();
+      const { living, mayBeMore } = this.#find(table);
+      if (living.length === 0 && !mayBeMore && this.#child === undefined) return foundAny;
+      foundAny ||= living.length > 0;
+      const now = performance.now();
+      if (this.#killAt === undefined && now >= this.#termAt) {
+        // A suspended process would not see TERM.
+        this.#signal(living, 'SIGTERM', 'SIGCONT');
+        this.#killAt = now + this.#owner.graceMs;
+      } else if (now >= (this.#killAt ?? Infinity)) this.#signal(living, 'SIGKILL');
+    }
+  }
+
+  /** Pauses end on multiples of their length, so that the tasks that are stopping ask for the same scan. */
+  #pause(): Promise<void> {
+    const now = performance.now();
+    const untilSignalMs = (this.#killAt ?? this.#termAt) - now;
+    const pauseMs = Math.min(this.#pauseMs - (now % this.#pauseMs), untilSignalMs > 0 ? untilSignalMs : Infinity);
+    this.#pauseMs = pauseMs === untilSignalMs ? SHORTEST_PAUSE_MS : Math.min(this.#pauseMs * 2, LONGEST_PAUSE_MS);
+    return new Promise((resolve) => {
+      this.#wake = resolve;
+      setTimeout(resolve, pauseMs);
+    });
+  }
+
+  #find(table: ProcessTable): { living: ProcessEntry[]; mayBeMore: boolean } {
+    try {
+      return this.#search(table);
+    } catch {
+      // Without a free descriptor nothing can be read, which does not show that the processes are gone.
+      return { living: [], mayBeMore: true };
+    }
+  }
+
+  #search(table: ProcessTable): { living: ProcessEntry[]; mayBeMore: boolean } {
+    const isOwners = ({ pid }: ProcessEntry): boolean => userOf(pid) === this.#owner.uid;
+    const candidates = new Set([...this.#sessions].flatMap((session) => table.inSession(session)));
+    const living: ProcessEntry[] = [];
+    const dead = new Set<number>();
+    for (const entry of table.withTag(this.tag)) {
+      // Anyone can copy a tag.
+      const user = userOf(entry.pid);
+      if (user === this.#owner.uid || user === undefined) candidates.add(entry);
+    }
+    for (const { pid, birth } of candidates) {
+      const entry = readProcess(pid);
+      if (entry?.birth !== birth || entry.isZombie) dead.add(pid);
+      else if (!this.#isForeign || isOwners(entry)) {
+        living.push(entry);
+        for (const child of table.childrenOf(pid)) candidates.add(child);
+        if (entry.session > 1) for (const peer of table.inSession(entry.session)) candidates.add(peer);
+      }
+    }
+    // A process that has just died may have forked after the scan.
+    const mayBeMore = !table.isComplete || [...dead].some((pid) => !this.#dead.has(pid));
+    this.#dead = dead;
+    // The number of an empty session may be given to a stranger.
+    if (!mayBeMore) this.#sessions.clear();
+    for (const { session } of living) this.addSession(session);
+    if (this.#child !== undefined) this.addSession(this.#child);
+    return { living, mayBeMore };
+  }
+
+  /** A signal to a group also reaches a process that is being forked. Root cannot use that without reaching other users. */
+  #signal(living: readonly ProcessEntry[], ...names: NodeJS.Signals[]): void {
+    const targets = new Set(living.map(({ pid, group }) => (this.#isForeign || group <= 1 ? pid : -group)));
+    if (this.#child !== undefined) targets.add(-this.#child);
+    for (const name of names) for (const target of targets) signal(target, name);
+  }
+}
+
+/** Stops a task of this boot whose parent is gone. Resolves to whether any of its processes was left. */
+export async function stopOrphans(
+  order: RunOrder,
+  leader: Leader | undefined,
+  scanner: ProcessScanner,
+): Promise<boolean> {
+  const tree = new ProcessTree({ id: order.id, uid: order.user.uid, graceMs: order.launch.graceMs }, scanner);
+  if (leader && (await isStillItsSession(leader, order, scanner))) tree.addSession(leader.pid);
+  return tree.stop();
+}
+
+/** The leader's pid may have passed to a stranger, who must never be signalled. */
+async function isStillItsSession(leader: Leader, { marks }: RunOrder, scanner: ProcessScanner): Promise<boolean> {
+  const holder = findProcess(leader.pid);
+  if (holder) return holder.birth === leader.birth;
+  // A session without its leader is the task's remains, or those of a stranger who had the number in between.
+  return (await scanner.next()).inSession(leader.pid).some(({ pid }) => {
+    const environment = environmentOf(pid);
+    return marks.every((mark) => environment.includes(mark));
+  });
+}
