@@ -15,7 +15,7 @@ import {
 } from './commands/asks.js';
 import * as nodes from './commands/nodes.js';
 import { load } from './commands/reload.js';
-import { preview, submit } from './commands/submit.js';
+import { preview, setQuota, submit } from './commands/submit.js';
 import { EngineQueries } from './engine-queries.js';
 import { beginRestoration } from './fairshare/past.js';
 import { findOutstanding } from './inspection/outstanding.js';
@@ -192,6 +192,11 @@ export class Engine extends EngineQueries {
 
   submit(spec: ApplicationSpec): Admission {
     return submit(this.#world, spec);
+  }
+
+  /** Gives a dynamic leaf the quota in these application tags. What they leave out goes back to its template's. */
+  setQuota(queue: string, tags: Readonly<Record<string, string>>, partition = DEFAULT_PARTITION): Outcome {
+    return setQuota(this.#world, partition, queue, tags);
   }
 
   /** At once, with all that it holds. No record is kept. */

@@ -21,6 +21,32 @@ export function sumOf(waits: Waits): number {
   return Object.values(waits).reduce((sum, part) => sum + part, 0);
 }
 
+/** An application belongs to its namespace, if it has one, and so is known as `NAMESPACE/APPLICATION`. */
+export function jobIdOf(application: string, namespace: string | undefined): string {
+  return namespace ? `${namespace}/${application}` : application;
+}
+
+/** For an id that is known to have a namespace. An application's own id may have slashes, but a namespace has none. */
+export function splitJobId(id: string): { namespace: string; application: string } {
+  const slash = id.indexOf('/');
+  return { namespace: id.slice(0, Math.max(0, slash)), application: id.slice(slash + 1) };
+}
+
+const MOST_NAMESAKES_LISTED = 20;
+
+/** What a user is told whose plain id fits these jobs, all of which they may see. */
+export function ambiguityOf(id: string, jobs: readonly string[]): string {
+  const listed = jobs.toSorted().slice(0, MOST_NAMESAKES_LISTED).join(', ');
+  const more = jobs.length > MOST_NAMESAKES_LISTED ? ', ...' : '';
+  return `${jobs.length} namespaces have an application ${JSON.stringify(id)}. Name one of them: ${listed}${more}`;
+}
+
+/** A namespace that a reader may see. */
+export interface SeenNamespace {
+  readonly name: string;
+  readonly createdAt: number;
+}
+
 export interface StateChange {
   readonly state: string;
   readonly at: number;
@@ -45,6 +71,8 @@ export interface RunFacts {
   readonly origin: string;
   /** It began under an earlier server, which may have known it by another origin. */
   readonly continues: boolean;
+  /** It continues no run from before this, which would be that of an earlier namespace with the same name. */
+  readonly namespaceCreatedAt?: number | undefined;
   readonly name: string | null;
   readonly user: string;
   readonly groups: readonly string[];
@@ -91,6 +119,8 @@ export interface AllocationEnd {
 export interface Preemption {
   /** Null when its queue was being shrunk to its maximum. */
   readonly application: string | null;
+  /** Absent on one machine, and where release 0.1.0 recorded it, whose ids were unique in the cluster. */
+  readonly namespace?: string;
   readonly key: string | null;
 }
 
@@ -150,7 +180,7 @@ export interface Batch {
   readonly configurations: readonly ConfigurationChange[];
 }
 
-export interface Run extends Omit<RunFacts, 'origin' | 'continues' | 'request'> {
+export interface Run extends Omit<RunFacts, 'origin' | 'continues' | 'namespaceCreatedAt' | 'request'> {
   /** From 1, in the order of recording. It is never used again. */
   readonly id: number;
   readonly partition: string;

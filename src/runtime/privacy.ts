@@ -2,6 +2,7 @@
 import type { DiagnosticRecord, RecordFilter } from '../diagnostics/recorder.js';
 import type { DescribedRecord } from '../diagnostics/records/describe.js';
 import type { AskRef, ForeignUsageView } from '../engine/index.js';
+import type { SeenNamespace } from '../history/model.js';
 import { Refusal, type Caller } from './jobs.js';
 
 /** The events that one caller asked for, as far as they may see them. It covers those made before it was asked for. */
@@ -38,7 +39,7 @@ export interface Privacy {
   /** The metrics name every queue, and no job. A back end without this shows them to any caller. */
   requireSightOfMetrics?(caller: Caller): Promise<void>;
   /** Which of some namespaces the caller may see. Undefined, without asking what they are, if the caller sees all. */
-  namespacesSeenBy(caller: Caller, candidates: () => Promise<readonly string[]>): Promise<string[] | undefined>;
+  namespacesSeenBy(caller: Caller, candidates: () => Promise<readonly string[]>): Promise<SeenNamespace[] | undefined>;
   /** The filter's `application` is a job's id, as the caller gave it. */
   viewOfEvents(caller: Caller, filter: RecordFilter): Promise<EventView>;
 }

@@ -7,7 +7,7 @@ import { readQuantity } from '../../src/backends/kubernetes/cluster/quantity.js'
 import { Sizes } from '../../src/backends/kubernetes/cluster/sizes.js';
 import { readGangPolicy, readTaskGroups } from '../../src/backends/kubernetes/gangs/declaration.js';
 import { placeholderName } from '../../src/backends/kubernetes/gangs/placeholder.js';
-import { namespaceTags } from '../../src/backends/kubernetes/scheduling/tags.js';
+import { namespaceTags } from '../../src/backends/kubernetes/cluster/namespaces.js';
 import { group, YK } from './scheduling/manifests.js';
 
 test.each([

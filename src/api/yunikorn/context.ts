@@ -7,6 +7,7 @@ import type { EventStreams } from './events/streams.js';
 import type { Counters } from './metrics/counters.js';
 import type { Health } from './state/health.js';
 import type { History } from './state/history.js';
+import type { ApplicationNames } from './state/names.js';
 import type { Notebook } from './state/notebook.js';
 
 /** The part of the engine that changes nothing, and so may be kept from one turn of the event loop to the next. */
@@ -32,6 +33,7 @@ export interface Context {
   readonly engine: EngineReader;
   readonly clusterId: string;
   readonly version: string;
+  readonly names: ApplicationNames;
   readonly notebook: Notebook;
   readonly requests: RequestEvents;
   readonly ring: EventRing;

@@ -19,6 +19,7 @@ import { eventRoutes } from './routes/events.js';
 import { partitionRoutes } from './routes/partition.js';
 import { Health } from './state/health.js';
 import { History } from './state/history.js';
+import { ApplicationNames } from './state/names.js';
 import { Notebook } from './state/notebook.js';
 
 const PREFIX = '/ws/v1';
@@ -28,6 +29,8 @@ export interface YuniKornOptions {
   readonly version: string;
   /** What YuniKorn calls the id of its resource manager. */
   readonly clusterId?: string;
+  /** Whether the engine's ids are `NAMESPACE/APPLICATION`, as on Kubernetes. */
+  readonly hasNamespaces?: boolean;
   /** Ends its streams, timers and worker thread, none of which keeps a process alive. */
   readonly signal?: AbortSignal;
 }
@@ -64,9 +67,10 @@ export function yunikornApi(options: YuniKornOptions): YuniKornApi {
   return Object.assign(plugin, { discrepancies: () => context.health.discrepancies() });
 }
 
-function follow({ runtime, version, clusterId = 'allot', signal }: YuniKornOptions): Context {
+function follow({ runtime, version, clusterId = 'allot', hasNamespaces = false, signal }: YuniKornOptions): Context {
   const engine = runtime.read((reader): EngineReader => reader);
-  const ring = new EventRing(runtime.settings.events);
+  const names = new ApplicationNames(hasNamespaces);
+  const ring = new EventRing(runtime.settings.events, names.inEvent);
   const streams = new EventStreams(ring);
   const requests = new RequestEvents(
     engine,
@@ -74,7 +78,7 @@ function follow({ runtime, version, clusterId = 'allot', signal }: YuniKornOptio
     () => runtime.now(),
     () => streams.wake(),
   );
-  const translator = new Translator(engine, ring, requests);
+  const translator = new Translator(engine, ring, requests, names);
   const notebook = new Notebook(engine);
   const counters = new Counters();
   const health = new Health(runtime, engine);
@@ -104,6 +108,7 @@ function follow({ runtime, version, clusterId = 'allot', signal }: YuniKornOptio
     engine,
     clusterId,
     version,
+    names,
     notebook,
     requests,
     ring,

@@ -147,6 +147,7 @@ async function assemble(
     schedulerNames,
     generateUniqueAppId: settings.generateUniqueAppId,
   });
+  mirror.listen({ namespaceRemoved: (name) => shadow?.findings.forget(name) });
   const storage = followStorage(client, filters.storage);
 
   const timeoutMs = settings.volumeBindTimeoutMs;

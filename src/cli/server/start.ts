@@ -71,7 +71,8 @@ async function openParts(settings: ServerSettings, assembly: Assembly): Promise<
   if (settings.backend.kind === 'local') tuneCompiler();
   const { runtime, clusterId, dataDir } = configured;
   const [version, closing] = [packageVersion(), new AbortController()];
-  const yunikorn = yunikornApi({ runtime, version, clusterId, signal: closing.signal });
+  const hasNamespaces = settings.backend.kind === 'kubernetes';
+  const yunikorn = yunikornApi({ runtime, version, clusterId, hasNamespaces, signal: closing.signal });
   const endYuniKorn = { close: () => closing.abort() };
   parts.push(endYuniKorn);
 

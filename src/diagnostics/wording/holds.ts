@@ -10,7 +10,7 @@ export type Hold = { readonly permanent: boolean } & (
   | { readonly kind: 'admitting' | 'unmet' | 'uncountable'; readonly message: string }
   | { readonly kind: 'gang' }
   /** `misdeclared` is a fault in its annotations. `regrouping` is a whole gang between two tries. */
-  | { readonly kind: 'misdeclared' | 'no-pod-group' | 'regrouping'; readonly message: string }
+  | { readonly kind: 'misdeclared' | 'no-pod-group' | 'invalid-quota' | 'regrouping'; readonly message: string }
   /** The limit has room for it now, but not once those ahead of it have nodes. */
   | (LimitRef & { readonly kind: 'limit-ahead' })
   | { readonly kind: 'binding'; readonly node: string }
@@ -36,6 +36,12 @@ export const HOLDS: Table<Hold, Words, Scene> = {
     plainly('its annotations are refused', clauseOf(message), 'put that right; a pod that waits is read again'),
   'no-pod-group': ({ message }) =>
     plainly('no PodGroup', clauseOf(message), "create the PodGroup in the pod's namespace, with a minMember"),
+  'invalid-quota': ({ message }) =>
+    plainly(
+      "its namespace's quota is malformed",
+      clauseOf(message),
+      'have an administrator correct or remove the annotation',
+    ),
   regrouping: ({ message }) =>
     plainly('its gang starts afresh', clauseOf(message), 'wait; the whole gang is tried again by itself'),
   'limit-ahead': (limit) =>

@@ -10,12 +10,12 @@ import { track } from '../limits/trackers.js';
 import { assignGroup, joinBudgets } from '../limits/user-limits.js';
 import type { Partition } from '../partition.js';
 import { place, type Applicant } from '../placement/rules.js';
-import { creationTime, isForced, quotaIn, readTags, type Tags } from '../placement/tags.js';
-import type { Admission, ApplicationSpec, GangSpec, Rejection, WholeGangSpec } from '../public/commands.js';
-import { attach, planLeaf } from '../queues/dynamic.js';
+import { creationTime, isForced, quotaIn, readTags, statedQuotaIn, type Tags } from '../placement/tags.js';
+import type { Admission, ApplicationSpec, GangSpec, Outcome, Rejection, WholeGangSpec } from '../public/commands.js';
+import { attach, planLeaf, templateFor } from '../queues/dynamic.js';
 import { Queue } from '../queues/queue.js';
 import { applyQuota } from '../queues/reconfigure.js';
-import { DEFAULT_PARTITION, reject, type World } from '../world.js';
+import { DEFAULT_PARTITION, OK, reject, type World } from '../world.js';
 import { gangNeverFits, gangRefusal, neverFits } from './feasibility.js';
 import { problemWith, problemWithNewTypes, requestedSize } from './sizes.js';
 
@@ -76,6 +76,16 @@ export function preview(
   const ofAsk = resources && (problemWith(resources) ?? neverFits(leaf, applicant, resources));
   const ofAll = resources && wholeGang && (ofAsk ?? gangNeverFits(leaf, applicant, resources, wholeGang));
   return ofGang ?? ofAsk ?? ofAll ?? { ok: true, queue: leaf.path };
+}
+
+export function setQuota(world: World, partition: string, path: string, tags: ApplicationSpec['tags']): Outcome {
+  const leaf = world.partitions.get(partition)?.queues.get(path);
+  if (leaf?.isLeaf !== true) return reject('invalid-request', `there is no leaf queue ${path}`);
+  const template = templateFor(leaf);
+  const { resources = template, maxApplications = template.maxApplications } = statedQuotaIn(readTags(tags));
+  const problem = problemWithNewTypes(world, Object.keys({ ...resources.max, ...resources.guaranteed }));
+  if (problem === undefined) applyQuota(leaf, { resources, maxApplications });
+  return problem ?? OK;
 }
 
 function unknownPartition(spec: ApplicationSpec): Rejection {

@@ -7,6 +7,7 @@ import { MAX_AMOUNT, type Amounts } from '../../resources/quantity.js';
 export type Tags = ReadonlyMap<string, string>;
 
 const NO_TAGS: Tags = new Map();
+const MAX_TAG = 'namespace.resourcequota';
 const TRUE_WORDS = ['1', 't', 'T', 'true', 'True', 'TRUE'];
 
 export function readTags(tags: Readonly<Record<string, string>> | undefined): Tags {
@@ -29,9 +30,22 @@ export interface Quota {
   readonly maxApplications: number | undefined;
 }
 
+/** As YuniKorn reads them when an application is submitted: a max that is all zero counts as absent. */
 export function quotaIn(tags: Tags): Quota {
-  const max = amountsIn(tags.get('namespace.resourcequota'));
-  const guaranteed = amountsIn(tags.get('namespace.resourceguaranteed'));
+  return quotaWith(unlessZero(amountsIn(tags.get(MAX_TAG))), tags);
+}
+
+/** The same, but a max of no GPUs, say, is a limit like any other. */
+export function statedQuotaIn(tags: Tags): Quota {
+  return quotaWith(amountsIn(tags.get(MAX_TAG)), tags);
+}
+
+function unlessZero(amounts: Amounts | undefined): Amounts | undefined {
+  return Object.values(amounts ?? {}).some((amount) => amount > 0n) ? amounts : undefined;
+}
+
+function quotaWith(max: Amounts | undefined, tags: Tags): Quota {
+  const guaranteed = unlessZero(amountsIn(tags.get('namespace.resourceguaranteed')));
   return {
     resources: (max ?? guaranteed) === undefined ? undefined : { max: max ?? {}, guaranteed: guaranteed ?? {} },
     maxApplications: positiveInteger(tags.get('namespace.resourcemaxapps')),
@@ -42,7 +56,7 @@ function positiveInteger(text: string | undefined): number | undefined {
   return text !== undefined && /^\d{1,19}$/.test(text) && Number(text) > 0 ? Number(text) : undefined;
 }
 
-/** Reads `{"resources":{"vcore":{"value":2000}}}`. What is malformed, all zero or partly negative counts as absent. */
+/** Reads `{"resources":{"vcore":{"value":2000}}}`. What is malformed or partly negative counts as absent. */
 function amountsIn(json: string | undefined): Amounts | undefined {
   if (json === undefined) return undefined;
   let resources: unknown;
@@ -60,8 +74,7 @@ function amountsIn(json: string | undefined): Amounts | undefined {
     if (!/^\d{1,19}$/.test(digits) || BigInt(digits) > MAX_AMOUNT) return undefined;
     entries.push([type, BigInt(digits)]);
   }
-  const isUsable = entries.length <= MAX_RESOURCE_TYPES && entries.some(([, amount]) => amount > 0n);
-  return isUsable ? Object.fromEntries(entries) : undefined;
+  return entries.length <= MAX_RESOURCE_TYPES ? Object.fromEntries(entries) : undefined;
 }
 
 /** YuniKorn's JSON reader ignores the case of field names. */

@@ -11,8 +11,8 @@ export interface HeldQuery {
   /** From `since` up to but not including `until`, which is not in the future. */
   readonly since: number;
   readonly until: number;
-  /** The column of `runs` to group by. */
-  readonly heading: string;
+  /** What to group by, from the columns of `runs`. */
+  readonly heading: RawBuilder<string>;
   readonly ofRuns: Condition;
   readonly limit: number;
 }
@@ -46,7 +46,7 @@ export async function findHeld({ db }: Store, query: HeldQuery): Promise<(Alike 
   const parts = (query.which === 'open' ? [sql`span = ${sql.lit(OPEN)}`] : closed).map(overlapping);
   // First by run, so that a run is looked up once and not for each of its allocations.
   const { rows } = await sql<Row>`
-    select ${sql.id('runs', query.heading)} as heading, resources, is_preempted, first_day, last_day,
+    select ${query.heading} as heading, resources, is_preempted, first_day, last_day,
       sum(count) as count, sum(starts_ms) as starts_ms, sum(ends_ms) as ends_ms, sum(preemptions) as preemptions,
       string_agg(by_run.waits, ',') as waits
     from (

@@ -1,10 +1,10 @@
 // Runs as users name them, as far as the reader may see them.
 import { sql } from 'kysely';
-import type { Allocation, Run } from '../model.js';
+import { ambiguityOf, HistoryError, jobIdOf, type Allocation, type Run, type SeenNamespace } from '../model.js';
 import { storable } from '../store/bulk.js';
 import type { Store } from '../store/open.js';
 import type { RunRow } from '../store/schema.js';
-import { allOf, type Condition } from './filters.js';
+import { allOf, inNamespaces, type Condition } from './filters.js';
 import { viewOfAllocation, viewsOfRuns } from './views.js';
 
 const PREEMPTIONS_NAMED = 10;
@@ -15,7 +15,7 @@ export interface JobRef {
   /** Without it, the latest. */
   readonly run?: number | undefined;
   /** Those that the reader may see, if not all. */
-  readonly namespaces: readonly string[] | undefined;
+  readonly namespaces: readonly SeenNamespace[] | undefined;
 }
 
 /** For whom an allocation was preempted. A job that the reader may not see is not named. */
@@ -39,10 +39,6 @@ export interface FoundJob {
   readonly preemptions: number;
   /** Newest first. */
   readonly latestPreempted: readonly SeenAllocation[];
-}
-
-export function jobIdOf(application: string, namespace: string | undefined): string {
-  return namespace ? `${namespace}/${application}` : application;
 }
 
 /** It hops through the index from one name to the next. */
@@ -87,8 +83,8 @@ interface Located {
 
 async function locate(store: Store, { id, run, namespaces }: JobRef): Promise<Located | undefined> {
   const whole = storable(id);
-  // With `ownedAs`, SQLite would read all the runs of a namespace to find one. The slash keeps the list from being empty.
-  const inSight = namespaces !== undefined && sql<boolean>`namespace in (${sql.join(['/', ...namespaces])})`;
+  // With `ownedAs`, SQLite would read all the runs of a namespace to find one.
+  const inSight = namespaces !== undefined && inNamespaces(namespaces);
   const isAllowed = allOf([inSight, run !== undefined && sql`id = ${run}`]);
   const runWhere = (condition: Condition): Promise<RunRow | undefined> =>
     latestRun(store, allOf([condition, isAllowed]));
@@ -103,7 +99,11 @@ async function locate(store: Store, { id, run, namespaces }: JobRef): Promise<Lo
     const itsRun = pod && (await runWhere(sql`id = ${pod.run_id}`));
     if (pod && itsRun) return { row: itsRun, pod: viewOfAllocation(pod) };
   }
-  const row = await runWhere(sql`application = ${whole}`);
+  const hasPlainId = allOf([sql`application = ${whole}`, isAllowed]);
+  const homes = await store.db.selectFrom('runs').select('namespace').distinct().where(hasPlainId).execute();
+  const jobs = homes.map((home) => jobIdOf(id, home.namespace));
+  if (jobs.length > 1) throw new HistoryError('invalid', ambiguityOf(id, jobs));
+  const row = await latestRun(store, hasPlainId);
   return row && { row };
 }
 
@@ -123,10 +123,10 @@ function allocationsOf({ db }: Store, { row, pod }: Located) {
 }
 
 function isSeen(pod: string, namespaces: JobRef['namespaces']): boolean {
-  return namespaces?.includes(pod.slice(0, pod.indexOf('/'))) ?? true;
+  return namespaces?.some(({ name }) => pod.startsWith(`${name}/`)) ?? true;
 }
 
-/** A pod of another namespace may have joined the application. It is counted, but not named. */
+/** In a run that release 0.1.0 recorded, a pod may be of another namespace. It is counted, but not named. */
 async function asSeen(store: Store, found: readonly Allocation[], { namespaces }: JobRef): Promise<SeenAllocation[]> {
   const seen: SeenAllocation[] = [];
   for (const allocation of found) {
@@ -143,11 +143,14 @@ export async function preemptorOf(
   namespaces: JobRef['namespaces'],
 ): Promise<Preemptor> {
   const nobody = { job: null, user: null, queue: null };
-  const application = victim.preemptedFor?.application;
+  const { application, namespace } = victim.preemptedFor ?? {};
   if (application === undefined) return { cause: 'unknown', ...nobody };
   if (application === null) return { cause: 'quota', ...nobody };
   // Its id may have been used again since.
-  const row = await latestRun(store, sql`application = ${storable(application)} and submitted_at <= ${victim.endedAt}`);
-  if (row === undefined || namespaces?.includes(row.namespace) === false) return { cause: 'job', ...nobody };
+  const isNamed = sql<boolean>`application = ${storable(application)} and submitted_at <= ${victim.endedAt}`;
+  const row = await latestRun(store, allOf([isNamed, namespace !== undefined && sql`namespace = ${namespace}`]));
+  const isHome = ({ name, createdAt }: SeenNamespace): boolean =>
+    name === row?.namespace && createdAt <= row.submitted_at;
+  if (row === undefined || namespaces?.some(isHome) === false) return { cause: 'job', ...nobody };
   return { cause: 'job', job: jobIdOf(application, row.namespace), user: row.user_name, queue: row.queue };
 }

@@ -1,11 +1,11 @@
 // The latest preemptions, across jobs.
 import { sql } from 'kysely';
 import type { Resources } from '../../resources/quantity.js';
-import type { Preemption } from '../model.js';
+import { jobIdOf, type Preemption } from '../model.js';
 import type { Store } from '../store/open.js';
 import { SPAN_LIMITS_MS } from '../store/spans.js';
 import { ownedAs, type OwnerFilter } from './filters.js';
-import { jobIdOf, preemptorOf, type Preemptor } from './jobs.js';
+import { preemptorOf, type Preemptor } from './jobs.js';
 
 /** What one run lost within one second, so that a gang is one entry. */
 export interface Loss {

@@ -1,7 +1,7 @@
 // Reads the runs and allocations that a batch is about, merges the news into them, and writes them back.
 import { sql } from 'kysely';
 import type { Resources } from '../../resources/quantity.js';
-import type { AllocationEnd, AllocationUpdate, RunUpdate } from '../model.js';
+import { jobIdOf, type AllocationEnd, type AllocationUpdate, type RunUpdate } from '../model.js';
 import { fetchAll, putAll, storable } from '../store/bulk.js';
 import type { Store } from '../store/open.js';
 import type { AllocationRow, RunRow, StateRow } from '../store/schema.js';
@@ -83,12 +83,17 @@ export class RunChanges {
     const keys = updates.map(({ application, origin }) => ({ application, origin }));
     const runs = new Map((await fetchAll(this.#store, 'runs', keys)).map((row) => [nameOf(row), this.draftOf(row)]));
     const heirs = updates.filter((update) => update.continues && !runs.has(nameOf(update)));
-    const heirOf = new Map(heirs.map((update) => [storable(update.application), update]));
-    const applications = Array.from(heirOf.keys(), (application) => ({ application }));
+    const heirOf = new Map(
+      heirs.map((update) => [jobIdOf(storable(update.application), update.tags.namespace), update]),
+    );
+    const applications = Array.from(new Set(heirs.map((update) => update.application)), (application) => ({
+      application,
+    }));
     const isLeftOpen = sql`runs.outcome is null and runs.seen < ${sql.lit(this.#state.generation)}`;
     for (const row of await fetchAll(this.#store, 'runs', applications, isLeftOpen)) {
-      const heir = heirOf.get(row.application);
-      if (heir?.user === row.user_name && !this.#drafts.has(row.id)) runs.set(nameOf(heir), this.draftOf(row));
+      const heir = heirOf.get(jobIdOf(row.application, row.namespace));
+      if (heir?.user !== row.user_name || this.#drafts.has(row.id)) continue;
+      if (row.submitted_at >= (heir.namespaceCreatedAt ?? 0)) runs.set(nameOf(heir), this.draftOf(row));
     }
     return runs;
   }

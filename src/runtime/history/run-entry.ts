@@ -1,6 +1,7 @@
 // What is known of one run: the back end's facts, and what the engine's events add to them.
 import type { EngineEvent } from '../../engine/index.js';
 import {
+  splitJobId,
   sumOf,
   type AllocationFacts,
   type AllocationUpdate,
@@ -110,7 +111,9 @@ export class RunEntry {
         return;
       case 'preempted': {
         const { application = null, key = null } = event.by ?? {};
-        (this.#preemptions ??= new Map<string, Preemption>()).set(event.key, { application, key });
+        const isInNamespace = application !== null && this.#facts.tags.namespace !== undefined;
+        const preemptor = isInNamespace ? splitJobId(application) : { application };
+        (this.#preemptions ??= new Map<string, Preemption>()).set(event.key, { ...preemptor, key });
         return;
       }
       case 'ask-withdrawn':

@@ -7,7 +7,7 @@ import { namesOf, type Site } from './site.js';
 import type { Judge } from './webhook.js';
 
 const GROUP = 'scheduling.x-k8s.io';
-const POD_GROUP_DEFINITION = {
+export const POD_GROUP_DEFINITION = {
   apiVersion: 'apiextensions.k8s.io/v1',
   kind: 'CustomResourceDefinition',
   metadata: { name: `podgroups.${GROUP}` },

@@ -41,21 +41,11 @@ test("a Job runs within its namespace's quota, as its user", async () => {
   await cluster.remove(job);
 });
 
-test('a malformed quota limits nothing, and the pod is told', async () => {
-  await cluster.namespace('typo', { annotations: { [`${YK}namespace.quota`]: '{"cpu":1}' } });
-  const large = await cluster.create(pod('large', { namespace: 'typo', requests: { cpu: '2' } }), node('a'));
-  await site.bound(large);
-  expect(await site.event(large, 'InvalidNamespaceAnnotation')).toContain('namespace.quota of namespace typo');
-});
-
 test("a pod that does not get its own queue, since it joins another's application, is told", async () => {
-  await cluster.namespace('elsewhere');
   await cluster.create(podIn('batch', 'etl-0'));
   const alike = await cluster.create(podIn('root.batch', 'etl-1'));
   const overruled = await cluster.create(podIn('small', 'etl-2'));
-  const stranger = await cluster.create(podIn('batch', 'etl-3', { namespace: 'elsewhere' }));
   expect(await site.event(overruled, 'Scheduling')).toContain('queue "small" is ignored');
-  expect(await site.event(stranger, 'Scheduling')).toContain('"etl" of another namespace');
   expect(await site.notes(alike, 'Scheduling')).toEqual([]);
 });
 

@@ -11,7 +11,6 @@ export function testHistory(stage: Stage) {
     await stage.allot.stop();
     stage.allot = await startAllot(cluster, { args });
     await cluster.create(node('a'));
-    // The last joins Alice's application from Bob's namespace.
     const pods = [
       ['red', 'past-1'],
       ['blue', 'secret-1'],
@@ -21,11 +20,8 @@ export function testHistory(stage: Stage) {
       await stage.bound(await cluster.create(podIn('root.large', name, { namespace })));
     await cluster.clear();
     await eventually(async () => {
-      const { items } = await stage.get('admin', 'history/jobs/red%2Fpast/allocations');
-      expect(items.map(({ task, outcome }) => `${task} ${outcome}`)).toEqual([
-        'red/past-1 cancelled',
-        'blue/past-2 cancelled',
-      ]);
+      const { items } = await stage.get('admin', 'history/jobs/blue%2Fpast/allocations');
+      expect(items.map(({ task, outcome }) => `${task} ${outcome}`)).toEqual(['blue/past-2 cancelled']);
     });
     await stage.allot.stop();
     stage.allot = await startAllot(cluster, { args });
@@ -35,18 +31,22 @@ export function testHistory(stage: Stage) {
       (await stage.get(user, 'usage?by=application')).rows.map(({ name }) => name),
     ];
     await eventually(async () => expect(await seenBy('alice')).toEqual([['red/past'], ['past']]));
-    expect(await seenBy('bob')).toEqual([['blue/secret'], ['secret']]);
-    expect(await seenBy('admin')).toEqual([
-      ['blue/secret', 'red/past'],
+    expect(await seenBy('bob')).toEqual([
+      ['blue/past', 'blue/secret'],
       ['past', 'secret'],
+    ]);
+    expect(await seenBy('admin')).toEqual([
+      ['blue/past', 'blue/secret', 'red/past'],
+      ['blue/past', 'red/past', 'secret'],
     ]);
     expect((await stage.get('alice', 'jobs/red%2Fpast')).error.code).toBe('not-found');
 
     const [shown, why] = await Promise.all([
-      stage.cli('alice', ['show', 'red/past']),
+      stage.cli('alice', ['show', 'past']),
       stage.cli('alice', ['why', 'red/past-1']),
     ]);
-    expect(shown.stdout).toMatch(/^red\/past-1 +1 +cancelled .*\n- +1 +cancelled /m);
+    expect(shown.stdout).toMatch(/^red\/past-1 +1 +cancelled /m);
+    expect(shown.stdout).not.toContain('past-2');
     expect(why.stdout).toMatch(/^Job red\/past-1 .*its state is cancelled\.\n\nIt waited /);
     for (const path of [
       'history/jobs/secret',

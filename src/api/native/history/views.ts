@@ -1,6 +1,6 @@
 // Runs and allocations in the API's terms.
-import type { Allocation, Run } from '../../../history/model.js';
-import { jobIdOf, type FoundJob, type SeenAllocation } from '../../../history/queries/jobs.js';
+import { jobIdOf, type Allocation, type Run } from '../../../history/model.js';
+import type { FoundJob, SeenAllocation } from '../../../history/queries/jobs.js';
 import { Totals } from '../../../history/totals.js';
 import type { RecordedAllocation, RecordedJob, RecordedJobDetail } from '../types.js';
 

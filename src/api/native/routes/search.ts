@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { jobIdOf } from '../../../history/queries/jobs.js';
+import { jobIdOf } from '../../../history/model.js';
 import { sortsByText, type FoundRun, type RunSearch } from '../../../history/queries/search.js';
 import { Refusal, type Caller, type JobService, type JobSummary } from '../../../runtime/jobs.js';
 import { Slice } from '../../../runtime/slices.js';

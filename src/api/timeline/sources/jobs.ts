@@ -27,8 +27,8 @@ export async function findRun(
 ): Promise<HoldingRun | undefined> {
   const own = ownId(archive, id);
   if (own !== undefined && (own.type !== type || (type === ATTEMPT && own.attempt !== 1))) return undefined;
-  const wanted = own === undefined ? { application: id } : { id: own.application };
-  return (await archive.readJobs('pageRuns', { ...wanted, limit: 1 })).items[0];
+  const run = own?.application ?? (await archive.readJobs('findJob', { id, namespaces: undefined }))?.run.id;
+  return run === undefined ? undefined : (await archive.readJobs('pageRuns', { id: run, limit: 1 })).items[0];
 }
 
 /** An allocation's key stands for the latest that has had it, within `run` if that is given. */

@@ -25,15 +25,21 @@ const slotsFor = (capacity: number, base: number): Slots => ({
   details: [],
 });
 
-/** The latest event records, numbered from 0. Adding one makes no object: it is put into shape only if it is read. */
+/** The latest event records, numbered from 0. A record is put into shape only if it is read. */
 export class EventRing {
   readonly instance = randomUUID();
   isEnabled: boolean;
   nextId = 0;
   #capacity: number;
   #slots: Slots;
+  readonly #prepare: (source: object) => object;
+  /** One event makes several records in a row, which share what is stored of it. */
+  #lastSource: object | undefined;
+  #lastPrepared: object | undefined;
 
-  constructor({ trackingEnabled, ringBufferCapacity }: ServiceSettings['events']) {
+  /** `prepare` gives what to store of a source. */
+  constructor({ trackingEnabled, ringBufferCapacity }: ServiceSettings['events'], prepare: (source: object) => object) {
+    this.#prepare = prepare;
     this.isEnabled = trackingEnabled;
     this.#capacity = ringBufferCapacity;
     this.#slots = slotsFor(ringBufferCapacity, 0);
@@ -49,14 +55,16 @@ export class EventRing {
     return Math.max(this.#slots.base, this.nextId - this.#slots.size);
   }
 
-  add<Source>(form: Form<Source>, source: Source): void;
-  add<Source, Detail>(form: Form<Source, Detail>, source: Source, detail: Detail): void;
-  add(form: Form<never, never>, source: unknown, detail?: unknown): void {
+  add<Source extends object>(form: Form<Source>, source: Source): void;
+  add<Source extends object, Detail>(form: Form<Source, Detail>, source: Source, detail: Detail): void;
+  add(form: Form<never, never>, source: object, detail?: unknown): void {
     if (!this.isEnabled) return;
     const { size, base, forms, sources, details } = this.#slots;
     const at = (this.nextId++ - base) % size;
     forms[at] = form;
-    sources[at] = source;
+    if (source !== this.#lastSource) this.#lastPrepared = this.#prepare(source);
+    this.#lastSource = source;
+    sources[at] = this.#lastPrepared;
     details[at] = detail;
   }
 

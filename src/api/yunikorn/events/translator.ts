@@ -2,6 +2,7 @@
 import type { EngineEvent } from '../../../engine/index.js';
 import type { Amounts } from '../../../resources/quantity.js';
 import type { EngineReader } from '../context.js';
+import type { ApplicationNames } from '../state/names.js';
 import * as forms from './forms.js';
 import type { EventOf, OfApplication, OfAsk } from './forms.js';
 import { LimitEvents } from './limits.js';
@@ -13,6 +14,7 @@ export class Translator {
   readonly #engine: EngineReader;
   readonly #ring: EventRing;
   readonly #requests: RequestEvents;
+  readonly #names: ApplicationNames;
   readonly #limits: LimitEvents;
   /** The group that each application has been said to be charged to. */
   readonly #links = new Map<string, string>();
@@ -21,10 +23,11 @@ export class Translator {
   #events: readonly EngineEvent[] = [];
   #next = 0;
 
-  constructor(engine: EngineReader, ring: EventRing, requests: RequestEvents) {
+  constructor(engine: EngineReader, ring: EventRing, requests: RequestEvents, names: ApplicationNames) {
     this.#engine = engine;
     this.#ring = ring;
     this.#requests = requests;
+    this.#names = names;
     this.#limits = new LimitEvents(ring);
   }
 
@@ -62,6 +65,7 @@ export class Translator {
         this.#usage(event, 'add');
         break;
       case 'application-submitted':
+        this.#names.add(event.application.id);
         ring.add(forms.applicationAdded, event);
         break;
       case 'application-placed':
@@ -70,11 +74,13 @@ export class Translator {
       case 'application-state':
         if (event.state === 'Completing') this.#unlink(event);
         ring.add(forms.stateEntered, event);
+        if (event.state === 'Rejected') this.#names.remove(event.application.id);
         break;
       case 'application-left':
         this.#unlink(event);
         ring.add(forms.queueMember, event, 'remove');
         ring.add(forms.applicationRemoved, event);
+        this.#names.remove(event.application.id);
         break;
       default:
         this.#translateCluster(event);

@@ -1,5 +1,6 @@
 import type { PartitionConfig } from '../../../config/index.js';
 import type { ApplicationFilter, ApplicationSummary, QueueView } from '../../../engine/index.js';
+import { ambiguityOf } from '../../../history/model.js';
 import type { Context } from '../context.js';
 import { lazily } from '../http/json.js';
 import { found, holderIn, queuePathIn } from '../http/parameters.js';
@@ -37,10 +38,9 @@ const ANSWERS: Record<string, Answer> = {
     stateIn(call, ['active']);
     return applications(context, { partition, queue: path }, statusIn(call));
   },
-  '/application/:id': (context, { name: partition }, { param }) =>
-    oneApplication(context, { partition, id: param('id') }),
+  '/application/:id': (context, { name: partition }, { param }) => oneApplication(context, { partition }, param('id')),
   '/queue/:queue/application/:id': (context, { name: partition }, call) =>
-    oneApplication(context, { partition, queue: queueIn(context, partition, call).path, id: call.param('id') }),
+    oneApplication(context, { partition, queue: queueIn(context, partition, call).path }, call.param('id')),
 
   '/usage/users': (context, partition) => usages(context, partition, 'user'),
   '/usage/groups': (context, partition) => usages(context, partition, 'group'),
@@ -92,7 +92,15 @@ function applications(
   );
 }
 
-function oneApplication(context: Context, filter: ApplicationFilter): unknown {
-  const [summary] = context.engine.eachApplication(filter);
-  return application(context, found('Application', summary));
+function oneApplication(context: Context, filter: ApplicationFilter, name: string): unknown {
+  const meant = context.names.meantBy(name).flatMap((id) => [...context.engine.eachApplication({ ...filter, id })]);
+  if (meant.length > 1)
+    throw new HttpError(
+      400,
+      ambiguityOf(
+        name,
+        meant.map(({ id }) => encodeURIComponent(id)),
+      ),
+    );
+  return application(context, found('Application', meant[0]));
 }

@@ -13,10 +13,11 @@ export function wasRejected({ stateLog }: ApplicationSummary): boolean {
 
 export function application(context: Context, summary: ApplicationSummary): Fields {
   const { id, stateLog, backoffUntil } = summary;
+  const name = context.names.of(id);
   const finishedAt = stateLog.find(({ state }) => FINAL_STATES.includes(state))?.at;
   const notes = context.notebook.of(id, finishedAt);
   return {
-    applicationID: id,
+    applicationID: name,
     partition: summary.partition,
     queueName: summary.queue ?? '',
     resourceHistory: notes.resourceHistory,
@@ -31,7 +32,7 @@ export function application(context: Context, summary: ApplicationSummary): Fiel
       // The one time that YuniKorn gives in milliseconds.
       startTime: stateLog.find(({ state }) => state === 'Starting' || state === 'Running')?.at,
       finishedTime: finishedAt !== undefined && nanoseconds(finishedAt),
-      rejectedMessage: wasRejected(summary) && rejectionText(id, summary.message),
+      rejectedMessage: wasRejected(summary) && rejectionText(name, summary.message),
       stateLog: stateLog.map(({ state, at }) => ({ time: nanoseconds(at), applicationState: state })),
       placeholderData: summary.taskGroups.map(placeholderData),
       hasReserved: notes.reservations.length > 0,
@@ -48,7 +49,7 @@ function asksOf(context: Context, { id, partition }: ApplicationSummary): Fields
   const mayPreempt = engine.configuration.partitions.some(({ name, preemption }) => name === partition && preemption);
   // Allocations are written first: an ask that is placed meanwhile is then missed, and not listed twice.
   return {
-    allocations: lazily(engine.eachAskOf(id), (ask) => (ask.node === undefined ? undefined : allocation(ask))),
+    allocations: lazily(engine.eachAskOf(id), (ask) => (ask.node === undefined ? undefined : allocation(context, ask))),
     requests: lazily(engine.eachAskOf(id), (ask) =>
       ask.node === undefined ? request(context, ask, mayPreempt) : undefined,
     ),

@@ -4,10 +4,10 @@ import { nanoseconds, omitEmpty, RawJson, type Fields } from '../http/json.js';
 import { allocationLog } from './allocation-log.js';
 
 /** Most of a long answer is these, so `JSON.stringify` writes all of one but the times, which it would round. */
-export function allocation(ask: AskView): RawJson {
+export function allocation(context: Context, ask: AskView): RawJson {
   const requestedAt = ask.placeholderCreatedAt ?? ask.createdAt;
   const allocatedAt = ask.allocatedAt ?? requestedAt;
-  const fields = common(ask);
+  const fields = common(context, ask);
   fields.nodeId = ask.node;
   fields.placeholderUsed = ask.placeholderCreatedAt !== undefined || undefined;
   fields.preempted = ask.evicting === 'preempted' || undefined;
@@ -26,7 +26,7 @@ export function request(context: Context, ask: AskView, mayPreempt: boolean): Fi
     triggeredPreemption: context.requests.noteOn(ask)?.hasPreempted,
     triggeredScaleUp: ask.isOutstanding,
   });
-  return Object.assign(common(ask), own);
+  return Object.assign(common(context, ask), own);
 }
 
 /** YuniKorn counts an attempt from the moment that the application may run and the user has room. */
@@ -36,13 +36,13 @@ function isPastUserLimits(reason: WaitReason): boolean {
 }
 
 /** What is undefined is left out. */
-function common(ask: AskView): Record<string, unknown> {
+function common({ names }: Context, ask: AskView): Record<string, unknown> {
   return {
     allocationKey: ask.key,
     allocationTags: ask.tags && Object.keys(ask.tags).length > 0 ? ask.tags : undefined,
     resource: ask.resources,
     priority: String(ask.priority),
-    applicationId: ask.application,
+    applicationId: names.of(ask.application),
     placeholder: ask.placeholder || undefined,
     taskGroupName: ask.taskGroup,
     originator: ask.originator || undefined,

@@ -8,7 +8,8 @@ export function nodes(context: Context, partition: string): Iterable<unknown> {
   return lazily(context.engine.eachNode(partition), (view) => node(context, view));
 }
 
-export function node({ engine, clusterId }: Context, view: NodeView): Fields {
+export function node(context: Context, view: NodeView): Fields {
+  const { engine, clusterId } = context;
   const { id, attributes, capacity, allocated, reservedFor } = view;
   return {
     nodeID: id,
@@ -23,7 +24,7 @@ export function node({ engine, clusterId }: Context, view: NodeView): Fields {
       occupied: view.foreign,
       available: view.available,
       utilized: percentages(allocated, capacity),
-      allocations: lazily(engine.eachAllocationOn(id), allocation),
+      allocations: lazily(engine.eachAllocationOn(id), (ask) => allocation(context, ask)),
       foreignAllocations: view.foreignUsage.map((usage) => foreignAllocation(usage, id)),
       reservations: reservedFor,
     }),

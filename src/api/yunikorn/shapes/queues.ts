@@ -13,7 +13,7 @@ export function queueTree(context: Context, partition: string): Fields | undefin
   return root && { ...queue(context, root, true), partition };
 }
 
-export function queue({ engine, notebook }: Context, top: QueueView, withChildren: boolean): Fields {
+export function queue({ engine, names, notebook }: Context, top: QueueView, withChildren: boolean): Fields {
   const { partition } = top;
   const accepted = notebook.allocatingAccepted(partition);
   const shape = (view: QueueView, above: Amounts): Fields => {
@@ -27,7 +27,7 @@ export function queue({ engine, notebook }: Context, top: QueueView, withChildre
       ...holdings(view, room),
       ...policies(view),
       ...omitEmpty({
-        allocatingAcceptedApps: accepted.get(view.path),
+        allocatingAcceptedApps: accepted.get(view.path)?.map((id) => names.of(id)),
         children: withChildren && lazily(view.children, child),
       }),
     };

@@ -47,7 +47,7 @@ class Tracker {
 
 /** Those that a limit names, and those with an application that has asked for something. */
 export async function usages(
-  { engine }: Context,
+  { engine, names }: Context,
   partition: PartitionConfig,
   holder: Holder,
   only?: string,
@@ -63,7 +63,7 @@ export async function usages(
     if (summary.state === 'New' || name === undefined || (only ?? name) !== name) return;
     const tracker = trackers.get(name) ?? new Tracker();
     trackers.set(name, tracker);
-    tracker.add(summary);
+    tracker.add({ ...summary, id: names.of(summary.id) });
   });
   return lazily(trackers, ([name, tracker = new Tracker()]) => usage(holder, name, tracker, limits));
 }

@@ -1,7 +1,8 @@
 // The cluster as far as scheduling needs it, kept up to date on every replica.
+import { isDeepStrictEqual } from 'node:util';
 import type { V1Namespace, V1Node, V1Pod, V1PodDisruptionBudget, V1PriorityClass } from '@kubernetes/client-node';
 import { follow, resourcePath, type Client, type Follower } from '../client/index.js';
-import { ANNOTATIONS, NAMESPACE_ANNOTATIONS } from '../conventions/index.js';
+import { ANNOTATIONS } from '../conventions/index.js';
 import type { RawNode } from '../filters/raw.js';
 import { meetsAll, requirementsOf } from '../filters/selectors.js';
 import { isSameMap } from './interner.js';
@@ -17,6 +18,7 @@ import type {
   PodGroup,
   PriorityClass,
 } from './model.js';
+import { readAnnotations } from './namespaces.js';
 import { PodGroups } from './pod-groups.js';
 import { PodReader, type PodReaderOptions } from './pods.js';
 import { withinRange } from './quantity.js';
@@ -159,15 +161,20 @@ export class Mirror implements ClusterView {
   #followNamespaces(): Follower<Namespace> {
     return follow<V1Namespace, Namespace>(this.#client, {
       path: resourcePath('v1', 'namespaces'),
-      keep: (raw) => {
+      keep: (raw, previous) => {
         this.#filters.setNamespace(raw);
-        const annotations = pick(raw.metadata?.annotations, Object.values(NAMESPACE_ANNOTATIONS));
-        return { name: raw.metadata?.name ?? '', annotations };
+        const { name = '', creationTimestamp = 0, annotations = {} } = raw.metadata ?? {};
+        const createdAt = new Date(creationTimestamp).getTime();
+        return { name, createdAt, ...readAnnotations(annotations, previous?.annotations) };
       },
-      changed: ({ name }, previous) => {
-        if (previous === undefined) for (const listener of this.#listeners) listener.namespaceAdded?.(name);
+      changed: (namespace, previous) => {
+        if (isDeepStrictEqual(namespace, previous)) return;
+        for (const listener of this.#listeners) listener.namespaceChanged?.(namespace, previous);
       },
-      removed: ({ name }) => this.#filters.removeNamespace(name),
+      removed: ({ name }) => {
+        this.#filters.removeNamespace(name);
+        for (const listener of this.#listeners) listener.namespaceRemoved?.(name);
+      },
     });
   }
 

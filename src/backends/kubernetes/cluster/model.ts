@@ -100,7 +100,13 @@ export interface Node {
 
 export interface Namespace {
   readonly name: string;
+  readonly createdAt: number;
+  /** Those that Allot reads. One that is malformed has its last good value here. */
   readonly annotations: Labels;
+  /** Says which annotation is malformed and has its last good value, if any. */
+  readonly warning: string | undefined;
+  /** Says which is malformed and has no good value, if any. The namespace's pods wait until that is put right. */
+  readonly fault: string | undefined;
 }
 
 export interface PriorityClass {
@@ -128,7 +134,9 @@ export interface ClusterListener {
   podRemoved?(pod: Pod): void;
   nodeChanged?(node: Node): void;
   nodeRemoved?(node: Node): void;
-  namespaceAdded?(name: string): void;
+  /** Without `previous` it is new, even if an earlier namespace had its name. */
+  namespaceChanged?(namespace: Namespace, previous: Namespace | undefined): void;
+  namespaceRemoved?(name: string): void;
   /** Without a key, any may have. */
   podGroupChanged?(key: string | undefined): void;
   /** A disruption budget of this namespace has changed or, without one, a priority class. */

@@ -216,7 +216,7 @@ export class Gang {
       const taken = new Set(Array.from(placeholders, ({ pod }) => pod.name));
       const plans = [];
       for (let index = 0; taken.size + plans.length < group.members; index++) {
-        const name = placeholderName(this.#options.application.id, group.name, index);
+        const name = placeholderName(this.#options.application.stated.applicationId, group.name, index);
         if (!taken.has(name)) plans.push({ name, group });
       }
       return plans;
@@ -226,7 +226,7 @@ export class Gang {
   /** The originator while it lives, and then the oldest real pod beside it. */
   #owner(): Pod | undefined {
     const { application } = this.#options;
-    return application.find(({ isPlaceholder, pod }) => !isPlaceholder && pod.namespace === application.namespace)?.pod;
+    return application.find(({ isPlaceholder }) => !isPlaceholder)?.pod;
   }
 
   #tell(event: ClusterEvent): void {

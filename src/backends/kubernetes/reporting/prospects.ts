@@ -76,6 +76,7 @@ function obstaclesOfHold({ kind, message }: NonNullable<TaskView['hold']>): Obst
     case 'regrouping':
       return [{ kind, permanent: false, message }];
     case 'misdeclared':
+    case 'invalid-quota':
       return [{ kind, permanent: true, message }];
     case 'refused':
       return [{ kind: 'uncountable', permanent: true, message }];

@@ -1,3 +1,4 @@
+import { jobIdOf } from '../../../history/model.js';
 import type { Managed, Pod } from '../cluster/model.js';
 import type { Gang } from '../gangs/gang.js';
 import type { ApplicationInfo } from './ports.js';
@@ -9,8 +10,9 @@ export interface Failure {
   readonly message: string;
 }
 
-/** The pods that share an application id. The first of them, the originator, speaks for all. */
+/** The pods of one namespace that share an application id. The first of them, the originator, speaks for all. */
 export class Application implements ApplicationInfo {
+  /** `NAMESPACE/APPLICATION`, by which the engine knows it. */
   readonly id: string;
   readonly originator: Pod;
   /** What the originator said when it was first seen. */
@@ -32,7 +34,7 @@ export class Application implements ApplicationInfo {
   hasLastPodSucceeded = false;
 
   constructor(originator: Pod, stated: Managed, isRecovered: boolean) {
-    this.id = stated.applicationId;
+    this.id = jobIdOf(stated.applicationId, originator.namespace);
     this.originator = originator;
     this.stated = stated;
     this.isRecovered = isRecovered;

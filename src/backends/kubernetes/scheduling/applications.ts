@@ -1,11 +1,12 @@
 // The life of applications: which one a pod belongs to, when the engine hears of it, and when its id is free again.
-import { quote } from '../../../config/findings.js';
-import type { Managed } from '../cluster/model.js';
+import { jobIdOf } from '../../../history/model.js';
+import type { Managed, Namespace, Pod } from '../cluster/model.js';
+import { quotaTags } from '../cluster/namespaces.js';
 import { formGang } from '../gangs/formation.js';
 import { Application, type Failure } from './application.js';
 import type { Context } from './context.js';
 import { warningsOnJoining } from './joining.js';
-import { applicationTags, malformedIn } from './tags.js';
+import { applicationTags } from './tags.js';
 import type { Task } from './task.js';
 
 const LOOK_UP_AGAIN_MS = 30_000;
@@ -14,6 +15,8 @@ export class Applications {
   readonly #context: Context;
   readonly #byId = new Map<string, Application>();
   readonly #awaitingNamespace = new Set<Application>();
+  /** By queue, the namespace whose annotations last set its quota. Several namespaces may share a queue. */
+  readonly #quotaSources = new Map<string, string>();
   readonly #lookups = new Set<Promise<void>>();
 
   constructor(context: Context) {
@@ -27,20 +30,17 @@ export class Applications {
   /** A placeholder begins no application, and so stays without one if no real pod needs it. */
   join(task: Task, managed: Managed, isRecovering: boolean): void {
     const { pod } = task;
-    let application = this.#byId.get(managed.applicationId);
+    let application = this.#byId.get(jobIdOf(managed.applicationId, pod.namespace));
     if (application !== undefined && !managed.isPlaceholder && this.#isOverFor(application, task)) {
-      const { engine } = this.#context;
-      if (engine.stateOf(application.id) !== undefined) engine.completeApplication(application.id);
-      this.#retire(application);
+      this.#complete(application);
       application = undefined;
     }
-    if (managed.isPlaceholder) {
-      if (application?.namespace !== pod.namespace) return;
-    } else if (application === undefined) {
+    if (application === undefined) {
+      if (managed.isPlaceholder) return;
       application = new Application(pod, managed, isRecovering);
       this.#byId.set(application.id, application);
-    } else if (!isRecovering) {
-      for (const event of warningsOnJoining(application, pod, managed)) this.#context.reporter.podEvent(pod, event);
+    } else if (!isRecovering && !managed.isPlaceholder) {
+      for (const event of warningsOnJoining(application, managed)) this.#context.reporter.podEvent(pod, event);
     }
     task.application = application;
     application.tasks.add(task);
@@ -74,10 +74,44 @@ export class Applications {
     if (application !== undefined) this.#retireIfOver(application);
   }
 
-  namespaceAppeared(name: string): void {
-    for (const application of this.#awaitingNamespace) {
-      if (application.namespace === name) this.#resume(application);
+  namespaceChanged(namespace: Namespace, previous: Namespace | undefined): void {
+    for (const application of this.#applicationsIn(namespace.name)) {
+      if (this.#awaitingNamespace.has(application)) this.#resume(application);
+      else if (namespace.fault !== previous?.fault) this.#context.touchAll(application.tasks);
+      if (application.state === 'admitted') this.#applyQuota(application, namespace);
+      const pod = application.find((task) => !task.isPlaceholder)?.pod;
+      if (pod !== undefined && namespace.warning !== previous?.warning) this.#warnOfAnnotations(pod, namespace);
     }
+    // This reaches the queues whose quota has been removed, and those that have no application just now.
+    for (const [queue, source] of this.#quotaSources) {
+      if (source === namespace.name) this.#context.engine.setQuota(queue, quotaTags(namespace.annotations));
+    }
+  }
+
+  namespaceRemoved(name: string): void {
+    for (const application of this.#applicationsIn(name)) this.#retireIfOver(application);
+  }
+
+  /** Call it when the engine has removed a queue, which it may have made again since. */
+  queueRemoved(queue: string): void {
+    if (this.#context.engine.queue(queue) === undefined) this.#quotaSources.delete(queue);
+  }
+
+  #applicationsIn(name: string): Application[] {
+    return [...this.#byId.values()].filter(({ namespace }) => namespace === name);
+  }
+
+  /** A namespace without a quota leaves alone the one that another has set. */
+  #applyQuota({ queue }: Application, { name, annotations }: Namespace): void {
+    const tags = quotaTags(annotations);
+    if (queue === undefined || Object.keys(tags).length === 0) return;
+    this.#quotaSources.set(queue, name);
+    this.#context.engine.setQuota(queue, tags);
+  }
+
+  #warnOfAnnotations(pod: Pod, { warning: message }: Namespace): void {
+    if (message === undefined) return;
+    this.#context.reporter.podEvent(pod, { type: 'Warning', reason: 'InvalidNamespaceAnnotation', message });
   }
 
   /** Resolves when every look-up of groups that has begun has had an answer. */
@@ -117,11 +151,7 @@ export class Applications {
       return;
     }
     if (application.queue === undefined) {
-      for (const key of originator.node === undefined ? malformedIn(namespace.annotations) : []) {
-        const value = quote(namespace.annotations[key] ?? '');
-        const message = `The annotation ${key} of namespace ${namespace.name} is malformed, and so ignored: ${value}`;
-        this.#context.reporter.podEvent(originator, { type: 'Warning', reason: 'InvalidNamespaceAnnotation', message });
-      }
+      this.#warnOfAnnotations(originator, namespace);
       application.gang = formGang(application, this.#context, (failure) => this.#fail(application, failure));
       if (application.failure !== undefined) return;
     }
@@ -139,6 +169,7 @@ export class Applications {
     this.#context.chronicle?.submitted(application);
     if (admission.ok) {
       application.state = 'admitted';
+      this.#applyQuota(application, namespace);
       application.gang?.fill();
     } else if (isForced) application.awaits = admission.message;
     else this.#fail(application, { reason: 'ApplicationRejected', message: admission.message });
@@ -191,6 +222,19 @@ export class Applications {
     const isIdle = application.tasks.size === 0 && (state === undefined || state === 'New');
     const hasFailed = application.failure !== undefined && (state === undefined || !application.gang?.hasPlaceholders);
     if (isIdle || hasFailed) this.#retire(application);
+    else if (application.tasks.size === 0 && this.#hasLostNamespace(application)) this.#complete(application);
+  }
+
+  /** The pods of a later namespace with the same name must not join it, and so take on its user and its record. */
+  #hasLostNamespace({ namespace, originator }: Application): boolean {
+    return (this.#context.cluster.namespace(namespace)?.createdAt ?? Infinity) > originator.createdAt;
+  }
+
+  /** Ends an idle application that the engine would keep for a while. */
+  #complete(application: Application): void {
+    const { engine } = this.#context;
+    if (engine.stateOf(application.id) !== undefined) engine.completeApplication(application.id);
+    this.#retire(application);
   }
 
   #retire(application: Application): void {

@@ -1,19 +1,20 @@
 // Tells the history of applications and pods. A pod is an allocation from when it is seen bound until it is over.
 import type { AskView } from '../../../engine/index.js';
-import type {
-  AllocationEnd,
-  AllocationFacts,
-  AllocationOutcome,
-  RunFacts,
-  RunRequest,
-  TaskRequest,
+import {
+  jobIdOf,
+  type AllocationEnd,
+  type AllocationFacts,
+  type AllocationOutcome,
+  type RunFacts,
+  type RunRequest,
+  type TaskRequest,
 } from '../../../history/model.js';
 import type { Journal, RunEntry } from '../../../runtime/history/index.js';
 import { Slice } from '../../../runtime/slices.js';
 import { boundAt, isService, isFinished, withoutUnset, type Managed, type Pod } from '../cluster/model.js';
+import { namespaceTags } from '../cluster/namespaces.js';
 import type { Application } from './application.js';
 import type { SchedulerOptions } from './context.js';
-import { namespaceTags } from './tags.js';
 import type { Task } from './task.js';
 
 /** A pod's own times are in whole seconds, so they are used only where Allot heard of the change this much later. */
@@ -96,7 +97,7 @@ export class Chronicle {
     for (const pod of this.#context.cluster.pods()) {
       const { managed, node, ending } = pod;
       if (managed === undefined || node === undefined || !isFinished(pod) || (ending?.at ?? since) < since) continue;
-      const { applicationId: id } = managed;
+      const id = jobIdOf(managed.applicationId, pod.namespace);
       if (finished.get(id)?.pods.push(pod) === undefined) finished.set(id, { managed, pods: [pod] });
     }
     await each(finished, ([id, { managed, pods }]) => {
@@ -126,7 +127,7 @@ export class Chronicle {
     const run =
       this.#runs.get(application) ??
       this.#journal.open({
-        ...factsOfRun(originator, stated, queue, isRecovered),
+        ...this.#factsOfRun(originator, stated, queue, isRecovered),
         groups,
         request: this.#requestOf(application),
       });
@@ -141,13 +142,33 @@ export class Chronicle {
 
   #recall(first: Pod, managed: Managed): RunEntry {
     const { runtime, cluster } = this.#context;
-    const { applicationId: id, user, groups, queue } = managed;
+    const { user, groups, queue } = managed;
+    const id = jobIdOf(managed.applicationId, first.namespace);
     const tags = {
       namespace: first.namespace,
       ...namespaceTags(cluster.namespace(first.namespace)?.annotations ?? {}),
     };
     const placed = runtime.read((engine) => engine.preview({ id, user, groups, queue, tags }));
-    return this.#journal.open(factsOfRun(first, managed, placed.ok ? placed.queue : queue, true));
+    return this.#journal.open(this.#factsOfRun(first, managed, placed.ok ? placed.queue : queue, true));
+  }
+
+  #factsOfRun(originator: Pod, managed: Managed, queue: string, continues: boolean): RunFacts {
+    const { uid, namespace, name, owner, priority, createdAt } = originator;
+    const { applicationId: application, user, groups } = managed;
+    const tags = withoutUnset({ namespace, kind: owner?.kind ?? 'Pod' });
+    return {
+      application,
+      origin: uid,
+      continues,
+      namespaceCreatedAt: this.#context.cluster.namespace(namespace)?.createdAt,
+      name: owner?.name ?? name,
+      user,
+      groups,
+      queue,
+      tags,
+      priority,
+      submittedAt: createdAt,
+    };
   }
 }
 
@@ -157,24 +178,6 @@ const EVICTIONS = {
   timeout: 'timed-out',
   'time-limit': 'timed-out',
 } as const;
-
-function factsOfRun(originator: Pod, managed: Managed, queue: string, continues: boolean): RunFacts {
-  const { uid, namespace, name, owner, priority, createdAt } = originator;
-  const { applicationId: application, user, groups } = managed;
-  const tags = withoutUnset({ namespace, kind: owner?.kind ?? 'Pod' });
-  return {
-    application,
-    origin: uid,
-    continues,
-    name: owner?.name ?? name,
-    user,
-    groups,
-    queue,
-    tags,
-    priority,
-    submittedAt: createdAt,
-  };
-}
 
 function factsOfPod(pod: Pod, node: string, startedAt: number): AllocationFacts {
   const { uid, namespace, name, resources, priority, managed, createdAt } = pod;

@@ -14,6 +14,8 @@ export interface Hold {
     /** Its annotations are wrong, or disagree with those of its gang. */
     | 'misdeclared'
     | 'no-pod-group'
+    /** An annotation of its namespace is malformed, and no good value is known. */
+    | 'invalid-quota'
     /** Its whole gang has been undone or ended, and is not ready to start again. */
     | 'regrouping'
     /** The engine cannot count its request. */
@@ -45,6 +47,7 @@ export interface TaskView {
 }
 
 export interface ApplicationInfo {
+  /** `NAMESPACE/APPLICATION`. */
   readonly id: string;
   readonly namespace: string;
   readonly user: string;

@@ -146,6 +146,8 @@ export class Reconciler {
     }
     if (task.isEvicted) return { kind: 'ending', message: 'It has been preempted' };
     if (awaits !== undefined) return { kind: 'admitting', message: awaits };
+    const quotaFault = this.#context.cluster.namespace(pod.namespace)?.fault;
+    if (quotaFault !== undefined) return { kind: 'invalid-quota', message: quotaFault };
     return task.isPlaceholder ? undefined : (application.gang?.hold ?? task.wholeGang?.holdOf(task));
   }
 

@@ -86,7 +86,9 @@ export class Scheduler {
       podRemoved: podChanged,
       nodeChanged,
       nodeRemoved: nodeChanged,
-      namespaceAdded: (name) => this.#run(() => this.#applications.namespaceAppeared(name)),
+      namespaceChanged: (namespace, previous) =>
+        this.#run(() => this.#applications.namespaceChanged(namespace, previous)),
+      namespaceRemoved: (name) => this.#run(() => this.#applications.namespaceRemoved(name)),
       podGroupChanged: (key) => this.#run(() => this.#wholeGangs.podGroupChanged(key)),
       protectionChanged: (namespace) => this.#reviewProtectionSoon(namespace),
     });
@@ -173,6 +175,7 @@ export class Scheduler {
     const { reporter } = this.#context;
     for (const event of events) {
       if (event.kind === 'application-left') this.#run(() => this.#applications.left(event.application.id));
+      if (event.kind === 'queue-removed') this.#run(() => this.#applications.queueRemoved(event.queue));
       if (event.kind !== 'preempted' && event.kind !== 'placeholder-too-small') continue;
       const task = this.#tasks.get(event.key);
       if (task === undefined) continue;

@@ -1,6 +1,7 @@
-// Which pods make up which job. A job is what one application has in one namespace, since rights go by namespace.
+// Which pods make up which job. A job is an application, together with those of the same id that came before it.
 import { EventEmitter, once } from 'node:events';
-import { isFinished, type Pod } from '../cluster/model.js';
+import { jobIdOf, splitJobId } from '../../../history/model.js';
+import { isFinished, type Namespace, type Pod } from '../cluster/model.js';
 import type { Batch } from './batches.js';
 
 export interface Member {
@@ -12,10 +13,12 @@ export interface Member {
 }
 
 export interface Job {
-  /** `NAMESPACE/APPLICATION`. */
+  /** `NAMESPACE/APPLICATION`, as in the engine. */
   readonly id: string;
   readonly namespace: string;
   readonly application: string;
+  /** By Allot's clock. Earlier events with its id may be those of an earlier namespace with the same name. */
+  readonly knownSince: number;
   submittedAt: number;
   /** Where it was last placed. */
   queue: string | undefined;
@@ -31,6 +34,8 @@ export const isOlder = (a: Job, b: Job): number =>
   a.submittedAt - b.submittedAt || (a.id < b.id ? -1 : Number(a.id > b.id));
 
 export class Catalogue {
+  readonly #now: () => number;
+  readonly #namespaceNamed: (name: string) => Namespace | undefined;
   readonly #byApplication = new Map<string, readonly Job[]>();
   readonly #members = new Map<string, Member>();
   readonly #namespaces = new Map<string, number>();
@@ -41,16 +46,23 @@ export class Catalogue {
   #isInOrder = true;
   #gone = 0;
 
+  constructor(now: () => number, namespaceNamed: (name: string) => Namespace | undefined) {
+    this.#now = now;
+    this.#namespaceNamed = namespaceNamed;
+  }
+
   /** Those that have jobs. */
   namespaces(): Iterable<string> {
     return this.#namespaces.keys();
   }
 
+  /** Those of all namespaces that have this plain id. */
   jobsOf(application: string): readonly Job[] {
     return this.#byApplication.get(application) ?? [];
   }
 
-  job(namespace: string, application: string): Job | undefined {
+  job(id: string): Job | undefined {
+    const { namespace, application } = splitJobId(id);
     return this.jobsOf(application).find((job) => job.namespace === namespace);
   }
 
@@ -86,13 +98,14 @@ export class Catalogue {
     this.#changes.emit(member.job.id);
   }
 
-  removePod(pod: Pod, now: number): void {
+  removePod(pod: Pod): void {
     const member = this.#members.get(pod.uid);
     if (member === undefined) return;
-    member.goneAt = now;
+    member.goneAt = this.#now();
     if (!isFinished(pod)) member.interruption ??= 'cancelled';
     this.#changes.emit(member.job.id);
-    for (const oldest of pushBounded(this.#departed.pods, member)) this.#drop(oldest);
+    const forgotten = this.#predatesNamespace(pod) ? [member] : pushBounded(this.#departed.pods, member);
+    for (const each of forgotten) this.#drop(each);
   }
 
   setBatch(batch: Batch): void {
@@ -101,24 +114,36 @@ export class Catalogue {
     this.#changes.emit(job.id);
   }
 
-  removeBatch(batch: Batch, now: number): void {
-    this.setBatch({ ...batch, end: batch.end ?? { outcome: 'cancelled', at: now } });
-    for (const { uid, namespace, application } of pushBounded(this.#departed.batches, batch)) {
-      const job = this.job(namespace, application);
-      if (job === undefined) continue;
-      job.batches = job.batches.filter((each) => each.uid !== uid);
-      this.#dropIfEmpty(job);
-    }
+  removeBatch(batch: Batch): void {
+    this.setBatch({ ...batch, end: batch.end ?? { outcome: 'cancelled', at: this.#now() } });
+    const forgotten = this.#predatesNamespace(batch) ? [batch] : pushBounded(this.#departed.batches, batch);
+    for (const each of forgotten) this.#dropBatch(each);
+  }
+
+  /** Forgets what an earlier namespace with this name has left, since the new one may have another owner. */
+  namespaceAdded(name: string): void {
+    if (!this.#namespaces.has(name)) return;
+    const { pods, batches } = this.#departed;
+    for (const member of pods) if (member.pod.namespace === name) this.#drop(member);
+    for (const batch of batches) if (batch.namespace === name) this.#dropBatch(batch);
+    this.#departed.pods = pods.filter(({ pod }) => pod.namespace !== name);
+    this.#departed.batches = batches.filter(({ namespace }) => namespace !== name);
+  }
+
+  /** The watches race, so news of a deletion can come after that of the next namespace. */
+  #predatesNamespace({ namespace, createdAt }: Pod | Batch): boolean {
+    return createdAt < (this.#namespaceNamed(namespace)?.createdAt ?? 0);
   }
 
   #jobFor(namespace: string, application: string, createdAt: number): Job {
-    let job = this.job(namespace, application);
+    const id = jobIdOf(application, namespace);
+    let job = this.job(id);
     if (job === undefined) {
-      const id = `${namespace}/${application}`;
       job = {
         id,
         namespace,
         application,
+        knownSince: this.#now(),
         submittedAt: Infinity,
         queue: undefined,
         members: new Set(),
@@ -136,6 +161,13 @@ export class Catalogue {
     this.#members.delete(member.pod.uid);
     member.job.members.delete(member);
     this.#dropIfEmpty(member.job);
+  }
+
+  #dropBatch({ uid, namespace, application }: Batch): void {
+    const job = this.job(jobIdOf(application, namespace));
+    if (job === undefined) return;
+    job.batches = job.batches.filter((each) => each.uid !== uid);
+    this.#dropIfEmpty(job);
   }
 
   #dropIfEmpty(job: Job): void {

@@ -29,18 +29,17 @@ export function reasonGiver(parts: Parts): <Job extends JobSummary>(subject: Sub
 }
 
 export async function explain(parts: Parts, caller: Caller, subject: Subject): Promise<JobExplanation> {
-  const { runtime, catalogue, finder } = parts;
+  const { runtime, finder } = parts;
   const job = detailOf(subject);
   const tasks = waitingTasksOf(parts, subject);
   const found = caseOf(parts, subject, tasks);
   const scene = { now: runtime.now(), undrainCommand: UNDRAIN_COMMAND };
 
-  const namespaces = [...jobsNamedIn(found)].flatMap((id) => catalogue.jobsOf(id).map(({ namespace }) => namespace));
-  const sight = await finder.sight(caller, namespaces);
+  const nameOf = await finder.namer(caller, jobsNamedIn(found));
   const waiting = found.waiting.map((kind) => ({
     ...kind,
     resources: withoutPodSlot(kind.resources),
-    obstacles: kind.obstacles.map((obstacle) => renameJobs(obstacle, (id) => finder.jobIdOf(id, sight))),
+    obstacles: kind.obstacles.map((obstacle) => renameJobs(obstacle, nameOf)),
   }));
   const report = reportOn({ ...found, waiting }, scene);
   const notes = [...report.notes, ...podlessNotes(subject, job, tasks.length), ...(parts.notesOn?.(subject) ?? [])];
@@ -55,18 +54,17 @@ function waitingTasksOf({ taskOf }: Parts, subject: Subject): TaskView[] {
 function caseOf(parts: Parts, { job, only }: Subject, tasks: readonly TaskView[]): Case {
   // A member of a gang has no ask yet, and waits for whatever the placeholders do.
   const key = tasks[0]?.hold?.kind === 'gang' ? undefined : only?.pod.uid;
-  const why = parts.runtime.read((engine) => engine.why(job.application, key));
-  const waiting = [...outsideEngine(parts, tasks), ...insideEngine(parts, why, job.namespace)];
+  const why = parts.runtime.read((engine) => engine.why(job.id, key));
+  const waiting = [...outsideEngine(parts, tasks), ...insideEngine(parts, why)];
   const ahead = why?.waiting.length ? withoutRivalUsers(why.ahead) : undefined;
   return { queue: why?.queue, gang: why?.gang, otherAsks: why?.otherAsks ?? 0, ahead, waiting };
 }
 
-function insideEngine({ taskOf, prospects }: Parts, why: Explanation | undefined, namespace: string): Tasks[] {
-  return (why?.waiting ?? []).flatMap((kind): Tasks[] => {
+function insideEngine({ taskOf, prospects }: Parts, why: Explanation | undefined): Tasks[] {
+  return (why?.waiting ?? []).map((kind) => {
     const task = taskOf(kind.key);
-    if (task === undefined) return [kind];
-    if (task.pod.namespace !== namespace) return [];
-    return [{ ...kind, obstacles: joinObstacles(prospects.ownObstacles(task, kind.obstacles), kind.obstacles) }];
+    if (task === undefined) return kind;
+    return { ...kind, obstacles: joinObstacles(prospects.ownObstacles(task, kind.obstacles), kind.obstacles) };
   });
 }
 

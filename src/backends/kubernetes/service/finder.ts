@@ -1,4 +1,5 @@
 // Finds what a caller means by an id, among what they may see.
+import { ambiguityOf, splitJobId } from '../../../history/model.js';
 import { Refusal, type Caller } from '../../../runtime/jobs.js';
 import type { Pod } from '../cluster/model.js';
 import type { Catalogue } from './catalogue.js';
@@ -51,7 +52,16 @@ export class Finder {
     const sight = await this.sight(caller, namespace === undefined ? namespaces : [namespace, ...namespaces]);
     const named = namespace !== undefined && sight.has(namespace) ? this.#inNamespace(namespace, name) : undefined;
     if (named !== undefined) return named;
-    const job = this.#catalogue.jobsOf(id).findLast((each) => sight.has(each.namespace));
+    const jobs = this.#catalogue.jobsOf(id).filter((each) => sight.has(each.namespace));
+    if (jobs.length > 1)
+      throw new Refusal(
+        'invalid',
+        ambiguityOf(
+          id,
+          jobs.map((each) => each.id),
+        ),
+      );
+    const [job] = jobs;
     if (job !== undefined) return { id: job.id, job };
     if (namespace !== undefined && !sight.has(namespace)) throw blindTo(caller, namespace);
     return undefined;
@@ -60,16 +70,18 @@ export class Finder {
   /** A pod that is named like its own application stands for all of it. */
   #inNamespace(namespace: string, name: string): Subject | undefined {
     const id = `${namespace}/${name}`;
-    const job = this.#catalogue.job(namespace, name);
+    const job = this.#catalogue.job(id);
     const only = this.#catalogue.member(this.#podNamed(namespace, name)?.uid ?? '');
     if (only !== undefined && only.job !== job) return { id, job: only.job, only };
     return job && { id, job };
   }
 
-  /** The id of an application's job, if the caller may see all of that application. */
-  jobIdOf(application: string, sight: Sight): string | undefined {
-    const jobs = this.#catalogue.jobsOf(application);
-    if (sight.isOfAll) return jobs[0]?.id ?? application;
-    return jobs.every(({ namespace }) => sight.has(namespace)) ? jobs[0]?.id : undefined;
+  /** For `renameJobs`: it keeps the ids of those among these jobs that the caller may see. */
+  async namer(caller: Caller, ids: Iterable<string>): Promise<(id: string) => string | undefined> {
+    const sight = await this.sight(
+      caller,
+      Array.from(ids, (id) => splitJobId(id).namespace),
+    );
+    return (id) => (sight.has(splitJobId(id).namespace) ? id : undefined);
   }
 }

@@ -30,21 +30,28 @@ export interface Service {
 /** Call it before the mirror has seen a pod. It follows the cluster until the client is closed. */
 export function openService(options: ServiceOptions): Service {
   const { client, mirror, runtime, schedulerNames } = options;
-  const catalogue = new Catalogue();
+  const catalogue = new Catalogue(
+    () => runtime.now(),
+    (name) => mirror.namespace(name),
+  );
   const podChanged = (pod: Pod): void => pod.managed && catalogue.setPod(pod, pod.managed.applicationId);
-  mirror.listen({ podChanged, podRemoved: (pod) => catalogue.removePod(pod, runtime.now()) });
+  mirror.listen({
+    podChanged,
+    podRemoved: (pod) => catalogue.removePod(pod),
+    namespaceChanged: ({ name }, previous) => previous ?? catalogue.namespaceAdded(name),
+  });
   runtime.onEvents((events) => events.forEach((event) => hear(catalogue, event)));
   const { synced } = follow<RawJob, Batch>(client, {
     path: resourcePath('batch/v1', 'jobs'),
     keep: (raw) => keepBatch(raw, schedulerNames),
     changed: (batch) => catalogue.setBatch(batch),
-    removed: (batch) => catalogue.removeBatch(batch, runtime.now()),
+    removed: (batch) => catalogue.removeBatch(batch),
   });
 
-  const reviews = new Reviews(client);
+  const reviews = new Reviews(client, (name) => mirror.namespace(name)?.createdAt);
   const finder = new Finder(catalogue, reviews, (namespace, name) => mirror.pod(namespace, name));
   const parts = { ...options, catalogue, finder };
-  const privacy = privacyOf(parts, (namespace) => mirror.namespace(namespace) !== undefined);
+  const privacy = privacyOf(parts, (namespace) => mirror.namespace(namespace));
   const requireSightOfMetrics = reviews.requireSightOfMetrics.bind(reviews);
   return {
     services: { jobs: jobService(parts), users: userService(reviews), privacy: { ...privacy, requireSightOfMetrics } },
@@ -54,12 +61,9 @@ export function openService(options: ServiceOptions): Service {
 }
 
 function hear(catalogue: Catalogue, event: EngineEvent): void {
-  if (event.kind === 'application-placed') {
-    for (const job of catalogue.jobsOf(event.application.id)) job.queue = event.application.queue;
-  } else if (event.kind === 'ask-added' || event.kind === 'allocated') {
-    // A pod in another namespace may join an application that has been placed.
-    const member = catalogue.member(event.key);
-    if (member !== undefined) member.job.queue = event.application.queue;
+  if (event.kind === 'application-placed' || event.kind === 'ask-added' || event.kind === 'allocated') {
+    const job = catalogue.job(event.application.id);
+    if (job !== undefined) job.queue = event.application.queue;
   } else if (event.kind === 'released' && (event.cause === 'preempted' || event.cause === 'time-limit')) {
     const member = catalogue.member(event.key);
     if (member?.interruption !== undefined)

@@ -76,8 +76,7 @@ async function list(parts: Parts, caller: Caller, filter: JobFilter): Promise<Jo
 }
 
 function jobOfCursor({ catalogue }: Parts, id: string): Job {
-  const slash = id.indexOf('/');
-  const job = catalogue.job(id.slice(0, slash), id.slice(slash + 1));
+  const job = catalogue.job(id);
   if (job === undefined) throw new Refusal('invalid', 'cursor: its job is no longer known; list again from the start');
   return job;
 }

@@ -4,12 +4,14 @@ import { describeRecord, type DescribedRecord } from '../../../diagnostics/recor
 import { applicationOf, requestOf } from '../../../diagnostics/records/happening.js';
 import { UNNAMED_JOB } from '../../../diagnostics/wording/index.js';
 import type { AskRef } from '../../../engine/index.js';
+import { splitJobId } from '../../../history/model.js';
 import type { Privacy } from '../../../runtime/privacy.js';
+import type { Namespace } from '../cluster/model.js';
 import type { Parts } from './parts.js';
 import { blindTo, type Sight } from './sight.js';
 import type { Subject } from './views.js';
 
-export function privacyOf(parts: Parts, exists: (namespace: string) => boolean): Privacy {
+export function privacyOf(parts: Parts, namespaceNamed: (name: string) => Namespace | undefined): Privacy {
   const { finder } = parts;
   return {
     async requireSightOfAll(caller) {
@@ -19,11 +21,8 @@ export function privacyOf(parts: Parts, exists: (namespace: string) => boolean):
       const sight = await finder.sight(caller);
       return {
         ofTask({ application, key }) {
-          const member = parts.catalogue.member(key);
-          if (member)
-            return sight.has(member.job.namespace) ? { job: member.job.id, task: member.pod.name } : undefined;
-          const job = finder.jobIdOf(application, sight);
-          return job === undefined ? undefined : { job, task: key };
+          if (!sight.has(splitJobId(application).namespace)) return undefined;
+          return { job: application, task: parts.catalogue.member(key)?.pod.name ?? key };
         },
         ofForeign({ tags = {} }) {
           const { 'kubernetes.io/meta/namespace': namespace = '', 'kubernetes.io/meta/podName': pod = '' } = tags;
@@ -34,42 +33,40 @@ export function privacyOf(parts: Parts, exists: (namespace: string) => boolean):
     async namespacesSeenBy(caller, candidates) {
       if ((await finder.sight(caller, [])).isOfAll) return undefined;
       // Rights in a namespace go with it, and a year's worth of deleted ones would each cost a review.
-      const namespaces = (await candidates()).filter(exists);
-      const sight = await finder.sight(caller, namespaces);
-      return namespaces.filter((namespace) => sight.has(namespace));
+      const namespaces = (await candidates()).flatMap((name) => namespaceNamed(name) ?? []);
+      const sight = await finder.sight(
+        caller,
+        namespaces.map(({ name }) => name),
+      );
+      return namespaces.flatMap(({ name, createdAt }) => (sight.has(name) ? { name, createdAt } : []));
     },
     async viewOfEvents(caller, filter) {
       const subject = filter.application === undefined ? undefined : await finder.find(caller, filter.application);
-      const sight = await finder.sight(
-        caller,
-        subject && parts.catalogue.jobsOf(subject.job.application).map((job) => job.namespace),
-      );
-      const admits = (event: Happening): boolean => isVisible(parts, event, sight) && isAbout(parts, event, subject);
+      const sight = await finder.sight(caller, subject && [subject.job.namespace]);
+      const admits = (event: Happening): boolean => isVisible(parts, event, sight) && isAbout(event, subject);
       return {
-        filter: { ...filter, application: subject?.job.application ?? filter.application, admits },
+        filter: { ...filter, application: subject?.job.id ?? filter.application, admits },
         describe: (record) => describe(parts, record, sight),
       };
     },
   };
 }
 
-function isVisible({ catalogue, finder }: Parts, event: Happening, sight: Sight): boolean {
+function isVisible({ catalogue }: Parts, event: Happening, sight: Sight): boolean {
   if (sight.isOfAll) return true;
   const application = applicationOf(event);
   // What is left is about nodes, queues and the configuration, which any caller may read.
   if (application === undefined) return !/^(foreign|tracker)-/.test(event.kind);
-  const member = catalogue.member(requestOf(event) ?? '');
-  return member ? sight.has(member.job.namespace) : finder.jobIdOf(application, sight) !== undefined;
+  const job = catalogue.job(application);
+  return job !== undefined && sight.has(job.namespace) && event.at >= job.knownSince;
 }
 
-function isAbout({ catalogue }: Parts, event: Happening, subject: Subject | undefined): boolean {
+function isAbout(event: Happening, subject: Subject | undefined): boolean {
   const uid = requestOf(event);
-  if (subject === undefined || uid === undefined) return true;
-  if (subject.only !== undefined) return uid === subject.only.pod.uid;
-  return (catalogue.member(uid)?.job ?? subject.job) === subject.job;
+  return subject?.only === undefined || uid === undefined || uid === subject.only.pod.uid;
 }
 
-function describe({ catalogue, finder }: Parts, record: DiagnosticRecord, sight: Sight): DescribedRecord {
+function describe({ catalogue }: Parts, record: DiagnosticRecord, sight: Sight): DescribedRecord {
   function named({ key }: AskRef): AskRef {
     const pod = catalogue.member(key)?.pod;
     const isSeen = pod !== undefined && sight.has(pod.namespace);
@@ -78,9 +75,5 @@ function describe({ catalogue, finder }: Parts, record: DiagnosticRecord, sight:
   const { event } = record;
   const shown = event.kind === 'preempted' ? { ...event, by: event.by && named(event.by) } : event;
   const described = describeRecord({ ...record, event: shown });
-  const { application, request } = described;
-  if (application === null) return described;
-  const member = catalogue.member(request ?? '');
-  const id = member?.job.id ?? finder.jobIdOf(application, sight) ?? application;
-  return { ...described, application: id, request: member?.pod.name ?? request };
+  return { ...described, request: catalogue.member(described.request ?? '')?.pod.name ?? described.request };
 }

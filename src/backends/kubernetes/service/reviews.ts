@@ -22,6 +22,7 @@ const TIMEOUT_MS = 15_000;
 
 export class Reviews {
   readonly #client: Client;
+  readonly #creationOf: (namespace: string) => number | undefined;
   readonly #tokens = new LruMap<Promise<Identity | undefined>>(KEPT.tokens, ANSWER_KEPT_MS);
   readonly #rights = new LruMap<Promise<boolean>>(KEPT.rights, ANSWER_KEPT_MS);
   /** Tokens that were good when last reviewed. A flood of others neither pushes them out nor holds them up. */
@@ -29,7 +30,8 @@ export class Reviews {
   readonly #strangers = new Line({ atOnce: 4, perClient: 32, inAll: 256 });
   readonly #users = new Line({ atOnce: 8, perClient: 256, inAll: 4096 });
 
-  constructor(client: Client) {
+  constructor(client: Client, creationOf: (namespace: string) => number | undefined) {
+    this.#creationOf = creationOf;
     this.#client = client;
   }
 
@@ -52,7 +54,8 @@ export class Reviews {
 
   /** Without a namespace, in all of them. */
   mayListPods(caller: Caller, namespace?: string): Promise<boolean> {
-    return this.#may(caller, { resourceAttributes: { verb: 'list', group: '', resource: 'pods', namespace } });
+    const resourceAttributes = { verb: 'list', group: '', resource: 'pods', namespace };
+    return this.#may(caller, { resourceAttributes }, this.#creationOf(namespace ?? ''));
   }
 
   /** Kubernetes' own components ask a scraper for this right, so most installations of Prometheus have it. */
@@ -63,10 +66,11 @@ export class Reviews {
     throw new Refusal('forbidden', `This needs the right ${rights}, which ${caller.user} lacks`);
   }
 
-  #may(caller: Caller, action: object): Promise<boolean> {
+  /** `createdAt` keeps an answer about a namespace from being used for a later one with the same name. */
+  #may(caller: Caller, action: object, createdAt = 0): Promise<boolean> {
     const { user, info, digest } = caller as Identity;
     const spec = { user, uid: info.uid, groups: info.groups, extra: info.extra, ...action };
-    return remember(this.#rights, `${digest} ${JSON.stringify(action)}`, async () => {
+    return remember(this.#rights, `${digest} ${createdAt} ${JSON.stringify(action)}`, async () => {
       const ask = (): Promise<V1SubjectAccessReview> => this.#post('authorization', 'subjectaccessreviews', spec);
       return (await this.#users.run(user, ask)).status?.allowed === true;
     });

@@ -6,7 +6,7 @@ import type { Parts } from './parts.js';
 import type { Subject } from './views.js';
 
 export function startGiver(parts: Parts): NonNullable<JobService['starts']> {
-  const { runtime, finder, catalogue } = parts;
+  const { runtime, finder } = parts;
   // The pod that a controller makes in place of a preempted one is a later arrival.
   const forecaster = new Forecaster(runtime, { requeues: false, asksByKey: true });
   return async (caller, jobs, patienceMs) => {
@@ -18,13 +18,12 @@ export function startGiver(parts: Parts): NonNullable<JobService['starts']> {
     const outlooks = await forecaster.outlooksOf(asked, patienceMs);
 
     const blockers = [...outlooks.values()].flatMap((each) => (each.kind === 'unknown' ? (each.blocker ?? []) : []));
-    const namespaces = blockers.flatMap((id) => catalogue.jobsOf(id).map(({ namespace }) => namespace));
-    const sight = await finder.sight(caller, [...new Set(namespaces)]);
+    const nameOf = await finder.namer(caller, blockers);
     const starts = new Map<string, StartEstimate>();
     for (const [{ id }, outlook] of outlooks) {
       const shown =
         outlook.kind === 'unknown' && outlook.blocker !== undefined
-          ? { ...outlook, blocker: finder.jobIdOf(outlook.blocker, sight) ?? UNNAMED_JOB }
+          ? { ...outlook, blocker: nameOf(outlook.blocker) ?? UNNAMED_JOB }
           : outlook;
       starts.set(id, wordStart(id, shown, { now: runtime.now() }));
     }
@@ -35,5 +34,5 @@ export function startGiver(parts: Parts): NonNullable<JobService['starts']> {
 /** A member of a gang with placeholders has no ask yet, and starts once they all have. */
 function inEngine({ taskOf }: Parts, { job, only }: Subject): Asked {
   const uid = only?.pod.uid;
-  return { application: job.application, key: uid && taskOf(uid)?.hold?.kind !== 'gang' ? uid : undefined };
+  return { application: job.id, key: uid && taskOf(uid)?.hold?.kind !== 'gang' ? uid : undefined };
 }

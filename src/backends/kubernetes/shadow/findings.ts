@@ -1,5 +1,6 @@
 // The tally of a shadow's comparisons, and its latest differences.
 import { Counter } from 'prom-client';
+import { jobIdOf, splitJobId } from '../../../history/model.js';
 import type { Caller } from '../../../runtime/jobs.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import {
@@ -19,6 +20,8 @@ export interface Finding {
 }
 
 const MOST_DIFFERENCES = 1000;
+
+const namespaceOf = ({ job }: Difference): string => splitJobId(job).namespace;
 
 export class Findings {
   readonly #runtime: Runtime;
@@ -51,7 +54,7 @@ export class Findings {
     if (kinds.size === 0) this.#count(kind);
     this.#counted.set(pod, kinds.add(kind));
 
-    const [job, lastAt] = [`${pod.namespace}/${pod.managed?.applicationId ?? ''}`, this.#runtime.now()];
+    const [job, lastAt] = [jobIdOf(pod.managed?.applicationId ?? '', pod.namespace), this.#runtime.now()];
     const key = `${kind} ${job}`;
     const earlier = this.#differences.get(key);
     const [pods, firstAt] = [Math.max(1, (earlier?.pods ?? 0) + Number(isNew)), earlier?.firstAt ?? lastAt];
@@ -66,13 +69,19 @@ export class Findings {
     return DIFFERENCE_KINDS.flatMap((kind) => this.#differences.get(`${kind} ${job}`) ?? []);
   }
 
+  /** Call it when a namespace has gone, so that a later one with its name does not see these. */
+  forget(namespace: string): void {
+    for (const [key, difference] of this.#differences) {
+      if (namespaceOf(difference) === namespace) this.#differences.delete(key);
+    }
+  }
+
   readerFor(finder: Finder): ReadShadow {
     return (caller) => this.#report(finder, caller);
   }
 
   async #report(finder: Finder, caller: Caller): Promise<ShadowReport> {
     const [all, totals] = [[...this.#differences.values()].reverse(), { ...this.#totals }];
-    const namespaceOf = ({ job }: Difference): string => job.slice(0, job.indexOf('/'));
     const sight = await finder.sight(caller, all.map(namespaceOf));
     const differences = all.filter((difference) => sight.has(namespaceOf(difference)));
     return { since: this.#runtime.startedAt, ...totals, differences };

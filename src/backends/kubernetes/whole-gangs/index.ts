@@ -95,7 +95,7 @@ export class WholeGangs {
   }
 }
 
-/** A gang's name has no slash. */
-function keyOf({ managed }: Pod): string {
-  return `${managed?.gang?.name ?? ''}/${managed?.applicationId ?? ''}`;
+/** Neither a namespace nor a gang's name has a slash. */
+function keyOf({ namespace, managed }: Pod): string {
+  return `${namespace}/${managed?.gang?.name ?? ''}/${managed?.applicationId ?? ''}`;
 }
