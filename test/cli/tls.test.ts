@@ -40,6 +40,7 @@ test("the owner's commands trust a server's certificate by themselves, and other
         env: { ALLOT_HOME: server.dir, ALLOT_TOKEN: token, ALLOT_CA_CERT: trusted },
       });
     expect((await remote(url, '')).stderr).toMatch(/is not trusted .*ALLOT_CA_CERT/);
+    expect((await remote(url.replace('https', 'http'), '')).stderr).toContain('use https://');
     expect((await remote(url, identity.cert)).exitCode).toBe(0);
     expect((await remote(url.replace('127.0.0.1', 'localhost'), authority.cert)).exitCode).toBe(0);
     expect((await remote(url, authority.cert)).stderr).toMatch(/is not trusted .*127\.0\.0\.1/);

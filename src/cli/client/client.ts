@@ -88,7 +88,10 @@ export class Client {
       }
       const wasCut = code === 'ECONNRESET' || code === 'EPIPE';
       const doubt = request.method && wasCut ? '; the request may or may not have taken effect' : '';
-      throw new Unreachable(`No answer from ${endpoint.url} (${message.trim()})${doubt}`);
+      // A port that speaks TLS hangs up on plain HTTP.
+      const mayWantTls = wasCut && endpoint.socket === undefined && endpoint.url.startsWith('http:');
+      const hint = mayWantTls ? "\nIf it has TLS, as the Helm chart's server does, use https://." : '';
+      throw new Unreachable(`No answer from ${endpoint.url} (${message.trim()})${doubt}${hint}`);
     }
   }
 
