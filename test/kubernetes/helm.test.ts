@@ -1,6 +1,6 @@
 // The real Helm installs the chart in a real API server. With no kubelet, its container is started by hand.
 import { X509Certificate } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { pino } from 'pino';
@@ -271,7 +271,7 @@ test('the release can take the ConfigMap over, and turning the webhook off unreg
   expect(env).toContainEqual({ name: 'NODE_OPTIONS', value: '--max-old-space-size=1072' });
 });
 
-test("a site's own certificate is served, and Allot then has no authority", async () => {
+test("a site's own certificate is served, and its renewal reaches clients and standbys", async () => {
   const own = await createAuthority(Date.now(), 86_400_000);
   const { cert, key } = await issueCertificate(own, '127.0.0.1');
   await secret('own', { 'tls.crt': cert, 'tls.key': key });
@@ -279,6 +279,14 @@ test("a site's own certificate is served, and Allot then has no authority", asyn
   expect(await installed()).not.toContain('Secret/allot-ca');
   const container = await startContainer(cluster, NAMESPACE);
   expect((await getOverTls(`${container.url}/readyz`, own.cert)).status).toBe(200);
+
+  const renewed = await issueCertificate(own, '127.0.0.1');
+  writeFileSync(container.placed('/run/secrets/tls/tls.key'), renewed.key);
+  writeFileSync(container.placed('/run/secrets/tls/tls.crt'), renewed.cert);
+  const { fingerprint256 } = new X509Certificate(renewed.cert);
+  await eventually(async () =>
+    expect(await kubectl('admin', `-n ${NAMESPACE} get lease allot -oyaml`)).toContain(fingerprint256),
+  );
   expect(await container.kill('SIGTERM')).toBe(0);
 });
 

@@ -15,6 +15,8 @@ export interface Container extends Program {
   readonly url: string;
   /** By the names that the Services use. */
   readonly ports: Readonly<Record<string, number>>;
+  /** Where a path in the container is on this machine. */
+  placed(path: string): string;
 }
 
 const PORT_FLAGS: Record<string, string> = { https: 'port', webhook: 'webhook-port', anonymous: 'anonymous-port' };
@@ -86,5 +88,5 @@ export async function startContainer(cluster: Cluster, namespace: string, host =
       if (status !== 200) throw new Error(body);
     });
   }
-  return Object.assign(program, { url: `https://${host}:${free.https ?? 0}`, ports: free });
+  return Object.assign(program, { url: `https://${host}:${free.https ?? 0}`, ports: free, placed });
 }
