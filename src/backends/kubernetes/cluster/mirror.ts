@@ -163,8 +163,9 @@ export class Mirror implements ClusterView {
       path: resourcePath('v1', 'namespaces'),
       keep: (raw, previous) => {
         this.#filters.setNamespace(raw);
-        const { name = '', creationTimestamp = 0, annotations = {} } = raw.metadata ?? {};
-        const createdAt = new Date(creationTimestamp).getTime();
+        const { metadata } = raw;
+        const [name, annotations] = [metadata?.name ?? '', metadata?.annotations ?? {}];
+        const createdAt = new Date(metadata?.creationTimestamp ?? 0).getTime();
         return { name, createdAt, ...readAnnotations(annotations, previous?.annotations) };
       },
       changed: (namespace, previous) => {
