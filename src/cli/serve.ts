@@ -1,9 +1,12 @@
 import { isIP } from 'node:net';
-import { resolve } from 'node:path';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
 import { InvalidArgumentError, Option, type Command } from 'commander';
+import { DIRECTORY_IN_HOME, readCredentialFiles, SHARED_FILES } from '../backends/local/credentials.js';
 import type { Resources } from '../resources/quantity.js';
 import { dataDirOf, type ConnectionOptions } from './client/connect.js';
 import { parseNamespace } from './cluster/options.js';
+import { Failure } from './failure.js';
 import { historyLocation, historyOption } from './history-location.js';
 import type { KubernetesSettings } from './server/kubernetes.js';
 import type { LocalSettings } from './server/local.js';
@@ -23,6 +26,7 @@ interface ServeFlags {
   readonly tlsKey?: string;
   readonly tlsIssue?: string[];
   readonly capacity?: Resources;
+  readonly shareGpus?: boolean;
   readonly gracePeriod?: number;
   readonly logLimit?: number;
   readonly detach?: boolean;
@@ -38,7 +42,7 @@ interface ServeFlags {
 }
 
 const SMALLEST_LOG_LIMIT = 1024;
-const LOCAL_FLAGS = ['config', 'settings', 'capacity', 'gracePeriod', 'logLimit', 'detach'];
+const LOCAL_FLAGS = ['config', 'settings', 'capacity', 'shareGpus', 'gracePeriod', 'logLimit', 'detach'];
 const KUBERNETES_FLAGS = ['kubeconfig', 'namespace', 'tlsIssue', 'schedulerName', 'shadow', 'webhook', 'webhookPort'];
 const WEBHOOK_PORT = 9089;
 
@@ -71,6 +75,7 @@ export function addServeCommand(program: Command): void {
       'in place of what is detected: vcore=8,memory=32Gi,nvidia.com/gpu=2',
       parseCapacity,
     )
+    .option('--share-gpus', 'hand out GPUs even if another server on this machine does')
     .option('--grace-period <time>', 'between TERM and KILL when a task is stopped (default: 10s)', duration(0, 1))
     .option('--log-limit <size>', 'the most output kept for one attempt (default: 100Mi)', parseLogLimit)
     .addOption(
@@ -112,6 +117,7 @@ export function addServeCommand(program: Command): void {
       if (flags.anonymousPort !== undefined && !(flags.anonymousRead && (cert ?? flags.tlsIssue))) {
         command.error('error: --anonymous-port needs --anonymous-read, and TLS on --port');
       }
+      if (command.getOptionValueSource('port') === 'default') refusePortOfSharedServer(flags.port);
       const settings = {
         host: flags.host,
         port: flags.port,
@@ -127,6 +133,15 @@ export function addServeCommand(program: Command): void {
       const { serve } = await import('./server/process.js');
       await serve(settings);
     });
+}
+
+/** While that server is down its port is free, and taking it would keep the server from coming back. */
+function refusePortOfSharedServer(port: number): void {
+  const { url } = readCredentialFiles(join(homedir(), DIRECTORY_IN_HOME), SHARED_FILES);
+  if (!url?.endsWith(`:${port}`)) return;
+  throw new Failure(
+    `Port ${port} is that of this machine's shared server; give a server of your own another with --port`,
+  );
 }
 
 function localSettings(flags: ServeFlags, command: Command): LocalSettings {
@@ -145,6 +160,7 @@ function localSettings(flags: ServeFlags, command: Command): LocalSettings {
     configFile: flags.config === undefined ? undefined : resolve(flags.config),
     settingsFile: flags.settings === undefined ? undefined : resolve(flags.settings),
     capacity: flags.capacity,
+    shareGpus: flags.shareGpus ?? false,
     graceMs: flags.gracePeriod,
     logLimitBytes: flags.logLimit,
   };

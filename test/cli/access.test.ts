@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { rmSync } from 'node:fs';
+import { mkdirSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -73,6 +73,15 @@ test('a user is told that the shared server is down, and calls nobody on its por
   }
   expect(calls.count).toBe(0);
   await shared.start();
+});
+
+test("a user's own server does not take the shared server's port by default", async () => {
+  const HOME = temporaryDirectory();
+  mkdirSync(join(HOME, '.allot'));
+  changeCredentialFiles(join(HOME, '.allot'), SHARED_FILES, { url: 'http://127.0.0.1:9080', token: 'allot_x' });
+  // The missing file ends a server that was not refused.
+  const { stderr } = await allot(['serve', '--config', join(HOME, 'none')], { env: { HOME, ALLOT_HOME: '' } });
+  expect(stderr).toContain("Port 9080 is that of this machine's shared server");
 });
 
 test("a killed server's address hides no shared server, and a follower keeps to the server that it began with", async (context) => {

@@ -11,6 +11,7 @@ import { pinFiles } from '../../sql/file-identity.js';
 import { UnsupportedProcessorError } from '../../sql/sqlite.js';
 import { LOCK_FILE, lockDataDirectory, prepareDataDirectory } from './data-directory.js';
 import { claimForThisHost, HOST_FILE, refuseIfOnAnotherHost, releaseClaim } from './host-claim.js';
+import { GpuClaim, gpusOfOtherServers, releaseGpus, type Holders } from './gpu-claims.js';
 import { Chronicle } from './jobs/chronicle.js';
 import { Dispatcher } from './jobs/dispatcher.js';
 import { GpuPool } from './jobs/gpu-pool.js';
@@ -22,7 +23,7 @@ import { Retention } from './jobs/retention.js';
 import { Jobs } from './jobs/service.js';
 import { refuseIfTasksAreForgotten } from './jobs/survivors.js';
 import { KeeperClient } from './keeper/client.js';
-import { detectMachine } from './machine.js';
+import { describeLeftOut, detectMachine, GPU } from './machine.js';
 import { monitorStorage } from './store/monitor.js';
 import { Store } from './store/store.js';
 import { Accounts } from './users/accounts.js';
@@ -35,6 +36,8 @@ export interface LocalBackendOptions {
   readonly runtime: Runtime;
   /** Overrides what is detected, type by type. */
   readonly capacity?: Resources;
+  /** Neither claims its GPUs nor leaves out those of other servers. */
+  readonly shareGpus?: boolean;
   /** Between TERM and KILL. */
   readonly graceMs?: number;
   /** Of each attempt. */
@@ -49,6 +52,8 @@ export interface LocalBackend {
   readonly jobs: JobService;
   readonly users: UserService;
   readonly recount: Recount;
+  /** Says which GPUs were left to other servers, if any were. */
+  readonly gpusLeftOut: string | undefined;
   /** Leaves the address where the owner's commands, and each user's, will find it. */
   publishAddress(url: string): Promise<void>;
   /** Running jobs go on, for the next server to adopt. */
@@ -98,11 +103,11 @@ export async function openLocalBackend(options: LocalBackendOptions): Promise<Lo
     onClose(monitorStorage(dataDir, store, runtime, logger));
     const users = await Users.open({ dataDir, store, accounts: await Accounts.open(), logger });
     tidyOnClose(() => users.withdrawAddress());
-    const { jobs, chronicle } = await openJobs({ ...options, dataDir }, { store, keeper, users }, onClose);
+    const { jobs, chronicle, gpusLeftOut } = await openJobs({ ...options, dataDir }, { store, keeper, users }, onClose);
     const retention = new Retention(dataDir, store, runtime, logger);
     onClose(() => retention.close());
     const recount: Recount = async (since, pace) => chronicle?.recount(since, pace);
-    return { jobs, users, recount, publishAddress: (url) => users.publishAddress(url), close };
+    return { jobs, users, recount, gpusLeftOut, publishAddress: (url) => users.publishAddress(url), close };
   } catch (error) {
     await close();
     throw error instanceof UnsupportedProcessorError ? new Refusal('unavailable', error.message) : error;
@@ -113,9 +118,11 @@ async function openJobs(
   options: LocalBackendOptions,
   { store, keeper, users }: { store: Store; keeper: KeeperClient; users: Users },
   onClose: OnClose,
-): Promise<{ jobs: Jobs; chronicle: Chronicle | undefined }> {
+): Promise<{ jobs: Jobs; chronicle: Chronicle | undefined; gpusLeftOut: string | undefined }> {
   const { dataDir, runtime, graceMs = DEFAULT_GRACE_MS, logLimitBytes = DEFAULT_LOG_LIMIT_BYTES } = options;
-  const machine = await detectMachine(options.capacity ?? {}, options.logger);
+  const findHolders = options.shareGpus ? undefined : () => gpusOfOtherServers(dataDir);
+  const machine = await detectMachine(options.capacity ?? {}, options.logger, findHolders);
+  if (machine.leftOut !== undefined) options.logger.warn(machine.leftOut);
   const drained = await store.read((db) =>
     db.selectFrom('settings').select('value').where('name', '=', 'drained').executeTakeFirst(),
   );
@@ -144,6 +151,8 @@ async function openJobs(
   // This hands the client every open attempt, which it must have before the keeper drops the records of all others.
   await store.flushed();
   await keeper.open(dispatcher);
+  if (options.shareGpus || options.capacity?.[GPU] === 0) releaseGpus(dataDir);
+  else if (machine.uuids.size > 0) onClose(claimGpus(options, machine.uuids, { keeper, users, gpus, placement }));
   runtime.onDecisions((decisions) => dispatcher.act(decisions));
   runtime.onEvents(() => dispatcher.restoreNodeIfGone());
 
@@ -151,5 +160,31 @@ async function openJobs(
   const forecaster = new Forecaster(runtime, { requeues: true, completes: true, held: dispatcher.heldJobs });
   const parts = { store, ledger, dispatcher, placement, users, logs, forecaster, runtime };
   const jobs = new Jobs(parts, stored.at(-1)?.row.submitted_at ?? 0);
-  return { jobs, chronicle };
+  return { jobs, chronicle, gpusLeftOut: machine.leftOut };
+}
+
+/** Returns a function that stops renewing the claim. */
+function claimGpus(
+  { dataDir, runtime, logger }: LocalBackendOptions,
+  uuids: ReadonlyMap<string, string>,
+  { keeper, users, gpus, placement }: { keeper: KeeperClient; users: Users; gpus: GpuPool; placement: Placement },
+): () => void {
+  function giveUp(holders: Holders): void {
+    const holderOf = (device: string): string | undefined => holders.get(uuids.get(device) ?? '');
+    const message = describeLeftOut(gpus.offered, holderOf);
+    if (message === undefined) return;
+    gpus.withdraw((device) => holderOf(device) !== undefined);
+    placement.setGpuCount(gpus.offered.length);
+    logger.warn(message);
+    runtime.notice({ level: 'warn', message, node: placement.nodeName });
+  }
+  const claimant = {
+    gpus: () => gpus.offeredOrHeld.flatMap((device) => uuids.get(device) ?? []),
+    keeperPid: () => keeper.pid,
+    isShared: () => users.isShared,
+    giveUp,
+  };
+  const claim = new GpuClaim(dataDir, claimant, logger);
+  users.onChange(() => claim.renew());
+  return () => claim.close();
 }

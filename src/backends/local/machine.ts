@@ -6,6 +6,7 @@ import type { Logger } from 'pino';
 import type { Resources } from '../../resources/quantity.js';
 import { codeOf, messageOf } from '../../runtime/errors.js';
 import { Refusal } from '../../runtime/jobs.js';
+import type { Holders } from './gpu-claims.js';
 
 export const GPU = 'nvidia.com/gpu';
 
@@ -18,6 +19,10 @@ export interface Machine {
   readonly capacity: Resources;
   /** As `CUDA_VISIBLE_DEVICES` names them. */
   readonly gpus: readonly string[];
+  /** Of each real GPU, by that name, whether it is offered or not. A made-up one has none. */
+  readonly uuids: ReadonlyMap<string, string>;
+  /** Says which GPUs were left to other servers, if any were. */
+  readonly leftOut: string | undefined;
 }
 
 export interface Card {
@@ -25,20 +30,47 @@ export interface Card {
   readonly uuid: string;
 }
 
-export async function detectMachine(overrides: Resources, logger: Logger): Promise<Machine> {
+export async function detectMachine(
+  overrides: Resources,
+  logger: Logger,
+  findHolders: () => Holders = () => new Map(),
+): Promise<Machine> {
   const wanted = overrides[GPU];
   if (wanted !== undefined && wanted > MAX_GPUS) {
     throw new Refusal('invalid', `A machine can have at most ${MAX_GPUS} of ${GPU}, not ${wanted}`);
   }
   const cards = wanted === 0 ? [] : await listCards(logger);
-  const gpus = chooseGpus(cards, process.env.CUDA_VISIBLE_DEVICES, wanted);
+  const visible = process.env.CUDA_VISIBLE_DEVICES;
+  const slices = visibleDevices(cards, visible ?? '').filter((device) => device.startsWith('MIG-'));
+  const uuids = new Map([
+    ...cards.map(({ index, uuid }) => [index, uuid] as const),
+    ...slices.map((id) => [id, id] as const),
+  ]);
+  const holders: Holders = uuids.size > 0 ? findHolders() : new Map();
+  const holderOf = (device: string): string | undefined => holders.get(uuids.get(device) ?? '');
+  const gpus = chooseGpus(cards, visible, wanted, (device) => holderOf(device) === undefined);
+  const leftOut = describeLeftOut(chooseGpus(cards, visible, wanted), holderOf);
   const capacity = {
     vcore: availableParallelism() * 1000,
     memory: Math.min(totalmem(), process.constrainedMemory() || Infinity),
-    ...(gpus.length > 0 && { [GPU]: gpus.length }),
     ...overrides,
+    ...((gpus.length > 0 || wanted !== undefined) && { [GPU]: gpus.length }),
   };
-  return { name: hostname(), capacity, gpus };
+  return { name: hostname(), capacity, gpus, uuids, leftOut };
+}
+
+/** Undefined if no other server holds any of the devices. */
+export function describeLeftOut(
+  devices: readonly string[],
+  holderOf: (device: string) => string | undefined,
+): string | undefined {
+  const holders = new Set(devices.flatMap((device) => holderOf(device) ?? []));
+  if (holders.size === 0) return undefined;
+  const shares = Array.from(holders, (holder) => {
+    const held = devices.filter((device) => holderOf(device) === holder);
+    return `${held.length === 1 ? 'GPU' : 'GPUs'} ${held.join(', ')}, held by ${holder}`;
+  });
+  return `Left out ${shares.join('; and ')}. To hand out the same GPUs as another server, start with --share-gpus`;
 }
 
 async function listCards(logger: Logger): Promise<Card[]> {
@@ -55,12 +87,20 @@ async function listCards(logger: Logger): Promise<Card[]> {
 }
 
 /** `visible` is the server's own `CUDA_VISIBLE_DEVICES`, and `wanted` a count that overrides what was detected. */
-export function chooseGpus(cards: readonly Card[], visible: string | undefined, wanted: number | undefined): string[] {
+export function chooseGpus(
+  cards: readonly Card[],
+  visible: string | undefined,
+  wanted: number | undefined,
+  isFree: (device: string) => boolean = () => true,
+): string[] {
   const usable = visible === undefined ? cards.map(({ index }) => index) : visibleDevices(cards, visible);
-  if (wanted === undefined) return cards.length > 0 ? usable : [];
-  const devices = new Set(usable.slice(0, wanted));
+  const free = usable.filter(isFree);
+  if (wanted === undefined) return cards.length > 0 ? free : [];
+  const devices = new Set(free.slice(0, wanted));
+  // Nothing is made up in place of a card that another server holds: a task would find no such device.
+  const count = devices.size + Math.max(0, wanted - usable.length);
   // Made-up devices are numbered after the real ones, so that a card hidden from the server is never handed out.
-  for (let index = cards.length; devices.size < wanted; index++) devices.add(String(index));
+  for (let index = cards.length; devices.size < count; index++) devices.add(String(index));
   return [...devices];
 }
 

@@ -30,6 +30,7 @@ export interface LocalSettings {
   readonly configFile: string | undefined;
   readonly settingsFile: string | undefined;
   readonly capacity: Resources | undefined;
+  readonly shareGpus: boolean;
   readonly graceMs: number | undefined;
   readonly logLimitBytes: number | undefined;
 }
@@ -66,7 +67,12 @@ export async function configureLocal(settings: LocalSettings, assembly: Assembly
     const history = new History(settings.history, runtime, loggers.get('history'));
     parts.push(history);
     await history.check();
-    const backend = await openLocalBackend({ ...options, takeOver: settings.takeOver, journal: history.journal });
+    const backend = await openLocalBackend({
+      ...options,
+      shareGpus: settings.shareGpus,
+      takeOver: settings.takeOver,
+      journal: history.journal,
+    });
     parts.push(backend, { close: () => runtime.stop() });
     await followFiles();
     const { jobs, users } = backend;
@@ -83,6 +89,7 @@ export async function configureLocal(settings: LocalSettings, assembly: Assembly
         const nodes = runtime.read((engine) => engine.nodes()).map((node) => formatAmounts(node.capacity));
         return [
           ['Capacity', nodes.join('; ')],
+          ...(backend.gpusLeftOut === undefined ? [] : [['GPUs', backend.gpusLeftOut] as [string, string]]),
           ['Queues', source.path],
           ['Data', dataDir],
           ['History', history.description],

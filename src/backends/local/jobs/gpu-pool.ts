@@ -1,10 +1,23 @@
 /** Which GPUs are in use. The engine only counts them, and never starts a task unless enough are free. */
 export class GpuPool {
-  readonly #devices: readonly string[];
+  #devices: readonly string[];
   readonly #held = new Set<string>();
 
   constructor(devices: readonly string[]) {
     this.#devices = devices;
+  }
+
+  get offered(): readonly string[] {
+    return this.#devices;
+  }
+
+  get offeredOrHeld(): string[] {
+    return [...new Set([...this.#devices, ...this.#held])];
+  }
+
+  /** Tasks that hold them go on. */
+  withdraw(isWithdrawn: (device: string) => boolean): void {
+    this.#devices = this.#devices.filter((device) => !isWithdrawn(device));
   }
 
   free(count: number): string[] {

@@ -14,7 +14,7 @@ import type { Follower } from '../../../runtime/forecast/index.js';
 import { Refusal, type JobRequest } from '../../../runtime/jobs.js';
 import { isQueueAsAsked } from '../../../runtime/queue-names.js';
 import type { Runtime } from '../../../runtime/runtime.js';
-import type { Machine } from '../machine.js';
+import { GPU, type Machine } from '../machine.js';
 import { OWN_UID } from '../programs.js';
 import type { AttemptRow } from '../store/schema.js';
 import type { Account } from '../users/accounts.js';
@@ -31,7 +31,7 @@ export interface Terms {
 
 export class Placement {
   readonly #runtime: Runtime;
-  readonly #machine: Machine;
+  #machine: Machine;
   readonly #admitted = new Set<LiveJob>();
   #partition: string | undefined;
   #drained: boolean;
@@ -50,6 +50,12 @@ export class Placement {
   setDrained(drained: boolean): void {
     this.#drained = drained;
     this.#runtime.use((engine) => engine.setDrained(this.nodeName, drained));
+  }
+
+  setGpuCount(count: number): void {
+    const capacity = { ...this.#machine.capacity, [GPU]: count };
+    this.#machine = { ...this.#machine, capacity };
+    this.#runtime.use((engine) => engine.resizeNode(this.nodeName, capacity));
   }
 
   /** Refused if such a job could never run. */

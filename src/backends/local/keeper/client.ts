@@ -36,11 +36,17 @@ export class KeeperClient {
   #whyNoKeeper: Obstacle | undefined;
   #listener: KeeperListener | undefined;
   #socket: Socket | undefined;
+  #pid: number | undefined;
   #closed = false;
 
   constructor(dataDir: string, logger: Logger) {
     this.#dataDir = dataDir;
     this.#logger = logger;
+  }
+
+  /** Of the keeper that it met last. */
+  get pid(): number | undefined {
+    return this.#pid;
   }
 
   /** Why tasks that were ordered have not started, if any are held up. They start by themselves once they can. */
@@ -109,7 +115,7 @@ export class KeeperClient {
         if (this.#closed) socket.destroySoon();
         else if (message.kind === 'synced') resolve();
         else if (message.kind !== 'hello') this.#hear(message);
-        else if (message.version === PROTOCOL_VERSION) this.#repeatOrders(socket);
+        else if (message.version === PROTOCOL_VERSION) this.#repeatOrders(socket, message.pid);
         else fail(message.version > PROTOCOL_VERSION ? fromANewerRelease(message.pid) : this.#setKeeperAside());
       });
     });
@@ -139,8 +145,9 @@ export class KeeperClient {
     }
   }
 
-  #repeatOrders(socket: Socket): void {
+  #repeatOrders(socket: Socket, pid: number): void {
     this.#socket = socket;
+    this.#pid = pid;
     for (const order of this.#orders.values()) this.#tell({ kind: 'run', order });
     this.#tell({ kind: 'sync' });
   }

@@ -29,6 +29,7 @@ export class Users implements UserService {
   readonly #byName = new Map<string, UserRow>();
   readonly #byHash = new Map<string, UserRow>();
   #address: string | null = null;
+  #onChange = (): void => undefined;
   #lastChange: Promise<unknown> = Promise.resolve();
 
   private constructor(parts: Parts) {
@@ -47,6 +48,15 @@ export class Users implements UserService {
     else changeCredentialFiles(dataDir, OWN_FILES, { token });
     users.withdrawAddress();
     return users;
+  }
+
+  /** Whether anyone but the owner has a token. */
+  get isShared(): boolean {
+    return [...this.#byName.keys()].some((name) => !this.#isOwner(name));
+  }
+
+  onChange(listener: () => void): void {
+    this.#onChange = listener;
   }
 
   authenticate(token: string): Caller | undefined {
@@ -84,6 +94,7 @@ export class Users implements UserService {
       const account = await this.accountOf(user).catch(() => undefined);
       await this.#parts.store.commit((db) => deleteUser(db, user));
       this.#forget(user);
+      this.#onChange();
       // The token is void already; this only tidies up.
       if (account) await changeCredentialsAtHome(account, { token: null, url: null }).catch(this.#warn);
     });
@@ -131,6 +142,7 @@ export class Users implements UserService {
       throw new Refusal('unavailable', `The token of ${name} cannot be written: ${messageOf(error)}`);
     }
     this.#remember(row);
+    this.#onChange();
     return row;
   }
 

@@ -1,0 +1,184 @@
+// Keeps the servers of one machine off each other's GPUs. Each names its cards in a file that the others read.
+// Files, unlike locks, outlast a server whose tasks run on, and their owner tells root's claim from a forged one.
+import { randomUUID } from 'node:crypto';
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import type { Logger } from 'pino';
+import { z } from 'zod';
+import { codeOf, messageOf } from '../../runtime/errors.js';
+import { currentBootId, findProcess, identityOfLiving } from './keeper/processes.js';
+import { OWN_UID } from './programs.js';
+
+/** Every user can add a file there and none can remove another's. It survives a restart of the machine. */
+const DIRECTORY = '/var/tmp';
+const FILE_NAME = /^allot-gpus-[\da-f-]{36}\.json$/;
+const LARGEST_FILE = 256 * 1024;
+const RENEWAL_MS = 1000;
+
+const claimSchema = z.object({
+  dataDir: z.string(),
+  /** By UUID. */
+  gpus: z.array(z.string().min(1)),
+  /** The server and its keeper, as `identityOfLiving` gives them. The keeper lives for as long as any task. */
+  processes: z.array(z.string()).max(2),
+  /** Root's server has users, who count on its GPUs also while it is down. */
+  isShared: z.boolean(),
+});
+
+type Claim = z.infer<typeof claimSchema> & { readonly uid: number; readonly path: string };
+
+/** Who holds each GPU, in words, by its UUID. */
+export type Holders = ReadonlyMap<string, string>;
+
+export interface Claimant {
+  /** The UUIDs of the GPUs that it offers or that its tasks hold. */
+  gpus(): string[];
+  keeperPid(): number | undefined;
+  isShared(): boolean;
+  /** It must stop offering these, if it still does. */
+  giveUp(holders: Holders): void;
+}
+
+/** The GPUs that a server which starts now must leave alone. */
+export function gpusOfOtherServers(dataDir: string): Holders {
+  return holdersIn(readClaims().filter((claim) => !isOwn(claim, dataDir) && isInForce(claim)));
+}
+
+/** For a server that no longer wants GPUs to itself. */
+export function releaseGpus(dataDir: string): void {
+  removeClaims((claim) => isOwn(claim, dataDir));
+}
+
+export class GpuClaim {
+  readonly #path = join(DIRECTORY, `allot-gpus-${randomUUID()}.json`);
+  readonly #dataDir: string;
+  readonly #claimant: Claimant;
+  readonly #logger: Logger;
+  readonly #timer = setInterval(() => this.renew(), RENEWAL_MS).unref();
+  #written: string | undefined;
+  #hasWarned = false;
+
+  constructor(dataDir: string, claimant: Claimant, logger: Logger) {
+    this.#dataDir = dataDir;
+    this.#claimant = claimant;
+    this.#logger = logger;
+    this.#attempt(() => {
+      this.#write();
+      removeClaims((claim) => claim.path !== this.#path && (isOwn(claim, dataDir) || !isInForce(claim)));
+    });
+    // Of two servers that start at once, at least one sees the other's file by now.
+    claimant.giveUp(gpusOfOtherServers(dataDir));
+  }
+
+  /** Brings the file up to date, and gives way to a server that root has started since. */
+  renew(): void {
+    this.#attempt(() => this.#write());
+    if (OWN_UID !== 0)
+      this.#claimant.giveUp(holdersIn(readClaims().filter((claim) => claim.uid === 0 && isInForce(claim))));
+  }
+
+  /** The file stays, and lapses by itself when the last task has ended. */
+  close(): void {
+    clearInterval(this.#timer);
+  }
+
+  #write(): void {
+    const claimant = this.#claimant;
+    const processes = [process.pid, claimant.keeperPid()].flatMap((pid) => (pid && identityOfLiving(pid)) || []);
+    const facts = { gpus: claimant.gpus(), processes, isShared: claimant.isShared() };
+    const text = JSON.stringify({ dataDir: this.#dataDir, ...facts });
+    // Whatever cleans the directory may have removed the file.
+    if (text === this.#written && fs.lstatSync(this.#path, { throwIfNoEntry: false })?.uid === OWN_UID) return;
+    const draft = join(DIRECTORY, `allot-${randomUUID()}.new`);
+    try {
+      fs.writeFileSync(draft, text, { flag: 'wx', mode: 0o644 });
+      fs.chmodSync(draft, 0o644);
+      fs.renameSync(draft, this.#path);
+      this.#written = text;
+    } finally {
+      fs.rmSync(draft, { force: true });
+    }
+  }
+
+  #attempt(change: () => void): void {
+    try {
+      change();
+    } catch (error) {
+      if (!this.#hasWarned) this.#logger.warn(`Other servers may not learn which GPUs are taken: ${messageOf(error)}`);
+      this.#hasWarned = true;
+    }
+  }
+}
+
+function isOwn(claim: Claim, dataDir: string): boolean {
+  return claim.uid === OWN_UID && claim.dataDir === dataDir;
+}
+
+function removeClaims(isObsolete: (claim: Claim) => boolean): void {
+  for (const claim of readClaims())
+    if (claim.uid === OWN_UID && isObsolete(claim)) fs.rmSync(claim.path, { force: true });
+}
+
+function readClaims(): Claim[] {
+  let names: string[];
+  try {
+    names = fs.readdirSync(DIRECTORY);
+  } catch {
+    // Writing there fails too, and that is reported.
+    return [];
+  }
+  return names.flatMap((name) => (FILE_NAME.test(name) ? (readClaim(join(DIRECTORY, name)) ?? []) : []));
+}
+
+/** Root opens only its own files, so no user can take a GPU from its server. Anyone may have put anything there. */
+function readClaim(path: string): Claim | undefined {
+  let fd: number | undefined;
+  try {
+    if (OWN_UID === 0 && fs.lstatSync(path).uid !== 0) return undefined;
+    fd = fs.openSync(path, fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK);
+    const file = fs.fstatSync(fd);
+    if (!file.isFile() || file.size > LARGEST_FILE || (OWN_UID === 0 && file.uid !== 0)) return undefined;
+    return { ...claimSchema.parse(JSON.parse(fs.readFileSync(fd, 'utf8'))), uid: file.uid, path };
+  } catch {
+    return undefined;
+  } finally {
+    if (fd !== undefined) fs.closeSync(fd);
+  }
+}
+
+function isInForce({ uid, isShared, dataDir, processes }: Claim): boolean {
+  return processes.some(isRunning) || (uid === 0 && isShared && mayExist(dataDir));
+}
+
+function isRunning(identity: string): boolean {
+  const pid = Number(/^[1-9]\d{0,8}(?= )/.exec(identity));
+  if (pid === 0) return false;
+  if (findProcess(pid)) return identityOfLiving(pid) === identity;
+  // With `hidepid`, /proc leaves out other users' processes.
+  try {
+    process.kill(pid, 0);
+    return false;
+  } catch (error) {
+    return codeOf(error) === 'EPERM' && identity.endsWith(currentBootId());
+  }
+}
+
+/** A user cannot look into root's home. */
+function mayExist(path: string): boolean {
+  try {
+    fs.statSync(path);
+    return true;
+  } catch (error) {
+    return codeOf(error) !== 'ENOENT';
+  }
+}
+
+function holdersIn(claims: readonly Claim[]): Holders {
+  return new Map(claims.flatMap((claim) => claim.gpus.map((uuid) => [uuid, describe(claim)] as const)));
+}
+
+/** Another user's text is kept out of the terminal. */
+function describe({ uid, isShared, dataDir, path }: Claim): string {
+  if (uid === 0 && isShared) return `this machine's shared server (${path})`;
+  return uid === OWN_UID ? `the server of ${dataDir}` : `a server of uid ${uid} (${path})`;
+}
