@@ -20,6 +20,7 @@ const CAUSES: readonly (readonly [code: RegExp, cause: string])[] = [
   [/^(SQLITE_IOERR|(58030|EIO)$)/, 'the disk is full or failing'],
   [/^(28...|42501|EACCES|EPERM)$/, 'access to it is denied'],
   [/^NO_SSE4_1$/, 'the processor lacks SSE4.1, which SQLite needs'],
+  [/^E[MN]FILE$/, 'too many files are open'],
   [/^3D000$/, 'it does not exist'],
   [
     /^(08...|57P0.|53300|ECONN\w+|EPIPE|ENOENT|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|ETIMEDOUT)$/,

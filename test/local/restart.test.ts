@@ -314,7 +314,9 @@ describe('when the keeper is killed', () => {
     await abandonJob(site);
     rmSync(recordsOf(site)[0]!);
     editDatabase(site, "update attempts set boot_id = 'an earlier boot'");
-    expect((await (await site.serve()).get('1')).state).toBe('lost');
+    const rebootedAt = Date.now();
+    const { state, endedAt } = await (await site.serve()).get('1');
+    expect([state, endedAt! < rebootedAt]).toEqual(['lost', true]);
     expect(site.lines('ran')).toEqual(['ran']);
   });
 });

@@ -100,7 +100,7 @@ export async function openLocalBackend(options: LocalBackendOptions): Promise<Lo
       );
       if (unfinished.length === 0) releaseClaim(dataDir);
     });
-    onClose(monitorStorage(dataDir, store, runtime, logger));
+    onClose(monitorStorage(dataDir, store, keeper, runtime, logger));
     const users = await Users.open({ dataDir, store, accounts: await Accounts.open(), logger });
     tidyOnClose(() => users.withdrawAddress());
     const { jobs, chronicle, gpusLeftOut } = await openJobs({ ...options, dataDir }, { store, keeper, users }, onClose);

@@ -50,12 +50,9 @@ export class KeeperClient {
   }
 
   /** Why tasks that were ordered have not started, if any are held up. They start by themselves once they can. */
-  get obstacle(): Obstacle | undefined {
-    return this.#whyNoKeeper ?? this.#obstacles.values().next().value;
-  }
-
-  obstacleTo(id: string): Obstacle | undefined {
-    return this.#obstacles.get(id);
+  get failure(): Error | undefined {
+    const obstacle = this.#whyNoKeeper ?? this.#obstacles.values().next().value;
+    return obstacle && Object.assign(new Error(obstacle.message), { code: obstacle.code });
   }
 
   /** Resolves once the listener has heard of every order so far that has already ended. */

@@ -24,10 +24,6 @@ function report(message: FromLauncher, onSent?: () => void): void {
 function start(id: string, launch: Launch): TaskHandle {
   return new Task(id, launch, parent, {
     started: (leader) => report({ kind: 'started', id, leader }),
-    postponed: (obstacle) => {
-      tasks.delete(id);
-      report({ kind: 'postponed', id, obstacle });
-    },
     output: (bytes, resume) => report({ kind: 'output', id, base64: bytes.toString('base64') }, resume),
     ended: (exit) => {
       tasks.delete(id);

@@ -21,8 +21,11 @@ export interface TaskExit {
 
 export interface TaskObserver {
   started(leader: Leader): void;
-  /** The command has not run, through no fault of its own. Nothing else is reported after this. */
-  postponed(obstacle: Obstacle): void;
+  /**
+   * The command has not run for a shortage of descriptors, memory or processes, and nothing else will be reported.
+   * A launcher fails the task instead: its user can cause that at will, and must not hold room unbilled.
+   */
+  postponed?(obstacle: Obstacle): void;
   /** The machine may be shutting down. */
   parentGotTerm(): void;
   /** No more is read from the task until `resume` is called. */
@@ -40,7 +43,6 @@ export interface TaskHandle {
 
 export type FromLauncher = { readonly id: string } & (
   | { readonly kind: 'started'; readonly leader: Leader }
-  | { readonly kind: 'postponed'; readonly obstacle: Obstacle }
   | { readonly kind: 'term' }
   | { readonly kind: 'output'; readonly base64: string }
   | { readonly kind: 'ended'; readonly exit: TaskExit }

@@ -136,7 +136,7 @@ export class Run {
         this.#save({ leader: { pid, birth } });
         this.#tell({ kind: 'started', id, at: this.#record.startedAt });
       },
-      postponed: ({ code, message }) => this.#undoStart({ code, message }),
+      postponed: (obstacle) => this.#undoStart(obstacle),
       parentGotTerm: () => this.parentGotTerm(),
       output: (bytes, resume) => {
         this.#log?.write(bytes);

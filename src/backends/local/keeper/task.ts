@@ -100,7 +100,7 @@ export class Task implements TaskHandle {
   }
 
   #reportUnstarted(error: unknown): void {
-    if (isShortage(error)) {
+    if (isShortage(error) && this.#observer.postponed) {
       // Node's own message would name the command, which not everyone may see.
       this.#observer.postponed({ code: codeOf(error), message: `cannot start a process: ${describe(error)}` });
       return;

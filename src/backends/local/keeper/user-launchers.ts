@@ -4,7 +4,7 @@ import type { Duplex } from 'node:stream';
 import { cleanEnvironment, programPath, type Identity } from '../programs.js';
 import { receive, send } from './channel.js';
 import type { TaskHandle, TaskExit, TaskObserver, Leader, ToLauncher } from './launcher.js';
-import type { Launch, Obstacle } from './protocol.js';
+import type { Launch } from './protocol.js';
 
 const IDLE_EXIT_MS = 10 * 60_000;
 const WAKE_INTERVAL_MS = 1000;
@@ -78,11 +78,10 @@ class UserLauncher {
     this.#process.kill('SIGCONT');
   }
 
-  #handle({ kind, id, leader, obstacle, base64, exit }: Record<string, unknown>): void {
+  #handle({ kind, id, leader, base64, exit }: Record<string, unknown>): void {
     const observer = typeof id === 'string' ? this.#tasks.get(id)?.observer : undefined;
     if (!observer) this.#channel.destroy();
     else if (kind === 'started' && isLeader(leader)) observer.started(leader);
-    else if (kind === 'postponed' && isObstacle(obstacle)) this.#remove(id as string)?.postponed(obstacle);
     else if (kind === 'term') observer.parentGotTerm();
     else if (kind === 'output' && typeof base64 === 'string')
       observer.output(Buffer.from(base64, 'base64'), () => undefined);
@@ -110,11 +109,6 @@ function isBetween(value: unknown, least: number, most: number): boolean {
 function isLeader(value: unknown): value is Leader {
   const { pid, birth } = fieldsOf(value);
   return isBetween(pid, 2, 2 ** 31 - 1) && typeof birth === 'string' && birth.length <= 64;
-}
-
-function isObstacle(value: unknown): value is Obstacle {
-  const { code, message } = fieldsOf(value);
-  return [code, message].every((text) => typeof text === 'string' && text.length <= 200);
 }
 
 function isExit(value: unknown): value is TaskExit {

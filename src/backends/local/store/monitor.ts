@@ -7,6 +7,7 @@ import type { Runtime } from '../../../runtime/runtime.js';
 import { storageProblemOf } from '../../../runtime/storage-failures.js';
 import { FileReplacedError } from '../../../sql/file-identity.js';
 import { LOG_DIRECTORY } from '../data-directory.js';
+import type { KeeperClient } from '../keeper/client.js';
 import { RUN_DIRECTORY } from '../keeper/protocol.js';
 import { OWN_UID } from '../programs.js';
 import type { Store } from './store.js';
@@ -14,9 +15,15 @@ import type { Store } from './store.js';
 const CHECK_INTERVAL_MS = 1000;
 
 /** Returns a function that ends the monitoring. */
-export function monitorStorage(dataDir: string, store: Store, runtime: Runtime, logger: Logger): () => void {
+export function monitorStorage(
+  dataDir: string,
+  store: Store,
+  keeper: KeeperClient,
+  runtime: Runtime,
+  logger: Logger,
+): () => void {
   const report = (): void => {
-    const failure = failureOfDirectory(dataDir) ?? store.failure;
+    const failure = failureOfDirectory(dataDir) ?? store.failure ?? keeper.failure;
     const problem = failure === undefined ? null : storageProblemOf(failure);
     if (problem?.message === runtime.storageProblem?.message) return;
     if (problem) logger.error({ dataDir, remedy: problem.remedy }, `${problem.message}; no task starts until it can`);
