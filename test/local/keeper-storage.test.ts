@@ -119,7 +119,7 @@ test('a lost task is billed until it was last alive, and a late one from its tru
   const server = await startServer();
   const numbersIn = (name: string) => readFileSync(join(server.dir, name), 'utf8').split(' ').map(Number);
   const lift = obstacles['the log cannot be opened']!(0, server.dataDir);
-  await server.reaches(await server.post({ resources: { memory: 1 } }), 'succeeded');
+  const first = await server.get(`/jobs/${await server.post({ resources: { vcore: 1000 } })}/wait`);
   const command = ['sh', '-c', 'echo $PPID $$ > part; mv part pids; exec sleep 600'];
   const id = await server.post({ command, cwd: server.dir, resources: { vcore: 1000 } });
   await eventually(async () => expect((await (await server.read('/healthz')).json()).status).toBe('failing'));
@@ -141,5 +141,6 @@ test('a lost task is billed until it was last alive, and a late one from its tru
   await eventually(async () =>
     expect(await server.get(`/history/jobs/${id}`)).toMatchObject({ state, startedAt, endedAt }),
   );
-  expect((await server.get('/usage')).rows).toMatchObject([{ used: { vcore: 1000 * (endedAt - startedAt) } }]);
+  const billedMs = first.endedAt - first.startedAt + (endedAt - startedAt);
+  expect((await server.get('/usage')).rows).toMatchObject([{ used: { vcore: 1000 * billedMs } }]);
 });
