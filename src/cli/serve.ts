@@ -39,11 +39,21 @@ interface ServeFlags {
   readonly shadow?: boolean;
   readonly webhook?: boolean;
   readonly webhookPort?: number;
+  readonly trustUserAnnotation?: boolean;
 }
 
 const SMALLEST_LOG_LIMIT = 1024;
 const LOCAL_FLAGS = ['config', 'settings', 'capacity', 'shareGpus', 'gracePeriod', 'logLimit', 'detach'];
-const KUBERNETES_FLAGS = ['kubeconfig', 'namespace', 'tlsIssue', 'schedulerName', 'shadow', 'webhook', 'webhookPort'];
+const KUBERNETES_FLAGS = [
+  'kubeconfig',
+  'namespace',
+  'tlsIssue',
+  'schedulerName',
+  'shadow',
+  'webhook',
+  'webhookPort',
+  'trustUserAnnotation',
+];
 const WEBHOOK_PORT = 9089;
 
 export function addServeCommand(program: Command): void {
@@ -109,6 +119,7 @@ export function addServeCommand(program: Command): void {
       `of the webhook and its Service (default: ${WEBHOOK_PORT})`,
       wholeNumber(1, 65_535),
     )
+    .option('--trust-user-annotation', "believe any pod's user.info, for sites whose own admission writes it")
     .action(async (flags: ServeFlags, command: Command) => {
       const { server } = command.optsWithGlobals<ConnectionOptions>();
       if (server !== undefined) command.error('error: --server is for clients; serve takes --host and --port');
@@ -176,6 +187,7 @@ function kubernetesSettings(flags: ServeFlags, command: Command): KubernetesSett
     tlsNames: flags.tlsIssue,
     shadow: flags.shadow ?? false,
     history: historyLocation(flags, command),
+    trustsUserAnnotation: flags.trustUserAnnotation ?? false,
     webhook: flags.webhook ? { host: flags.host, port: flags.webhookPort ?? WEBHOOK_PORT } : undefined,
   };
 }

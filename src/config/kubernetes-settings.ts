@@ -5,6 +5,7 @@ import { duration, flag, type Setting } from './setting-kinds.js';
 
 /** Unanchored RE2 expressions. */
 export interface ExpressionList {
+  readonly sources: readonly string[];
   readonly isEmpty: boolean;
   /** False for an empty list. */
   matches(name: string): boolean;
@@ -26,6 +27,7 @@ const integer = (fallback: number): Setting<number> => ({
 function compileList(sources: readonly string[]): ExpressionList {
   let compiled: RE2JS[] | undefined;
   return {
+    sources,
     isEmpty: sources.length === 0,
     matches: (name) => (compiled ??= sources.map((each) => RE2JS.compile(each))).some((each) => each.test(name)),
   };
@@ -75,6 +77,8 @@ export const ADMISSION_SETTINGS = {
   'admissionController.accessControl.systemUsers': expressions('^system:serviceaccount:kube-system:'),
   'admissionController.accessControl.externalUsers': expressions(),
   'admissionController.accessControl.externalGroups': expressions(),
+  'allot.admission.otherSchedulers': expressions(),
+  'allot.admission.systemNamespaces': expressions('^kube-system$'),
   // These name YuniKorn's own Services, and have no effect.
   'admissionController.webHook.amServiceName': text(''),
   'admissionController.webHook.schedulerServiceAddress': text(''),

@@ -53,9 +53,12 @@ service:
 yunikornService:
   enabled: true
 
-# Routes pods to Allot, records who made them, and refuses a bad configuration.
+# Routes pods to Allot, records who made them, and refuses what would pass a quota or break the configuration.
 webhook:
   enabled: true
+
+# Believe the user that any pod names. Only for a site whose own admission writes that annotation.
+trustUserAnnotation: false
 
 serviceMonitor:
   enabled: false

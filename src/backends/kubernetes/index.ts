@@ -7,10 +7,11 @@ import { observe } from '../../runtime/observe.js';
 import type { Contact, Replica } from '../../runtime/replica.js';
 import { Runtime } from '../../runtime/runtime.js';
 import type { ReadShadow } from '../../runtime/shadow.js';
-import { ApiError, connect, KubeconfigError, messageOf, type Client } from './client/index.js';
+import { ApiError, connect, KubeconfigError, messageOf, resourcePath, type Client } from './client/index.js';
 import { ConfigMaps } from './cluster/config-maps.js';
 import { Mirror } from './cluster/mirror.js';
-import { DEFAULT_SCHEDULER_NAMES, readSchedulerSettings } from './conventions/index.js';
+import { settleUsers } from './cluster/users.js';
+import { DEFAULT_SCHEDULER_NAMES, readAdmissionSettings, readSchedulerSettings } from './conventions/index.js';
 import { Filters } from './filters/index.js';
 import { openGroupResolver } from './groups/index.js';
 import { elect, ElectedReplica } from './leadership/index.js';
@@ -33,6 +34,8 @@ export interface ClusterSettings {
   readonly shadow: boolean;
   /** A shadow keeps none. */
   readonly history: string;
+  /** A pod's user name counts even if Allot's webhook has not vouched for it. */
+  readonly trustsUserAnnotation: boolean;
   /** Where to serve the admission webhooks. */
   readonly webhook: { readonly host: string; readonly port: number } | undefined;
 }
@@ -143,9 +146,12 @@ async function assemble(
   const replica = new ElectedReplica(leadership, runtime);
   const taskOf = (uid: string): TaskView | undefined => scheduler.task(uid);
   const shadow = options.shadow ? new Shadow({ runtime, filters, taskOf, closing: client.closing }) : undefined;
+  let admission = readAdmissionSettings(runtime.settings.raw, options.trustsUserAnnotation);
+  runtime.onSettings(({ raw }) => (admission = readAdmissionSettings(raw, options.trustsUserAnnotation)));
   const mirror = new Mirror(client, shadow?.keeper ?? filters, {
     schedulerNames,
     generateUniqueAppId: settings.generateUniqueAppId,
+    isSystemNamespace: (name) => name === namespace || admission.systemNamespaces.matches(name),
   });
   mirror.listen({ namespaceRemoved: (name) => shadow?.findings.forget(name) });
   const storage = followStorage(client, filters.storage);
@@ -160,7 +166,17 @@ async function assemble(
   const prospects = new Prospects(runtime, (uid) => filters.blockerOf(uid));
   const reports = new ClusterReporter({ client, runtime, prospects, logger });
   onClose(() => reports.close());
-  const service = openService({ client, mirror, runtime, prospects, taskOf, schedulerNames, notesOn: shadow?.notesOn });
+  const believesTemplates = options.webhook !== undefined || options.trustsUserAnnotation || options.shadow;
+  const service = openService({
+    believesTemplates,
+    client,
+    mirror,
+    runtime,
+    prospects,
+    taskOf,
+    schedulerNames,
+    notesOn: shadow?.notesOn,
+  });
   const services = { ...service.services, history, shadow: shadow?.findings.readerFor(service.finder) };
   const [actions, reporter] = shadow === undefined ? [writes, reports] : [shadow.actions, shadow.reporter];
   const scheduler: Scheduler = new Scheduler({
@@ -178,6 +194,11 @@ async function assemble(
   async function lead(): Promise<void> {
     const since = await leadership.elected;
     await Promise.all([mirror.caughtUp(since), storage.caughtUp(since), history?.restoreShares()]);
+    // A shadow reads user names as the scheduler that it follows does.
+    if (shadow === undefined) {
+      const leasePath = resourcePath('coordination.k8s.io/v1', 'leases', namespace, LEASE_NAME);
+      await settleUsers({ client, mirror, logger, leasePath, trustsAnnotation: options.trustsUserAnnotation });
+    }
     // A recount of a part would close the rest as lost.
     if (!(await scheduler.start())) return;
     history?.start(scheduler.recount);
@@ -185,7 +206,7 @@ async function assemble(
   }
   async function admit(address: NonNullable<ClusterSettings['webhook']>): Promise<void> {
     const { openWebhooks } = await import('./admission/index.js');
-    const seen = { settings: () => runtime.settings.raw, cluster: mirror };
+    const seen = { settings: () => admission, cluster: mirror, runtime, replica, taskOf };
     const webhooks = await openWebhooks({ ...address, ...seen, client, namespace, schedulerNames, logger });
     onClose(() => webhooks.close());
   }

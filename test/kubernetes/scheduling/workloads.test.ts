@@ -68,7 +68,8 @@ test('foreign pods, gates, cordons and unknown nodes', async () => {
   expect(await site.bound(gated)).toBe('closed');
 });
 
-test("a DaemonSet's pod takes its cordoned node, even from a pod that has opted out", async () => {
+test("a DaemonSet's pod in a system namespace takes its cordoned node, even from a pod that has opted out", async () => {
+  await site.reload({ 'allot.admission.systemNamespaces': '^default$' });
   await cluster.create(
     node('a', { cpu: '1' }),
     pod('stubborn', { annotations: { [`${YK}allow-preemption`]: 'false' } }),
@@ -87,6 +88,7 @@ test("a DaemonSet's pod takes its cordoned node, even from a pod that has opted 
   });
   await expectRunning(expect.stringMatching(/^agent-/));
   await cluster.remove(daemonSet);
+  await site.reload({});
 });
 
 test('a resize changes what is charged', async () => {

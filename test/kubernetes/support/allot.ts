@@ -27,6 +27,8 @@ export interface AllotOptions extends Release {
   readonly kubeconfig?: string;
   /** By default `/ws` needs no token, so that a test can read it while the API server is down. */
   readonly anonymousRead?: boolean;
+  /** By default a test without the webhook may name any user in a pod's annotation. */
+  readonly trustsUsers?: boolean;
   /** False resolves at once, and not when /readyz passes. */
   readonly ready?: boolean;
 }
@@ -67,6 +69,7 @@ export async function startAllot(cluster: Cluster, options: AllotOptions = {}): 
   const port = await freePort();
   const serve = ['serve', '--kubernetes', '--kubeconfig', kubeconfig, '--namespace', namespace, '--port', `${port}`];
   if (anonymousRead) serve.push('--anonymous-read');
+  if (options.trustsUsers ?? !args.includes('--webhook')) serve.push('--trust-user-annotation');
   const home = { ALLOT_HOME: join(cluster.dir, `allot-${port}`), ...env };
   const program = cluster.run(process.execPath, [...nodeArgs, MAIN, ...serve, ...args], home);
   const url = `http://127.0.0.1:${port}`;

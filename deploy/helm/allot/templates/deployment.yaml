@@ -21,7 +21,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- /* Neither Allot's webhook nor YuniKorn's takes a pod with `app: yunikorn` from the default scheduler. */}}
+        {{- /* Beside a shadow, YuniKorn's webhook does not take a pod with `app: yunikorn` from the default scheduler. */}}
         {{- merge (include "allot.labels" . | fromYaml) (dict "app" "yunikorn") .Values.podLabels | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
@@ -99,6 +99,9 @@ spec:
             {{- end }}
             {{- if .Values.anonymousRead }}
             - --anonymous-read
+            {{- end }}
+            {{- if .Values.trustUserAnnotation }}
+            - --trust-user-annotation
             {{- end }}
             {{- if .Values.shadow }}
             - --shadow

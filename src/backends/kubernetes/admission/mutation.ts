@@ -1,87 +1,79 @@
-// What the webhook does to a pod, or to the pod template of a workload.
+// What the webhook does to a pod, or to the pod template of a workload. The API server calls it a second time if a
+// later webhook changes the object, so it must take back whatever of its own would outrank that change.
+import { Sizes } from '../cluster/sizes.js';
 import {
   ANNOTATIONS,
-  classAllowsPreemption,
   generatedApplicationId,
   LABELS,
   NAMESPACE_ANNOTATIONS,
-  statedAllowPreemption,
   statedApplicationId,
   type AdmissionSettings,
   type Metadata,
   type TextMap,
-  type UserInfo,
 } from '../conventions/index.js';
-import { isSystemUser, objectionToClaim } from './identity.js';
-import { ALLOWED, type AdmissionRequest, type AdmittedObject, type PodTemplate, type Verdict } from './review.js';
+import { callerOf, claimIn, isSystemUser, judgeUser, podIn } from './identity.js';
+import { ALLOWED, type AdmissionRequest, type AdmittedObject, type Verdict } from './review.js';
 
 export interface Surroundings {
   readonly settings: AdmissionSettings;
-  /** Written to each pod. */
+  readonly schedulerNames: readonly string[];
+  /** The one that is written to each pod. */
   readonly schedulerName: string;
   /** The name that the API server knows Allot by. */
   readonly ownUser: string;
+  readonly ownNamespace: string;
   /** The annotations of the request's namespace. */
   readonly namespace: TextMap;
-  /** Undefined if it has not been seen yet. */
-  priorityClass(name: string): Metadata | undefined;
 }
 
 export function mutate(request: AdmissionRequest, around: Surroundings): Verdict {
   const { settings } = around;
+  const { object, oldObject, namespace } = request;
   const { kind } = request.kind;
-  const caller: UserInfo = { user: request.userInfo.username, groups: request.userInfo.groups };
-  const { path, pod } = podIn(kind, request.object);
+  const caller = callerOf(request);
+  const { path, pod } = podIn(kind, object);
   // Allot makes only placeholders, which are complete as they are.
   if (pod === undefined || caller.user === around.ownUser) return ALLOWED;
 
-  const claim = claimOf(pod);
-  const isNew = request.operation === 'CREATE';
-  if (!isNew && claim === claimOf(request.oldObject && podIn(kind, request.oldObject).pod)) return ALLOWED;
-  if (!isNew && kind === 'Pod') {
-    return { allowed: false, message: `the annotation ${ANNOTATIONS.userInfo} of a pod cannot be changed` };
+  const verdict = judgeUser(request, settings);
+  const claim = claimIn(kind, object);
+  const isUserUnchanged = Boolean(oldObject) && claim === claimIn(kind, oldObject);
+  if (!verdict.allowed || isUserUnchanged || !isRouted(request, around)) return verdict;
+  if (kind === 'Pod' && isNodeHelper(object, around)) return ALLOWED;
+
+  // A controller's name on a tenant's pods would lend them its queues. And a Deployment whose ReplicaSet differed from
+  // its template would make new ones without end.
+  const isOwned = kind === 'ReplicaSet' || object.metadata.ownerReferences !== undefined;
+  const isControllers = isOwned && isSystemUser(caller, settings);
+  const set: Record<string, unknown> = {};
+  // An update that drops the stamp, as `kubectl replace` does, is stamped too.
+  if (claim === undefined && !settings.bypassAuth && !isControllers) {
+    set[`${path}/metadata/annotations`] = {
+      ...pod.metadata.annotations,
+      [ANNOTATIONS.userInfo]: JSON.stringify(caller),
+    };
   }
-  // A changed template is checked like a new one, since its controller's pods will be trusted.
-  const objection = claim === undefined ? undefined : objectionToClaim(claim, caller, settings);
-  if (objection !== undefined) return { allowed: false, message: objection };
-  if (isSchedulersOwn(pod, request.namespace, around) || !isProcessed(request.namespace, around)) return ALLOWED;
-
-  // A Deployment whose ReplicaSet differed from its template would make new ones without end.
-  const isDeploymentsOwn = kind === 'ReplicaSet' && isSystemUser(caller, settings);
-  // An update that drops the stamp, as `kubectl replace` does, would give the pods to their controller.
-  const isStamped = claim === undefined && !settings.bypassAuth && !isDeploymentsOwn;
-  const annotations = { ...pod.metadata.annotations };
-  if (isStamped) annotations[ANNOTATIONS.userInfo] = JSON.stringify(caller);
-  if (kind !== 'Pod') {
-    return isStamped ? { allowed: true, set: { [`${path}/metadata/annotations`]: annotations } } : ALLOWED;
+  if (kind === 'Pod') {
+    set['/spec/schedulerName'] = around.schedulerName;
+    if (isLabelled(namespace, around)) set['/metadata/labels'] = labelsFor(pod.metadata, namespace, settings);
   }
-
-  const set = { '/spec/schedulerName': around.schedulerName, '/metadata/annotations': annotations };
-  if (!isLabelled(request.namespace, around)) return { allowed: true, set };
-  const mayBePreempted = statedAllowPreemption(pod.metadata) ?? classVerdict(request.object, around);
-  if (mayBePreempted !== undefined) annotations[ANNOTATIONS.allowPreemption] = String(mayBePreempted);
-  return { allowed: true, set: { ...set, '/metadata/labels': labelsFor(pod.metadata, request.namespace, settings) } };
+  return { allowed: true, set };
 }
 
-function podIn(kind: string, object: AdmittedObject): { path: string; pod: PodTemplate | undefined } {
-  if (kind === 'Pod') return { path: '', pod: object };
-  if (kind === 'CronJob')
-    return { path: '/spec/jobTemplate/spec/template', pod: object.spec?.jobTemplate?.spec.template };
-  return { path: '/spec/template', pod: object.spec?.template };
-}
-
-function claimOf(pod: PodTemplate | null | undefined): string | undefined {
-  return pod?.metadata.annotations?.[ANNOTATIONS.userInfo];
-}
-
-/** A scheduler whose own pods waited for it could never start. */
-function isSchedulersOwn({ metadata, spec }: PodTemplate, namespace: string, { ownUser }: Surroundings): boolean {
-  const account = `system:serviceaccount:${namespace}:${spec?.serviceAccountName ?? 'default'}`;
-  return metadata.labels?.app === 'yunikorn' || account === ownUser;
-}
-
-function isProcessed(name: string, { namespace, settings }: Surroundings): boolean {
+/** Whether it is Allot's to schedule. Allot's own pods are not, or it could never start. */
+export function isRouted({ namespace: name, object }: AdmissionRequest, around: Surroundings): boolean {
+  const { namespace, settings, schedulerNames } = around;
+  const scheduler = object.spec?.schedulerName;
+  const isOthers =
+    scheduler !== undefined && !schedulerNames.includes(scheduler) && settings.otherSchedulers.matches(scheduler);
+  if (name === around.ownNamespace || isOthers) return false;
   return isChosen(name, namespace[NAMESPACE_ANNOTATIONS.enable], settings.processNamespaces, settings.bypassNamespaces);
+}
+
+/** Storage drivers and the like put such pods straight on a node. They request nothing, so they need no queue. */
+function isNodeHelper(pod: AdmittedObject, { schedulerNames }: Surroundings): boolean {
+  if (pod.spec?.nodeName === undefined || schedulerNames.includes(pod.spec.schedulerName ?? '')) return false;
+  return Object.keys(new Sizes().ofPod(pod as object)).every((type) => type === 'pods');
 }
 
 function isLabelled(name: string, { namespace, settings }: Surroundings): boolean {
@@ -96,18 +88,13 @@ function isChosen(name: string, override: string | undefined, included: List, ex
   return (included.isEmpty || included.matches(name)) && !excluded.matches(name);
 }
 
-/** Undefined for a class so new that only the scheduler will know it in time. */
-function classVerdict({ spec }: AdmittedObject, around: Surroundings): boolean | undefined {
-  if (!spec?.priorityClassName) return true;
-  const priorityClass = around.priorityClass(spec.priorityClassName);
-  return priorityClass && classAllowsPreemption(priorityClass);
-}
-
 function labelsFor(metadata: Metadata, namespace: string, settings: AdmissionSettings): TextMap {
-  const labels = { ...metadata.labels };
-  if (statedApplicationId(metadata) === undefined) {
-    labels[LABELS.applicationId] = generatedApplicationId(namespace, settings.generateUniqueAppId);
-  }
+  const generated = generatedApplicationId(namespace, settings.generateUniqueAppId);
+  const idKeys: readonly string[] = [LABELS.applicationId, LABELS.legacyApplicationId];
+  const labels = Object.fromEntries(
+    Object.entries(metadata.labels ?? {}).filter(([key, value]) => !(idKeys.includes(key) && value === generated)),
+  );
+  if (statedApplicationId({ ...metadata, labels }) === undefined) labels[LABELS.applicationId] = generated;
   if (labels[LABELS.applicationId]) labels[LABELS.legacyApplicationId] = labels[LABELS.applicationId];
   if (labels[LABELS.queue]) labels[LABELS.legacyQueue] = labels[LABELS.queue];
   return labels;

@@ -2,18 +2,22 @@
 import { z } from 'zod';
 
 const textMap = z.record(z.string(), z.string()).optional();
-const metadata = z.object({ labels: textMap, annotations: textMap }).default({});
-const template = z.object({ metadata, spec: z.object({ serviceAccountName: z.string().optional() }).optional() });
+const text = z.string().optional();
+const metadata = z
+  .object({ uid: text, labels: textMap, annotations: textMap, ownerReferences: z.array(z.object({})).optional() })
+  .default({});
+const template = z.object({ metadata });
 
-/** A pod, a workload or a ConfigMap. */
+/** A pod, a workload, a binding or a ConfigMap. A pod keeps the rest of its spec and its status, which give its size. */
 const object = z.object({
   metadata,
   data: textMap,
   binaryData: textMap,
+  status: z.unknown().optional(),
   spec: z
-    .object({
-      serviceAccountName: z.string().optional(),
-      priorityClassName: z.string().optional(),
+    .looseObject({
+      schedulerName: text,
+      nodeName: text,
       template: template.optional(),
       jobTemplate: z.object({ spec: z.object({ template }) }).optional(),
     })
@@ -30,7 +34,14 @@ export const admissionReview = z.object({
     userInfo: z.object({ username: z.string().default(''), groups: z.array(z.string()).default([]) }),
     object,
     oldObject: object.nullish(),
+    dryRun: z.boolean().nullish(),
+    /** Set by a standby that passes the request on to the leader. */
+    isForwarded: z.boolean().optional(),
   }),
+});
+
+export const reviewAnswer = z.object({
+  response: z.object({ allowed: z.boolean(), status: z.object({ message: z.string() }).optional() }),
 });
 
 export type AdmissionRequest = z.infer<typeof admissionReview>['request'];
@@ -43,6 +54,7 @@ export type Verdict =
   | { readonly allowed: true; readonly set?: Readonly<Record<string, unknown>>; readonly warnings?: readonly string[] };
 
 export const ALLOWED: Verdict = { allowed: true };
+export const refused = (message: string): Verdict => ({ allowed: false, message });
 
 export function answerTo({ uid }: AdmissionRequest, verdict: Verdict): object {
   const review = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview' };

@@ -7,7 +7,7 @@ import { Refusal } from '../../../runtime/jobs.js';
 import type { KeyPair } from './certificates.js';
 import { admissionReview, answerTo, type AdmissionRequest, type Verdict } from './review.js';
 
-export type Judge = (request: AdmissionRequest) => Promise<Verdict>;
+export type Judge = (request: AdmissionRequest) => Verdict | Promise<Verdict>;
 
 export interface WebhookServer {
   readonly port: number;
@@ -16,8 +16,8 @@ export interface WebhookServer {
   close(): Promise<void>;
 }
 
-/** The API server takes objects of 3 MiB, and an update carries two. */
-const MAX_REVIEW_BYTES = 8 * 2 ** 20;
+/** An update carries two objects of up to 1.5 MiB, and JSON may spend six bytes on a character such as `<`. */
+const MAX_REVIEW_BYTES = 20 * 2 ** 20;
 /** Longer than the API server keeps an idle connection. If both ends closed one at once, a pod would pass unseen. */
 const KEEP_ALIVE_MS = 120_000;
 const REQUEST_TIMEOUT_MS = 30_000;
@@ -40,7 +40,7 @@ export async function serveWebhooks(
   });
   app.get('/health', () => 'ok');
   for (const [path, judge] of Object.entries(judges)) {
-    app.post(path, async ({ body }, reply) => {
+    app.post(`/${path}`, async ({ body }, reply) => {
       const review = admissionReview.safeParse(body);
       if (!review.success) {
         const fault = z.prettifyError(new z.ZodError(review.error.issues.slice(0, 1)));
@@ -50,8 +50,9 @@ export async function serveWebhooks(
       try {
         return answerTo(request, await judge(request));
       } catch (error) {
-        logger.warn({ path, cause: messageOf(error) }, 'an object is admitted unchecked');
-        return answerTo(request, { allowed: true, warnings: ['Allot could not check this object; its log says why'] });
+        logger.warn({ path, cause: messageOf(error) }, 'cannot check an object');
+        // The webhook's failurePolicy decides what becomes of it.
+        return reply.code(500).send({ message: 'Allot could not check this object; its log says why' });
       }
     });
   }

@@ -1,6 +1,7 @@
 // The cluster as far as scheduling needs it, kept up to date on every replica.
 import { isDeepStrictEqual } from 'node:util';
 import type { V1Namespace, V1Node, V1Pod, V1PodDisruptionBudget, V1PriorityClass } from '@kubernetes/client-node';
+import type { Resources } from '../../../resources/quantity.js';
 import { follow, resourcePath, type Client, type Follower } from '../client/index.js';
 import { ANNOTATIONS } from '../conventions/index.js';
 import type { RawNode } from '../filters/raw.js';
@@ -22,6 +23,9 @@ import { readAnnotations } from './namespaces.js';
 import { PodGroups } from './pod-groups.js';
 import { PodReader, type PodReaderOptions } from './pods.js';
 import { withinRange } from './quantity.js';
+
+/** The API server has stored a resize by then, or refused it. */
+const RESIZE_TIMEOUT_MS = 15_000;
 
 /** Keeps other parts of the same objects, and hears of each version before the listeners do. */
 export interface RawKeeper {
@@ -78,6 +82,25 @@ export class Mirror implements ClusterView {
     this.#listeners.push(listener);
   }
 
+  /** From now on, a user name counts only on a pod that was created since that time, or is among those kept. */
+  vouchForUsers(since: number, kept: ReadonlySet<Pod>): void {
+    this.#reader.vouchedSince = since;
+    for (const pod of this.pods()) {
+      if (pod.managed && pod.createdAt < since && !kept.has(pod)) pod.managed = this.#reader.disown(pod.managed);
+    }
+  }
+
+  /** Charges a resize that admission has allowed at once, so that its room is not given out twice. */
+  expectResize(pod: Pod, size: Resources): void {
+    const tell = (): void => this.#listeners.forEach((listener) => listener.podChanged?.(pod));
+    const takeBack = this.#reader.expectResize(pod, size);
+    tell();
+    setTimeout(() => {
+      takeBack();
+      if (!pod.isDeleted) tell();
+    }, RESIZE_TIMEOUT_MS).unref();
+  }
+
   pod(namespace: string, name: string): Pod | undefined {
     return this.#pods.get(`${namespace}/${name}`);
   }
@@ -96,6 +119,10 @@ export class Mirror implements ClusterView {
 
   namespace(name: string): Namespace | undefined {
     return this.#namespaces.get(name);
+  }
+
+  namespaces(): Iterable<Namespace> {
+    return this.#namespaces.values();
   }
 
   priorityClass(name: string): PriorityClass | undefined {

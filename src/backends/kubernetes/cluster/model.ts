@@ -71,6 +71,8 @@ export interface Managed extends Extensions {
   readonly queue: string;
   readonly user: string;
   readonly groups: readonly string[];
+  /** The user that it names, if admission has not vouched for that. It is then `nobody`'s. */
+  readonly unvouchedUser?: string;
   /** Says which labels and annotations disagree or are not known, if any. */
   readonly conflict: string | undefined;
   readonly isPlaceholder: boolean;
@@ -86,7 +88,7 @@ export interface Managed extends Extensions {
   readonly gracePeriodMs: number;
   readonly priorityClass: string | undefined;
   readonly imagePullSecrets: readonly string[];
-  /** The node of a DaemonSet's pod. */
+  /** The node of a DaemonSet's pod, in one of the system's namespaces. */
   readonly requiredNode: string | undefined;
 }
 

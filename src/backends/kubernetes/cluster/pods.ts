@@ -7,7 +7,9 @@ import {
   BINDING_NOTES,
   conflictIn,
   extensionsOf,
+  isNobody,
   isPlaceholder,
+  NOBODY,
   PREEMPTED,
   queueOf,
   statedAllowPreemption,
@@ -16,6 +18,7 @@ import {
   type Extensions,
   type Metadata,
 } from '../conventions/index.js';
+import type { Resources } from '../../../resources/quantity.js';
 import type { RawPod } from '../filters/raw.js';
 import { Interner, isSameMap } from './interner.js';
 import { isFinished, type Ending, type Labels, type Managed, type Owner, type Pod, type Scheduled } from './model.js';
@@ -31,14 +34,20 @@ const LONGEST_MESSAGE = 1024;
 export interface PodReaderOptions {
   readonly schedulerNames: readonly string[];
   readonly generateUniqueAppId: boolean;
+  /** Only there does a DaemonSet's pod require its node, and so preempt regardless of guarantees. */
+  readonly isSystemNamespace?: (name: string) => boolean;
 }
 
 export class PodReader {
   readonly sizes = new Sizes();
+  /** The user name of a pod that is older than this does not count. Only the leader knows the time. */
+  vouchedSince = -Infinity;
   readonly #options: PodReaderOptions;
   readonly #texts = new Interner<string>();
   readonly #owners = new Interner<Owner>();
   readonly #managed = new Interner<Managed>();
+  /** Resizes that admission has allowed and the watch has not shown yet. */
+  readonly #resizes = new Map<Pod, { readonly allowed: Resources; seen: Resources }>();
 
   constructor(options: PodReaderOptions) {
     this.#options = options;
@@ -85,7 +94,7 @@ export class PodReader {
     pod.resourceVersion = metadata.resourceVersion ?? '';
     if (!isSameMap(labels, metadata.labels ?? NO_LABELS)) pod.labels = this.#shareValues(metadata.labels ?? {});
     else if (raw.metadata?.labels !== undefined) raw.metadata.labels = labels;
-    const size = this.sizes.ofPod(raw);
+    const size = this.#withResize(pod, this.sizes.ofPod(raw));
     if (!isSameMap(resources, size)) pod.resources = size;
     if (spec?.nodeName && node === undefined) pod.node = this.#share(spec.nodeName);
     const { phase: reported } = status;
@@ -120,8 +129,38 @@ export class PodReader {
     );
   }
 
+  /** Makes it `nobody`'s. */
+  disown(managed: Managed): Managed {
+    if (isNobody(managed)) return managed;
+    return this.#intern({ ...managed, ...NOBODY, unvouchedUser: managed.user });
+  }
+
+  /** Counts the pod as at least this large until the watch shows it so. The result takes that back, if it has not. */
+  expectResize(pod: Pod, size: Resources): () => void {
+    const resize = { allowed: largerOf(pod.resources, size), seen: this.#resizes.get(pod)?.seen ?? pod.resources };
+    this.#resizes.set(pod, resize);
+    pod.resources = resize.allowed;
+    return () => {
+      if (this.#resizes.get(pod) !== resize) return;
+      this.#resizes.delete(pod);
+      pod.resources = resize.seen;
+    };
+  }
+
+  #withResize(pod: Pod, seen: Resources): Resources {
+    const resize = this.#resizes.get(pod);
+    if (resize === undefined) return seen;
+    resize.seen = seen;
+    const size = largerOf(seen, resize.allowed);
+    if (isSameMap(size, seen)) this.#resizes.delete(pod);
+    return size;
+  }
+
   #readManaged({ metadata = {}, spec }: RawPod): Managed {
-    const { annotations = {}, ownerReferences } = metadata;
+    const { annotations = {}, ownerReferences, namespace = '' } = metadata;
+    const isSystemDaemon =
+      ownerReferences?.some(({ kind }) => kind === 'DaemonSet') === true &&
+      this.#options.isSystemNamespace?.(namespace);
     const terms = spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
     const named = terms
       ?.flatMap(({ matchFields = [] }) => matchFields)
@@ -146,8 +185,13 @@ export class PodReader {
       gracePeriodMs: 1000 * (spec?.terminationGracePeriodSeconds ?? 0),
       priorityClass: spec?.priorityClassName,
       imagePullSecrets: spec?.imagePullSecrets?.flatMap(({ name }) => name || []) ?? [],
-      requiredNode: ownerReferences?.some(({ kind }) => kind === 'DaemonSet') ? named?.values?.[0] : undefined,
+      requiredNode: isSystemDaemon ? named?.values?.[0] : undefined,
     };
+    const isVouched = (timeOf(metadata.creationTimestamp) ?? 0) >= this.vouchedSince;
+    return this.#intern(isVouched ? managed : this.disown(managed));
+  }
+
+  #intern(managed: Managed): Managed {
     return this.#managed.get(JSON.stringify(managed), () => managed);
   }
 
@@ -173,6 +217,10 @@ export class PodReader {
 function withNewTerms(managed: Managed, metadata: Metadata): Managed {
   const { gang } = extensionsOf(metadata);
   return gang?.name !== managed.gang?.name || isDeepStrictEqual(gang, managed.gang) ? managed : { ...managed, gang };
+}
+
+function largerOf(a: Resources, b: Resources): Resources {
+  return Object.fromEntries(Object.keys({ ...a, ...b }).map((type) => [type, Math.max(a[type] ?? 0, b[type] ?? 0)]));
 }
 
 function grantedIn({ annotations }: Metadata): number | undefined {

@@ -54,6 +54,10 @@ export const NAMESPACE_ANNOTATIONS = {
   generateApplicationId: `${PREFIX}namespace.generateAppId`,
 } as const;
 
+/** The ValidatingWebhookConfiguration. Its annotation says since when the user names on new pods have been checked. */
+export const VALIDATIONS_NAME = 'allot-validations';
+export const GUARDED_SINCE = `${OWN_PREFIX}guarded-since`;
+
 /** Key by key, the second overrides the first. */
 export const CONFIG_MAP_NAMES = ['yunikorn-defaults', 'yunikorn-configs'] as const;
 

@@ -17,6 +17,7 @@ export interface UserInfo {
 }
 
 export const NOBODY: UserInfo = { user: 'nobody', groups: [] };
+export const isNobody = ({ user, groups }: UserInfo): boolean => user === NOBODY.user && groups.length === 0;
 
 /** Stands for the pod's UID, which it does not have yet during admission. */
 const UNIQUE_ENDING = '-uniqueautogen';

@@ -24,7 +24,11 @@ export interface AdmissionSettings {
   readonly labelNamespaces: ExpressionList;
   readonly noLabelNamespaces: ExpressionList;
   readonly generateUniqueAppId: boolean;
+  readonly otherSchedulers: ExpressionList;
+  readonly systemNamespaces: ExpressionList;
   readonly bypassAuth: boolean;
+  /** Any caller may name any user. */
+  readonly acceptsAnyUser: boolean;
   readonly trustControllers: boolean;
   readonly systemUsers: ExpressionList;
   readonly externalUsers: ExpressionList;
@@ -50,7 +54,7 @@ export function readSchedulerSettings(raw: SettingsMap = {}): SchedulerSettings 
   };
 }
 
-export function readAdmissionSettings(raw: SettingsMap = {}): AdmissionSettings {
+export function readAdmissionSettings(raw: SettingsMap = {}, trustsUserAnnotation = false): AdmissionSettings {
   const value = valuesOf(ADMISSION_SETTINGS, raw);
   return {
     processNamespaces: value('admissionController.filtering.processNamespaces'),
@@ -58,6 +62,9 @@ export function readAdmissionSettings(raw: SettingsMap = {}): AdmissionSettings 
     labelNamespaces: value('admissionController.filtering.labelNamespaces'),
     noLabelNamespaces: value('admissionController.filtering.noLabelNamespaces'),
     generateUniqueAppId: value('admissionController.filtering.generateUniqueAppId'),
+    otherSchedulers: value('allot.admission.otherSchedulers'),
+    systemNamespaces: value('allot.admission.systemNamespaces'),
+    acceptsAnyUser: trustsUserAnnotation || value('admissionController.accessControl.bypassAuth'),
     bypassAuth: value('admissionController.accessControl.bypassAuth'),
     trustControllers: value('admissionController.accessControl.trustControllers'),
     systemUsers: value('admissionController.accessControl.systemUsers'),

@@ -1,8 +1,9 @@
 // Brings one task up to date. It compares what the mirror says with what the engine says, and never asks which change
 // came last, so a decision that a watch event has overtaken does no harm.
+import { quote } from '../../../config/findings.js';
 import type { AskView } from '../../../engine/index.js';
 import { isOver } from '../cluster/model.js';
-import { PREEMPTED } from '../conventions/index.js';
+import { ANNOTATIONS, PREEMPTED } from '../conventions/index.js';
 import type { WholeGangs } from '../whole-gangs/index.js';
 import { misdeclared } from '../whole-gangs/terms.js';
 import type { Applications } from './applications.js';
@@ -61,6 +62,13 @@ export class Reconciler {
     if (managed.isPlaceholder && task.ending !== undefined) return;
     this.#applications.join(task, managed, isRecovering);
     if (managed.conflict !== undefined && task.node === undefined) this.#warn(task, 'Scheduling', managed.conflict);
+    if (managed.unvouchedUser !== undefined && !managed.isPlaceholder) {
+      const message =
+        `It counts as nobody's: it names user ${quote(managed.unvouchedUser)} in ${ANNOTATIONS.userInfo}, but Allot's ` +
+        "webhook was not in force when it was created. Where the site's own admission writes that annotation, run " +
+        'Allot with --trust-user-annotation';
+      this.#warn(task, 'UserNotVouched', message);
+    }
   }
 
   #sawBound(task: Task): void {

@@ -1,6 +1,6 @@
 // Kubernetes' Jobs. Pods alone cannot say that a job has tasks still to come, or will run one again.
 import type { JobOutcome } from '../../../runtime/jobs.js';
-import { applicationIdOf, extensionsOf, queueOf, statedApplicationId, userOf } from '../conventions/index.js';
+import { applicationIdOf, extensionsOf, NOBODY, queueOf, statedApplicationId, userOf } from '../conventions/index.js';
 import type { RawJob } from '../filters/raw.js';
 import { isSubmitted, unescapeVariables } from '../submission/manifest.js';
 
@@ -28,7 +28,7 @@ const LONGEST_COMMAND_KEPT = 4096;
 const timeOf = (stamp: Date | string | undefined): number => new Date(stamp ?? Date.now()).getTime();
 
 /** Undefined unless its template names an application or a whole gang, and one of these schedulers. */
-export function keepBatch(job: RawJob, schedulerNames: readonly string[]): Batch | undefined {
+export function keepBatch(job: RawJob, schedulerNames: readonly string[], believesUser: boolean): Batch | undefined {
   const { uid = '', namespace = '', name = '', creationTimestamp } = job.metadata ?? {};
   const { metadata = {}, spec: pod } = job.spec?.template ?? {};
   const { gang } = extensionsOf(metadata);
@@ -42,7 +42,7 @@ export function keepBatch(job: RawJob, schedulerNames: readonly string[]): Batch
     namespace,
     name,
     application,
-    user: userOf(metadata).user,
+    user: (believesUser ? userOf(metadata) : NOBODY).user,
     queue: queueOf(metadata),
     createdAt: timeOf(creationTimestamp),
     indexes: job.spec?.completionMode === 'Indexed' ? job.spec.completions : undefined,

@@ -18,6 +18,8 @@ export interface ServiceOptions extends Omit<Parts, 'catalogue' | 'finder'> {
   readonly client: Client;
   readonly mirror: Mirror;
   readonly schedulerNames: readonly string[];
+  /** Whether the user that a Job's template names will count on its pods. */
+  readonly believesTemplates: boolean;
 }
 
 export interface Service {
@@ -43,7 +45,7 @@ export function openService(options: ServiceOptions): Service {
   runtime.onEvents((events) => events.forEach((event) => hear(catalogue, event)));
   const { synced } = follow<RawJob, Batch>(client, {
     path: resourcePath('batch/v1', 'jobs'),
-    keep: (raw) => keepBatch(raw, schedulerNames),
+    keep: (raw) => keepBatch(raw, schedulerNames, options.believesTemplates),
     changed: (batch) => catalogue.setBatch(batch),
     removed: (batch) => catalogue.removeBatch(batch),
   });
