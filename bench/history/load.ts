@@ -1,4 +1,7 @@
 // A made-up back end on the real runtime. It tells the history of each allocation twice: at its start and at its end.
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { pino } from 'pino';
 import type { AllocationFacts } from '../../src/history/model.js';
 import type { Resources } from '../../src/index.js';
@@ -39,11 +42,12 @@ export class Load {
   /** Oldest first. */
   readonly #jobs = new Map<string, Job>();
   readonly #prefix = `load-${Date.now()}`;
+  readonly #spool = mkdtempSync(join(tmpdir(), 'allot-spool-'));
   #submitted = 0;
 
   constructor(location: string) {
     const runtime = this.#runtime;
-    this.history = new History(location, runtime, pino({ level: 'silent' }));
+    this.history = new History({ location, spool: this.#spool }, runtime, pino({ level: 'silent' }));
     runtime.use((engine) => {
       for (let index = 0; index < NODES; index++) {
         engine.addNode({ id: `node-${index}`, capacity: { vcore: 128_000, memory: 512 * GiB, [GPU]: 16 } });
@@ -89,6 +93,7 @@ export class Load {
   async close(): Promise<void> {
     this.#runtime.stop();
     await this.history.close();
+    rmSync(this.#spool, { recursive: true });
   }
 
   #started(application: string, key: string, node: string): void {

@@ -31,6 +31,19 @@ tests:
           - { labels: '{alertname="AllotHistoryFailing"}', value: 1 }
           - { labels: '{alertname="AllotHistoryLostRecords"}', value: 1 }
 
+  - name: a refused configuration is reported at once, and until it is mended
+    interval: 1m
+    input_series:
+      - *up
+      - *leads
+      - { series: 'allot_config_last_reload_successful{job="allot"}', values: 1x4 0+0x4 1x5 }
+    promql_expr_test:
+      - { eval_time: 4m, expr: *firing, exp_samples: [] }
+      - eval_time: 5m
+        expr: *firing
+        exp_samples: [{ labels: '{alertname="AllotConfigurationRefused"}', value: 1 }]
+      - { eval_time: 10m, expr: *firing, exp_samples: [] }
+
   - name: half of the time is bearable, and nine tenths are not
     interval: 1m
     input_series:

@@ -25,12 +25,18 @@ groups:
         annotations:
           summary: Allot spends {{ $value | humanizePercentage }} of its time scheduling, so jobs may start late.
 
+      - alert: AllotConfigurationRefused
+        expr: allot_config_last_reload_successful == 0
+        labels: { severity: warning }
+        annotations:
+          summary: The latest configuration was refused, and the last good one is in force. The server's log says why.
+
       - alert: AllotHistoryFailing
         expr: allot_history_up == 0
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: The history cannot be written. Records wait in memory, so mend the database before any restart.
+          summary: The history cannot be written. Records wait in the spool, on the leader's disk.
 
       - alert: AllotHistoryLostRecords
         expr: increase(allot_history_lost_records_total[1h]) > 0

@@ -181,6 +181,7 @@ function kubernetesSettings(flags: ServeFlags, command: Command): KubernetesSett
   if (flags.webhookPort !== undefined && !flags.webhook) command.error('error: --webhook-port needs --webhook');
   return {
     kind: 'kubernetes',
+    dataDir: dataDirOf(command),
     kubeconfig: flags.kubeconfig,
     namespace: flags.namespace ?? (process.env.NAMESPACE || undefined),
     schedulerNames: flags.schedulerName,

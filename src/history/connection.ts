@@ -1,10 +1,8 @@
 // A store that is opened when it is first needed, and again after it has failed.
 import { HistoryError } from './model.js';
 import { OPERATIONS, type Perform } from './operations.js';
+import { isUnstorable } from './recording/spooled.js';
 import { openStore, type Store } from './store/open.js';
-
-/** PostgreSQL's classes for bad data, a broken constraint and a value past its limits, and SQLite's like them. */
-const UNSTORABLE = /^(22|23|54)...$|^SQLITE_(CONSTRAINT|TOOBIG|MISMATCH)/;
 
 /** It takes one operation at a time. */
 export class Connection {
@@ -22,7 +20,7 @@ export class Connection {
     } catch (error) {
       if (error instanceof HistoryError) throw error;
       const { code = '', message } = error as NodeJS.ErrnoException;
-      if (UNSTORABLE.test(code) || error instanceof RangeError) throw new HistoryError('unstorable', message);
+      if (isUnstorable(error)) throw new HistoryError('unstorable', message);
       // A connection that timed out may still be in its transaction. An open file is as good as it ever was.
       if (this.#store?.engine === 'postgres') await this.close();
       // With several addresses to try, Node's error has a code and no message.

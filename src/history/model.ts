@@ -144,6 +144,8 @@ export interface RunUpdate extends RunFacts {
   readonly end: RunEnd | undefined;
   /** It has ended, but `end` waits for the update that brings its last allocations. */
   readonly isEnding?: boolean;
+  /** When the server said this, which may be long before it is stored. */
+  readonly toldAt?: number;
   readonly allocations: readonly AllocationUpdate[];
 }
 

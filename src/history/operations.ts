@@ -10,6 +10,7 @@ import { searchRuns } from './queries/search.js';
 import { reportPackedUsage } from './queries/usage-parts.js';
 import { prune } from './recording/prune.js';
 import { listSamples, putSamples } from './recording/samples.js';
+import { recordSpooled } from './recording/spooled.js';
 import { beginRecount, closeAbandoned, record } from './recording/writer.js';
 import type { Store } from './store/open.js';
 import type { StateRow } from './store/schema.js';
@@ -23,6 +24,7 @@ export const OPERATIONS = {
   readState,
   beginRecount,
   record,
+  recordSpooled,
   closeAbandoned,
   prune,
   listRuns,

@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import { parseConfiguration, readConfigFile, type Configuration } from '../config/index.js';
+import type { LastGood } from './last-good.js';
 import { isRegularFile, watchFile } from './path-watcher.js';
 import type { Runtime } from './runtime.js';
 import { logFindings, type SettingsSources } from './settings-sources.js';
@@ -8,6 +9,7 @@ export interface ReloaderOptions {
   readonly path: string;
   /** What the runtime was started with. */
   readonly configuration: Configuration;
+  readonly lastGood: LastGood;
   readonly runtime: Runtime;
   readonly settings: SettingsSources;
   readonly logger: Logger;
@@ -34,16 +36,15 @@ export class ConfigReloader {
   async #check(): Promise<void> {
     const { path, runtime, logger } = this.#options;
     const cause = await this.#reload();
-    runtime.isConfigurationRefused = cause !== undefined;
+    runtime.refusals.note('configuration', cause !== undefined);
     if (cause === undefined) return;
     this.#acceptedChecksum = undefined;
     logger.error({ file: path, cause }, 'reload refused; the configuration in use stays');
-    runtime.notice({ level: 'error', message: "A new configuration was refused; the server's log says why" });
   }
 
   /** Resolves to the cause of a refusal. */
   async #reload(): Promise<string | undefined> {
-    const { path, runtime, settings, logger } = this.#options;
+    const { path, runtime, settings, lastGood, logger } = this.#options;
     if (!(await isRegularFile(path))) return 'the file is missing, or is not a regular file';
     const result = await readConfigFile(path);
     const isSame = result.ok && result.configuration.checksum === this.#acceptedChecksum;
@@ -53,19 +54,21 @@ export class ConfigReloader {
     const hasNewSettings = held !== undefined && settings.replace('configuration', held);
     if (isEmpty) return 'the file is empty';
     if (hasNewSettings || !isSame) logFindings(logger, path, result.findings);
-    if (isSame) return undefined;
     if (!result.ok) return 'the file has errors';
 
-    const outcome = runtime.use((engine) => engine.reload(result.configuration));
-    if (!outcome.ok) return outcome.message;
-    this.#acceptedChecksum = result.configuration.checksum;
-    logger.info({ file: path, checksum: this.#acceptedChecksum }, 'configuration reloaded');
+    if (!isSame) {
+      const outcome = runtime.use((engine) => engine.reload(result.configuration));
+      if (!outcome.ok) return outcome.message;
+      this.#acceptedChecksum = result.configuration.checksum;
+      logger.info({ file: path, checksum: this.#acceptedChecksum }, 'configuration reloaded');
+    }
+    await lastGood.save({ queues: result.configuration.text, settings: result.settings ?? {} });
     return undefined;
   }
 }
 
 /** Empty text lifts every limit, and `generate > queues.yaml` leaves the file empty until it is written. */
-function isWhatEmptyTextMeans(configuration: Configuration): boolean {
+export function isWhatEmptyTextMeans(configuration: Configuration): boolean {
   const empty = parseConfiguration('');
   return empty.ok && empty.configuration.checksum === configuration.checksum;
 }

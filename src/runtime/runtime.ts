@@ -5,6 +5,7 @@ import { readServiceSettings, type ServiceSettings } from '../diagnostics/settin
 import { Engine, type Constraints, type Decision, type EngineEvent } from '../engine/index.js';
 import { LONGEST_TIMER_MS, steadyNow } from './clocks.js';
 import { Laps, type MeanSeconds } from './laps.js';
+import { Refusals } from './refusals.js';
 import { TURNS_GIVEN_WAY } from './slices.js';
 import type { StorageProblem } from './storage-failures.js';
 
@@ -39,8 +40,7 @@ export class Runtime {
   readonly startedAt: number;
   readonly registry = new Registry();
   readonly recorder: Recorder;
-  /** Whether the latest attempt to reload failed. Whoever reloads sets it. */
-  isConfigurationRefused = false;
+  readonly refusals = new Refusals(this.registry, (message) => this.notice({ level: 'error', message }));
   readonly #engine: Engine;
   readonly #laps = new Laps();
   readonly #schedules: boolean;

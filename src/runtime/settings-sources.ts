@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { formatFinding, readSettingsFile, type Finding } from '../config/index.js';
 import { readServiceSettings, type SettingsMap } from '../diagnostics/settings.js';
+import type { LastGood } from './last-good.js';
 import { isRegularFile, watchFile } from './path-watcher.js';
 import type { Runtime } from './runtime.js';
 
@@ -42,16 +43,21 @@ export class SettingsSources {
   }
 
   /** Follows the settings file until closed. One with errors changes nothing; one that is removed sets nothing. */
-  watch(path: string): { close(): void } {
+  watch(path: string, lastGood: LastGood): { close(): void } {
     return watchFile(path, this.#logger, async () => {
-      if ((await lstat(path).catch(() => undefined)) === undefined) return void this.replace('file', {});
-      const result = (await isRegularFile(path)) ? await readSettingsFile(path) : undefined;
-      if (result?.ok && !this.replace('file', result.settings)) return;
-      logFindings(this.#logger, path, result?.findings ?? []);
-      if (result?.ok) return;
-      const cause = result === undefined ? 'it is not a regular file' : 'the file has errors';
-      this.#logger.error({ file: path, cause }, 'reload refused; the settings in use stay');
-      this.#runtime.notice({ level: 'error', message: "New settings were refused; the server's log says why" });
+      const cause = await this.#reload(path);
+      this.#runtime.refusals.note('settings', cause !== undefined);
+      if (cause === undefined) await lastGood.save({ settings: this.#layers.file });
+      else this.#logger.error({ file: path, cause }, 'reload refused; the settings in use stay');
     });
+  }
+
+  /** Resolves to the cause of a refusal. */
+  async #reload(path: string): Promise<string | undefined> {
+    if ((await lstat(path).catch(() => undefined)) === undefined) return void this.replace('file', {});
+    if (!(await isRegularFile(path))) return 'it is not a regular file';
+    const result = await readSettingsFile(path);
+    if (!result.ok || this.replace('file', result.settings)) logFindings(this.#logger, path, result.findings);
+    return result.ok ? undefined : 'the file has errors';
   }
 }

@@ -1,4 +1,4 @@
-import { mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { eventually, queuesYaml, startServer, TestServer } from './harness.js';
@@ -30,6 +30,38 @@ test('a bad, empty or missing file changes nothing, and the log says why', async
 
   writeFileSync(server.configFile, withCores(2));
   await takesEffect(server, 2);
+});
+
+test('after a typo or an emptied file, a restart keeps the last good queues and settings, and health fails', async () => {
+  const server = await startServer({ config: withCores(1) });
+  const settingsFile = join(server.dataDir, 'settings.yaml');
+  const health = async () => (await server.get('/overview')).health.find(({ name }) => name === 'Configuration').status;
+  const becomes = (status) => eventually(async () => expect(await health()).toBe(status));
+  const saved = (kind, text) =>
+    eventually(() => expect(readFileSync(join(server.dataDir, `last-good-${kind}.json`), 'utf8')).toContain(text));
+  writeFileSync(server.configFile, withCores(2));
+  writeFileSync(settingsFile, 'health.checkInterval: 0');
+  await saved('queues', 'vcore: 2');
+  await saved('settings', 'checkInterval');
+
+  writeFileSync(settingsFile, 'health.checkInterval: [');
+  await becomes('failing');
+  for (const text of [withCores(3).replace('max:', 'maxx:'), '']) {
+    writeFileSync(server.configFile, text);
+    await server.kill();
+    await server.start();
+    await becomes('failing');
+    expect(await maxCores(server)).toBe(2);
+    expect(server.stdout).toContain('refused; its last good content is in force');
+  }
+  expect((await server.get('/overview')).health).toContainEqual(
+    expect.objectContaining({ name: 'Accounting', status: 'warning', message: expect.stringMatching(/^Nothing is/) }),
+  );
+  writeFileSync(server.configFile, withCores(3));
+  await takesEffect(server, 3);
+  expect(await health()).toBe('failing');
+  writeFileSync(settingsFile, '');
+  await becomes('ok');
 });
 
 test('a file that an editor replaces by renaming is reloaded each time', async () => {

@@ -1,4 +1,6 @@
 // Real servers on a real control plane.
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import type { V1Pod } from '@kubernetes/client-node';
 import { afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { podIn, queuesFile, YK } from '../kubernetes/scheduling/manifests.js';
@@ -104,6 +106,48 @@ onBothDatabases((database) => {
 
 describe('with PostgreSQL', () => {
   const postgres = usePostgres();
+
+  test('pods that come and go while it is down are stored, although their server is killed', async () => {
+    const database = await postgres();
+    const location = await database.newDatabase();
+    const home = join(cluster.dir, 'volume');
+    const options = { kubeconfig, args: ['--history', location], env: { ALLOT_HOME: home } };
+    const spooled = () =>
+      readdirSync(join(home, 'spool'), { recursive: true, encoding: 'utf8' })
+        .filter((name) => name.endsWith('.jsonl'))
+        .map((name) => readFileSync(join(home, 'spool', name), 'utf8'))
+        .join();
+    const [brief, vanisher] = ['brief', 'vanisher'].map((name) => pod(name, { requests: { [GPU]: '1' } }));
+    const first = await startAllot(cluster, options);
+    await cluster.create(node('a', { [GPU]: '8' }));
+    await eventually(async () =>
+      expect((await connectTo(location)('readState', undefined)).complete_until).not.toBe(0),
+    );
+
+    await database.stop();
+    await cluster.create(brief, vanisher);
+    await eventually(() => expect(spooled()).toMatch(/(?=.*default\/brief)(?=.*default\/vanisher)/s));
+    await eventually(async () => expect((await cluster.get(brief)).status?.phase).toBe('Running'));
+    const bothRanAt = Date.now();
+    await kubelet.finish(brief, 'Failed', 3);
+    await eventually(() => expect(spooled()).toContain('"exitCode":3'));
+    await first.kill('SIGKILL');
+    const lease = {
+      apiVersion: 'coordination.k8s.io/v1',
+      kind: 'Lease',
+      metadata: { name: 'allot', namespace: 'allot' },
+    };
+    for (const each of [brief, vanisher, lease]) await cluster.remove(each);
+
+    const second = await startAllot(cluster, options);
+    await database.start();
+    const perform = connectTo(location);
+    const stored = (name: string) => findAllocation(perform, { name: `default/${name}` });
+    await eventually(async () => expect((await stored('vanisher'))?.outcome).toBe('lost'));
+    expect((await stored('vanisher'))?.endedAt).toBeGreaterThanOrEqual(bothRanAt);
+    expect(await stored('brief')).toMatchObject({ outcome: 'failed', exitCode: 3, resources: { [GPU]: 1 } });
+    await second.stop();
+  });
 
   test('a new leader goes by the usage that the old one recorded', { timeout: 180_000 }, async () => {
     const data = { 'queues.yaml': queuesFile([{ name: 'fair', properties: { 'allot.fairshare.halflife': '1h' } }]) };

@@ -8,11 +8,11 @@ import { Task } from '../../src/backends/kubernetes/scheduling/task.js';
 import { parseConfiguration } from '../../src/config/index.js';
 import { History } from '../../src/runtime/history/index.js';
 import { Runtime } from '../../src/runtime/runtime.js';
-import { newSqliteLocation } from './support/databases.js';
+import { newSpool, newSqliteLocation } from './support/databases.js';
 
 function openHistory() {
   const runtime = new Runtime(parseConfiguration('').configuration, {});
-  const history = new History(newSqliteLocation(), runtime, pino({ level: 'silent' }));
+  const history = new History({ location: newSqliteLocation(), spool: newSpool() }, runtime, pino({ level: 'silent' }));
   onTestFinished(() => history.close());
   return { runtime, history };
 }

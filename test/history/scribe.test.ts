@@ -1,5 +1,7 @@
-// What happens between the buffer and a real database that fails.
+// What happens between the buffer, the spool and a real database that fails.
 import { randomBytes } from 'node:crypto';
+import { appendFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { sql } from 'kysely';
 import { pino } from 'pino';
@@ -10,12 +12,12 @@ import { openStore } from '../../src/history/store/open.js';
 import { RunEntry } from '../../src/runtime/history/run-entry.js';
 import { Scribe, type Recount } from '../../src/runtime/history/scribe.js';
 import { eventually } from '../cli/harness.js';
-import { connectTo, newSqliteLocation, usePostgres } from './support/databases.js';
+import { connectTo, newSpool, newSqliteLocation, usePostgres } from './support/databases.js';
 import { allocation, run, startWriting, T0 } from './support/records.js';
 import { findRun, listAllocations } from './support/reading.js';
 
-function startScribe(perform: Perform, capacity: number, recount: Recount = async () => undefined) {
-  const scribe = new Scribe(perform, capacity, pino({ level: 'silent' }));
+function startScribe(perform: Perform, capacity: number, recount: Recount = async () => undefined, spool = newSpool()) {
+  const scribe = new Scribe(perform, spool, capacity, pino({ level: 'silent' }));
   onTestFinished(() => scribe.close(1000));
   scribe.start(recount);
   const settled = async () => {
@@ -49,6 +51,36 @@ describe('on PostgreSQL', () => {
     const stored = await findRun(connectTo(location), { application: 'x' });
     expect(stored).toMatchObject({ outcome: 'succeeded', allocations: 5000, used: { vcore: 5_000_000_000n } });
     expect(scribe.status.lost).toBe(0);
+  });
+
+  test('an outage outlasts the buffer and the server, and the next server stores all that was spooled', async () => {
+    const postgres = await usedPostgres();
+    const [location, spool] = [await postgres.newDatabase(), newSpool()];
+    const first = startScribe(connectTo(location), 100, undefined, spool);
+    await first.settled();
+
+    await postgres.stop();
+    const job = first.open('x');
+    for (let round = 0; round < 10; round++) {
+      for (let count = 0; count < 90; count++) job.allocation(allocation(T0, T0 + 1000));
+      await eventually(() => expect(first.scribe.buffer.size).toBe(0));
+    }
+    const seenAt = Date.now();
+    job.allocation(allocation(T0));
+    await first.scribe.close(1000);
+    expect(first.scribe.status).toMatchObject({ lost: 0, isSpooling: true });
+    appendFileSync(join(spool, readdirSync(spool).at(-1) ?? ''), '\n{"records":1,"at":17');
+
+    const second = startScribe(connectTo(location), 100, undefined, spool);
+    await second.failing(/./);
+    await eventually(() => expect(second.scribe.status.waiting).toBeGreaterThan(900));
+    await postgres.start();
+    await second.settled();
+    const stored = await listAllocations(connectTo(location), { run: 1, limit: 1000 });
+    expect(stored.map(({ outcome }) => outcome)).toEqual([...Array(900).fill('succeeded'), 'lost']);
+    // It counts until the server last knew it to run, and not only until the database went down.
+    expect(stored.at(-1)?.endedAt).toBeGreaterThanOrEqual(seenAt);
+    await eventually(() => expect(readdirSync(spool)).toEqual([]));
   });
 
   test('what a full buffer drops is counted, and a recount then finds what the back end still knows', async () => {
@@ -86,6 +118,35 @@ describe('on PostgreSQL', () => {
     const runs = await connectTo(location)('listRuns', { limit: 10 });
     expect([runs.map(({ application }) => application), scribe.status.lost]).toEqual([['c', 'b', 'a'], 1]);
   });
+});
+
+test('records reach the store although the spool cannot be written, and the status says so', async () => {
+  const [perform, spool] = [connectTo(newSqliteLocation()), newSpool()];
+  writeFileSync(spool, 'a file in its way');
+  const { scribe, settled, open } = startScribe(perform, 10_000, undefined, spool);
+  const job = open('x');
+  for (let count = 0; count < 5000; count++) job.allocation(allocation(T0, T0 + 1));
+  await settled();
+  expect(await findRun(perform, { id: 1 })).toMatchObject({ allocations: 5000 });
+  expect(scribe.status).toMatchObject({ isSpooling: false, lost: 0 });
+});
+
+test('a spool that waited while another replica led adds what had ended, and opens nothing', async () => {
+  const [perform, spool] = [connectTo(newSqliteLocation()), newSpool()];
+  const cutOff = startScribe(() => Promise.reject(new Error('no route')), 100, undefined, spool);
+  cutOff.open('ended').allocation(allocation(T0, T0 + 1));
+  cutOff.open('ran on').allocation(allocation(T0));
+  await cutOff.scribe.close(1000);
+  expect(
+    readdirSync(spool)
+      .map((name) => readFileSync(join(spool, name), 'utf8'))
+      .join(),
+  ).toContain('ran on');
+  await startScribe(perform, 100).settled();
+
+  await startScribe(perform, 100, undefined, spool).settled();
+  const runs = await perform('listRuns', { limit: 3 });
+  expect(runs).toMatchObject([{ application: 'ended', outcome: 'succeeded', endedAt: T0 + 1 }]);
 });
 
 test('records wait while the disk is full', async () => {
@@ -132,7 +193,7 @@ test('what runs is not closed as lost when newer records pass those of the recou
     () => addToBusy(2000),
   ];
   const perform: Perform = async (name, input) => {
-    if (name === 'record') await nextTurn().then(duringEachWrite.shift()).then(nextTurn);
+    if (name === 'recordSpooled') await nextTurn().then(duringEachWrite.shift()).then(nextTurn);
     return store(name, input);
   };
   const { settled, open } = startScribe(perform, 10_000, () => new Promise((resolve) => (endRecount = resolve)));

@@ -4,14 +4,14 @@ import { History } from '../../src/runtime/history/index.js';
 import { Refusal } from '../../src/runtime/jobs.js';
 import { Runtime } from '../../src/runtime/runtime.js';
 import { as, openApi } from '../api/site.js';
-import { newSqliteLocation } from '../history/support/databases.js';
+import { newSpool, newSqliteLocation } from '../history/support/databases.js';
 import { askWhatIf, configurationOf, queues } from './support.js';
 
 const configuration = queues('{ name: default }');
 
 async function open() {
   const history = new History(
-    newSqliteLocation(),
+    { location: newSqliteLocation(), spool: newSpool() },
     new Runtime(configurationOf(configuration)),
     pino({ level: 'silent' }),
   );

@@ -4,7 +4,7 @@ import { History as Samples } from '../../src/api/yunikorn/state/history.js';
 import { History } from '../../src/runtime/history/index.js';
 import { Runtime } from '../../src/runtime/runtime.js';
 import { configurationOf } from '../yunikorn/site.js';
-import { onBothDatabases } from '../history/support/databases.js';
+import { newSpool, onBothDatabases } from '../history/support/databases.js';
 import { DAY, MINUTE } from '../history/support/records.js';
 
 onBothDatabases((database) => {
@@ -14,7 +14,7 @@ onBothDatabases((database) => {
     onTestFinished(() => void vi.useRealTimers());
     function openServer(containers: number) {
       const runtime = new Runtime(configurationOf(''), {});
-      const history = new History(location, runtime, pino({ level: 'silent' }));
+      const history = new History({ location, spool: newSpool() }, runtime, pino({ level: 'silent' }));
       const samples = new Samples(
         runtime,
         runtime.read((engine) => engine),

@@ -8,7 +8,7 @@ import { History } from '../../src/runtime/history/index.js';
 import { Runtime } from '../../src/runtime/runtime.js';
 import { as, openApi } from '../api/site.js';
 import { configurationOf } from '../diagnostics/site.js';
-import { connectTo } from '../history/support/databases.js';
+import { connectTo, newSpool } from '../history/support/databases.js';
 import { allocation, GPU, HOUR, MINUTE, run, startWriting, T0, DAY } from '../history/support/records.js';
 
 export const [V1, GENERIC, V2] = ['/ws/v1/timeline', '/ws/v1/applicationhistory', '/ws/v2/timeline'];
@@ -26,7 +26,7 @@ export async function openTimeline(location: string, { runs = [] as RunUpdate[],
   const runtime = new Runtime(configurationOf([]), { settings: readServiceSettings(settings) });
   const logs: { level: number; msg: string; type?: string }[] = [];
   const logger = pino({ level: 'debug' }, { write: (line) => void logs.push(JSON.parse(line)) });
-  const history = new History(location, runtime, logger);
+  const history = new History({ location, spool: newSpool() }, runtime, logger);
   onTestFinished(async () => {
     await history.close();
     runtime.stop();

@@ -35,6 +35,10 @@ test('a node that holds more than it has is named until that ends', async () => 
   await site.ask('job', 'task', { vcore: 2 }, { node: 'small' });
   await site.pass(60_000);
   expect(await failures(site)).toEqual([]);
+  const { HealthChecks } = await site.get('/scheduler/healthcheck');
+  expect(HealthChecks.map(({ DiagnosisMessage }) => DiagnosisMessage.split(',')[0])).toEqual(
+    Array(9).fill('Not checked'),
+  );
   site.runtime.applySettings(readServiceSettings({ 'health.checkInterval': '1s' }));
   await site.pass(1000);
   expect(await failures(site)).toEqual(['Nodes with negative resources: [small]']);

@@ -18,7 +18,7 @@ const failing = (message: string, remedy: string): Verdict => ({ status: 'failin
 export async function checkHealth(context: Context, seesAll: boolean): Promise<Check[]> {
   const { backend, runtime, history, discrepancies } = context;
   const checks = [
-    { name: 'Accounting', ...ofBooks(await discrepancies(), seesAll) },
+    { name: 'Accounting', ...ofBooks(runtime, await discrepancies(), seesAll) },
     { name: 'Configuration', ...ofConfiguration(runtime) },
     { name: 'Nodes', ...ofNodes(runtime) },
     ...(backend === 'local' ? [{ name: 'Storage', ...ofStorage(runtime) }] : []),
@@ -27,16 +27,19 @@ export async function checkHealth(context: Context, seesAll: boolean): Promise<C
   return checks.sort((a, b) => WORST_FIRST.indexOf(a.status) - WORST_FIRST.indexOf(b.status));
 }
 
-function ofBooks(found: readonly string[], seesAll: boolean): Verdict {
+function ofBooks({ settings }: Runtime, found: readonly string[], seesAll: boolean): Verdict {
+  if (found.length === 0 && settings.healthCheckIntervalMs <= 0) {
+    return warning('Nothing is checked, since health.checkInterval is off', 'Set it to a time, such as 30s');
+  }
   if (found.length === 0) return ok('Every total equals a recount');
   const message = `Some totals differ from a recount${seesAll ? `. ${found.join('. ')}` : ''}`;
   return failing(message, 'Restart the server, which rebuilds them, and report this as a bug');
 }
 
 function ofConfiguration(runtime: Runtime): Verdict {
-  if (!runtime.isConfigurationRefused) return ok('The latest one is in force');
-  return warning(
-    'The latest one was refused, and an earlier one is in force',
+  if (!runtime.refusals.hasAny) return ok('The latest one is in force');
+  return failing(
+    'The latest one was refused, and the last good one is in force',
     "The server's log says why, and `allot config check` names the line",
   );
 }
@@ -56,16 +59,22 @@ function ofStorage({ storageProblem: problem }: Runtime): Verdict {
   return problem ? failing(problem.message, problem.remedy) : ok('The data directory can be written');
 }
 
-function ofHistory({ status: { problem, waiting, lost } }: History): Verdict {
+function ofHistory({ status: { problem, isSpooling, waiting, lost } }: History): Verdict {
   if (problem !== null) {
     return failing(
       `It cannot be written (${problem}); records that wait: ${waiting}`,
       'Bring its database back. Scheduling goes on, and the records are then written',
     );
   }
+  if (!isSpooling) {
+    return warning(
+      'It is being written, but its spool is not, so a crash could lose records',
+      "Make the data directory writable. The server's log gives the cause",
+    );
+  }
   if (lost === 0) return ok('It is being written');
   return warning(
     `This server has dropped ${count(lost, 'record')}`,
-    'Raise allot.history.bufferSize, or give the history a faster database',
+    'Give the data directory room for the spool, or raise allot.history.bufferSize',
   );
 }

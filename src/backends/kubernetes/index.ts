@@ -1,4 +1,5 @@
 // The back end that schedules the pods of a Kubernetes cluster.
+import { join } from 'node:path';
 import type { Loggers } from '../../diagnostics/loggers.js';
 import { readServiceSettings } from '../../diagnostics/settings.js';
 import { History } from '../../runtime/history/index.js';
@@ -32,6 +33,8 @@ export interface ClusterSettings {
   readonly schedulerNames: readonly string[] | undefined;
   /** Writes nothing, and compares another scheduler's decisions with its own. */
   readonly shadow: boolean;
+  /** Where records wait for the history. */
+  readonly dataDir: string;
   /** A shadow keeps none. */
   readonly history: string;
   /** A pod's user name counts even if Allot's webhook has not vouched for it. */
@@ -69,9 +72,11 @@ const LEASE_NAME = 'allot';
 /** Reads the configuration and begins to follow the cluster. What the user can put right is thrown as a `Refusal`. */
 export async function openKubernetesBackend(options: KubernetesOptions): Promise<KubernetesBackend> {
   const { kubeconfig, loggers, stopping, shadow: readOnly } = options;
-  const client = await connect({ kubeconfig, readOnly, logger: loggers.get('backend') }).catch((error: unknown) => {
-    throw error instanceof KubeconfigError ? new Refusal('invalid', error.message) : error;
-  });
+  const client = await connect({ kubeconfig, readOnly, logger: loggers.get('backend'), signal: stopping }).catch(
+    (error: unknown) => {
+      throw error instanceof KubeconfigError ? new Refusal('invalid', error.message) : error;
+    },
+  );
   const closingSteps: Parameters<OnClose>[0][] = [() => client.close()];
   let closed: Promise<void> | undefined;
   const closeAll = async (): Promise<void> => {
@@ -100,6 +105,11 @@ export async function openKubernetesBackend(options: KubernetesOptions): Promise
   }
   const backend = await whileStarting(() => assemble(client, options, (step) => void closingSteps.push(step)));
   return { ...backend, start: (own) => whileStarting(() => backend.start(own)), close };
+}
+
+/** One data directory may serve several clusters, and the records of one must not reach the history of another. */
+function spoolOf(dataDir: string, server: string, namespace: string): string {
+  return join(dataDir, 'spool', `${namespace}@${encodeURIComponent(new URL(server).host)}`);
 }
 
 function adviceOn({ status }: ApiError): string {
@@ -135,7 +145,8 @@ async function assemble(
     (error: unknown) => Promise.reject(new Refusal('invalid', messageOf(error))),
   );
   onClose(() => groups?.close());
-  const history = options.shadow ? undefined : new History(options.history, runtime, loggers.get('history'));
+  const places = { location: options.history, spool: spoolOf(options.dataDir, client.server, namespace) };
+  const history = options.shadow ? undefined : new History(places, runtime, loggers.get('history'));
   onClose(() => history?.close());
   await history?.check();
   // Before the lists begin: if it is elected at once, they need not be made again.
@@ -193,6 +204,7 @@ async function assemble(
 
   async function lead(): Promise<void> {
     const since = await leadership.elected;
+    if (shadow === undefined) configMaps.lead((configMap, cause) => reports.configurationRefused(configMap, cause));
     await Promise.all([mirror.caughtUp(since), storage.caughtUp(since), history?.restoreShares()]);
     // A shadow reads user names as the scheduler that it follows does.
     if (shadow === undefined) {

@@ -9,6 +9,8 @@ import {
   type Configuration,
 } from '../../config/index.js';
 import type { SettingsMap } from '../../diagnostics/settings.js';
+import { isWhatEmptyTextMeans } from '../../runtime/config-reloader.js';
+import { LastGood } from '../../runtime/last-good.js';
 import { logFindings } from '../../runtime/settings-sources.js';
 import { Failure } from '../failure.js';
 
@@ -35,11 +37,14 @@ export interface ConfigSource {
   readonly configuration: Configuration;
   /** Those that came with it, in a ConfigMap or Helm values. */
   readonly settings: SettingsMap;
+  readonly lastGood: LastGood;
+  /** Whether the file is refused, so that its last good content stands in for it. */
+  readonly isRefused: boolean;
   /** Writes the default file if that is in use and missing. Call it once this server holds the data directory. */
   save(): void;
 }
 
-/** Reads the named file, else that of the data directory, else the default. */
+/** Reads the named file, else that of the data directory, else the default. What a reload would refuse is not used. */
 export async function loadConfiguration(
   file: string | undefined,
   dataDir: string,
@@ -48,6 +53,15 @@ export async function loadConfiguration(
   const path = file ?? join(dataDir, 'queues.yaml');
   const isDefault = file === undefined && lstatSync(path, { throwIfNoEntry: false }) === undefined;
   const result = isDefault ? parseConfiguration(DEFAULT_QUEUES) : await readConfigFile(path);
+  const lastGood = new LastGood(dataDir, 'queues', path, logger);
+  const kept = result.ok && !isWhatEmptyTextMeans(result.configuration) ? undefined : await lastGood.read();
+  const earlier = kept?.queues === undefined ? undefined : parseConfiguration(kept.queues);
+  if (earlier?.ok && !(result.ok && isWhatEmptyTextMeans(earlier.configuration))) {
+    // The reloader reads the file at once, and reports what is wrong with it.
+    logger.warn({ file: path }, 'starting on the last good configuration');
+    const settings = result.settings ?? kept?.settings ?? {};
+    return { path, configuration: earlier.configuration, settings, lastGood, isRefused: true, save: () => undefined };
+  }
   const findings = result.findings.map((finding) => formatFinding(path, finding));
   if (!result.ok) throw new Failure(['The configuration is refused', ...findings].join('\n'));
   for (const finding of findings) logger.warn(finding);
@@ -55,6 +69,8 @@ export async function loadConfiguration(
     path,
     configuration: result.configuration,
     settings: result.settings ?? {},
+    lastGood,
+    isRefused: false,
     save() {
       if (isDefault) writeFileSync(path, DEFAULT_QUEUES, { mode: 0o600, flag: 'wx' });
     },
@@ -66,15 +82,19 @@ export async function loadSettings(
   file: string | undefined,
   dataDir: string,
   logger: Logger,
-): Promise<{ readonly path: string; readonly settings: SettingsMap }> {
+): Promise<{ readonly path: string; readonly settings: SettingsMap; readonly lastGood: LastGood }> {
   const path = file ?? join(dataDir, 'settings.yaml');
-  if (file === undefined && lstatSync(path, { throwIfNoEntry: false }) === undefined) return { path, settings: {} };
+  const lastGood = new LastGood(dataDir, 'settings', path, logger);
+  const isMissing = lstatSync(path, { throwIfNoEntry: false }) === undefined;
+  if (file === undefined && isMissing) return { path, settings: {}, lastGood };
   const result = await readSettingsFile(path);
   if (!result.ok) {
+    const kept = isMissing ? undefined : await lastGood.read();
+    if (kept !== undefined) return { path, settings: kept.settings, lastGood };
     throw new Failure(
       ['The settings are refused', ...result.findings.map((each) => formatFinding(path, each))].join('\n'),
     );
   }
   logFindings(logger, path, result.findings);
-  return { path, settings: result.settings };
+  return { path, settings: result.settings, lastGood };
 }

@@ -25,7 +25,11 @@ export function configureDemo(size: DemoSettings, { loggers, parts, stopping, st
   observe(runtime, loggers);
 
   async function open(): Promise<Backend> {
-    const history = new History(join(dataDir, 'history.db'), runtime, loggers.get('history'));
+    const history = new History(
+      { location: join(dataDir, 'history.db'), spool: join(dataDir, 'spool') },
+      runtime,
+      loggers.get('history'),
+    );
     parts.push(history, demo);
     await history.check();
     const { jobs, users } = await demo.live(history, stopping);

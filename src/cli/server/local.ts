@@ -1,4 +1,5 @@
 // A server that runs commands on this machine.
+import { join } from 'node:path';
 import { chmodSync, mkdirSync } from 'node:fs';
 import type { Logger } from 'pino';
 import { ownSocketOf, SHARED_SOCKET_DIRECTORY, sharedSocketOf } from '../../backends/local/credentials.js';
@@ -56,15 +57,20 @@ export async function configureLocal(settings: LocalSettings, assembly: Assembly
   async function followFiles(): Promise<void> {
     source.save();
     const sources = new SettingsSources(layers, runtime, logger);
-    if (await isRegularFile(source.path)) {
+    if (source.isRefused || (await isRegularFile(source.path))) {
       parts.push(new ConfigReloader({ ...source, runtime, settings: sources, logger }));
     }
-    if (settingsFile === undefined || (await isRegularFile(own.path))) parts.push(sources.watch(own.path));
+    if (settingsFile === undefined || (await isRegularFile(own.path)))
+      parts.push(sources.watch(own.path, own.lastGood));
   }
 
   async function open(): Promise<Backend> {
     const options = { dataDir, runtime, capacity, graceMs, logLimitBytes, logger: loggers.get('backend') };
-    const history = new History(settings.history, runtime, loggers.get('history'));
+    const history = new History(
+      { location: settings.history, spool: join(dataDir, 'spool', 'local') },
+      runtime,
+      loggers.get('history'),
+    );
     parts.push(history);
     await history.check();
     const backend = await openLocalBackend({
@@ -90,7 +96,7 @@ export async function configureLocal(settings: LocalSettings, assembly: Assembly
         return [
           ['Capacity', nodes.join('; ')],
           ...(backend.gpusLeftOut === undefined ? [] : [['GPUs', backend.gpusLeftOut] as [string, string]]),
-          ['Queues', source.path],
+          ['Queues', source.isRefused ? `${source.path} (refused; its last good content is in force)` : source.path],
           ['Data', dataDir],
           ['History', history.description],
         ];

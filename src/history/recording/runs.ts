@@ -57,7 +57,7 @@ export class RunChanges {
         known.set(row.identity, row);
         if (row.ended_at === null) this.#updateAllocation(row, allocation);
       }
-      if (end !== undefined) run?.close(end, now);
+      if (end !== undefined) run?.close(end, update.toldAt ?? now);
     }
   }
 

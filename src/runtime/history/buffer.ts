@@ -1,4 +1,4 @@
-// The records that wait to be written. The news of one run or allocation is merged, and so counts once.
+// The records that wait to be spooled, which takes a moment unless the disk fails. The news of one run or allocation is merged, and so counts once.
 import type { Batch, ConfigurationChange, NodeChange, RunUpdate } from '../../history/model.js';
 import type { Outbox, RunEntry } from './run-entry.js';
 
@@ -54,35 +54,4 @@ export class RecordBuffer implements Outbox {
     this.size -= taken;
     return { runs, nodes, configurations };
   }
-}
-
-/** Two batches that together say the same, or none if it is a single record. */
-export function halvesOf({ runs, nodes, configurations }: Batch): Batch[] {
-  const halve = <Item>(items: readonly Item[]): Item[][] => [
-    items.slice(0, items.length >> 1),
-    items.slice(items.length >> 1),
-  ];
-  const none = { runs: [], nodes: [], configurations: [] };
-  const [run] = runs;
-  if (Number(runs.length > 0) + Number(nodes.length > 0) + configurations.length > 1) {
-    return [
-      { ...none, runs },
-      { ...none, nodes },
-      { ...none, configurations },
-    ];
-  }
-  if (nodes.length > 1) return halve(nodes).map((half) => ({ ...none, nodes: half }));
-  if (runs.length > 1) return halve(runs).map((half) => ({ ...none, runs: half }));
-  if (run === undefined || run.allocations.length < 2) return [];
-  return halve(run.allocations).map((allocations, index) => ({
-    ...none,
-    runs: [{ ...run, allocations, end: index === 0 ? undefined : run.end }],
-  }));
-}
-
-export function sizeOf({ runs, nodes, configurations }: Batch): number {
-  return runs.reduce(
-    (sum, { allocations }) => sum + Math.max(1, allocations.length),
-    nodes.length + configurations.length,
-  );
 }

@@ -27,6 +27,13 @@ const CATCH_UP_MS = 60_000;
 const CLOSE_MS = 5000;
 const MOST_IN_LINE = 100;
 
+export interface HistoryPlaces {
+  /** A `postgres://` URL, or the path of a SQLite file. */
+  readonly location: string;
+  /** The directory in which records wait for the store. */
+  readonly spool: string;
+}
+
 export class History {
   /** With no password. */
   readonly location: string;
@@ -46,13 +53,13 @@ export class History {
   #isClosed = false;
 
   /** Make it before the runtime starts. */
-  constructor(location: string, runtime: Runtime, logger: Logger) {
+  constructor({ location, spool }: HistoryPlaces, runtime: Runtime, logger: Logger) {
     this.location = describeLocation(location);
     this.#runtime = runtime;
     this.#logger = logger;
     this.#write = this.#onThread(location);
     this.#read = this.#onThread(location);
-    this.#scribe = new Scribe(this.#write, runtime.settings.history.bufferSize, logger);
+    this.#scribe = new Scribe(this.#write, spool, runtime.settings.history.bufferSize, logger);
     this.journal = new Journal(runtime, this.#scribe.buffer);
     this.#shares = new ShareRestorer(this, runtime, logger);
     runtime.onSettings(({ history }) => (this.#scribe.buffer.capacity = history.bufferSize));

@@ -1,12 +1,15 @@
-// Carries records from the buffer to the store, for as long as that takes, and recounts whenever some may be missing.
+// Carries records from the buffer to the spool and on to the store, and recounts whenever some may be missing.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { HistoryError, type Batch } from '../../history/model.js';
+import { HistoryError } from '../../history/model.js';
 import type { Perform } from '../../history/operations.js';
+import type { Receipt, SpoolDelivery } from '../../history/recording/spooled.js';
+import type { Progress } from '../../history/recording/writer.js';
 import { messageOf } from '../errors.js';
 import { causeOfFailure } from '../storage-failures.js';
-import { halvesOf, RecordBuffer, sizeOf } from './buffer.js';
+import { RecordBuffer } from './buffer.js';
+import { RECORDS_PER_SEGMENT, Spool, type Segment } from './spool.js';
 
 /**
  * Tells the journal again of all that is live, and of all that has ended since the given time. Between pieces it must
@@ -17,13 +20,16 @@ export type Recount = (since: number, pace: () => Promise<void>) => Promise<void
 export interface HistoryStatus {
   /** Why records cannot be written now. */
   readonly problem: string | null;
+  /** False while the spool cannot be written, so that new records wait only in memory. */
+  readonly isSpooling: boolean;
   readonly waiting: number;
   /** Dropped by this server. */
   readonly lost: number;
 }
 
-const RECORDS_PER_BATCH = 2000;
-/** Records gather for this long, unless a batch fills or someone reads, so that a trickle costs few transactions. */
+/** News is on disk after this long. It is all that a server that is killed can take with it. */
+const SPOOL_MS = 50;
+/** Records gather for this long, unless a segment fills or someone reads, so that a trickle costs few transactions. */
 const GATHER_MS = 1000;
 const RETRY_MS = 1000;
 /** While nothing else is written, this tells a successor until when the open allocations were known to run. */
@@ -36,8 +42,7 @@ export class Scribe {
   readonly #perform: Perform;
   readonly #logger: Logger;
   readonly #writer = randomUUID();
-  /** Taken from the buffer, and not known to be stored. */
-  readonly #unconfirmed: Batch[] = [];
+  readonly #spool: Spool;
   readonly #listeners = new Set<() => void>();
   #recount: Recount | undefined;
   /** What the store had lost before this server. Undefined until it has taken the store over. */
@@ -46,25 +51,28 @@ export class Scribe {
   #lostAtRecount: number | undefined;
   /** The last time up to which the store has confirmed that it is complete. */
   #confirmedUntil = 0;
-  /** Whether all that had been said when the last batch was taken has left the buffer. */
-  #wasEmptied = false;
   #recounting: 'no' | 'reading' | 'read' = 'no';
   #problem: string | null = null;
   #isStopped = false;
   #timer: NodeJS.Timeout | undefined;
   #dueAt = 0;
   #heartbeat: NodeJS.Timeout | undefined;
+  #spoolTimer: NodeJS.Timeout | undefined;
   #isWorking = false;
 
-  constructor(perform: Perform, capacity: number, logger: Logger) {
+  constructor(perform: Perform, spoolDirectory: string, capacity: number, logger: Logger) {
     this.#perform = perform;
     this.#logger = logger;
-    this.buffer = new RecordBuffer(capacity, () => this.#workIn(this.buffer.size < RECORDS_PER_BATCH ? GATHER_MS : 0));
+    this.#spool = new Spool(spoolDirectory, this.#writer, logger);
+    this.buffer = new RecordBuffer(capacity, () => {
+      this.#spoolSoon();
+      this.#workIn(this.#waiting < RECORDS_PER_SEGMENT ? GATHER_MS : 0);
+    });
   }
 
   get status(): HistoryStatus {
-    const waiting = this.#unconfirmed.reduce((sum, batch) => sum + sizeOf(batch), this.buffer.size);
-    return { problem: this.#problem, waiting, lost: this.buffer.lost };
+    const isSpooling = this.#spool.problem === null;
+    return { problem: this.#problem, isSpooling, waiting: this.#waiting, lost: this.buffer.lost };
   }
 
   /** By this server and those before it. */
@@ -81,13 +89,15 @@ export class Scribe {
   start(recount: Recount): void {
     this.#recount = recount;
     this.buffer.isRestoring = false;
-    this.#heartbeat = setInterval(() => this.#workIn(0), HEARTBEAT_MS).unref();
+    this.#spool.inherit();
+    this.#spoolSoon();
+    this.#heartbeat = setInterval(() => void this.#spoolAll().then(() => this.#workIn(0)), HEARTBEAT_MS).unref();
     this.#workIn(0);
   }
 
   /** Resolves once nothing waits, the store has failed, or the time is up. */
   async flushed(mostMs: number): Promise<void> {
-    const isDone = (): boolean => this.#problem !== null || (this.status.waiting === 0 && this.#isComplete);
+    const isDone = (): boolean => this.#problem !== null || (this.#waiting === 0 && this.#isComplete);
     if (this.#recount === undefined || isDone()) return;
     this.#workNow();
     const timeUp = AbortSignal.timeout(mostMs);
@@ -95,20 +105,50 @@ export class Scribe {
     await this.#until(() => timeUp.aborted || isDone());
   }
 
-  /** Gives what waits one last chance. */
+  /** Gives what waits one last chance to be stored. The rest stays in the spool for the next server. */
   async close(mostMs: number): Promise<void> {
     if (this.#recount !== undefined && !this.#isStopped) {
+      const timeUp = sleep(mostMs, undefined, { ref: false });
+      await Promise.race([this.#spoolAll(), timeUp]);
+      await Promise.race([this.#until(() => !this.#isWorking), timeUp]);
       this.#workNow();
-      await Promise.race([this.#until(() => !this.#isWorking), sleep(mostMs, undefined, { ref: false })]);
+      await Promise.race([this.#until(() => !this.#isWorking), timeUp]);
+      const { waiting, isSpooling } = this.status;
+      const outlook = isSpooling ? 'stores it from the spool' : 'recounts what it can';
+      if (waiting > 0) this.#logger.error({ waiting }, `Stopping with history unwritten; the next start ${outlook}`);
     }
-    const { waiting } = this.status;
-    if (waiting > 0)
-      this.#logger.error({ waiting }, 'Stopping with history unwritten; the next start recounts what it can');
     this.#stop();
+  }
+
+  get #waiting(): number {
+    return this.buffer.size + this.#spool.size;
   }
 
   get #isComplete(): boolean {
     return this.#recounting === 'no' && this.#lostAtRecount === this.buffer.lost;
+  }
+
+  #spoolSoon(): void {
+    if (this.#recount === undefined || this.#isStopped) return;
+    // After the engine's next turn, whose events complete what a back end has just said.
+    const spool = (): void => {
+      this.#spoolTimer = undefined;
+      if (this.buffer.size > 0) void this.#spoolAll();
+    };
+    this.#spoolTimer ??= setTimeout(() => setImmediate(spool), SPOOL_MS).unref();
+  }
+
+  /** Resolves to false if the disk takes no more, so that some records are still in the buffer. */
+  async #spoolAll(): Promise<boolean> {
+    while ((await this.#spool.save()) && !this.#isStopped) {
+      const before = this.buffer.size;
+      const batch = this.buffer.take(RECORDS_PER_SEGMENT);
+      const isAll = this.buffer.size === 0;
+      const progress = { at: Date.now(), isComplete: isAll && this.#isComplete, confirmedUntil: this.#confirmedUntil };
+      this.#spool.add({ ...progress, ...batch }, before - this.buffer.size);
+      if (isAll) return this.#spool.save().then(() => true);
+    }
+    return false;
   }
 
   #workIn(delayMs: number): void {
@@ -135,14 +175,12 @@ export class Scribe {
   /** Returns when to go on, if there is more to do. */
   async #work(): Promise<number | undefined> {
     try {
-      if (this.#lostBefore === undefined) await this.#beginRecount();
-      do await this.#writeBatch();
-      while (!this.#isStopped && (this.#unconfirmed.length > 0 || this.buffer.size >= RECORDS_PER_BATCH / 2));
-      if (this.buffer.size > 0 && (this.#listeners.size > 0 || !this.#isComplete)) await this.#writeBatch();
-      await this.#advanceRecount();
-      if (this.#problem !== null) this.#logger.info({ lost: this.buffer.lost }, 'History is being written again');
-      this.#problem = null;
-      if (this.buffer.size > 0) return this.#listeners.size > 0 ? 0 : GATHER_MS;
+      if (this.#recounting === 'no' && this.#lostAtRecount === undefined) await this.#beginRecount();
+      await this.#writeAll();
+      if (this.#recounting === 'no' && !this.#isComplete) await this.#beginRecount();
+      if (this.#recounting === 'read') await this.#finishRecount();
+      this.#noteRecovery();
+      if (this.#waiting > 0) return this.#listeners.size > 0 || this.#waiting >= RECORDS_PER_SEGMENT ? 0 : GATHER_MS;
       if (this.#recounting === 'read') return 0;
       return this.#recounting === 'no' && !this.#isComplete ? RETRY_MS : undefined;
     } catch (error) {
@@ -156,30 +194,57 @@ export class Scribe {
     }
   }
 
-  async #writeBatch(): Promise<void> {
-    const now = Date.now();
-    const isFresh = this.#unconfirmed.length === 0;
-    const batch = this.#unconfirmed[0] ?? this.buffer.take(RECORDS_PER_BATCH);
-    this.#unconfirmed[0] = batch;
-    this.#wasEmptied ||= isFresh && this.buffer.size === 0;
-    const completeUntil = isFresh && this.buffer.size === 0 && this.#isComplete ? now : undefined;
-    const progress = { completeUntil, confirmedUntil: this.#confirmedUntil, lost: this.lostEver };
-    try {
-      const { hasGoneBack } = await this.#perform('record', { writer: this.#writer, now, batch, ...progress });
-      this.#unconfirmed.shift();
-      if (hasGoneBack) this.#recountAgain();
-      else this.#confirmedUntil = completeUntil ?? this.#confirmedUntil;
-    } catch (error) {
-      if (!(error instanceof HistoryError && error.code === 'unstorable')) throw error;
-      // One record that can never be stored must not hold up the others. A recount would only meet it again.
-      const halves = halvesOf(batch);
-      this.#unconfirmed.splice(0, 1, ...halves);
-      if (halves.length > 0) return;
+  #noteRecovery(): void {
+    if (this.#problem !== null) this.#logger.info({ lost: this.buffer.lost }, 'History is being written again');
+    this.#problem = null;
+  }
+
+  /** Stores all that has been said so far. */
+  async #writeAll(): Promise<void> {
+    // What is sealed already goes first, or each retry during an outage would seal one more small file.
+    await this.#writeSealed();
+    for (let isAll = false; !isAll && !this.#isStopped;) {
+      isAll = await this.#spoolAll();
+      this.#spool.seal();
+      await this.#writeSealed();
+    }
+  }
+
+  async #writeSealed(): Promise<void> {
+    for (const segment of this.#spool.sealed) {
+      const origin = { kind: 'own', confirmedUntil: this.#confirmedUntil, isComplete: this.#isComplete } as const;
+      const receipt = await this.#write(segment, origin);
+      if (receipt.hasGoneBack) this.#recountAgain();
+      else this.#confirmedUntil = receipt.completeUntil ?? this.#confirmedUntil;
+    }
+  }
+
+  /** Each earlier server's records get a generation of their own, so that its successor's can take up their runs. */
+  async #writeInherited(): Promise<void> {
+    let [lastWriter, completeUntil] = [this.#writer as string, 0];
+    for (const segment of this.#spool.sealed.filter(({ writer }) => writer !== this.#writer)) {
+      if (segment.writer !== lastWriter) ({ completeUntil } = await this.#nextGeneration());
+      lastWriter = segment.writer;
+      await this.#write(segment, { kind: 'inherited', completeUntil });
+    }
+  }
+
+  async #write(segment: Segment, origin: SpoolDelivery['origin']): Promise<Receipt> {
+    if (this.#isStopped) throw new Error('the server is stopping');
+    const lines = await this.#spool.read(segment);
+    const delivery = { writer: this.#writer, lines: lines ?? '', lost: this.lostEver, origin };
+    const receipt = await this.#perform('recordSpooled', delivery);
+    if (lines === undefined) this.buffer.lost += segment.records;
+    if (segment.records > 0) this.#noteRecovery();
+    await this.#spool.remove(segment);
+    for (const cause of receipt.dropped) {
       this.buffer.lost++;
+      // A recount would only meet it again.
       if (this.#lostAtRecount !== undefined) this.#lostAtRecount++;
-      this.#logger.error({ cause: error.message }, 'A record of history cannot be stored, and is dropped');
+      this.#logger.error({ cause }, 'A record of history cannot be stored, and is dropped');
     }
     this.#tellListeners();
+    return receipt;
   }
 
   #recountAgain(): void {
@@ -187,28 +252,32 @@ export class Scribe {
     [this.#confirmedUntil, this.#lostAtRecount] = [0, undefined];
   }
 
-  async #advanceRecount(): Promise<void> {
-    if (this.#recounting === 'no' && !this.#isComplete) await this.#beginRecount();
-    if (this.#recounting !== 'read') return;
-    // All that the recount has said must be in. Counting batches would not do, since newer records may pass it.
-    this.#wasEmptied = this.buffer.size === 0;
-    while (!this.#wasEmptied || this.#unconfirmed.length > 0) await this.#writeBatch();
+  async #finishRecount(): Promise<void> {
+    // All that the recount has said must be in before the rest is closed.
+    await this.#writeAll();
     // After a new loss, something that is live may not have been written.
     let isDone = this.#lostAtRecount !== this.buffer.lost;
     while (!isDone) isDone = await this.#perform('closeAbandoned', { writer: this.#writer });
     this.#recounting = 'no';
-    await this.#writeBatch();
+    await this.#writeAll();
+  }
+
+  /** The first call also takes the store over. */
+  async #nextGeneration(): Promise<Progress> {
+    const takesOver = this.#lostBefore === undefined;
+    const progress = await this.#perform('beginRecount', { writer: this.#writer, takesOver });
+    this.#lostBefore ??= progress.lost;
+    return progress;
   }
 
   async #beginRecount(): Promise<void> {
-    const takesOver = this.#lostBefore === undefined;
-    const { completeUntil, lost } = await this.#perform('beginRecount', { writer: this.#writer, takesOver });
-    this.#lostBefore ??= lost;
+    await this.#writeInherited();
+    const { completeUntil } = await this.#nextGeneration();
     this.#confirmedUntil = completeUntil;
     this.#lostAtRecount = this.buffer.lost;
     this.#recounting = 'reading';
     const pace = (): Promise<void> =>
-      this.#until(() => this.buffer.size <= Math.min(RECORDS_PER_BATCH, this.buffer.capacity / 2));
+      this.#until(() => this.#waiting <= Math.min(RECORDS_PER_SEGMENT, this.buffer.capacity / 2));
     // A time in the future was noted by a clock that has been set back since, and says nothing of what is missing.
     const since = completeUntil - CLOCK_MARGIN_MS > Date.now() ? 0 : completeUntil - CLOCK_MARGIN_MS;
     void pace()
@@ -243,6 +312,7 @@ export class Scribe {
   #stop(): void {
     this.#isStopped = true;
     clearTimeout(this.#timer);
+    clearTimeout(this.#spoolTimer);
     clearInterval(this.#heartbeat);
     this.#tellListeners();
   }

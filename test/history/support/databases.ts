@@ -1,7 +1,7 @@
 // Runs a suite once on SQLite and once on PostgreSQL.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { afterAll, beforeEach, describe, onTestFinished } from 'vitest';
 import { Connection } from '../../../src/history/connection.js';
 import type { Perform } from '../../../src/history/operations.js';
@@ -28,6 +28,8 @@ export function newSqliteLocation(): string {
   onTestFinished(() => rmSync(directory, { recursive: true, force: true }));
   return join(directory, 'history.db');
 }
+
+export const newSpool = (): string => join(dirname(newSqliteLocation()), 'spool');
 
 export function onBothDatabases(suite: (database: Database) => void): void {
   describe('on SQLite', () => suite({ engine: 'sqlite', newLocation: async () => newSqliteLocation() }));

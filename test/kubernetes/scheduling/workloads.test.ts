@@ -241,9 +241,12 @@ test('settings that are read at the start: scheduler names, unique ids, the grou
 });
 
 test('a server that cannot start says why, and exits', async () => {
-  await site.configure({ 'queues.yaml': queuesFile([{ name: 'not valid' }]) });
+  await cluster.namespace('first-start');
+  const metadata = { namespace: 'first-start', name: 'yunikorn-configs' };
+  const data = { 'queues.yaml': queuesFile([{ name: 'not valid' }]) };
+  await cluster.create({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data });
   const refusals = {
-    'queues.yaml:1': { kubeconfig: cluster.kubeconfig },
+    'queues.yaml:1': { kubeconfig: cluster.kubeconfig, namespace: 'first-start' },
     'cannot list resource "configmaps"': { kubeconfig: cluster.kubeconfigOf('stranger') },
     'does not accept the credentials': { kubeconfig: cluster.writeKubeconfig({ token: 'expired' }) },
     'absent-file': { kubeconfig: `${cluster.dir}/absent-file` },

@@ -104,7 +104,12 @@ rules:
     verbs: [get, update]
   {{- end }}
   {{- if not .Values.shadow }}
-  # RBAC cannot limit a create by name.
+  # Where Allot keeps the last good configuration. It creates it by an apply, which RBAC can limit by name.
+  - apiGroups: ['']
+    resources: [configmaps]
+    resourceNames: [allot-last-good]
+    verbs: [get, create, patch]
+  # RBAC cannot limit a POST by name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]

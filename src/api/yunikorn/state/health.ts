@@ -19,6 +19,13 @@ interface Check {
   readonly DiagnosisMessage: string;
 }
 
+const CONFIGURATION_REFUSED: Check = {
+  Name: 'Configuration',
+  Succeeded: false,
+  Description: 'The latest configuration is in force',
+  DiagnosisMessage: 'It was refused, and the last good one is in force',
+};
+
 export class Health {
   readonly #runtime: Runtime;
   readonly #engine: EngineReader;
@@ -63,7 +70,9 @@ export class Health {
 
   /** The last check that has finished, or else the first. */
   async report(): Promise<Fields> {
-    const checks = [...(await this.#latest), ...(this.#history ? [checkOf(this.#history)] : [])];
+    const periodic = (await this.#latest).map((check) => (this.#intervalMs > 0 ? check : asStale(check)));
+    const checks = [...periodic, ...(this.#history ? [checkOf(this.#history)] : [])];
+    if (this.#runtime.refusals.hasAny) checks.push(CONFIGURATION_REFUSED);
     const DiagnosisMessage = this.#runtime.storageProblem?.message;
     if (DiagnosisMessage !== undefined)
       checks.push({ Name: 'Storage', Succeeded: false, Description: 'Jobs can be stored', DiagnosisMessage });
@@ -156,6 +165,12 @@ async function audit(engine: EngineReader): Promise<Check[]> {
       found['stray-in-application'],
     ),
   ];
+}
+
+/** YuniKorn's shape has no place for a check that is off, and keeps its last verdict. */
+function asStale(check: Check): Check {
+  const DiagnosisMessage = `Not checked, since health.checkInterval is off. When last checked: ${check.DiagnosisMessage}`;
+  return { ...check, DiagnosisMessage };
 }
 
 /** It may be read with no token, so it leaves out the cause, which can name the database and its user. */

@@ -59,7 +59,8 @@ export async function openCredentials(kubeconfig: string | undefined): Promise<C
         try {
           if (wasRefused) [issued, config] = [undefined, load(library.KubeConfig, files)];
           const own = await credentialsOf(config);
-          const exec = (config.getCurrentUser() as User | null)?.plugin;
+          const user: User | null = config.getCurrentUser();
+          const exec = user?.plugin;
           // As under kubectl, credentials that the kubeconfig holds itself come before its plugin.
           if (exec === undefined || own.headers.authorization !== undefined || own.tls.cert !== undefined) return own;
           if (issued === undefined || Date.parse(issued.expirationTimestamp ?? '') < Date.now() + RENEW_AHEAD_MS) {

@@ -7,7 +7,7 @@ import type { Tallies } from './tallies.js';
 import { cutToBytes } from './text.js';
 
 export interface Regarding {
-  readonly kind: 'Pod' | 'Node';
+  readonly kind: 'Pod' | 'Node' | 'ConfigMap';
   readonly uid: string;
   readonly name: string;
   readonly namespace?: string;

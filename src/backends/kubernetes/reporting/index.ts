@@ -3,6 +3,7 @@ import { hostname } from 'node:os';
 import type { Logger } from 'pino';
 import type { Runtime } from '../../../runtime/runtime.js';
 import { hasStatus, pause, resourcePath, STRATEGIC_PATCH, type Client } from '../client/index.js';
+import type { ConfigMapReference } from '../cluster/config-maps.js';
 import type { Node, Pod } from '../cluster/model.js';
 import type { ClusterEvent, Reporter, TaskView } from '../scheduling/ports.js';
 import { EventWriter } from './events.js';
@@ -68,6 +69,12 @@ export class ClusterReporter implements Reporter {
 
   nodeEvent({ uid, name }: Node, event: ClusterEvent): void {
     this.#events.add({ kind: 'Node', uid, name }, CONTROLLER, event);
+  }
+
+  configurationRefused(configMap: ConfigMapReference, cause: string): void {
+    const message = `The last good configuration stays in force. ${cause}`;
+    const event = { type: 'Warning', reason: 'ConfigurationRefused', message } as const;
+    this.#events.add({ kind: 'ConfigMap', ...configMap }, CONTROLLER, event);
   }
 
   async close(): Promise<void> {
