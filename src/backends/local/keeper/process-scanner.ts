@@ -4,8 +4,6 @@ import { listPids, readProcess, tagOf, type ProcessEntry } from './processes.js'
 
 /** No system goes through all its pids in this time, so a pid that is listed again is the same process. */
 const CACHE_MS = 1000;
-/** After a scan, the next waits for this multiple of its length, which leaves time for starting tasks and for logs. */
-const REST_FACTOR = 2;
 const MOST_LISTINGS = 10;
 
 type Scanned = ProcessEntry & { readonly tag: number | undefined };
@@ -23,6 +21,7 @@ export class ProcessScanner {
   /** Undefined for a process that is gone, or hidden from this user. */
   readonly #cache = new Map<number, Scanned | undefined>();
   #cacheExpiresAt = 0;
+  /** After a scan, the next waits as long as it took, which leaves time for starting tasks and for logs. */
   #restUntil = 0;
   #next: Promise<ProcessTable> | undefined;
 
@@ -46,7 +45,7 @@ export class ProcessScanner {
       return tableOf([], false);
     } finally {
       const now = performance.now();
-      if (!isFresh) this.#restUntil = now + (now - startedAt) * REST_FACTOR;
+      if (!isFresh) this.#restUntil = now + (now - startedAt);
     }
   }
 

@@ -10,6 +10,8 @@ const SPREAD_MS = 1000;
 const LONGEST_CLEANUP_MS = 5 * 60_000;
 /** A shell that does not handle TERM can still exit with 0 if its child gets TERM first, which is far less likely. */
 const SHARE_WITHOUT_HANDLER = 0.05;
+/** A shorter wait would catch nothing, and slow an array of tiny tasks on a busy machine. */
+const SHORTEST_WAIT_MS = 10;
 
 export class ShutdownWatch {
   readonly #startedAt = performance.now();
@@ -25,7 +27,7 @@ export class ShutdownWatch {
     const exitedAt = performance.now() - lingeredMs;
     const ranMs = exitedAt - this.#startedAt;
     const waitMs = Math.min(SPREAD_MS, ranMs * (survivesTerm ? 1 : SHARE_WITHOUT_HANDLER)) - lingeredMs;
-    if (waitMs >= 1) await sleep(waitMs);
+    if (waitMs >= SHORTEST_WAIT_MS) await sleep(waitMs);
     if (!this.#term) return false;
     return exitedAt - this.#term.at < (survivesTerm || this.#term.survivesTerm ? LONGEST_CLEANUP_MS : SPREAD_MS);
   }

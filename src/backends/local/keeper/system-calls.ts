@@ -26,6 +26,10 @@ const libc = define({
   waitpid: takes(int, pointer, int),
 });
 
+/** The soft limit, then the hard one. */
+const ownLockLimit = Buffer.alloc(16);
+if (IS_LINUX) libc.getrlimit([RLIMIT_LOCKS, ownLockLimit]);
+
 export interface Pipe {
   readonly readFd: number;
   readonly writeFd: number;
@@ -50,15 +54,13 @@ export function makePipe(): Pipe {
  */
 export function withTag<T>(tag: number, spawn: () => T): T {
   if (!IS_LINUX) return spawn();
-  const own = Buffer.alloc(16);
-  libc.getrlimit([RLIMIT_LOCKS, own]);
-  const tagged = Buffer.from(own);
+  const tagged = Buffer.from(ownLockLimit);
   tagged.writeBigUInt64LE(BigInt(tag));
   libc.setrlimit([RLIMIT_LOCKS, tagged]);
   try {
     return spawn();
   } finally {
-    libc.setrlimit([RLIMIT_LOCKS, own]);
+    libc.setrlimit([RLIMIT_LOCKS, ownLockLimit]);
   }
 }
 
