@@ -66,7 +66,7 @@ export class ProcessTree {
 
   /** Most of them are not children of this process, so there is no event to wait for. */
   async #watch(): Promise<boolean> {
-    for (let foundAny = false; ; await this.#pause()) {
+    for (let foundAny = false; ;) {
       const table = await this.#scanner.next();
       const { living, mayBeMore } = this.#find(table);
       if (living.length === 0 && !mayBeMore && this.#child === undefined) return foundAny;
@@ -77,6 +77,7 @@ export class ProcessTree {
         this.#signal(living, 'SIGTERM', 'SIGCONT');
         this.#killAt = now + this.#owner.graceMs;
       } else if (now >= (this.#killAt ?? Infinity)) this.#signal(living, 'SIGKILL');
+      await this.#pause();
     }
   }
 
