@@ -79,7 +79,11 @@ export class Runtime {
     return this.#storageProblem;
   }
 
-  /** While there is one, nothing is placed, so no task is preempted for another that could not start. */
+  /** Nothing is placed meanwhile, so no task is preempted for another that could not start. */
+  get isHaltedByStorage(): boolean {
+    return this.#storageProblem !== null && !this.#storageProblem.isPartial;
+  }
+
   setStorageProblem(problem: StorageProblem | null): void {
     this.#storageProblem = problem;
     if (problem) this.notice({ level: 'error', message: problem.message });
@@ -180,7 +184,7 @@ export class Runtime {
     const engine = this.#engine;
     const began = performance.now();
     engine.advanceTo(this.now());
-    const settled = !this.#schedules || this.#storageProblem !== null || this.#scheduleUntil(began + TURN_MS);
+    const settled = !this.#schedules || this.isHaltedByStorage || this.#scheduleUntil(began + TURN_MS);
     const seconds = (performance.now() - began) / 1000;
     const deadline = engine.nextDeadline();
     if (!settled) this.#requestTurn(TURNS_GIVEN_WAY);

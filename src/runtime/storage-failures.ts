@@ -5,6 +5,8 @@ import { codeOf, messageOf } from './errors.js';
 export interface StorageProblem {
   readonly message: string;
   readonly remedy: string;
+  /** Only some tasks are known to be held up, so others are still placed. */
+  readonly isPartial?: boolean;
 }
 
 const DAMAGED = /^(SQLITE_(CORRUPT|NOTADB)|XX00[12]$)/;

@@ -77,6 +77,17 @@ test('while a file of the database is gone, nothing is acknowledged, and every c
   expect((await server.get('/jobs')).items).toHaveLength(2);
 });
 
+test('a task whose log cannot be made waits and says why, while other jobs go on', async () => {
+  const server = await startServer();
+  writeFileSync(join(server.dataDir, 'logs/1'), 'in the way');
+  const id = await server.post({});
+  await eventually(async () => expect((await apiOf(server).get('/healthz')).status).toBe('failing'));
+  expect(await server.ok('why', id)).toMatch(/cannot start yet.*logs\/1/);
+  await server.reaches(await server.post({}), 'succeeded');
+  rmSync(join(server.dataDir, 'logs/1'));
+  await server.reaches(id, 'succeeded');
+});
+
 test('a cancellation that could not be stored outlives the server', async () => {
   const server = await startServer();
   const id = await server.post({
@@ -189,6 +200,7 @@ describe('a data directory that two hosts share', () => {
     }
     await server.kill('SIGTERM');
     expect(existsSync(join(server.dataDir, 'host'))).toBe(false);
+    expect(server.stderr).not.toContain('cannot be written');
   });
 });
 

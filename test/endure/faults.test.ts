@@ -15,11 +15,14 @@ describe('with a clock of its own', () => {
   endures('a clock that jumps ahead');
 });
 
-test('a task waits while the disk has no inode for its log', async ({ skip }) => {
-  const mayMount = spawnSync('unshare', ['--mount', 'true']).status === 0;
-  if (!mayMount) skip('This test mounts a small tmpfs: run it as root');
-  await withSite(FAULTS['a disk with no inodes']!);
-});
+test.for(['a disk with no inodes', 'a disk that fills under jobs', 'a read-only directory'])(
+  '%s is endured',
+  async (name, { skip }) => {
+    const mayMount = spawnSync('unshare', ['--mount', 'true']).status === 0;
+    if (!mayMount) skip('This test mounts a file system: run it as root');
+    await withSite(FAULTS[name]!);
+  },
+);
 
 test('a slow leak fails the verdict, while a warm-up and a spike do not', () => {
   const isLevel = (at: (sample: number) => number) =>

@@ -4,12 +4,14 @@ import type { Verdict } from '../../measures.js';
 import { withSite, type Site } from '../site.js';
 import { clockJumps, clockWrongAtStart } from './clock.js';
 import { damagedHistory, damagedJobTable } from './damage.js';
-import { fullDisk } from './disk.js';
+import { fullDisk, fullDiskUnderJobs, readOnlyDirectory } from './disk.js';
 import { portInUse } from './port.js';
 
 export const FAULTS: Record<string, (site: Site) => Promise<void>> = {
   'a disk with no room': (site) => fullDisk(site, 'room'),
   'a disk with no inodes': (site) => fullDisk(site, 'inodes'),
+  'a disk that fills under jobs': fullDiskUnderJobs,
+  'a read-only directory': readOnlyDirectory,
   'a damaged job table': damagedJobTable,
   'a damaged history': damagedHistory,
   'a port in use': portInUse,

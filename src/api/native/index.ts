@@ -85,7 +85,7 @@ function requireToken(api: FastifyInstance, { users, requests }: Context): void 
 function warnOfStorage(api: FastifyInstance, { runtime }: Context): void {
   api.addHook('onSend', (_request, reply, _payload, done) => {
     const problem = runtime.storageProblem;
-    if (problem) reply.header('allot-warning', `${problem.message}. No task starts until it can`);
+    if (problem) reply.header('allot-warning', `${problem.message}. Tasks wait until it can`);
     done();
   });
 }

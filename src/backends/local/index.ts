@@ -80,29 +80,26 @@ export async function openLocalBackend(options: LocalBackendOptions): Promise<Lo
     claimForThisHost(dataDir);
     // Once either file is gone, another server may have the directory, and this one must change nothing in it.
     const requireOwnership = pinFiles([join(dataDir, LOCK_FILE), join(dataDir, HOST_FILE)]);
-    const tidyOnClose: OnClose = (step) =>
-      onClose(async () => {
-        try {
-          requireOwnership();
-          await step();
-        } catch (error) {
-          logger.warn({ cause: messageOf(error) }, 'The data directory is left as it is');
-        }
-      });
+    const tidy = (step: () => void): void => {
+      try {
+        requireOwnership();
+        step();
+      } catch (error) {
+        logger.warn({ cause: messageOf(error) }, 'The data directory is left as it is');
+      }
+    };
     // Closed after the store, whose last commit may still have orders for it.
-    const keeper = new KeeperClient(dataDir, logger);
+    const keeper = new KeeperClient(dataDir, logger, requireOwnership);
     onClose(() => keeper.close());
     const store = await Store.open(dataDir, logger, requireOwnership);
-    onClose(() => store.close());
-    tidyOnClose(async () => {
-      const unfinished = await store.commit((db) =>
-        db.selectFrom('jobs').select('id').where('ended_at', 'is', null).limit(1).execute(),
-      );
-      if (unfinished.length === 0) releaseClaim(dataDir);
+    onClose(async () => {
+      const isIdle = await hasNoUnfinishedJob(store).catch(() => false);
+      await store.close();
+      if (isIdle) tidy(() => releaseClaim(dataDir));
     });
     onClose(monitorStorage(dataDir, store, keeper, runtime, logger));
     const users = await Users.open({ dataDir, store, accounts: await Accounts.open(), logger });
-    tidyOnClose(() => users.withdrawAddress());
+    onClose(() => tidy(() => users.withdrawAddress()));
     const { jobs, chronicle, gpusLeftOut } = await openJobs({ ...options, dataDir }, { store, keeper, users }, onClose);
     const retention = new Retention(dataDir, store, runtime, logger);
     onClose(() => retention.close());
@@ -112,6 +109,14 @@ export async function openLocalBackend(options: LocalBackendOptions): Promise<Lo
     await close();
     throw error instanceof UnsupportedProcessorError ? new Refusal('unavailable', error.message) : error;
   }
+}
+
+/** It rejects if what has happened so far cannot be stored. */
+async function hasNoUnfinishedJob(store: Store): Promise<boolean> {
+  const found = await store.commit((db) =>
+    db.selectFrom('jobs').select('id').where('ended_at', 'is', null).limit(1).execute(),
+  );
+  return found.length === 0;
 }
 
 async function openJobs(

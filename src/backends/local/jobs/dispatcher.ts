@@ -5,7 +5,7 @@ import type { Follower, HeldJobs } from '../../../runtime/forecast/index.js';
 import type { JobOutcome } from '../../../runtime/jobs.js';
 import type { KeeperClient } from '../keeper/client.js';
 import { currentBootId } from '../keeper/processes.js';
-import type { RunResult, StopCause } from '../keeper/protocol.js';
+import type { Obstacle, RunResult, StopCause } from '../keeper/protocol.js';
 import { GPU } from '../machine.js';
 import type { AttemptRow, JobRow } from '../store/schema.js';
 import { endOf, gpusOf, orderFor, type TaskSettings } from './attempts.js';
@@ -45,6 +45,15 @@ export class Dispatcher {
 
   find(id: string): LiveJob | undefined {
     return this.#jobs.get(id);
+  }
+
+  /** Why the keeper cannot start a task of the job that has been placed, if that is so. */
+  obstacleTo(id: string): Obstacle | undefined {
+    for (const { run_id } of this.#jobs.get(id)?.running.values() ?? []) {
+      const obstacle = this.#parts.keeper.obstacleTo(run_id);
+      if (obstacle) return obstacle;
+    }
+    return undefined;
   }
 
   /** Those that wait for others to end. */

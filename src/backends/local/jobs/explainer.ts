@@ -38,8 +38,7 @@ export class Explainer {
 
   /** Gives those that have waiting tasks their `reason`. */
   withReasons<Job extends JobSummary>(jobs: readonly Job[]): Job[] {
-    const problem = this.#runtime.storageProblem;
-    if (problem)
+    if (this.#runtime.isHaltedByStorage)
       return jobs.map((job) =>
         job.tasks.waiting ? { ...job, reason: 'the server cannot write to its data directory' } : job,
       );
@@ -47,6 +46,7 @@ export class Explainer {
     const obstacles = this.#mainObstacles(waiting);
     const scene = { now: this.#placement.now() };
     return jobs.map((job) => {
+      if (this.#dispatcher.obstacleTo(job.id)) return { ...job, reason: 'the server cannot start a task of it yet' };
       const obstacle = obstacles.get(job.id);
       return obstacle === undefined ? job : { ...job, reason: summariseObstacle(obstacle, scene) };
     });
@@ -54,11 +54,17 @@ export class Explainer {
 
   async explain(job: JobSummary, lookUp: LookUp): Promise<JobExplanation> {
     const live = this.#dispatcher.find(job.id);
-    const problem = job.tasks.waiting ? this.#runtime.storageProblem : null;
+    const problem = job.tasks.waiting && this.#runtime.isHaltedByStorage ? this.#runtime.storageProblem : null;
     const found = live === undefined || live.isHalted || problem ? NOTHING_WAITS : this.#caseOf(live);
     const scene = await this.#sceneOf(found, lookUp, job);
     const { id, state, queue } = job;
-    const message = [headlineOf(job, scene), ...(problem ? [problem.message, problem.remedy] : [])].join('. ');
+    const obstacle = this.#dispatcher.obstacleTo(id);
+    const message = [
+      obstacle
+        ? `Job ${id} has room for a task that the server cannot start yet: ${obstacle.message}`
+        : headlineOf(job, scene),
+      ...(problem ? [problem.message, problem.remedy] : []),
+    ].join('. ');
     return { id, state, queue, message, ...reportOn(found, scene) };
   }
 

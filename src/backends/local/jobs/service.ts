@@ -91,7 +91,7 @@ export class Jobs implements JobService {
     const { dispatcher, runtime } = this.#parts;
     // The stored row can be a moment behind the engine, and the two must tell one story. But a start that cannot be
     // stored has not happened.
-    const progress = runtime.storageProblem ? undefined : dispatcher.find(id)?.progress(Date.now());
+    const progress = runtime.isHaltedByStorage ? undefined : dispatcher.find(id)?.progress(Date.now());
     const live = progress && { state: progress.state, queue: progress.queue, tasks: taskCountsOf(progress) };
     return this.#explainer.explain({ ...stored, ...live }, this.#lookUpFor(caller));
   }

@@ -30,6 +30,7 @@ export interface KeeperListener {
 export class KeeperClient {
   readonly #dataDir: string;
   readonly #logger: Logger;
+  readonly #requireOwnership: () => void;
   readonly #orders = new Map<string, RunOrder>();
   /** By order, for those that the keeper cannot start for now. */
   readonly #obstacles = new Map<string, Obstacle>();
@@ -39,7 +40,9 @@ export class KeeperClient {
   #pid: number | undefined;
   #closed = false;
 
-  constructor(dataDir: string, logger: Logger) {
+  /** `requireOwnership` throws if the directory is no longer this server's, whose keeper it must then leave alone. */
+  constructor(dataDir: string, logger: Logger, requireOwnership: () => void) {
+    this.#requireOwnership = requireOwnership;
     this.#dataDir = dataDir;
     this.#logger = logger;
   }
@@ -53,6 +56,10 @@ export class KeeperClient {
   get failure(): Error | undefined {
     const obstacle = this.#whyNoKeeper ?? this.#obstacles.values().next().value;
     return obstacle && Object.assign(new Error(obstacle.message), { code: obstacle.code });
+  }
+
+  obstacleTo(id: string): Obstacle | undefined {
+    return this.#obstacles.get(id);
   }
 
   /** Resolves once the listener has heard of every order so far that has already ended. */
@@ -94,6 +101,7 @@ export class KeeperClient {
   }
 
   async #connect(): Promise<void> {
+    this.#requireOwnership();
     const socket = await connectToKeeper(this.#dataDir);
     await new Promise<void>((resolve, reject) => {
       const fail = (error: Error): void => {

@@ -1,6 +1,7 @@
 // Tells the runtime whether the server can keep what it does. While it cannot, no task is placed, and health says why.
 import { accessSync, constants, statfsSync } from 'node:fs';
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { codeOf } from '../../../runtime/errors.js';
 import type { Runtime } from '../../../runtime/runtime.js';
@@ -23,10 +24,12 @@ export function monitorStorage(
   logger: Logger,
 ): () => void {
   const report = (): void => {
-    const failure = failureOfDirectory(dataDir) ?? store.failure ?? keeper.failure;
-    const problem = failure === undefined ? null : storageProblemOf(failure);
-    if (problem?.message === runtime.storageProblem?.message) return;
-    if (problem) logger.error({ dataDir, remedy: problem.remedy }, `${problem.message}; no task starts until it can`);
+    const failure = failureOfDirectory(dataDir) ?? store.failure;
+    // What only the keeper meets may concern one job or one user, and must not hold up all the others.
+    const cause = failure ?? keeper.failure;
+    const problem = cause === undefined ? null : { ...storageProblemOf(cause), isPartial: failure === undefined };
+    if (isDeepStrictEqual(problem, runtime.storageProblem)) return;
+    if (problem) logger.error({ dataDir, remedy: problem.remedy }, `${problem.message}; tasks wait until it can`);
     // On a full disk the first line may have been lost, so this one repeats the cause.
     else logger.info({ dataDir, was: runtime.storageProblem?.message }, 'The data directory can be written again');
     runtime.setStorageProblem(problem);
