@@ -142,9 +142,10 @@ export class Dispatcher {
     if (!open || this.#closed) return;
     const { ledger, placement, keeper, gpus } = this.#parts;
     const { job, attempt } = open;
+    // The history has to hear of the start before the release, at which it forgets why the task waited.
+    this.attemptStarted(runId, result.startedAt);
     this.#openAttempts.delete(runId);
     gpus.release(gpusOf(attempt));
-    job.correctStart(attempt, result.startedAt);
     const end = endOf(attempt, result);
     job.endAttempt(attempt, end);
     this.#parts.notices.attemptEnded(job, attempt);

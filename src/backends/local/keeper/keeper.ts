@@ -119,7 +119,7 @@ export class Keeper implements RunHost {
     }
     const known = this.#running.get(id);
     if (known) {
-      known.repeatNews();
+      known.tellNews();
       if (stop) known.stop(stop);
       return;
     }

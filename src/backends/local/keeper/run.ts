@@ -31,6 +31,8 @@ export interface RunHost {
 type Ending = Pick<RunResult, 'ending'> & Partial<RunResult>;
 
 const START_RETRY_MS = 1000;
+/** A result tells the start too, so a task that ends sooner costs the server one message and not two. */
+const START_NOTICE_MS = 100;
 /** A lost task is billed at most this much less than it ran. */
 const HEARTBEAT_MS = 2000;
 
@@ -46,6 +48,7 @@ export class Run {
   #task: TaskHandle | undefined;
   #shutdown: ShutdownWatch | undefined;
   #stopCause: StopCause | null;
+  #startNotice: NodeJS.Timeout | undefined;
   #timeLimit: NodeJS.Timeout | undefined;
   #heartbeat: NodeJS.Timeout | undefined;
 
@@ -82,8 +85,7 @@ export class Run {
     this.#shutdown?.parentGotTerm(this.#record.leader);
   }
 
-  /** For a server that has just connected. */
-  repeatNews(): void {
+  tellNews(): void {
     if (this.#news) this.#host.tell(this.#news);
   }
 
@@ -134,7 +136,8 @@ export class Run {
       started: ({ pid, birth }) => {
         if (this.#record.leader) return;
         this.#save({ leader: { pid, birth } });
-        this.#tell({ kind: 'started', id, at: this.#record.startedAt });
+        this.#news = { kind: 'started', id, at: this.#record.startedAt };
+        this.#startNotice = setTimeout(() => this.tellNews(), START_NOTICE_MS);
       },
       postponed: (obstacle) => this.#undoStart(obstacle),
       parentGotTerm: () => this.parentGotTerm(),
@@ -205,6 +208,7 @@ export class Run {
   }
 
   #clearTimers(): void {
+    clearTimeout(this.#startNotice);
     clearTimeout(this.#timeLimit);
     clearInterval(this.#heartbeat);
   }
