@@ -179,7 +179,8 @@ function addProbes(app: FastifyInstance, { history, runtime }: Services, isReady
     url: '/readyz',
     handler: (_request, reply) => {
       const obstacle = isReady() ? runtime.storageProblem?.message : 'The scheduler is not running yet';
-      return obstacle === undefined ? { status: 'ready' } : sendError(reply, 'unavailable', obstacle);
+      if (obstacle === undefined) void reply.send({ status: 'ready' });
+      else sendError(reply, 'unavailable', obstacle);
     },
   });
 }
