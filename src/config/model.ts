@@ -68,7 +68,9 @@ export interface QueueSettings {
   /** `allot.starting.timeout`. Zero is off. */
   readonly startingTimeoutMs: number;
   /** `allot.backfill`. */
-  readonly backfill: 'off' | 'in-order' | 'shortest-first';
+  readonly backfill: 'off' | 'in-order' | 'shortest-first' | 'smart';
+  /** `allot.backfill.depth`: how many blocked jobs keep a planned start. Only that of the root queue counts. */
+  readonly backfillDepth: number;
   /** `allot.time.default`. Zero is none. */
   readonly defaultTimeLimitMs: number;
   /** `allot.time.max`. Zero is none. */
@@ -98,6 +100,7 @@ export const DEFAULT_QUEUE_SETTINGS: QueueSettings = {
   backoffDelayMs: 30_000,
   startingTimeoutMs: 0,
   backfill: 'off',
+  backfillDepth: 1,
   defaultTimeLimitMs: 0,
   maxTimeLimitMs: 0,
   fairShareHalfLifeMs: 0,

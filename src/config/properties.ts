@@ -20,6 +20,8 @@ const MAX_PROPERTIES = 256;
 const STARTING_TIMEOUT = 'allot.starting.timeout';
 const SORT_POLICY = 'application.sort.policy';
 export const QUOTA_DELAY = 'quota.preemption.delay';
+const BACKFILL_DEPTH = 'allot.backfill.depth';
+const MAX_BACKFILL_DEPTH = 100;
 
 function word(fallback: string, meanings: Record<string, Partial<QueueSettings>>): Property {
   const table = new Map(Object.entries(meanings));
@@ -105,8 +107,18 @@ export const PROPERTIES: ReadonlyMap<string, Property> = new Map(
     'allot.backfill': word('off', {
       'in-order': { backfill: 'in-order' },
       'shortest-first': { backfill: 'shortest-first' },
+      smart: { backfill: 'smart' },
       off: { backfill: 'off' },
     }),
+    [BACKFILL_DEPTH]: {
+      expects: `a whole number from 1 to ${MAX_BACKFILL_DEPTH}`,
+      fallback: '1',
+      read(value) {
+        const depth = /^\d+$/.test(value) ? Number(value) : 0;
+        return depth >= 1 && depth <= MAX_BACKFILL_DEPTH ? { backfillDepth: depth } : undefined;
+      },
+      isInherited: () => false,
+    },
     'allot.time.default': optionalDuration('4h', 'defaultTimeLimitMs'),
     'allot.time.max': optionalDuration('2d', 'maxTimeLimitMs'),
     'allot.fairshare.halflife': optionalDuration('7d', 'fairShareHalfLifeMs'),
@@ -157,7 +169,7 @@ export class PropertySet {
 
   /** YuniKorn's own properties do not reach a dynamic queue, but Allot's do. */
   get forDynamicQueues(): PropertySet {
-    return (this.#forDynamicQueues ??= this.#only((key) => key.startsWith('allot.')));
+    return (this.#forDynamicQueues ??= this.#only((key) => key.startsWith('allot.') && key !== BACKFILL_DEPTH));
   }
 
   #only(keep: (key: string, value: string) => boolean): PropertySet {
@@ -176,6 +188,12 @@ export class PropertySet {
     }
     return new PropertySet(properties, settings);
   }
+}
+
+/** `field` holds the properties of a queue other than root, or of a child template. */
+export function warnOfRootOnly(field: Field): void {
+  const message = `${BACKFILL_DEPTH} is ignored here; set it on root, since a partition has one plan for all its queues`;
+  field.entries().get(BACKFILL_DEPTH)?.warn(message, 'key');
 }
 
 function warnIfIgnored(field: Field, all: PropertySet): void {

@@ -16,7 +16,7 @@ import { quote, shorten } from './findings.js';
 import { checkLimits, limitsOfRoot, readLimits, type LimitScope, type LimitedQueue } from './limits.js';
 import { MAX_QUEUE_DEPTH, type QueueConfig } from './model.js';
 import { nameProblem } from './names.js';
-import { PropertySet, QUOTA_DELAY } from './properties.js';
+import { PropertySet, QUOTA_DELAY, warnOfRootOnly } from './properties.js';
 import { NO_TEMPLATE, readTemplate, traitsOfDynamicLeaf, type Template } from './templates.js';
 import type { Field } from './yaml/field.js';
 
@@ -100,6 +100,7 @@ function readQueue(
   const isDeclaredParent = fields.parent.boolean() === true || isRoot || fields.parent.isFaulty;
   const isParent = isDeclaredParent || childFields.length > 0;
   const properties = inherited.properties.read(fields.properties);
+  if (!isRoot) warnOfRootOnly(fields.properties);
   if (!context.quotaPreemption && properties.settings.quotaPreemptionDelayMs > 0) {
     const message = `${QUOTA_DELAY} is ignored unless the partition sets preemption.quotapreemptionenabled`;
     fields.properties.entries().get(QUOTA_DELAY)?.warn(message, 'key');

@@ -1,7 +1,7 @@
 // Child templates: what dynamic leaves are made from.
 import { readAmounts, readMax, toAmounts, toCount, toRecord, type ResourceTypes } from './amounts.js';
 import type { QueueTraits } from './model.js';
-import { PropertySet, QUOTA_DELAY } from './properties.js';
+import { PropertySet, QUOTA_DELAY, warnOfRootOnly } from './properties.js';
 import type { Field } from './yaml/field.js';
 
 export interface Template extends Pick<QueueTraits, 'max' | 'guaranteed' | 'maxApplications'> {
@@ -37,6 +37,7 @@ export function readTemplate(
     return undefined;
   }
   propertyEntries.get(QUOTA_DELAY)?.warn(`${QUOTA_DELAY} is ignored on dynamic queues`, 'key');
+  warnOfRootOnly(fields.properties);
   const max = readMax(resources.max, maxEntries, types);
   return { max: toAmounts(max), guaranteed: toAmounts(readAmounts(guaranteedEntries, types)), maxApplications, own };
 }

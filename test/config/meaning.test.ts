@@ -77,6 +77,17 @@ test('children inherit properties, except priorities and fences; a bad value giv
   ]);
 });
 
+test('the kind of backfill is inherited, but its depth belongs to root alone', () => {
+  const { root } = load(
+    partition(
+      'queues: [{name: root, properties: {allot.backfill: smart, allot.backfill.depth: 100}, queues: [{name: a}]}]',
+    ),
+  );
+  expect(root.settings).toMatchObject({ backfill: 'smart', backfillDepth: 100 });
+  expect(root.children[0].settings).toMatchObject({ backfill: 'smart', backfillDepth: 1 });
+  expect(root.template.settings).toMatchObject({ backfill: 'smart', backfillDepth: 1 });
+});
+
 test('turning preemption off reaches every configured queue below', () => {
   const text = queues('{name: a, properties: {preemption.policy: DISABLED}, queues: [{name: b, queues: [{name: c}]}]}');
   expect(load(text).root.children[0].children[0].children[0].settings.preemptionPolicy).toBe('disabled');
