@@ -20,7 +20,7 @@ export interface Observer {
   takeEvents(): unknown;
 }
 
-export type PlannedAsk = Pick<AskSpec, 'resources' | 'timeLimitMs' | 'gang'>;
+export type PlannedAsk = Pick<AskSpec, 'resources' | 'priority' | 'timeLimitMs' | 'gang'>;
 
 /** As many steps as the runtime takes in one turn. */
 const STEPS_PER_TURN = 500;
@@ -54,19 +54,25 @@ export class Cluster {
 
   submitPlanned(id: string, queue: string, user: string, asks: number, each: PlannedAsk): void {
     this.submit(id, queue, user, 0, each.resources);
+    const { resources, priority, timeLimitMs, gang } = each;
     for (let index = 0; index < asks; index++) {
-      const { resources, timeLimitMs, gang } = each;
-      this.scheduler.ask({ application: id, key: `${id}-${index}`, resources, timeLimitMs, gang });
+      this.scheduler.ask({ application: id, key: `${id}-${index}`, resources, priority, timeLimitMs, gang });
     }
     this.#observer.takeEvents();
   }
 
-  settle(): void {
+  /** `answer` hears each decision, and may give the scheduler commands. */
+  settle(answer?: (decision: Decision) => void): void {
     for (let isSettled = false; !isSettled;) {
       isSettled = this.scheduler.schedule(STEPS_PER_TURN);
       for (const decision of this.scheduler.takeDecisions()) {
         if (decision.kind === 'start') this.started.push(decision);
-        if (decision.kind === 'evict') this.evictions++;
+        if (decision.kind === 'evict') {
+          this.evictions++;
+          // The answer to an eviction frees room.
+          if (answer !== undefined) isSettled = false;
+        }
+        answer?.(decision);
       }
       this.#observer.takeEvents();
     }

@@ -8,7 +8,7 @@ export interface Workload {
   readonly needsWarmUp: boolean;
   /** Not timed. */
   prepare(cluster: Cluster, advanceTo: (now: number) => void): void;
-  run(cluster: Cluster, advanceTo: (now: number) => void): void;
+  run(cluster: Cluster): void;
   /** How many allocations `run` must make, where that follows from the workload alone. */
   readonly allocations: number | undefined;
 }
@@ -156,28 +156,6 @@ function planned(scale: number): Workload {
   };
 }
 
-function plannedChurn(scale: number): Workload {
-  const [atFirst, rounds] = [10_000 * scale, 5000 * scale];
-  return {
-    configuration: tenantQueues(scale, 'fair', ALL_POLICIES),
-    needsWarmUp: false,
-    allocations: undefined,
-    prepare(cluster) {
-      cluster.addNodes(1000 * scale);
-      for (let index = 0; index < atFirst; index++) submitPlannedTenant(cluster, index);
-      cluster.settle();
-    },
-    run(cluster, advanceTo) {
-      for (const [round, { application, key }] of cluster.started.slice(0, rounds).entries()) {
-        advanceTo(Math.floor((100 * round) / scale));
-        cluster.scheduler.release(application, key);
-        if (round % 10 === 0) submitPlannedTenant(cluster, atFirst + round / 10);
-        cluster.settle();
-      }
-    },
-  };
-}
-
 export const WORKLOADS: ReadonlyMap<string, (scale: number) => Workload> = new Map([
   ['small', (scale: number) => twoLeaves(5000, scale, true)],
   ['flat', (scale: number) => twoLeaves(25_000, scale, false)],
@@ -187,5 +165,4 @@ export const WORKLOADS: ReadonlyMap<string, (scale: number) => Workload> = new M
   ['backlog', backlog],
   ['churn', churn],
   ['planned', planned],
-  ['planned-churn', plannedChurn],
 ]);
