@@ -33,6 +33,26 @@ test('a second server leaves out the GPUs of the first, also while only its task
   await eventually(() => expect(uuids.map((uuid) => gpusOfOtherServers('').has(uuid))).toEqual([false, true]));
 });
 
+test("root's server waits for the task that a user's server has on a GPU, also across a restart", async (context) => {
+  const { env } = twoGpus();
+  const user = newAccount(context, env);
+  await user.serve();
+  await user.allot('submit', '--gpus', '1', '--', 'sh', '-c', 'until [ -e go ]; do sleep 0.1; done');
+  await eventually(async () => expect((await user.allot('jobs')).stdout).toContain('running'));
+
+  const shared = await startServer({ env });
+  await shared.ok('user', 'add', user.name);
+  expect(shared.stderr).toContain(`held by a server of uid ${user.uid}`);
+  await shared.kill('SIGTERM');
+  await shared.start({ env });
+  expect(await shared.ok('run', '--gpus', '1', '--', 'printenv', 'CUDA_VISIBLE_DEVICES')).toBe('1');
+  const both = await shared.post({ command: ['true'], resources: { [GPU]: 2 } });
+  expect(await shared.get(`/jobs/${both}`)).toMatchObject({ state: 'waiting', reason: expect.stringContaining('GPU') });
+
+  await user.sh('touch go');
+  await shared.reaches(both, 'succeeded');
+});
+
 test("a user's server gives way to root's, which keeps its GPUs while it is down", async (context) => {
   const { env } = twoGpus();
   const [early, late] = [newAccount(context, env), newAccount(context, env)];

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { codeOf, messageOf } from '../../runtime/errors.js';
-import { currentBootId, findProcess, identityOfLiving } from './keeper/processes.js';
+import { currentBootId, findProcess, identityOfLiving, isKeeperOf } from './keeper/processes.js';
 import { OWN_UID } from './programs.js';
 
 /** Every user can add a file there and none can remove another's. It survives a restart of the machine. */
@@ -23,6 +23,8 @@ const claimSchema = z.object({
   processes: z.array(z.string()).max(2),
   /** Root's server has users, who count on its GPUs also while it is down. */
   isShared: z.boolean(),
+  /** Those of its GPUs that root's server is still waiting for users' servers to leave. */
+  awaited: z.array(z.string()).default([]),
 });
 
 type Claim = z.infer<typeof claimSchema> & { readonly uid: number; readonly path: string };
@@ -37,11 +39,14 @@ export interface Claimant {
   isShared(): boolean;
   /** It must stop offering these, if it still does. */
   giveUp(holders: Holders): void;
+  /** It must start no task on these for now. Each call replaces the one before. */
+  waitFor(holders: Holders): void;
 }
 
-/** The GPUs that a server which starts now must leave alone. */
+/** The GPUs that a server which starts now must leave alone. Root's server gives way only to another of root's. */
 export function gpusOfOtherServers(dataDir: string): Holders {
-  return holdersIn(readClaims().filter((claim) => !isOwn(claim, dataDir) && isInForce(claim)));
+  const claims = readClaims((uid) => OWN_UID !== 0 || uid === 0);
+  return holdersIn(claims.filter((claim) => !isOwn(claim, dataDir) && isInForce(claim)));
 }
 
 /** For a server that no longer wants GPUs to itself. */
@@ -55,6 +60,7 @@ export class GpuClaim {
   readonly #claimant: Claimant;
   readonly #logger: Logger;
   readonly #timer = setInterval(() => this.renew(), RENEWAL_MS).unref();
+  #awaited: string[] = [];
   #written: string | undefined;
   #hasWarned = false;
 
@@ -62,19 +68,22 @@ export class GpuClaim {
     this.#dataDir = dataDir;
     this.#claimant = claimant;
     this.#logger = logger;
+    // A server with no users may be in a directory that was made anew, and the old claim had lapsed in between.
+    if (OWN_UID === 0) this.#awaited = claimant.isShared() ? newToRoot(claimant.gpus(), dataDir) : claimant.gpus();
     this.#attempt(() => {
       this.#write();
       removeClaims((claim) => claim.path !== this.#path && (isOwn(claim, dataDir) || !isInForce(claim)));
     });
     // Of two servers that start at once, at least one sees the other's file by now.
     claimant.giveUp(gpusOfOtherServers(dataDir));
+    this.renew();
   }
 
-  /** Brings the file up to date, and gives way to a server that root has started since. */
+  /** A user's server gives way to root's, which takes each GPU once the user's tasks have left it. */
   renew(): void {
+    if (OWN_UID !== 0) this.#claimant.giveUp(holdersIn(readClaims((uid) => uid === 0).filter(isInForce)));
+    else if (this.#awaited.length > 0) this.#checkAwaited();
     this.#attempt(() => this.#write());
-    if (OWN_UID !== 0)
-      this.#claimant.giveUp(holdersIn(readClaims().filter((claim) => claim.uid === 0 && isInForce(claim))));
   }
 
   /** The file stays, and lapses by itself when the last task has ended. */
@@ -82,10 +91,23 @@ export class GpuClaim {
     clearInterval(this.#timer);
   }
 
+  /** A GPU that has once been free is never awaited again, so no user can take one from root's server. */
+  #checkAwaited(): void {
+    const inUse = new Map(
+      readClaims((uid) => uid !== 0).flatMap((claim) => {
+        const keeper = keeperOf(claim);
+        const holder = `a server of uid ${claim.uid}, whose tasks run under process ${keeper}`;
+        return keeper === undefined ? [] : claim.gpus.map((uuid) => [uuid, holder] as const);
+      }),
+    );
+    this.#awaited = this.#awaited.filter((uuid) => inUse.has(uuid));
+    this.#claimant.waitFor(new Map([...inUse].filter(([uuid]) => this.#awaited.includes(uuid))));
+  }
+
   #write(): void {
     const claimant = this.#claimant;
     const processes = [process.pid, claimant.keeperPid()].flatMap((pid) => (pid && identityOfLiving(pid)) || []);
-    const facts = { gpus: claimant.gpus(), processes, isShared: claimant.isShared() };
+    const facts = { gpus: claimant.gpus(), processes, isShared: claimant.isShared(), awaited: this.#awaited };
     const text = JSON.stringify({ dataDir: this.#dataDir, ...facts });
     // Whatever cleans the directory may have removed the file.
     if (text === this.#written && fs.lstatSync(this.#path, { throwIfNoEntry: false })?.uid === OWN_UID) return;
@@ -110,16 +132,30 @@ export class GpuClaim {
   }
 }
 
+/** Leaves out the GPUs that root's last server took and has held since, on which no user's server can have a task. */
+function newToRoot(gpus: readonly string[], dataDir: string): string[] {
+  const earlier = readClaims((uid) => uid === 0).filter((claim) => isOwn(claim, dataDir) && isInForce(claim));
+  return gpus.filter((uuid) => !earlier.some((claim) => claim.gpus.includes(uuid) && !claim.awaited.includes(uuid)));
+}
+
+/** No task runs without a keeper, so a file alone keeps root waiting for nothing. */
+function keeperOf({ uid, processes }: Claim): number | undefined {
+  return processes
+    .filter(isRunning)
+    .map((identity) => Number.parseInt(identity))
+    .find((pid) => isKeeperOf(uid, pid));
+}
+
 function isOwn(claim: Claim, dataDir: string): boolean {
   return claim.uid === OWN_UID && claim.dataDir === dataDir;
 }
 
 function removeClaims(isObsolete: (claim: Claim) => boolean): void {
-  for (const claim of readClaims())
-    if (claim.uid === OWN_UID && isObsolete(claim)) fs.rmSync(claim.path, { force: true });
+  for (const claim of readClaims((uid) => uid === OWN_UID))
+    if (isObsolete(claim)) fs.rmSync(claim.path, { force: true });
 }
 
-function readClaims(): Claim[] {
+function readClaims(isWanted: (uid: number) => boolean): Claim[] {
   let names: string[];
   try {
     names = fs.readdirSync(DIRECTORY);
@@ -127,18 +163,20 @@ function readClaims(): Claim[] {
     // Writing there fails too, and that is reported.
     return [];
   }
-  return names.flatMap((name) => (FILE_NAME.test(name) ? (readClaim(join(DIRECTORY, name)) ?? []) : []));
+  return names.flatMap((name) => (FILE_NAME.test(name) ? (readClaim(join(DIRECTORY, name), isWanted) ?? []) : []));
 }
 
-/** Root opens only its own files, so no user can take a GPU from its server. Anyone may have put anything there. */
-function readClaim(path: string): Claim | undefined {
+/** Anyone may have put anything there, and may change it while it is read. */
+function readClaim(path: string, isWanted: (uid: number) => boolean): Claim | undefined {
   let fd: number | undefined;
   try {
-    if (OWN_UID === 0 && fs.lstatSync(path).uid !== 0) return undefined;
+    if (!isWanted(fs.lstatSync(path).uid)) return undefined;
     fd = fs.openSync(path, fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK);
     const file = fs.fstatSync(fd);
-    if (!file.isFile() || file.size > LARGEST_FILE || (OWN_UID === 0 && file.uid !== 0)) return undefined;
-    return { ...claimSchema.parse(JSON.parse(fs.readFileSync(fd, 'utf8'))), uid: file.uid, path };
+    if (!file.isFile() || file.size > LARGEST_FILE || !isWanted(file.uid)) return undefined;
+    const bytes = Buffer.alloc(file.size);
+    fs.readSync(fd, bytes);
+    return { ...claimSchema.parse(JSON.parse(bytes.toString())), uid: file.uid, path };
   } catch {
     return undefined;
   } finally {

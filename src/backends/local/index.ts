@@ -23,7 +23,7 @@ import { Retention } from './jobs/retention.js';
 import { Jobs } from './jobs/service.js';
 import { refuseIfTasksAreForgotten } from './jobs/survivors.js';
 import { KeeperClient } from './keeper/client.js';
-import { describeLeftOut, detectMachine, GPU } from './machine.js';
+import { describeHeld, describeLeftOut, detectMachine, GPU, holderByDevice } from './machine.js';
 import { monitorStorage } from './store/monitor.js';
 import { Store } from './store/store.js';
 import { Accounts } from './users/accounts.js';
@@ -174,20 +174,32 @@ function claimGpus(
   uuids: ReadonlyMap<string, string>,
   { keeper, users, gpus, placement }: { keeper: KeeperClient; users: Users; gpus: GpuPool; placement: Placement },
 ): () => void {
+  function warn(message: string): void {
+    logger.warn(message);
+    runtime.notice({ level: 'warn', message, node: placement.nodeName });
+  }
   function giveUp(holders: Holders): void {
-    const holderOf = (device: string): string | undefined => holders.get(uuids.get(device) ?? '');
+    const holderOf = holderByDevice(holders, uuids);
     const message = describeLeftOut(gpus.offered, holderOf);
     if (message === undefined) return;
     gpus.withdraw((device) => holderOf(device) !== undefined);
     placement.setGpuCount(gpus.offered.length);
-    logger.warn(message);
-    runtime.notice({ level: 'warn', message, node: placement.nodeName });
+    warn(message);
+  }
+  function waitFor(holders: Holders): void {
+    const holderOf = holderByDevice(holders, uuids);
+    const awaited = gpus.offered.filter((device) => holderOf(device) !== undefined);
+    if (awaited.length === gpus.awaited.length) return;
+    gpus.awaited = awaited;
+    placement.setForeignGpus(awaited.length);
+    if (awaited.length > 0) warn(`No task starts yet on ${describeHeld(awaited, holderOf)}`);
   }
   const claimant = {
     gpus: () => gpus.offeredOrHeld.flatMap((device) => uuids.get(device) ?? []),
     keeperPid: () => keeper.pid,
     isShared: () => users.isShared,
     giveUp,
+    waitFor,
   };
   const claim = new GpuClaim(dataDir, claimant, logger);
   users.onChange(() => claim.renew());

@@ -47,7 +47,7 @@ export async function detectMachine(
     ...slices.map((id) => [id, id] as const),
   ]);
   const holders: Holders = uuids.size > 0 ? findHolders() : new Map();
-  const holderOf = (device: string): string | undefined => holders.get(uuids.get(device) ?? '');
+  const holderOf = holderByDevice(holders, uuids);
   const gpus = chooseGpus(cards, visible, wanted, (device) => holderOf(device) === undefined);
   const leftOut = describeLeftOut(chooseGpus(cards, visible, wanted), holderOf);
   const capacity = {
@@ -59,18 +59,27 @@ export async function detectMachine(
   return { name: hostname(), capacity, gpus, uuids, leftOut };
 }
 
+type HolderOf = (device: string) => string | undefined;
+
+export function holderByDevice(holders: Holders, uuids: Machine['uuids']): HolderOf {
+  return (device) => holders.get(uuids.get(device) ?? '');
+}
+
 /** Undefined if no other server holds any of the devices. */
-export function describeLeftOut(
-  devices: readonly string[],
-  holderOf: (device: string) => string | undefined,
-): string | undefined {
+export function describeLeftOut(devices: readonly string[], holderOf: HolderOf): string | undefined {
+  const held = describeHeld(devices, holderOf);
+  if (held === '') return undefined;
+  return `Left out ${held}. To hand out the same GPUs as another server, start with --share-gpus`;
+}
+
+/** Names those of the devices that other servers hold, and their holders. */
+export function describeHeld(devices: readonly string[], holderOf: HolderOf): string {
   const holders = new Set(devices.flatMap((device) => holderOf(device) ?? []));
-  if (holders.size === 0) return undefined;
   const shares = Array.from(holders, (holder) => {
     const held = devices.filter((device) => holderOf(device) === holder);
     return `${held.length === 1 ? 'GPU' : 'GPUs'} ${held.join(', ')}, held by ${holder}`;
   });
-  return `Left out ${shares.join('; and ')}. To hand out the same GPUs as another server, start with --share-gpus`;
+  return shares.join('; and ');
 }
 
 async function listCards(logger: Logger): Promise<Card[]> {

@@ -2,6 +2,8 @@
 export class GpuPool {
   #devices: readonly string[];
   readonly #held = new Set<string>();
+  /** Tasks of another server are still on these. */
+  awaited: readonly string[] = [];
 
   constructor(devices: readonly string[]) {
     this.#devices = devices;
@@ -21,7 +23,8 @@ export class GpuPool {
   }
 
   free(count: number): string[] {
-    return count === 0 ? [] : this.#devices.filter((device) => !this.#held.has(device)).slice(0, count);
+    if (count === 0) return [];
+    return this.#devices.filter((device) => !this.#held.has(device) && !this.awaited.includes(device)).slice(0, count);
   }
 
   /** An adopted task may hold devices that this server does not offer. */

@@ -22,6 +22,7 @@ import { gangOf } from './gang.js';
 import type { LiveJob } from './live-job.js';
 
 const LATENESS_MS = 10_000;
+const FOREIGN_GPUS_KEY = 'tasks-of-other-servers';
 
 /** Where a job goes, and the time limit that it gets there. */
 export interface Terms {
@@ -35,6 +36,7 @@ export class Placement {
   readonly #admitted = new Set<LiveJob>();
   #partition: string | undefined;
   #drained: boolean;
+  #foreignGpus = 0;
 
   constructor(runtime: Runtime, machine: Machine, drained: boolean) {
     this.#runtime = runtime;
@@ -56,6 +58,13 @@ export class Placement {
     const capacity = { ...this.#machine.capacity, [GPU]: count };
     this.#machine = { ...this.#machine, capacity };
     this.#runtime.use((engine) => engine.resizeNode(this.nodeName, capacity));
+  }
+
+  /** They stay part of the capacity, so a job that needs them waits and is not refused. */
+  setForeignGpus(count: number): void {
+    this.#foreignGpus = count;
+    const usage = { key: FOREIGN_GPUS_KEY, node: this.nodeName, resources: { [GPU]: count } };
+    this.#runtime.use((engine) => (count > 0 ? engine.setForeignUsage(usage) : engine.removeForeignUsage(usage.key)));
   }
 
   /** Refused if such a job could never run. */
@@ -166,6 +175,7 @@ export class Placement {
     this.#admitted.clear();
     for (const job of jobs) this.#runtime.use((engine) => engine.removeApplication(job.id));
     this.#addNode();
+    this.setForeignGpus(this.#foreignGpus);
     return jobs;
   }
 

@@ -1,9 +1,9 @@
 // Finds the tasks that still hold GPUs although the data directory has forgotten them, because it or its database was
 // removed, moved away or replaced by a backup. Nothing on disk tells of them, so their own environment does.
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { Refusal } from '../../../runtime/jobs.js';
-import { environmentOf } from '../keeper/processes.js';
+import { environmentOf, isKeeperOf, listPids, readProcess, userOf } from '../keeper/processes.js';
 import { RUN_DIRECTORY } from '../keeper/protocol.js';
 import { OWN_UID } from '../programs.js';
 import type { AttemptRow } from '../store/schema.js';
@@ -24,9 +24,7 @@ export function refuseIfTasksAreForgotten(dataDir: string, attempts: readonly At
     const [, runId = '', directory] = /^ALLOT_GPU_HOLDER=([^@]*)@(.*)$/s.exec(entry) ?? [];
     return directory === dataDir && !(known.has(runId) && recorded.has(runId));
   };
-  const pids = readdirSync('/proc')
-    .map(Number)
-    .filter((pid) => pid > 0 && isOurs(pid) && environmentOf(pid).some(isForgotten));
+  const pids = listPids().filter((pid) => environmentOf(pid).some(isForgotten) && isOurs(pid));
   if (pids.length === 0) return;
   const named = `${pids.slice(0, MOST_NAMED).join(' ')}${pids.length > MOST_NAMED ? ' and more' : ''}`;
   throw new Refusal(
@@ -38,19 +36,8 @@ export function refuseIfTasksAreForgotten(dataDir: string, attempts: readonly At
 
 /** Anyone can set a variable, so another user's process counts only if it descends from a keeper of this user's. */
 function isOurs(pid: number): boolean {
-  let status = statusOf(pid);
-  if (status?.uid === OWN_UID) return true;
-  while (status && !(status.uid === OWN_UID && status.name === 'allot-keeper')) status = statusOf(status.parent);
-  return status !== undefined;
-}
-
-function statusOf(pid: number): { name: string; parent: number; uid: number } | undefined {
-  try {
-    const text = readFileSync(`/proc/${pid}/status`, 'utf8');
-    const field = (name: string): string => new RegExp(`^${name}:\\s(\\S*)`, 'm').exec(text)?.[1] ?? '';
-    return { name: field('Name'), parent: Number(field('PPid')), uid: Number(field('Uid')) };
-  } catch {
-    // It has ended, or is hidden from this user.
-    return undefined;
-  }
+  if (userOf(pid) === OWN_UID) return true;
+  for (let entry = readProcess(pid); entry; entry = readProcess(entry.parent))
+    if (isKeeperOf(OWN_UID, entry.pid)) return true;
+  return false;
 }

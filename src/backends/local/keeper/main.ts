@@ -3,10 +3,11 @@ import { rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { closeInheritedDescriptors } from '../programs.js';
 import { Keeper } from './keeper.js';
+import { KEEPER_TITLE } from './processes.js';
 
 closeInheritedDescriptors();
 const socketPath = process.argv[2] ?? '';
-process.title = 'allot-keeper';
+process.title = KEEPER_TITLE;
 for (const name of ['SIGHUP', 'SIGINT']) process.on(name, () => undefined);
 // Standard error is a file, and a full disk is no reason to abandon the tasks.
 process.stderr.on('error', () => undefined);

@@ -16,6 +16,8 @@ export interface ProcessEntry {
   readonly survivesTerm: boolean;
 }
 
+export const KEEPER_TITLE = 'allot-keeper';
+
 const HAS_PROC = process.platform === 'linux';
 const TERM_BIT = 1 << 14;
 
@@ -59,6 +61,12 @@ export function identityOfLiving(pid: number): string | undefined {
 export function userOf(pid: number): number | undefined {
   const text = HAS_PROC ? /^Uid:\s+(\d+)/m.exec(readProc(pid, 'status'))?.[1] : ps('-o', 'ruid=', '-p', String(pid));
   return text ? Number(text) : undefined;
+}
+
+/** Any program can take the name, so it says no more than that user could. */
+export function isKeeperOf(uid: number, pid: number): boolean {
+  const name = HAS_PROC ? readProc(pid, 'comm').trim() : ps('-o', 'command=', '-p', String(pid));
+  return name === KEEPER_TITLE && userOf(pid) === uid;
 }
 
 /** What `withTag` gave to the process or to one of its ancestors. */
