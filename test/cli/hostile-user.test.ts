@@ -14,7 +14,7 @@ test("a hostile user gains no quota, no identity and no sight of another's work"
   const { env, uuids } = twoGpus();
   const [alice, mallory] = [newAccount(context), newAccount(context)];
 
-  // A forged claim, made before root's server starts.
+  // A forged claim, made before root's server starts. Both GPUs must still be handed out.
   const claim = `/var/tmp/allot-gpus-${randomUUID()}.json`;
   onTestFinished(() => rmSync(claim, { force: true }));
   const forged = { dataDir: '/', gpus: uuids, processes: [identityOfLiving(process.pid)], isShared: true, uid: 0 };
@@ -32,7 +32,7 @@ test("a hostile user gains no quota, no identity and no sight of another's work"
               - { name: scratch, parent: true, submitacl: '*' }`;
   const server = await startServer({ config, env });
   const { url } = server.credentials;
-  expect((await server.get('/nodes')).items[0].capacity[GPU]).toBe(2);
+  await server.reaches(await server.post({ resources: { [GPU]: 2 } }), 'succeeded');
   for (const { name } of [alice, mallory]) await server.fetch(`/users/${name}`, { method: 'PUT' });
   const headers = { authorization: `Bearer ${readCredentials(join(mallory.home, '.allot')).token}` };
   const submit = (job: object) => {
@@ -108,4 +108,15 @@ test("a hostile user gains no quota, no identity and no sight of another's work"
   expect((await server.get('/search/jobs?text=SECRET')).items).toEqual([]);
   expect((await alice.allot('show', hers, '--json')).stdout).toContain('SECRET-variable');
   expect((await server.get(`/jobs/${second.id}`)).state).toBe('waiting');
+});
+
+test("under the default queues of root's server, only root makes a queue by naming it", async (context) => {
+  const user = newAccount(context);
+  const server = await startServer();
+  await server.ok('user', 'add', user.name);
+  const submission = ['submit', '--json', '--queue', 'mine', 'true'];
+  const { stdout, stderr } = await user.allot(...submission);
+  expect(JSON.parse(stdout).queue).toBe('root.default');
+  expect(stderr).toContain('root.default');
+  expect(JSON.parse(await server.ok(...submission)).queue).toBe('root.mine');
 });

@@ -1,6 +1,7 @@
 import { lstatSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
+import { OWN_UID } from '../../backends/local/programs.js';
 import {
   formatFinding,
   parseConfiguration,
@@ -14,13 +15,24 @@ import { LastGood } from '../../runtime/last-good.js';
 import { logFindings } from '../../runtime/settings-sources.js';
 import { Failure } from '../failure.js';
 
-export const DEFAULT_QUEUES = `# Allot reloads this file when it changes. \`allot config check FILE\` checks one first.
+const ANYONE_MAKES_QUEUES = `# --queue NAME makes the queue if need be. Without it, a job goes to root.default.
+      - name: provided
+        create: true`;
+
+const ROOT_MAKES_QUEUES = `# --queue NAME chooses a queue. Without it, or if there is no such queue, a job goes to root.default.
+      - name: provided
+      # Only root can make a queue that way. A new queue would pass all who wait in root.default, and escape its limits.
+      - name: provided
+        create: true
+        filter: { users: [root] }`;
+
+const queuesWith = (
+  placementRules: string,
+): string => `# Allot reloads this file when it changes. \`allot config check FILE\` checks one first.
 partitions:
   - name: default
     placementrules:
-      # --queue NAME makes the queue if need be. Without it, a job goes to root.default.
-      - name: provided
-        create: true
+      ${placementRules}
     queues:
       - name: root
         submitacl: '*'
@@ -31,6 +43,8 @@ partitions:
         queues:
           - name: default
 `;
+
+export const DEFAULT_QUEUES = queuesWith(ANYONE_MAKES_QUEUES);
 
 export interface ConfigSource {
   readonly path: string;
@@ -52,7 +66,9 @@ export async function loadConfiguration(
 ): Promise<ConfigSource> {
   const path = file ?? join(dataDir, 'queues.yaml');
   const isDefault = file === undefined && lstatSync(path, { throwIfNoEntry: false }) === undefined;
-  const result = isDefault ? parseConfiguration(DEFAULT_QUEUES) : await readConfigFile(path);
+  // Only root's server can have other users.
+  const defaultText = OWN_UID === 0 ? queuesWith(ROOT_MAKES_QUEUES) : DEFAULT_QUEUES;
+  const result = isDefault ? parseConfiguration(defaultText) : await readConfigFile(path);
   const lastGood = new LastGood(dataDir, 'queues', path, logger);
   const kept = result.ok && !isWhatEmptyTextMeans(result.configuration) ? undefined : await lastGood.read();
   const earlier = kept?.queues === undefined ? undefined : parseConfiguration(kept.queues);
@@ -72,7 +88,7 @@ export async function loadConfiguration(
     lastGood,
     isRefused: false,
     save() {
-      if (isDefault) writeFileSync(path, DEFAULT_QUEUES, { mode: 0o600, flag: 'wx' });
+      if (isDefault) writeFileSync(path, defaultText, { mode: 0o600, flag: 'wx' });
     },
   };
 }
