@@ -9,6 +9,10 @@ const BACKLOG = 4096;
 
 export function connectToSocket(path: string): Promise<Socket> {
   return withShortPath(path, async (short) => {
+    // Making a directory read-only with `chmod -R` also closes the socket in it, just when its server has most to say.
+    const { uid, mode } = lstatSync(short);
+    if (uid === process.geteuid?.() && uid !== 0 && (mode & constants.S_IWUSR) === 0)
+      chmodSync(short, mode | constants.S_IWUSR);
     const socket = connect(short);
     await once(socket, 'connect');
     return socket;

@@ -6,6 +6,7 @@ import { execa } from 'execa';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { needsPrograms } from '../support/programs.js';
 import { eventually, MAIN, startServer, temporaryDirectory, TestServer } from './harness.js';
+import { newAccount } from './shared-machine.js';
 
 const GPU = 'nvidia.com/gpu';
 const ONE_GPU = ['--capacity', `vcore=4,memory=8Gi,${GPU}=1`];
@@ -218,4 +219,14 @@ describe.runIf(process.platform === 'linux' && process.arch === 'x64')('on a pro
       stderr: expect.stringMatching(/processor lacks SSE4\.1/),
     });
   });
+});
+
+test('a user who makes their whole data directory read-only is told so by their server', async (context) => {
+  const user = newAccount(context);
+  await user.serve();
+  await user.sh('chmod -R a-w .allot');
+  await eventually(async () =>
+    expect((await user.allot('jobs')).stderr).toContain('cannot write to its data directory'),
+  );
+  await user.sh('chmod -R u+w .allot');
 });

@@ -94,7 +94,7 @@ class LocalServer implements Locator {
     if (url === undefined) throw new Unreachable(this.absent());
     const token = tokenFromEnvironment() ?? stored;
     if (token === undefined)
-      throw new Failure(`${dataDir} holds no token; set ALLOT_TOKEN, or ask for \`allot user add\``);
+      throw new Failure(`${dataDir} holds no token; set ALLOT_TOKEN, or restart the server, which makes a new one`);
     if (!isShared) requireOwnDirectory(dataDir);
     return { url, token, socket: isShared ? sharedSocketOf(url) : ownSocketOf(dataDir) };
   }
