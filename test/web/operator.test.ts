@@ -41,6 +41,7 @@ test('a link signs one browser in, once; a pasted token does too; and signing ou
   await second.getByLabel('Token').fill(` ${token} `);
   await second.keyboard.press('Enter');
   await second.getByRole('heading', { name: 'Queues' }).waitFor();
+  expect(await second.evaluate("localStorage.getItem('allot-credential')")).toMatch(/^allot-session_/);
 
   const session = await first.evaluate("localStorage.getItem('allot-credential')");
   const status = async () =>

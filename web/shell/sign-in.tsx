@@ -11,8 +11,11 @@ import { Notice, Problem } from '../parts/states';
 async function tokenFor(proof: { readonly code: string } | { readonly token: string }): Promise<string> {
   if ('code' in proof) return (await call<Session>(['session'], { method: 'POST', body: proof, token: null })).token;
   if (!/^[!-~]+$/.test(proof.token)) throw new Error('That is not a token: paste it alone, with no words around it');
-  await call(['server'], proof);
-  return proof.token;
+  const { backend } = await call<{ backend: string }>(['server'], proof);
+  if (backend !== 'local') return proof.token;
+  // Any user of that machine can take the port while the server is down, and would be sent whatever the page keeps.
+  const { code } = await call<{ code: string }>(['session', 'codes'], { ...proof, method: 'POST' });
+  return tokenFor({ code });
 }
 
 export function SignIn({ code }: { readonly code: string | null }): ReactNode {
@@ -53,7 +56,7 @@ export function SignIn({ code }: { readonly code: string | null }): ReactNode {
           <Divider label="or" />
           <PasswordInput
             label="Token"
-            description="The contents of ~/.allot/token or, on Kubernetes, a token of the cluster."
+            description="The contents of ~/.allot/token, or of shared-token there on a shared machine. On Kubernetes, a token of the cluster."
             autoComplete="off"
             required
             withAsterisk={false}
