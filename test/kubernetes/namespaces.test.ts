@@ -145,6 +145,74 @@ describe('the same id in two namespaces', () => {
   });
 });
 
+describe('one id within a namespace', () => {
+  const expectJobs = (namespace: string, expected: string[]) =>
+    eventually(async () => {
+      const jobs = (await api('admin', 'jobs')).items.filter(({ id }) => id.startsWith(`${namespace}/`));
+      const lines = jobs.map(({ id, user, queue, tasks }) => `${id} ${user} ${queue} ${tasks.running}`);
+      expect(lines.sort()).toEqual(expected);
+    });
+
+  test("runs no person's pod as another's, but takes in a job's own helpers", async () => {
+    await cluster.namespace('both');
+    await cluster.create(node('a', { cpu: '16' }));
+    const unnamed = { labels: { applicationId: '' } };
+    const driver = 'system:serviceaccount:both:spark';
+    await start(podOf('alice', 'both', 'first', unnamed));
+    await start(podOf('bob', 'both', 'second', unnamed));
+    await start(pod('third', { namespace: 'both' }));
+    await start(podOf('alice', 'both', 'etl-driver'));
+    await start(podOf(driver, 'both', 'etl-executor'));
+    await start(podIn('', 'etl-nameless', { namespace: 'both' }));
+    const annotations = { ...gang([group('all', 2)]), ...memberOf('all') };
+    const bobs = await cluster.create(podOf('bob', 'both', 'etl-bob', { annotations }));
+    await site.bound(bobs);
+    await start(podOf('bob', 'both', 'etl-bob-2', { annotations }));
+    expect(await site.event(bobs, 'Scheduling')).toContain('"etl~bob", since "etl" belongs to user "alice"');
+    const jobs = [
+      'both/etl alice root.spaces.both 3',
+      'both/etl~bob bob root.spaces.both 2',
+      'both/yunikorn-both-autogen alice root.spaces.both 1',
+      'both/yunikorn-both-autogen~bob bob root.spaces.both 1',
+      'both/yunikorn-both-autogen~nobody nobody root.spaces.both 1',
+    ];
+    await expectJobs('both', jobs);
+
+    await site.restart(() => cluster.remove(pod('first', { namespace: 'both' })), HISTORY());
+    await start(podOf('bob', 'both', 'fourth', unnamed));
+    await expectJobs('both', [jobs[0], jobs[1], 'both/yunikorn-both-autogen~bob bob root.spaces.both 2', jobs[4]]);
+    await eventually(async () => {
+      const { items } = await api('admin', 'history/jobs?user=bob&name=second');
+      expect(items).toMatchObject([{ id: 'both/yunikorn-both-autogen~bob', state: 'running', allocations: 2 }]);
+    });
+  }, 120_000);
+
+  test('starts no pod in the recovery queue, and sends none there that root.default takes', async () => {
+    const placementrules = [{ name: 'provided' }];
+    const queues = [{ name: 'default' }, { name: 'small', resources: { max: { vcore: 2 } } }];
+    await site.reload({ 'queues.yaml': queuesFile(queues, { placementrules }) });
+    await cluster.namespace('odd');
+    await cluster.create(node('a', { cpu: '16' }));
+    const member = (name: string, queue: string) => podIn(queue, name, { namespace: 'odd' });
+    await start(member('fell-1', ''));
+    await start(member('job-1', 'root.small'));
+    await start(member('job-2', 'root..invalid'));
+    await site.restart(async () => {
+      await cluster.remove(member('job-1', ''));
+      await cluster.create(member('job-3', 'root.small'));
+    }, HISTORY());
+    await start(member('job-4', 'root.small'));
+    const last = await cluster.create(member('job-5', 'root.small'));
+    const jobs = ['odd/fell nobody root.default 1', 'odd/job nobody root.@recovery@ 1', 'odd/job~nobody nobody root.small 2'];
+    await site.expectTold(last, 'Waiting', /root\.small: 2 of 2 cores/);
+    await expectJobs('odd', jobs);
+    await site.restart(undefined, HISTORY());
+    await expectJobs('odd', jobs);
+    expect((await cluster.get(last)).spec?.nodeName).toBeUndefined();
+    await site.reload({});
+  }, 120_000);
+});
+
 describe("a namespace's quota", () => {
   test('follows its annotations while its pods run', async () => {
     await grant('grow', 'alice', { [QUOTA]: '{"cpu":"1"}' });

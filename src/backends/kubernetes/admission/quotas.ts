@@ -14,12 +14,13 @@ export interface Keys {
 export const FIXED_KEYS: Readonly<Record<'onceUngated' | 'onceBound', Keys>> = {
   onceUngated: {
     labels: Object.values(LABELS),
-    annotations: [ANNOTATIONS.applicationId, ANNOTATIONS.queue, ANNOTATIONS.placeholder],
+    annotations: [ANNOTATIONS.applicationId, ANNOTATIONS.queue, ANNOTATIONS.placeholder, BINDING_NOTES.application],
   },
   onceBound: {
     labels: [POD_GROUP_LABEL],
     annotations: [
-      ...Object.values(BINDING_NOTES),
+      BINDING_NOTES.lastOfGang,
+      BINDING_NOTES.grantedSeconds,
       ...Object.values(OWN_ANNOTATIONS),
       ANNOTATIONS.taskGroups,
       ANNOTATIONS.taskGroupName,

@@ -53,7 +53,8 @@ export async function judgeResize(request: AdmissionRequest, options: ResizeOpti
   if (Object.keys(growth).length === 0) return ALLOWED;
   if (node !== undefined) {
     if (application?.queue === undefined) return NOT_YET;
-    const { id, queue } = application;
+    const { id, queue, isStranded } = application;
+    if (isStranded) return refused(`no placement rule admits its application any more, so it may not grow`);
     const full = runtime.read((engine) => quotasOf(engine, id, queue)).find((quota) => !fits(growth, quota));
     if (full) return refused(`it would grow by ${formatResources(growth)}, and so pass the quota of ${full.holder}`);
   }

@@ -90,6 +90,11 @@ export class Mirror implements ClusterView {
     }
   }
 
+  moveToApplication(pod: Pod, applicationId: string): void {
+    pod.managed &&= this.#reader.inApplication(pod.managed, applicationId);
+    for (const listener of this.#listeners) listener.podMoved?.(pod);
+  }
+
   /** Charges a resize that admission has allowed at once, so that its room is not given out twice. */
   expectResize(pod: Pod, size: Resources): void {
     const tell = (): void => this.#listeners.forEach((listener) => listener.podChanged?.(pod));

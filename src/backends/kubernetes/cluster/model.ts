@@ -134,6 +134,8 @@ export interface ClusterListener {
   /** A new pod, or a change in more than its conditions. */
   podChanged?(pod: Pod): void;
   podRemoved?(pod: Pod): void;
+  /** The scheduler has given it another application id. */
+  podMoved?(pod: Pod): void;
   nodeChanged?(node: Node): void;
   nodeRemoved?(node: Node): void;
   /** Without `previous` it is new, even if an earlier namespace had its name. */
@@ -156,6 +158,8 @@ export interface ClusterView {
   /** A text says why there is none. */
   podGroup(key: string): PodGroup | string;
   listen(listener: ClusterListener): void;
+  /** Changes only what Allot keeps of the pod. */
+  moveToApplication(pod: Pod, applicationId: string): void;
 }
 
 /** It holds nothing and never will. The API server binds no pod that is terminating. */

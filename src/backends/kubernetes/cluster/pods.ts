@@ -10,6 +10,7 @@ import {
   isNobody,
   isPlaceholder,
   NOBODY,
+  notedApplicationId,
   PREEMPTED,
   queueOf,
   statedAllowPreemption,
@@ -106,6 +107,9 @@ export class PodReader {
       // Whoever holds a gate may still change where the pod goes.
       if (isGated || (managed.fault !== undefined && node === undefined)) pod.managed = this.#readManaged(raw);
       else if (managed.gang !== undefined && node === undefined) pod.managed = withNewTerms(managed, metadata);
+      // A standby learns only from the bind that the leader has put the pod in a branch.
+      const noted = pod.node === node ? undefined : notedApplicationId(metadata);
+      if (noted !== undefined) pod.managed = this.inApplication(managed, noted);
       const allowsPreemption = statedAllowPreemption(metadata);
       if (pod.managed !== undefined && allowsPreemption !== pod.managed.allowsPreemption) {
         pod.managed = { ...pod.managed, allowsPreemption };
@@ -133,6 +137,10 @@ export class PodReader {
   disown(managed: Managed): Managed {
     if (isNobody(managed)) return managed;
     return this.#intern({ ...managed, ...NOBODY, unvouchedUser: managed.user });
+  }
+
+  inApplication(managed: Managed, applicationId: string): Managed {
+    return this.#intern({ ...managed, applicationId });
   }
 
   /** Counts the pod as at least this large until the watch shows it so. The result takes that back, if it has not. */
@@ -169,7 +177,7 @@ export class PodReader {
     const limitMs = Math.min(timeLimitMs, 1000 * (spec?.activeDeadlineSeconds ?? Infinity));
     const managed: Managed = {
       schedulerName: spec?.schedulerName ?? '',
-      applicationId: applicationIdOf(metadata, this.#options.generateUniqueAppId, gang?.name),
+      applicationId: notedApplicationId(metadata) ?? applicationIdOf(metadata, this.#options.generateUniqueAppId, gang?.name),
       queue: queueOf(metadata),
       ...userOf(metadata),
       conflict: conflictIn(metadata) ?? unknownAnnotationIn(metadata),

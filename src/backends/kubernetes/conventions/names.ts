@@ -33,6 +33,7 @@ export const OWN_ANNOTATIONS = {
 
 /** What Allot writes on a pod as it binds it, for a later leader to read. */
 export const BINDING_NOTES = {
+  application: `${OWN_PREFIX}application`,
   lastOfGang: `${OWN_PREFIX}gang-last-member`,
   grantedSeconds: `${OWN_PREFIX}granted-seconds`,
 } as const;

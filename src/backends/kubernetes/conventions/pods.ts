@@ -1,6 +1,6 @@
 // What a pod's labels and annotations say of its application, queue and user.
 import { createHash } from 'node:crypto';
-import { ANNOTATIONS, LABELS } from './names.js';
+import { ANNOTATIONS, BINDING_NOTES, LABELS } from './names.js';
 
 export type TextMap = Readonly<Record<string, string | undefined>>;
 
@@ -21,6 +21,8 @@ export const isNobody = ({ user, groups }: UserInfo): boolean => user === NOBODY
 
 /** Stands for the pod's UID, which it does not have yet during admission. */
 const UNIQUE_ENDING = '-uniqueautogen';
+/** No label's value has it, so few stated ids do. */
+const BRANCH_MARK = '~';
 const LONGEST_LABEL = 63;
 /** With its namespace before it, an id must still fit in a path of the API. */
 const LONGEST_ID = 192;
@@ -39,11 +41,25 @@ const idSources = ({ labels, annotations }: Metadata): string[] =>
 const queueSources = ({ labels, annotations }: Metadata): string[] =>
   given(labels?.[LABELS.queue], annotations?.[ANNOTATIONS.queue], labels?.[LABELS.legacyQueue]);
 
-/** A hash stands for the middle of one that is too long. It is not refused, since its pod may be running already. */
+/** A hash stands for the middle of an id that is too long. It is not refused, since its pod may be running already. */
+function shortened(id: string): string {
+  if (id.length <= LONGEST_ID) return id;
+  return id.replace(/^(.{40}).*(.{20})$/su, `$1-${createHash('sha256').update(id).digest('hex').slice(0, 32)}-$2`);
+}
+
 export function statedApplicationId(metadata: Metadata): string | undefined {
   const [id] = idSources(metadata);
-  if (id === undefined || id.length <= LONGEST_ID) return id;
-  return id.replace(/^(.{40}).*(.{20})$/su, `$1-${createHash('sha256').update(id).digest('hex').slice(0, 32)}-$2`);
+  return id && shortened(id);
+}
+
+/** The id of the application for a user's pods that may not join the one whose id they have. */
+export const branchId = (id: string, user: string): string => shortened(`${id}${BRANCH_MARK}${user}`);
+export const isBranchId = (id: string): boolean => id.includes(BRANCH_MARK);
+
+/** The branch that Allot bound the pod in, if any. */
+export function notedApplicationId({ annotations }: Metadata): string | undefined {
+  const id = annotations?.[BINDING_NOTES.application];
+  return id ? shortened(id) : undefined;
 }
 
 /** A valid label value, for a pod that states no id. */

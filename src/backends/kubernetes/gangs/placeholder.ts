@@ -1,7 +1,7 @@
 // The pod that holds a member's room.
 import { createHash } from 'node:crypto';
 import { withoutUnset, type Managed, type Pod } from '../cluster/model.js';
-import { ANNOTATIONS, LABELS, type SchedulerSettings } from '../conventions/index.js';
+import { ANNOTATIONS, BINDING_NOTES, LABELS, type SchedulerSettings } from '../conventions/index.js';
 import type { RawPod } from '../filters/raw.js';
 import type { TaskGroup } from './declaration.js';
 
@@ -37,6 +37,7 @@ export function placeholderPod({ name, group, stated, owner, settings }: Placeho
   const labels = { [LABELS.applicationId]: asLabel(applicationId), [LABELS.queue]: asLabel(queue) };
   const annotations = {
     [ANNOTATIONS.applicationId]: applicationId,
+    [BINDING_NOTES.application]: undefined,
     [ANNOTATIONS.queue]: queue || undefined,
     [ANNOTATIONS.userInfo]: JSON.stringify({ user, groups }),
     [ANNOTATIONS.placeholder]: 'true',

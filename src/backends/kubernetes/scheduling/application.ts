@@ -28,6 +28,7 @@ export class Application implements ApplicationInfo {
   /** Undefined until they have been looked up. */
   groups: readonly string[] | undefined = undefined;
   queue: string | undefined = undefined;
+  isStranded = false;
   gang: Gang | undefined = undefined;
   failure: Failure | undefined = undefined;
   /** Of the real pods that have left it. */

@@ -1,11 +1,13 @@
 // The life of applications: which one a pod belongs to, when the engine hears of it, and when its id is free again.
+import type { ApplicationSpec } from '../../../engine/index.js';
 import { jobIdOf } from '../../../history/model.js';
 import type { Managed, Namespace, Pod } from '../cluster/model.js';
 import { quotaTags } from '../cluster/namespaces.js';
+import { branchId } from '../conventions/index.js';
 import { formGang } from '../gangs/formation.js';
 import { Application, type Failure } from './application.js';
 import type { Context } from './context.js';
-import { warningsOnJoining } from './joining.js';
+import { mayJoin, warningOnBranching, warningsOnJoining } from './joining.js';
 import { applicationTags } from './tags.js';
 import type { Task } from './task.js';
 
@@ -28,15 +30,16 @@ export class Applications {
   }
 
   /** A placeholder begins no application, and so stays without one if no real pod needs it. */
-  join(task: Task, managed: Managed, isRecovering: boolean): void {
+  join(task: Task, stated: Managed, isRecovering: boolean): Application | undefined {
     const { pod } = task;
+    const managed = stated.isPlaceholder ? stated : this.#branchIfNeeded(task, stated);
     let application = this.#byId.get(jobIdOf(managed.applicationId, pod.namespace));
-    if (application !== undefined && !managed.isPlaceholder && this.#isOverFor(application, task)) {
+    if (application !== undefined && !managed.isPlaceholder && this.#isOverFor(application, task, managed)) {
       this.#complete(application);
       application = undefined;
     }
     if (application === undefined) {
-      if (managed.isPlaceholder) return;
+      if (managed.isPlaceholder) return undefined;
       application = new Application(pod, managed, isRecovering);
       this.#byId.set(application.id, application);
     } else if (!isRecovering && !managed.isPlaceholder) {
@@ -44,16 +47,33 @@ export class Applications {
     }
     task.application = application;
     application.tasks.add(task);
+    return application;
+  }
+
+  /** A pod that may not join the application with its id goes to a branch, which the rules place like any other. */
+  #branchIfNeeded(task: Task, managed: Managed): Managed {
+    const { pod } = task;
+    const holder = this.#byId.get(jobIdOf(managed.applicationId, pod.namespace));
+    if (holder !== undefined && mayJoin(holder, task, managed)) return managed;
+    const branch = branchId(managed.applicationId, managed.user);
+    const isTaken = holder !== undefined && holder.tasks.size > 0;
+    if (!isTaken && !this.#byId.has(jobIdOf(branch, pod.namespace))) return managed;
+    const warning = isTaken && task.node === undefined ? warningOnBranching(holder, branch) : undefined;
+    if (warning !== undefined) this.#context.reporter.podEvent(pod, warning);
+    this.#context.cluster.moveToApplication(pod, branch);
+    return this.#branchIfNeeded(task, { ...managed, applicationId: branch });
   }
 
   /**
    * The engine keeps an idle application for a while, with the placeholders that it did not use. A gang that is run
    * again within that time must reserve again.
    */
-  #isOverFor(application: Application, { pod }: Task): boolean {
+  #isOverFor(application: Application, task: Task, managed: Managed): boolean {
     const { id, tasks, originator } = application;
-    if (tasks.size === 0 && this.#context.engine.stateOf(id) === undefined) return true;
-    if (pod.managed?.taskGroups === undefined || application.find((task) => !task.isPlaceholder)) return false;
+    const { pod } = task;
+    const isClosed = this.#context.engine.stateOf(id) === undefined || !mayJoin(application, task, managed);
+    if (tasks.size === 0 && isClosed) return true;
+    if (pod.managed?.taskGroups === undefined || application.find((each) => !each.isPlaceholder)) return false;
     // The next pod of a Job that is going well is no new run, but the first of its retry is.
     return !application.hasLastPodSucceeded || pod.owner === undefined || pod.owner.uid !== originator.owner?.uid;
   }
@@ -102,9 +122,9 @@ export class Applications {
   }
 
   /** A namespace without a quota leaves alone the one that another has set. */
-  #applyQuota({ queue }: Application, { name, annotations }: Namespace): void {
+  #applyQuota({ queue, isStranded }: Application, { name, annotations }: Namespace): void {
     const tags = quotaTags(annotations);
-    if (queue === undefined || Object.keys(tags).length === 0) return;
+    if (queue === undefined || isStranded || Object.keys(tags).length === 0) return;
     this.#quotaSources.set(queue, name);
     this.#context.engine.setQuota(queue, tags);
   }
@@ -150,28 +170,32 @@ export class Applications {
       this.#lookUpGroups(application);
       return;
     }
-    if (application.queue === undefined) {
-      this.#warnOfAnnotations(originator, namespace);
-      application.gang = formGang(application, this.#context, (failure) => this.#fail(application, failure));
-      if (application.failure !== undefined) return;
-    }
-    const isForced = hasBoundPod(application);
-    const admission = engine.submit({
+    const specOf = (isForced: boolean): ApplicationSpec => ({
       id,
       user,
       groups,
       queue: stated.queue,
       tags: applicationTags(application, namespace, isForced),
-      gang: application.gang?.spec(),
       submittedAt: originator.createdAt,
     });
+    const isRunning = hasBoundPod(application);
+    const [byRules, byForce] = isRunning ? [engine.preview(specOf(false)), engine.preview(specOf(true))] : [];
+    application.isStranded = byRules?.ok === false;
+    // Force passes over root.default, for the recovery queue.
+    const needsDefault = byRules?.ok === true && byForce?.ok === true && byRules.queue !== byForce.queue;
+    if (application.queue === undefined && !application.isStranded) {
+      this.#warnOfAnnotations(originator, namespace);
+      application.gang = formGang(application, this.#context, (failure) => this.#fail(application, failure));
+      if (application.failure !== undefined) return;
+    }
+    const admission = engine.submit({ ...specOf(isRunning && !needsDefault), gang: application.gang?.spec() });
     if (admission.ok) application.queue = admission.queue;
     this.#context.chronicle?.submitted(application);
     if (admission.ok) {
       application.state = 'admitted';
       this.#applyQuota(application, namespace);
       application.gang?.fill();
-    } else if (isForced) application.awaits = admission.message;
+    } else if (isRunning) application.awaits = admission.message;
     else this.#fail(application, { reason: 'ApplicationRejected', message: admission.message });
   }
 

@@ -53,6 +53,8 @@ export interface ApplicationInfo {
   readonly user: string;
   /** Undefined until it is placed. */
   readonly queue: string | undefined;
+  /** No rule places it, so it is in the recovery queue. That has no quota, so it may keep its room but gain none. */
+  readonly isStranded: boolean;
   readonly originator: Pod;
   /** With its placeholders. */
   readonly tasks: ReadonlySet<TaskView>;

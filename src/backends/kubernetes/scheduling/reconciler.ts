@@ -3,7 +3,7 @@
 import { quote } from '../../../config/findings.js';
 import type { AskView } from '../../../engine/index.js';
 import { isOver } from '../cluster/model.js';
-import { ANNOTATIONS, PREEMPTED } from '../conventions/index.js';
+import { ANNOTATIONS, NOBODY, PREEMPTED } from '../conventions/index.js';
 import type { WholeGangs } from '../whole-gangs/index.js';
 import { misdeclared } from '../whole-gangs/terms.js';
 import type { Applications } from './applications.js';
@@ -60,9 +60,9 @@ export class Reconciler {
     if (managed === undefined || isGated || task.application !== undefined) return;
     if (managed.fault !== undefined && task.node === undefined) return;
     if (managed.isPlaceholder && task.ending !== undefined) return;
-    this.#applications.join(task, managed, isRecovering);
+    const application = this.#applications.join(task, managed, isRecovering);
     if (managed.conflict !== undefined && task.node === undefined) this.#warn(task, 'Scheduling', managed.conflict);
-    if (managed.unvouchedUser !== undefined && !managed.isPlaceholder) {
+    if (managed.unvouchedUser !== undefined && !managed.isPlaceholder && application?.user === NOBODY.user) {
       const message =
         `It counts as nobody's: it names user ${quote(managed.unvouchedUser)} in ${ANNOTATIONS.userInfo}, but Allot's ` +
         "webhook was not in force when it was created. Where the site's own admission writes that annotation, run " +
@@ -117,6 +117,14 @@ export class Reconciler {
   #wait(task: Task): void {
     const { application, pod } = task;
     const isAdmitted = application !== undefined && this.#applications.admit(application);
+    if (isAdmitted && application.isStranded && !task.isPlaceholder) {
+      // It joined before that was known. When it is looked at again, it goes to a branch.
+      this.#books.strike(task);
+      this.#wholeGangs.leave(task);
+      this.#applications.leave(task);
+      this.#context.touch(task);
+      return;
+    }
     const isWanted = this.#keepInGang(task, true);
     const hold = isWanted ? this.#holdOf(task) : UNWANTED;
     const outcome = hold === undefined && isAdmitted ? this.#books.ask(task, application, undefined) : undefined;

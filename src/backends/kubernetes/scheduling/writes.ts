@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import { ApiError, hasStatus, messageOf, pause, resourcePath, STRATEGIC_PATCH } from '../client/index.js';
 import type { ApiRequest, Client } from '../client/index.js';
 import type { Labels, Pod } from '../cluster/model.js';
-import { BINDING_NOTES } from '../conventions/index.js';
+import { BINDING_NOTES, isBranchId } from '../conventions/index.js';
 import type { RawPod } from '../filters/raw.js';
 import { delayAfter } from './delays.js';
 import type { Actions, BindFailure, BindOutcome, BindTerms, CreateFailure } from './ports.js';
@@ -38,6 +38,8 @@ export class Writes implements Actions {
     }
     let annotations: Labels | undefined;
     if (timeLimitMs !== undefined) annotations = { [BINDING_NOTES.grantedSeconds]: String(timeLimitMs / 1000) };
+    const id = pod.managed?.applicationId ?? '';
+    if (isBranchId(id)) annotations = { ...annotations, [BINDING_NOTES.application]: id };
     if (turn !== undefined) {
       const obstacle = await this.#sendBinding(pod, node, stop, { dryRun: 'All' });
       if (obstacle !== undefined) return obstacle;

@@ -39,6 +39,7 @@ export function openService(options: ServiceOptions): Service {
   const podChanged = (pod: Pod): void => pod.managed && catalogue.setPod(pod, pod.managed.applicationId);
   mirror.listen({
     podChanged,
+    podMoved: podChanged,
     podRemoved: (pod) => catalogue.removePod(pod),
     namespaceChanged: ({ name }, previous) => previous ?? catalogue.namespaceAdded(name),
   });
