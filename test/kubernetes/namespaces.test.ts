@@ -203,7 +203,11 @@ describe('one id within a namespace', () => {
     }, HISTORY());
     await start(member('job-4', 'root.small'));
     const last = await cluster.create(member('job-5', 'root.small'));
-    const jobs = ['odd/fell nobody root.default 1', 'odd/job nobody root.@recovery@ 1', 'odd/job~nobody nobody root.small 2'];
+    const jobs = [
+      'odd/fell nobody root.default 1',
+      'odd/job nobody root.@recovery@ 1',
+      'odd/job~nobody nobody root.small 2',
+    ];
     await site.expectTold(last, 'Waiting', /root\.small: 2 of 2 cores/);
     await expectJobs('odd', jobs);
     await site.restart(undefined, HISTORY());

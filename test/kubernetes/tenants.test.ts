@@ -41,20 +41,24 @@ const notesOn = async ({ metadata }) => {
 const podOf = (namespace, name, options = {}) =>
   pod(name, { namespace, ...options, labels: { applicationId: name, ...options.labels } });
 
+async function grantEdit(user, namespace) {
+  await cluster.create({
+    ...{ apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'RoleBinding', metadata: { name: user, namespace } },
+    roleRef: { kind: 'ClusterRole', name: 'edit' },
+    subjects: [{ kind: 'User', name: user }],
+  });
+  await eventually(() => create(podOf(namespace, 'probe'), user, { dryRun: 'All' }));
+}
+
 beforeAll(async () => {
   if (!hasControlPlane) return;
   await startKubelet(cluster);
   await cluster.namespace('a', { annotations: { [NAMESPACE_ANNOTATIONS.guaranteed]: `{"${GPU}":"6"}` } });
   await cluster.namespace('b', { annotations: { [NAMESPACE_ANNOTATIONS.quota]: `{"cpu":"8","${GPU}":"2"}` } });
   for (const [user, namespace] of Object.entries({ alice: 'a', mallory: 'b' })) {
-    await cluster.create({
-      ...{ apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'RoleBinding', metadata: { name: user, namespace } },
-      roleRef: { kind: 'ClusterRole', name: 'edit' },
-      subjects: [{ kind: 'User', name: user }],
-    });
     clients[user] = await connect({ kubeconfig: cluster.kubeconfigOf(user) });
     cluster.atEnd(() => clients[user].close());
-    await eventually(() => create(podOf(namespace, 'probe'), user, { dryRun: 'All' }));
+    await grantEdit(user, namespace);
   }
 }, 120_000);
 
@@ -100,6 +104,11 @@ describe('under the default chart', () => {
   const api = async (path) => JSON.parse((await read(`/api/v1/${path}`, 'admin')).body);
   const gpus = (count, more = {}) => ({ requests: { [GPU]: String(count) }, ...more });
   const elsewhere = { schedulerName: 'default-scheduler' };
+
+  async function routing() {
+    const [{ webhooks }] = await cluster.list('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration');
+    return webhooks.find(({ name }) => name.startsWith('routing.')).matchConditions[0].expression;
+  }
 
   async function start() {
     allot = await startContainer(cluster, 'allot');
@@ -201,11 +210,27 @@ describe('under the default chart', () => {
     const idle = { spec: { nodeSelector: { pool: 'none' } } };
     const job = workload('batch/v1', 'Job', 'later', podOf('b', 'later', idle));
     await create({ ...job, spec: { ...job.spec, suspend: true } });
+    for (const name of ['capped', 'free']) await cluster.namespace(name);
+    const placementrules = [{ name: 'tag', value: 'namespace', create: true }];
+    const root = { name: 'root', submitacl: '*', queues: [{ name: 'capped', resources: { max: { vcore: 1 } } }] };
+    await cluster.create({
+      ...{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'yunikorn-configs', namespace: 'allot' } },
+      data: { 'queues.yaml': JSON.stringify({ partitions: [{ name: 'default', placementrules, queues: [root] }] }) },
+    });
+    await eventually(async () => expect(await routing()).toContain('["capped"]'));
+    for (const namespace of ['capped', 'free']) await grantEdit('mallory', namespace);
+    const helper = podOf('capped', 'helper', { requests: {}, spec: { ...elsewhere, nodeName: 'spare' } });
+    await create(helper, 'mallory', { dryRun: 'All' });
+    await expect(create(podOf('capped', 'pinned', { spec: { ...elsewhere, nodeName: 'spare' } }))).rejects.toThrow(
+      'spec.nodeName',
+    );
     await allot.kill('SIGTERM');
 
     const down = 'failed calling webhook';
     await expectRefusals({ user: down, node: down, grant: down });
     await expect(create(podOf('b', 'unrouted', { spec: elsewhere }))).rejects.toThrow(down);
+    await expect(create(podOf('capped', 'unrouted', { spec: elsewhere }))).rejects.toThrow(down);
+    await create(podOf('free', 'driver', { spec: elsewhere }), 'mallory', { dryRun: 'All' });
     await create(podOf('b', 'honest'), 'mallory', { dryRun: 'All' });
     await edit(own, { labels: { note: 'any' } });
     await cluster.patch(job, { spec: { suspend: false } });

@@ -19,10 +19,12 @@ export interface GuardOptions {
   readonly ownUser: string;
   readonly ownNamespace: string;
   readonly namespaces: readonly Namespace[];
+  /** By queues.yaml. */
+  readonly isLimited: (namespace: Namespace) => boolean;
 }
 
-/** A CEL expression may have 100,000 characters. A condition has up to three lists of namespaces. */
-const MOST_LISTED_NAMESPACES = 500;
+/** A CEL expression may have 100,000 characters. A condition has up to four lists of namespaces. */
+const MOST_LISTED_NAMESPACES = 350;
 const WRITES = ['CREATE', 'UPDATE'];
 
 export const ruleFor = (operations: readonly string[], group: string, resources: readonly string[]): object => ({
@@ -49,6 +51,7 @@ const matches = (subject: string, { sources }: ExpressionList): string =>
 
 const USER = 'request.userInfo.username';
 const GROUPS = '(has(request.userInfo.groups) ? request.userInfo.groups : [])';
+const DAEMON_SET_CONTROLLER = 'system:serviceaccount:kube-system:daemon-set-controller';
 const IS_NEW = 'request.operation == "CREATE"';
 
 /** A label or annotation of a pod or template, or the empty text. */
@@ -111,21 +114,23 @@ function namesUser(settings: AdmissionSettings): string {
  * The mutating webhook should have sent the pod to Allot, and a quota is at stake. Other pods pass while Allot is down,
  * since Allot itself may need them to start again: those of a network or storage driver, for example.
  */
-function needsQueue({ settings, namespaces }: GuardOptions): string {
+function needsQueue({ settings, namespaces, isLimited }: GuardOptions): string {
   const { processNamespaces, bypassNamespaces, otherSchedulers } = settings;
   const overrides = namespaces
     .filter(({ annotations, fault }) => Object.keys(annotations).length > 0 || fault !== undefined)
     .map(({ name, annotations }) => ({ name, override: annotations[NAMESPACE_ANNOTATIONS.enable] }));
-  /** A list that is too long gives way to whichever answer sends more pods to the webhook. */
-  const isAmong = (test: (override: string | undefined) => boolean, ifTooMany: boolean): string => {
-    const names = overrides.flatMap(({ name, override }) => (test(override) ? name : [])).sort();
-    return names.length > MOST_LISTED_NAMESPACES ? String(ifTooMany) : `(request.namespace in ${literal(names)})`;
-  };
+  const isAmong = (test: (override: string | undefined) => boolean, ifTooMany: boolean): string =>
+    isIn(
+      overrides.filter(({ override }) => test(override)),
+      ifTooMany,
+    );
   const isExtended =
     'has(each.resources) && has(each.resources.limits) && each.resources.limits.exists(name, name.contains("/"))';
   const isAtStake = processNamespaces.isEmpty
     ? any(
         isAmong((override) => override === undefined, true),
+        // A template in queues.yaml can limit every namespace, the drivers' too, and no node works without their agents.
+        all(isIn(namespaces.filter(isLimited), true), `${USER} != ${literal(DAEMON_SET_CONTROLLER)}`),
         `object.spec.containers.exists(each, ${isExtended})`,
         `has(object.spec.initContainers) && object.spec.initContainers.exists(each, ${isExtended})`,
       )
@@ -138,6 +143,12 @@ function needsQueue({ settings, namespaces }: GuardOptions): string {
       all(`!${matches('request.namespace', bypassNamespaces)}`, isAtStake),
     ),
   );
+}
+
+/** A list that is too long gives way to whichever answer sends more pods to the webhook. */
+function isIn(namespaces: readonly { readonly name: string }[], ifTooMany: boolean): string {
+  if (namespaces.length > MOST_LISTED_NAMESPACES) return String(ifTooMany);
+  return `(request.namespace in ${literal(namespaces.map(({ name }) => name).sort())})`;
 }
 
 function altersGrant(): string {

@@ -4,6 +4,7 @@ import { resourcePath, type Client } from '../client/index.js';
 import type { AdmissionSettings, Metadata } from '../conventions/index.js';
 import { guardsFor, type GuardName } from './guards.js';
 import { judgeUser } from './identity.js';
+import { isLimited } from './limited.js';
 import { mutate, type Surroundings } from './mutation.js';
 import { judgeBinding, judgeGrants, judgeNodeName, judgeRouting } from './quotas.js';
 import { warnOfYuniKornsWebhook, type Registrant } from './registration.js';
@@ -52,14 +53,23 @@ export async function openWebhooks(options: WebhookOptions): Promise<{ close(): 
   const server = await serveWebhooks({ host, port }, judges, logger);
   const registrant: Registrant = {
     ...{ client, namespace, port: server.port, logger },
-    guards: () => guardsFor({ ...own, settings: settings(), namespaces: [...cluster.namespaces()] }),
+    guards: () =>
+      guardsFor({
+        ...own,
+        settings: settings(),
+        namespaces: [...cluster.namespaces()],
+        isLimited: (each) => options.runtime.read((engine) => isLimited(engine, each)),
+      }),
   };
   const registration = await keepRegistered(registrant, server).catch(async (error: unknown) => {
     await server.close();
     throw error;
   });
-  // The guards' conditions are made from the settings and the namespaces' annotations.
+  // The guards' conditions are made from the settings, the queues and the namespaces' annotations.
   options.runtime.onSettings(registration.refresh);
+  options.runtime.onEvents((events) => {
+    if (events.some(({ kind }) => kind === 'configuration-loaded')) registration.refresh();
+  });
   cluster.listen({ namespaceChanged: registration.refresh });
   registration.refresh();
   await warnOfYuniKornsWebhook(registrant);

@@ -1,8 +1,15 @@
 // Refuses the ways around a queue. The conditions in guards.ts choose the requests that are judged here.
 import { quote } from '../../../config/findings.js';
 import type { Pod } from '../cluster/model.js';
-import { ANNOTATIONS, BINDING_NOTES, LABELS, OWN_ANNOTATIONS, POD_GROUP_LABEL } from '../conventions/index.js';
-import { isRouted, type Surroundings } from './mutation.js';
+import {
+  ANNOTATIONS,
+  BINDING_NOTES,
+  LABELS,
+  NAMESPACE_ANNOTATIONS,
+  OWN_ANNOTATIONS,
+  POD_GROUP_LABEL,
+} from '../conventions/index.js';
+import { isNodeHelper, isRouted, type Surroundings } from './mutation.js';
 import { ALLOWED, refused, type AdmissionRequest, type Verdict } from './review.js';
 
 export interface Keys {
@@ -29,6 +36,8 @@ export const FIXED_KEYS: Readonly<Record<'onceUngated' | 'onceBound', Keys>> = {
   },
 };
 
+const MARKS: readonly string[] = Object.values(NAMESPACE_ANNOTATIONS);
+
 export function judgeNodeName({ object }: AdmissionRequest): Verdict {
   const selector = `nodeSelector: {kubernetes.io/hostname: ${object.spec?.nodeName ?? ''}}`;
   return refused(`a pod with spec.nodeName would pass its queue's quota. Use ${selector} instead`);
@@ -37,6 +46,10 @@ export function judgeNodeName({ object }: AdmissionRequest): Verdict {
 /** It comes here if the mutating webhook did not answer, or another webhook has undone its work. */
 export function judgeRouting(request: AdmissionRequest, around: Surroundings): Verdict {
   if (!isRouted(request, around)) return ALLOWED;
+  // A template in queues.yaml limits the drivers' namespaces too, which an administrator has not singled out.
+  const isSingledOut =
+    Object.keys(around.namespace).some((key) => MARKS.includes(key)) || !around.settings.processNamespaces.isEmpty;
+  if (!isSingledOut && isNodeHelper(request.object, around)) return ALLOWED;
   if (request.object.spec?.nodeName !== undefined) return judgeNodeName(request);
   const name = quote(request.object.spec?.schedulerName ?? '');
   return refused(

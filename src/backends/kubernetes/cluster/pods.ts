@@ -177,7 +177,8 @@ export class PodReader {
     const limitMs = Math.min(timeLimitMs, 1000 * (spec?.activeDeadlineSeconds ?? Infinity));
     const managed: Managed = {
       schedulerName: spec?.schedulerName ?? '',
-      applicationId: notedApplicationId(metadata) ?? applicationIdOf(metadata, this.#options.generateUniqueAppId, gang?.name),
+      applicationId:
+        notedApplicationId(metadata) ?? applicationIdOf(metadata, this.#options.generateUniqueAppId, gang?.name),
       queue: queueOf(metadata),
       ...userOf(metadata),
       conflict: conflictIn(metadata) ?? unknownAnnotationIn(metadata),

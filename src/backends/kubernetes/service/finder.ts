@@ -53,14 +53,8 @@ export class Finder {
     const named = namespace !== undefined && sight.has(namespace) ? this.#inNamespace(namespace, name) : undefined;
     if (named !== undefined) return named;
     const jobs = this.#catalogue.jobsOf(id).filter((each) => sight.has(each.namespace));
-    if (jobs.length > 1)
-      throw new Refusal(
-        'invalid',
-        ambiguityOf(
-          id,
-          jobs.map((each) => each.id),
-        ),
-      );
+    const ids = jobs.map((each) => each.id);
+    if (ids.length > 1) throw new Refusal('invalid', ambiguityOf(id, ids));
     const [job] = jobs;
     if (job !== undefined) return { id: job.id, job };
     if (namespace !== undefined && !sight.has(namespace)) throw blindTo(caller, namespace);
