@@ -8,8 +8,31 @@ const only = (folder, allowed) => ({
 
 const basics = ['resources/', 'config/', 'engine/(forecast/)?index\\.ts$'];
 
+/** The engine's folders, from the top down. Each may import only those after it, and that goes for types too. */
+const ENGINE_LAYERS = [
+  'forecast',
+  'copy',
+  'explain|inspection',
+  'commands',
+  'cycle',
+  'policies',
+  'checks',
+  'pending',
+  'ledger',
+  'model',
+  'public|structures',
+];
+
+const engineLayers = ENGINE_LAYERS.slice(2).map((layer, index) => ({
+  name: `engine-layer-${layer}`,
+  severity: 'error',
+  from: { path: `^src/engine/(${layer})/` },
+  to: { path: '^src/engine/', pathNot: `^src/engine/(${ENGINE_LAYERS.slice(index + 2).join('|')})/` },
+}));
+
 export default {
   forbidden: [
+    ...engineLayers,
     {
       // The engine's objects point at each other, so their types do too; no module may need another's code in a cycle.
       name: 'no-cycles',
@@ -59,7 +82,7 @@ export default {
     only('backends/demo', [...basics, 'diagnostics/', 'runtime/']),
     only('backends/simulated', [...basics, 'diagnostics/', 'runtime/']),
     only('api/native', [...basics, 'replay/', 'diagnostics/', 'runtime/', 'history/']),
-    only('api/yunikorn', [...basics, 'diagnostics/', 'runtime/']),
+    only('api/yunikorn', [...basics, 'diagnostics/', 'runtime/', 'history/model\\.ts$']),
     only('api/timeline', [...basics, 'runtime/', 'history/']),
     only('api/server', ['runtime/', 'api/native/', 'api/timeline/index\\.ts$', 'api/yunikorn/index\\.ts$']),
   ],

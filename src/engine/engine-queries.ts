@@ -1,8 +1,14 @@
 import type { Configuration } from '../config/model.js';
-import { eachShare } from './fairshare/views.js';
+import { dryRun } from './explain/dry-run.js';
+import { briefInquiry, explain, mainObstacles } from './explain/explanation.js';
+import { waitingByReason } from './explain/obstacles.js';
 import { audit, auditInSteps } from './inspection/audit.js';
-import { eachAllocationOn, eachApplication, eachAskOf, eachNode, eachReservationOn } from './inspection/views-lazy.js';
 import {
+  eachAllocationOn,
+  eachApplication,
+  eachAskOf,
+  eachNode,
+  eachReservationOn,
   viewOfApplication,
   viewOfAsk,
   viewOfNode,
@@ -12,8 +18,12 @@ import {
   viewOfUsage,
   viewsOfUsage,
 } from './inspection/views.js';
-import type { Partition } from './partition.js';
-import { mayAdminister } from './placement/access.js';
+import { timeLimitUnder } from './model/ask.js';
+import type { Partition } from './model/partition.js';
+import { deepestExisting, planLeaf } from './model/queue.js';
+import { DEFAULT_PARTITION, type World } from './model/world.js';
+import { mayAdminister } from './policies/admission/placement-rules.js';
+import { eachShare } from './policies/fair-share/views.js';
 import type {
   DryRun,
   Explanation,
@@ -36,10 +46,6 @@ import type {
   QueueView,
   UsageView,
 } from './public/views.js';
-import { deepestExisting, planLeaf } from './queues/dynamic.js';
-import { briefInquiry, dryRun, explain, mainObstacles, waitingByReason } from './reasons/explain/index.js';
-import { timeLimitUnder } from './time/time-limits.js';
-import { DEFAULT_PARTITION, type World } from './world.js';
 
 /** The half of `Engine` that answers questions. Nothing here changes a decision. */
 export abstract class EngineQueries {
@@ -86,8 +92,8 @@ export abstract class EngineQueries {
   }
 
   askOf(application: string, key: string): AskView | undefined {
-    const known = this.#world.applications.get(application)?.asks.get(key);
-    return known === undefined ? undefined : viewOfAsk(known);
+    const found = this.#world.applications.get(application)?.find(key);
+    return found && viewOfAsk(found.ask, key);
   }
 
   /** One for each id. */

@@ -1,7 +1,6 @@
+import * as nodes from './commands/nodes.js';
 import type { Configuration } from '../config/model.js';
 import type { Resources } from '../resources/quantity.js';
-import type { Application } from './applications/application.js';
-import { completeApplication, removeApplication } from './applications/release.js';
 import {
   ask,
   confirmRelease,
@@ -13,15 +12,17 @@ import {
   stopping,
   unknownApplication,
 } from './commands/asks.js';
-import * as nodes from './commands/nodes.js';
-import { load } from './commands/reload.js';
+import { load } from './commands/configuration.js';
 import { preview, setQuota, submit } from './commands/submit.js';
+import { completeApplication, removeApplication } from './cycle/allocations.js';
+import { forgetRelaxed } from './cycle/constraints.js';
+import { Cycle } from './cycle/step.js';
 import { EngineQueries } from './engine-queries.js';
-import { beginRestoration } from './fairshare/past.js';
 import { findOutstanding } from './inspection/outstanding.js';
-import { forgetRelaxed } from './nodes/constraints.js';
-import type { Node } from './nodes/node.js';
-import { step } from './passes/cycle.js';
+import type { Application } from './model/application.js';
+import type { Node } from './model/node.js';
+import { DEFAULT_PARTITION, OK, reject, World, WORLD } from './model/world.js';
+import { beginRestoration } from './policies/fair-share/fair-share.js';
 import type {
   Admission,
   ApplicationSpec,
@@ -37,7 +38,6 @@ import type { EngineEvent } from './public/events.js';
 import type { Outstanding } from './public/explanation.js';
 import type { EngineOptions } from './public/options.js';
 import type { ShareRestoration } from './public/shares.js';
-import { DEFAULT_PARTITION, OK, reject, World, WORLD } from './world.js';
 
 /**
  * Makes every scheduling decision. Commands and the time go in; decisions, events and the next deadline come out.
@@ -88,7 +88,7 @@ export class Engine extends EngineQueries {
     world.rounds++;
     world.work = 0;
     for (const partition of world.partitions.values()) {
-      while (step(partition)) {
+      for (const cycle = partition.stateOf(Cycle); cycle.step();) {
         if (++world.work < maxSteps) continue;
         // It goes to the back, so that a burst in one partition cannot hold up the others.
         if (world.partitions.size > 1) world.partitions.delete(partition.name);
@@ -139,7 +139,7 @@ export class Engine extends EngineQueries {
   /** For telling fair share of usage from before the engine counted it. Undefined where the policy is off. */
   restoreShares(partition = DEFAULT_PARTITION): ShareRestoration | undefined {
     const known = this.#world.partitions.get(partition);
-    return known?.fairShare.isOn === true ? beginRestoration(known) : undefined;
+    return known?.shares !== undefined ? beginRestoration(known) : undefined;
   }
 
   addNode(spec: NodeSpec): Outcome {

@@ -2,6 +2,7 @@
 export { Engine } from './engine.js';
 export type * from './public/commands.js';
 export type * from './public/decisions.js';
+export { keysOf } from './public/events.js';
 export type * from './public/events.js';
 export type * from './public/explanation.js';
 export type * from './public/options.js';

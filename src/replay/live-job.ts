@@ -178,7 +178,7 @@ export class LiveJob {
       requiredNode,
       node,
       grantedTimeLimitMs: node === undefined ? undefined : running?.limitMs,
-    } satisfies Record<keyof Terms, unknown> & AskSpec;
+    } satisfies Record<Exclude<keyof Terms, 'count' | 'firstIndex'>, unknown> & AskSpec;
     const outcome = admission?.ok === false ? admission : engine.ask(spec);
     if (!outcome.ok) this.abandon(outcome.message.replace(`application ${this.#id} `, 'the job '));
     else if (node !== undefined) this.#start(task);

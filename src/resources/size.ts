@@ -62,7 +62,7 @@ export class SizeCatalogue {
   readonly #types: ResourceTypes;
   readonly #byHash = new Map<number, Size>();
   /** The id of the next size. */
-  made = 0;
+  #made = 0;
   #latest: Size | undefined = undefined;
 
   constructor(types: ResourceTypes) {
@@ -82,12 +82,7 @@ export class SizeCatalogue {
     const known = this.find(resources);
     if (known !== undefined) return known;
     if (this.#byHash.size >= MOST_REMEMBERED) this.#byHash.clear();
-    return this.adopt(this.made++, resources);
-  }
-
-  /** For a size that has its id already, from the catalogue that this one is a copy of. */
-  adopt(id: number, resources: Resources): Size {
-    const size = new Size(id, resources, this.#types);
+    const size = new Size(this.#made++, resources, this.#types);
     this.#byHash.set(this.#hash(resources), size);
     return size;
   }

@@ -24,7 +24,13 @@ export class Tally {
     return amountIn(this.rounded, type);
   }
 
-  add(size: Size, sign: 1 | -1): void {
+  /** Adds `count` times the size. Each power of two in the count is added apart, as only such a product is exact. */
+  addTimes(size: Size, count: number, sign: 1 | -1): void {
+    for (let power = 1, left = count; left > 0; power *= 2, left >>>= 1) if (left & 1) this.add(size, sign * power);
+  }
+
+  /** `sign` may be any power of two, or its negative. */
+  add(size: Size, sign: number): void {
     const { rounded } = this;
     const { types, amounts } = size;
     for (let at = 0; at < types.length; at++) {

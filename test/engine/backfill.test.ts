@@ -166,7 +166,7 @@ describe('behind the plan', () => {
     expect(reasons).toEqual([
       [0, 'cluster-full'],
       [10, 'held-for'],
-      [60, 'no-node'],
+      [60, 'cluster-full'],
     ]);
   });
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { MOST_IDLE_ACCOUNTS } from '../../src/engine/fairshare/fair-share.js';
-import { WORLD } from '../../src/engine/world.js';
+import { FairShare, MOST_IDLE_ACCOUNTS } from '../../src/engine/policies/fair-share/fair-share.js';
+import { WORLD } from '../../src/engine/model/world.js';
 import { Cluster, cpu, must, queues } from './cluster.js';
 
 const [HOUR, DAY] = [3_600_000, 86_400_000];
@@ -171,7 +171,7 @@ test('restoring adds only what the engine has not counted, and changes the order
 });
 
 describe('memory', () => {
-  const accountsOf = ({ engine }: Cluster) => engine[WORLD].partitions.get('default')!.fairShare.accounts;
+  const accountsOf = ({ engine }: Cluster) => engine[WORLD].partitions.get('default')!.stateOf(FairShare).accounts;
 
   test('a user who has left is forgotten after 32 half-lives, and one who never ran at once', () => {
     const cluster = afterAnnsDay();

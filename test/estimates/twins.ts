@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { copyInParts, EngineCopy, restoreEngine, type CopyPart } from '../../src/engine/forecast/index.js';
 import type { Decision, Engine } from '../../src/engine/index.js';
-import { WORLD } from '../../src/engine/world.js';
+import { WORLD } from '../../src/engine/model/world.js';
 import type { Backend } from '../simulation/backend.js';
 import type { Random } from '../simulation/generator/random.js';
 import { show, Violation } from '../simulation/steps.js';

@@ -1,7 +1,7 @@
 // Gives the engine and the reference the same steps, and checks everything after each command and each decision.
 import type { Configuration } from '../../src/config/index.js';
 import { Engine, type Decision, type EngineEvent } from '../../src/engine/index.js';
-import { WORLD } from '../../src/engine/world.js';
+import { WORLD } from '../../src/engine/model/world.js';
 import { Backend } from './backend.js';
 import { checkDecisions, checkState } from './checks/agreement.js';
 import { checkNothingParked, checkStart } from './checks/limits.js';

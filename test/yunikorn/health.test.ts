@@ -4,9 +4,9 @@ import { Engine } from '../../src/engine/index.js';
 import { auditInSteps } from '../../src/engine/inspection/audit.js';
 import { ask } from '../../src/engine/commands/asks.js';
 import { addNode } from '../../src/engine/commands/nodes.js';
-import { load } from '../../src/engine/commands/reload.js';
+import { load } from '../../src/engine/commands/configuration.js';
 import { submit } from '../../src/engine/commands/submit.js';
-import { World } from '../../src/engine/world.js';
+import { World } from '../../src/engine/model/world.js';
 import { configurationOf, openSite, type Site } from './site.js';
 
 async function failures(site: Site) {

@@ -33,7 +33,7 @@ import { parseConfiguration, readConfigFile, readSettingsFile } from '../../../s
 import { readPricesFile } from '../../../src/config/prices-file.js';
 import { readServiceSettings } from '../../../src/config/settings.js';
 import { Engine } from '../../../src/engine/index.js';
-import { quotaIn } from '../../../src/engine/placement/tags.js';
+import { quotaIn } from '../../../src/engine/policies/admission/tags.js';
 import { HistoryError } from '../../../src/history/model.js';
 import { readDomain, readEntities } from '../../../src/history/timeline/documents.js';
 import { parseId } from '../../../src/history/timeline/ids.js';

@@ -1,27 +1,24 @@
 // Adds, resizes, binds and ends asks on the back end's word.
-import { expectRelease } from '../preemption/termination.js';
 import { Size } from '../../resources/size.js';
-import { markUnranked, wakeLanesOf } from '../agenda/bundles.js';
-import { refile } from '../agenda/filing.js';
-import { SWAP_PASS } from '../agenda/lane.js';
-import { book } from '../applications/allocate.js';
-import { about } from '../applications/announce.js';
-import type { Application } from '../applications/application.js';
-import { Ask } from '../applications/ask.js';
-import { settleState, signal } from '../applications/life-cycle.js';
-import { enterPending, register } from '../applications/phases.js';
-import { clear, confirmEviction, returnToPending, stop } from '../applications/release.js';
-import { taskGroupOf } from '../gangs/gang.js';
-import { joinGang, noteGangChange, redefineGang } from '../gangs/membership.js';
-import { countPending, countUsage, occupy, vacate } from '../ledger.js';
-import { setConstraint } from '../nodes/constraints.js';
-import type { Node } from '../nodes/node.js';
-import { endClaim } from '../nodes/reserving.js';
-import { armIfOverMax } from '../preemption/quota-timer.js';
+import { book, clear, confirmEviction, returnToPending, stop } from '../cycle/allocations.js';
+import { settleState, signal } from '../cycle/application-states.js';
+import { setConstraint } from '../cycle/constraints.js';
+import { expectRelease } from '../cycle/eviction.js';
+import { joinGang, noteGangChange, redefineGang } from '../cycle/gangs.js';
+import { enterPending, register } from '../cycle/phases.js';
+import { armIfOverMax } from '../cycle/quota-preemption.js';
+import { endClaim } from '../cycle/reservations.js';
+import { countPending, countUsage, noteLayoutChange, occupy, vacate } from '../ledger/ledger.js';
+import { firstIndexOf, type Application } from '../model/application.js';
+import { about, Ask } from '../model/ask.js';
+import type { Node } from '../model/node.js';
+import { taskGroupOf } from '../model/placeholders.js';
+import { OK, reject, type World } from '../model/world.js';
+import { firstTaskOf, markUnranked, noteUsageChange, refile, splitOffFront, wakeClassesOf } from '../pending/filing.js';
+import { problemWithGangSize } from '../policies/admission/feasibility.js';
 import type { AskSpec, Outcome, Rejection, WholeGangSpec } from '../public/commands.js';
+import { keysOf, parseTaskKey } from '../public/events.js';
 import { HIGHEST_PRIORITY, LOWEST_PRIORITY } from '../structures/priority-counts.js';
-import { OK, reject, type World } from '../world.js';
-import { problemWithGangSize } from './feasibility.js';
 import { requestedSize } from './sizes.js';
 
 export function ask(world: World, spec: AskSpec): Outcome {
@@ -54,8 +51,10 @@ function acceptAsk(world: World, spec: AskSpec): Outcome {
     return reject('invalid-request', `a time limit of ${spec.grantedTimeLimitMs} ms is not valid`);
   const ofGang = spec.gang === undefined ? undefined : problemWithMember(spec, spec.gang);
   if (ofGang !== undefined) return ofGang;
-  const known = application.asks.get(spec.key);
-  if (known === undefined) return problemWithNew(application, spec) ?? addAsk(application, spec, size, node);
+  if (spec.count !== undefined) return addArray(application, spec, size);
+  const found = application.find(spec.key);
+  if (found === undefined) return problemWithNew(application, spec) ?? addAsk(application, spec, size, node, 1);
+  const known = isolate(found);
   if (spec.gang !== undefined && known.gang?.name === spec.gang.name) redefineGang(known.gang, spec.gang);
   if (!size.equals(known.size)) resize(known, size);
   if (node !== undefined && known.phase !== 'allocated') recover(known, node, spec);
@@ -81,6 +80,52 @@ function problemWithNew(application: Application, spec: AskSpec): Rejection | un
   return undefined;
 }
 
+/** Well above the largest job arrays that other schedulers allow. */
+const MOST_ARRAY_TASKS = 10_000_000;
+
+function addArray(application: Application, spec: AskSpec, size: Size): Outcome {
+  const { key: prefix, count = 1, firstIndex = 0 } = spec;
+  if (!Number.isInteger(count) || count < 1 || count > MOST_ARRAY_TASKS) {
+    return reject('invalid-request', `an array has from 1 to ${MOST_ARRAY_TASKS} tasks, not ${count}`);
+  }
+  if (!Number.isSafeInteger(firstIndex + count) || firstIndex < 0)
+    return reject('invalid-request', `${firstIndex} is not an index`);
+  if (/\d$/.test(prefix))
+    return reject('invalid-request', `the key of an array must not end in a digit, as ${prefix} does`);
+  if (spec.node !== undefined || (spec.taskGroup ?? '') !== '') {
+    return reject('invalid-request', 'an array can have neither a node nor a task group');
+  }
+  const known = knownTaskAmong(application, prefix, firstIndex, count);
+  if (known !== undefined) return reject('duplicate-id', `application ${application.id} already has an ask ${known}`);
+  return (
+    problemWithNew(application, spec) ??
+    addAsk(application, { ...spec, key: `${prefix}${firstIndex}` }, size, undefined, count)
+  );
+}
+
+/** It reads the new keys or the known ones, whichever are fewer. */
+function knownTaskAmong(application: Application, prefix: string, first: number, count: number): string | undefined {
+  const array = application.arrayReaching(prefix, first);
+  if (array !== undefined && firstIndexOf(array) < first + count)
+    return `${prefix}${Math.max(first, firstIndexOf(array))}`;
+  const { asks } = application;
+  if (count <= asks.size) return keysOf({ key: `${prefix}${first}`, count }).find((key) => asks.get(key) !== undefined);
+  return [...asks.values()].find(({ key }) => {
+    const task = parseTaskKey(key);
+    return task?.prefix === prefix && task.index >= first && task.index < first + count;
+  })?.key;
+}
+
+/** Gives one task of an array an ask of its own. */
+function isolate({ ask: array, offset }: { ask: Ask; offset: number }): Ask {
+  if (array.count === 1) return array;
+  const parts = offset > 0 ? [splitOffFront(array, offset)] : [];
+  const task = firstTaskOf(array);
+  if (task.gang !== undefined) noteGangChange(task.gang);
+  [...parts, task].forEach(refile);
+  return task;
+}
+
 function isTimeLimit(limitMs: number | undefined): boolean {
   return limitMs === undefined || (limitMs > 0 && limitMs < Infinity);
 }
@@ -90,9 +135,11 @@ function problemWithMember({ requiredNode, taskGroup = '' }: AskSpec, { size }: 
   return reject('invalid-request', 'a member of a whole gang can have neither a task group nor a required node');
 }
 
-function addAsk(application: Application, spec: AskSpec, size: Size, node: Node | undefined): Outcome {
+function addAsk(application: Application, spec: AskSpec, size: Size, node: Node | undefined, count: number): Outcome {
   const { record, world } = application;
-  const added = new Ask(application, spec, size);
+  const added = new Ask(application, spec, size, world.arrivals);
+  added.count = count;
+  world.arrivals += count;
   if (spec.taskGroup !== undefined && spec.taskGroup !== '') added.taskGroup = taskGroupOf(application, spec.taskGroup);
   if (added.createdAt < record.submittedAt) {
     record.submittedAt = added.createdAt;
@@ -110,6 +157,7 @@ function addAsk(application: Application, spec: AskSpec, size: Size, node: Node 
       at: world.clock.now,
       application: record.facts,
       key: added.key,
+      count,
       resources: size.resources,
     });
     enterPending(added);
@@ -139,9 +187,10 @@ function resize(known: Ask, size: Size): void {
   if (node !== undefined) occupy(known, node);
   count(1);
   if (known.gang !== undefined) noteGangChange(known.gang);
-  application.partition.planner.noteLayoutChange();
+  noteLayoutChange(application.partition);
   refile(known);
-  if (known.isPlaceholder) wakeLanesOf(application, SWAP_PASS);
+  noteUsageChange(application);
+  if (known.isPlaceholder) wakeClassesOf(application);
   if (phase === 'allocated') application.leaf.lineage.forEach(armIfOverMax);
   application.world.events.push({
     kind: 'ask-resized',
@@ -158,7 +207,9 @@ export function unknownApplication(id: string): Rejection {
 function find(world: World, applicationId: string, key: string): Ask | Rejection {
   const application = world.applications.get(applicationId);
   if (application === undefined) return unknownApplication(applicationId);
-  return application.asks.get(key) ?? reject('unknown-ask', `application ${applicationId} has no ask ${key}`);
+  const whole = application.asks.get(key);
+  const found = whole?.count === 1 ? undefined : application.find(key);
+  return (found && isolate(found)) ?? whole ?? reject('unknown-ask', `application ${applicationId} has no ask ${key}`);
 }
 
 export function release(world: World, applicationId: string, key: string): Outcome {
@@ -174,7 +225,7 @@ export function setPreemptible(world: World, applicationId: string, key: string,
   found.isPreemptible = preemptible;
   world.changed?.add(found);
   // The orders of victims that are kept for its node and its leaf are out of date.
-  if (found.node !== undefined) found.node.survey = undefined;
+  if (found.node !== undefined) found.node.evictableSlot = undefined;
   found.application.leaf.charges++;
   return OK;
 }

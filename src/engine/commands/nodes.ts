@@ -1,15 +1,15 @@
 import { Limit } from '../../resources/limit.js';
 import type { Resources } from '../../resources/quantity.js';
 import { Size } from '../../resources/size.js';
-import { stir } from '../agenda/lines.js';
-import type { Application } from '../applications/application.js';
-import type { Ask } from '../applications/ask.js';
-import { stop, undoSwap } from '../applications/release.js';
-import { nodeChanged } from '../ledger.js';
-import { Node, type ForeignUsage } from '../nodes/node.js';
-import { dropOrdinaryReservation, dropReservation } from '../nodes/reserving.js';
+import { stop, undoSwap } from '../cycle/allocations.js';
+import { dropOrdinaryReservation, dropReservation } from '../cycle/reservations.js';
+import { nodeChanged, noteLayoutChange } from '../ledger/ledger.js';
+import { nodeIndexOf } from '../ledger/node-index.js';
+import type { Application } from '../model/application.js';
+import type { Ask } from '../model/ask.js';
+import { Node, type ForeignUsage } from '../model/node.js';
+import { DEFAULT_PARTITION, OK, reject, type World } from '../model/world.js';
 import type { ForeignUsageSpec, NodeSpec, Outcome } from '../public/commands.js';
-import { DEFAULT_PARTITION, OK, reject, type World } from '../world.js';
 import { observedSize } from './sizes.js';
 
 export function addNode(world: World, spec: NodeSpec): Outcome {
@@ -49,7 +49,7 @@ export function resizeNode(node: Node, resources: Resources): Outcome {
 
 export function setAttributes(node: Node, attributes: Readonly<Record<string, string>>): Outcome {
   node.attributes = { ...attributes };
-  node.partition.planner.noteLayoutChange();
+  noteLayoutChange(node.partition);
   nodeChanged(node, true);
   return OK;
 }
@@ -59,7 +59,7 @@ export function setDrained(node: Node, drained: boolean): Outcome {
   if (node.drained === drained) return OK;
   node.drained = drained;
   if (drained) dropOrdinaryReservation(node);
-  node.partition.planner.noteLayoutChange();
+  noteLayoutChange(node.partition);
   nodeChanged(node, !drained);
   events.push({ kind: drained ? 'node-drained' : 'node-undrained', at: clock.now, node: node.id });
   return OK;
@@ -106,9 +106,11 @@ function countCapacity(node: Node, sign: 1 | -1): void {
   partition.capacity.add(node.capacity, sign);
   partition.root.budget.max = new Limit(partition.capacity.toAmounts(types), types);
   partition.sharesVersion++;
-  partition.preemptionMemory.forgetNodes();
-  partition.planner.noteLayoutChange();
-  nodeChanged(node, true);
+  nodeIndexOf(partition).countCapacity(node, sign);
+  partition.watcher?.notify();
+  noteLayoutChange(partition);
+  // A node that is about to be resized is still counted among the open ones under its old capacity.
+  if (sign > 0 || node.drained) nodeChanged(node, true);
 }
 
 export function setForeignUsage(world: World, spec: ForeignUsageSpec): Outcome {
@@ -138,7 +140,7 @@ export function removeForeignUsage(world: World, key: string): Outcome {
 }
 
 function stopCountingOn(usage: ForeignUsage): void {
-  usage.leaving = usage.node.survey = undefined;
+  usage.leaving = usage.node.evictableSlot = undefined;
   nodeChanged(usage.node, false);
 }
 
@@ -147,7 +149,7 @@ function countForeignUsage({ key, node, size }: ForeignUsage, sign: 1 | -1): voi
   node.foreign.add(size, sign);
   node.hasForeign = node.foreignKeys.size > 0;
   node.recount(size);
-  node.partition.planner.noteLayoutChange();
+  noteLayoutChange(node.partition);
   nodeChanged(node, sign < 0);
   events.push({
     kind: sign > 0 ? 'foreign-added' : 'foreign-removed',
@@ -159,15 +161,11 @@ function countForeignUsage({ key, node, size }: ForeignUsage, sign: 1 | -1): voi
 }
 
 export function constraintsChanged(world: World, node: Node | undefined): Outcome {
-  for (const { planner } of world.partitions.values()) planner.noteLayoutChange();
+  for (const partition of world.partitions.values()) noteLayoutChange(partition);
   if (node !== undefined) nodeChanged(node, true);
   else {
-    for (const partition of world.partitions.values()) {
-      partition.nodeIndex.forgetSearches();
-      stir(partition, partition.root.budget.roomWaiters);
-    }
-    for (const each of world.nodes.values()) stir(each.partition, each.waiters);
-    world.clock.noteChange();
+    for (const partition of world.partitions.values()) nodeIndexOf(partition).forgetSearches();
+    for (const { watcher } of world.nodes.values()) watcher?.notify();
   }
   return OK;
 }

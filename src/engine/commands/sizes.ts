@@ -1,8 +1,8 @@
 import { MAX_RESOURCE_TYPES } from '../../config/model.js';
 import type { Resources } from '../../resources/quantity.js';
 import type { Size } from '../../resources/size.js';
+import { reject, type World } from '../model/world.js';
 import type { Rejection } from '../public/commands.js';
-import { reject, type World } from '../world.js';
 
 export function problemWith(resources: Resources): Rejection | undefined {
   const entries = Object.entries(resources);

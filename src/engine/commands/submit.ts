@@ -2,21 +2,21 @@
 import { USER_NAME } from '../../config/model.js';
 import type { Resources } from '../../resources/quantity.js';
 import { Size } from '../../resources/size.js';
-import { resetCohort } from '../agenda/bundles.js';
-import { Application } from '../applications/application.js';
-import { ApplicationRecord, transition } from '../applications/record.js';
-import { DEFAULT_GANG_TIMEOUT_MS, Gang } from '../gangs/gang.js';
-import { track } from '../limits/trackers.js';
-import { assignGroup, joinBudgets } from '../limits/user-limits.js';
-import type { Partition } from '../partition.js';
-import { place, type Applicant } from '../placement/rules.js';
-import { creationTime, isForced, quotaIn, readTags, statedQuotaIn, type Tags } from '../placement/tags.js';
+import { attach } from '../cycle/queue-sweep.js';
+import { ApplicationRecord, transition } from '../model/application-record.js';
+import { Application } from '../model/application.js';
+import { assignGroup, joinBudgets, track } from '../model/budget.js';
+import type { Partition } from '../model/partition.js';
+import { DEFAULT_GANG_TIMEOUT_MS, PlaceholderGang } from '../model/placeholders.js';
+import { planLeaf, Queue, templateFor } from '../model/queue.js';
+import { DEFAULT_PARTITION, OK, reject, type World } from '../model/world.js';
+import { resetSchedulingKey } from '../pending/filing.js';
+import { gangNeverFits, gangRefusal, neverFits } from '../policies/admission/feasibility.js';
+import { place, type Applicant } from '../policies/admission/placement-rules.js';
+import { creationTime, isForced, quotaIn, readTags, statedQuotaIn, type Tags } from '../policies/admission/tags.js';
+import { FairShare } from '../policies/fair-share/fair-share.js';
 import type { Admission, ApplicationSpec, GangSpec, Outcome, Rejection, WholeGangSpec } from '../public/commands.js';
-import { attach, planLeaf, templateFor } from '../queues/dynamic.js';
-import { Queue } from '../queues/queue.js';
-import { applyQuota } from '../queues/reconfigure.js';
-import { DEFAULT_PARTITION, OK, reject, type World } from '../world.js';
-import { gangNeverFits, gangRefusal, neverFits } from './feasibility.js';
+import { applyQuota } from './configuration.js';
 import { problemWith, problemWithNewTypes, requestedSize } from './sizes.js';
 
 const LONGEST_ID = 1024;
@@ -40,7 +40,7 @@ export function submit(world: World, spec: ApplicationSpec): Admission {
   attach(leaf);
   if (applicant.tags.size > 0) applyQuota(leaf, quotaIn(applicant.tags));
   const gang = spec.gang === undefined ? undefined : makeGang(leaf, spec.gang, applicant.tags, submittedAt);
-  if (gang !== undefined && !(gang instanceof Gang)) return refuse(record, gang);
+  if (gang !== undefined && !(gang instanceof PlaceholderGang)) return refuse(record, gang);
 
   record.queue = leaf.path;
   record.facts = { id: spec.id, partition: partitionName, user: record.user, queue: leaf.path, group: undefined };
@@ -49,8 +49,8 @@ export function submit(world: World, spec: ApplicationSpec): Admission {
   track(partition, 'user', record.user, 1);
   assignGroup(application);
   joinBudgets(application);
-  partition.fairShare.join(application);
-  resetCohort(application);
+  partition.stateOf(FairShare).join(application);
+  resetSchedulingKey(application);
   leaf.applications.add(application);
   world.applications.set(spec.id, application);
   world.changed?.add(application);
@@ -129,13 +129,14 @@ function findLeaf(partition: Partition, spec: ApplicationSpec, applicant: Applic
   return problem ?? planLeaf(partition, placed.path);
 }
 
-function makeGang(leaf: Queue, spec: GangSpec, tags: Tags, submittedAt: number): Gang | Rejection {
+function makeGang(leaf: Queue, spec: GangSpec, tags: Tags, submittedAt: number): PlaceholderGang | Rejection {
   const { world } = leaf.partition;
   const total = requestedSize(world, spec.total);
-  if (!(total instanceof Size)) return isForced(tags) ? new Gang(undefined, false, DEFAULT_GANG_TIMEOUT_MS) : total;
+  if (!(total instanceof Size))
+    return isForced(tags) ? new PlaceholderGang(undefined, false, DEFAULT_GANG_TIMEOUT_MS) : total;
   const refusal = isForced(tags) ? undefined : gangRefusal(leaf, spec, tags);
   if (refusal !== undefined) return refusal;
   const age = world.clock.now - Math.min(submittedAt, creationTime(tags) ?? Infinity);
   const timeoutMs = spec.timeoutMs !== undefined && spec.timeoutMs > 0 ? spec.timeoutMs : DEFAULT_GANG_TIMEOUT_MS;
-  return new Gang(total, spec.style === 'hard', Math.max(1, timeoutMs - age));
+  return new PlaceholderGang(total, spec.style === 'hard', Math.max(1, timeoutMs - age));
 }

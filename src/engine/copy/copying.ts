@@ -1,14 +1,13 @@
 // Copies a running engine a little at a time: everything once, then whatever has changed since it was read.
-import { Lane } from '../agenda/lane.js';
-import { Application } from '../applications/application.js';
-import { Ask } from '../applications/ask.js';
 import type { Engine } from '../engine.js';
-import { Account } from '../fairshare/account.js';
-import { WORLD, type Copied, type World } from '../world.js';
-import { nameOfAccount, saveAccount } from './accounts.js';
-import { nameOfLane, saveLane } from './agenda.js';
-import { saveApplication, saveAsk, saveFrame, saveNode } from './save.js';
-import type { CopyPart, Frame, SavedAccount, SavedApplication, SavedAsk, SavedLane, SavedNode } from './saved.js';
+import { Application } from '../model/application.js';
+import { Ask } from '../model/ask.js';
+import { Node } from '../model/node.js';
+import { WORLD, type Copied, type World } from '../model/world.js';
+import { keyOf, type Account } from '../policies/fair-share/account.js';
+import { FairShare } from '../policies/fair-share/fair-share.js';
+import { saveAccount, saveApplication, saveAsk, saveFrame, saveNode } from './save.js';
+import type { CopyPart, Frame, SavedAccount, SavedApplication, SavedAsk, SavedNode } from './saved.js';
 
 /** Saving this many and posting them to another thread takes a millisecond or two. */
 const ITEMS_PER_PART = 500;
@@ -39,7 +38,7 @@ export function* copyInParts(engine: Engine, itemsPerPart = ITEMS_PER_PART): Gen
 }
 
 function emptyPart(): CopyPart {
-  return { nodes: [], applications: [], asks: [], lanes: [], accounts: [], gone: [] };
+  return { nodes: [], applications: [], asks: [], accounts: [], gone: [] };
 }
 
 function* everythingThen({ nodes, applications, partitions }: World, changed: Iterable<Copied>): Generator<Copied> {
@@ -48,10 +47,7 @@ function* everythingThen({ nodes, applications, partitions }: World, changed: It
     yield application;
     yield* application.asks.values();
   }
-  for (const { queues, fairShare } of [...partitions.values()]) {
-    for (const { lanes } of queues.values()) yield* lanes.values();
-    yield* fairShare.accounts.values();
-  }
+  for (const partition of [...partitions.values()]) yield* partition.stateOf(FairShare).accounts.values();
   yield* changed;
 }
 
@@ -62,8 +58,7 @@ function save(item: Copied, part: CopyPart): void {
   } else if (item instanceof Application) {
     if (item.world.applications.get(item.id) === item) part.applications.push(saveApplication(item));
     else part.gone.push(item.sequence);
-  } else if (item instanceof Lane) part.lanes.push(saveLane(item));
-  else if (item instanceof Account) part.accounts.push(saveAccount(item));
+  } else if (!(item instanceof Node)) part.accounts.push(saveAccount(item as Account));
   else if (item.partition.world.nodes.get(item.id) === item) part.nodes.push(saveNode(item));
 }
 
@@ -72,17 +67,15 @@ export class EngineCopy {
   readonly nodes = new Map<string, SavedNode>();
   readonly applications = new Map<number, SavedApplication>();
   readonly asks = new Map<number, SavedAsk>();
-  readonly lanes = new Map<string, SavedLane>();
   readonly accounts = new Map<string, SavedAccount>();
   /** Set once it is whole. */
   frame: Frame | undefined = undefined;
 
-  add({ nodes, applications, asks, lanes, accounts, gone, frame }: CopyPart): void {
+  add({ nodes, applications, asks, accounts, gone, frame }: CopyPart): void {
     for (const node of nodes) this.nodes.set(node.id, node);
     for (const application of applications) this.applications.set(application.sequence, application);
     for (const ask of asks) this.asks.set(ask.sequence, ask);
-    for (const lane of lanes) this.lanes.set(nameOfLane(lane), lane);
-    for (const account of accounts) this.accounts.set(nameOfAccount(account), account);
+    for (const account of accounts) this.accounts.set(JSON.stringify([account.partition, keyOf(account)]), account);
     for (const sequence of gone) if (!this.asks.delete(sequence)) this.applications.delete(sequence);
     this.frame = frame;
   }

@@ -1,17 +1,21 @@
 import type { Configuration } from '../../config/model.js';
-import type { Application } from '../applications/application.js';
-import type { Ask } from '../applications/ask.js';
-import type { Gang } from '../gangs/gang.js';
-import type { WholeGang } from '../gangs/whole-gang.js';
-import type { Node } from '../nodes/node.js';
-import type { Reservation } from '../nodes/reservation.js';
-import type { Partition } from '../partition.js';
-import type { Queue } from '../queues/queue.js';
+import { timelineOf, type PlannedStart } from '../ledger/timeline.js';
+import type { Application } from '../model/application.js';
+import type { Ask, Reservation } from '../model/ask.js';
+import type { Node } from '../model/node.js';
+import type { Partition } from '../model/partition.js';
+import type { PlaceholderGang } from '../model/placeholders.js';
+import type { Queue } from '../model/queue.js';
+import type { WholeGang } from '../model/whole-gang.js';
+import type { World } from '../model/world.js';
+import { pendingOf, workOf } from '../pending/pending-queue.js';
+import { keyOf, type Account } from '../policies/fair-share/account.js';
+import { FairShare } from '../policies/fair-share/fair-share.js';
+import { Rounds } from '../policies/preemption/rounds.js';
 import type { Timer } from '../structures/deadlines.js';
-import type { World } from '../world.js';
-import { saveAgenda } from './agenda.js';
 import type {
   Frame,
+  SavedAccount,
   SavedApplication,
   SavedAsk,
   SavedGang,
@@ -19,6 +23,7 @@ import type {
   SavedPartition,
   SavedQueue,
   SavedReservation,
+  SavedStart,
   SavedTimer,
   SavedWholeGang,
 } from './saved.js';
@@ -28,12 +33,12 @@ export function saveFrame(world: World, configuration: Configuration): Frame {
   return {
     configuration,
     reservations,
+    deepBacklog: world.deepBacklog,
     startedAt: clock.startedAt,
     changedAt: clock.changedAt,
     now: clock.now,
     arrivals,
     rounds,
-    sizesMade: world.sizes.made,
     types: Array.from({ length: types.count }, (_, index) => types.nameOf(index)),
     nodes: [...world.nodes.keys()],
     partitions: Array.from(world.partitions.values(), savePartition),
@@ -44,12 +49,35 @@ function savePartition(partition: Partition): SavedPartition {
   return {
     config: partition.config,
     queues: Array.from(partition.queues.values(), saveQueue),
-    holder: partition.planner.holder?.sequence,
-    agenda: saveAgenda(partition),
+    plan: timelineOf(partition).plan.map(saveStart),
+    freshStarts: timelineOf(partition).freshStarts,
     doubtedNodes: Array.from(partition.doubtedNodes, ({ id }) => id),
-    failures: partition.preemptionMemory.saveFailures(partition.world.clock),
+    lastRoundAt: partition.stateOf(Rounds).lastAt,
     sweepTimer: partition.sweepTimer && saveTimer(partition.sweepTimer),
   };
+}
+
+function saveStart({ ask, request, isAtLimit, at, placements, awaited }: PlannedStart): SavedStart {
+  return {
+    ask: ask.sequence,
+    isAtLimit,
+    at,
+    placements: placements.map(({ group, node, first, count }) => ({
+      group: request.groups.indexOf(group),
+      node: node.id,
+      first,
+      count,
+    })),
+    awaited: Array.from(awaited, ({ id }) => id),
+  };
+}
+
+/** Of whichever account has its name now. What it holds comes from restoring the allocations. */
+export function saveAccount(changed: Account): SavedAccount {
+  const { kind, within, name, partition } = changed;
+  const account = partition.world.partitions.get(partition.name)?.stateOf(FairShare).accounts.get(keyOf(changed));
+  const past = account && { halfLifeMs: account.halfLifeMs, at: account.at, mean: account.mean.slice() };
+  return { partition: partition.name, kind, within, name, past };
 }
 
 function saveQueue(queue: Queue): SavedQueue {
@@ -65,6 +93,8 @@ function saveQueue(queue: Queue): SavedQueue {
     max: budget.max.amounts,
     guaranteed: queue.guaranteed.amounts,
     maxApplications: budget.maxApplications,
+    rounds: [...workOf(queue).roundTimers.keys()],
+    isDue: pendingOf(queue.partition).dueLeaves.has(queue),
     overMax: overMax && { since: overMax.since, timer: saveTimer(overMax.timer) },
   };
 }
@@ -90,6 +120,7 @@ export function saveApplication(application: Application): SavedApplication {
     group: application.group,
     submittedAt: record.submittedAt,
     hasStatedTime: application.hasStatedTime,
+    precedence: application.precedence,
     state: record.state,
     firstAskedInRound: application.firstAskedInRound,
     starterKey: application.starterKey,
@@ -122,7 +153,7 @@ function sequencesOf(asks: Iterable<Ask>): number[] {
   return Array.from(asks, ({ sequence }) => sequence);
 }
 
-function saveGang({ total, isHard, timeoutMs, timer, taskGroups }: Gang): SavedGang {
+function saveGang({ total, isHard, timeoutMs, timer, taskGroups }: PlaceholderGang): SavedGang {
   return {
     total: total?.resources,
     isHard,
@@ -138,35 +169,24 @@ function saveGang({ total, isHard, timeoutMs, timer, taskGroups }: Gang): SavedG
 }
 
 export function saveAsk(ask: Ask): SavedAsk {
-  const { key, sequence, phase, createdAt, lease } = ask;
-  const saved: { -readonly [Field in keyof SavedAsk]: SavedAsk[Field] } = {
-    application: ask.application.id,
-    key,
+  const { sequence, phase, deadline } = ask;
+  const saved: { -readonly [Field in keyof SavedAsk]: SavedAsk[Field] } = Object.assign(ask.spec, {
     sequence,
     phase,
-    createdAt,
     resources: ask.size.resources,
-    sizeId: ask.size.id,
-  };
-  if (ask.priority !== 0) saved.priority = ask.priority;
-  if (ask.requiredNode !== undefined) saved.requiredNode = ask.requiredNode;
-  if (ask.constraint !== undefined) saved.constraint = ask.constraint;
+  });
+  if (ask.tags !== undefined) saved.tags = undefined;
+  if (ask.count > 1) saved.count = ask.count;
   if (ask.taskGroup !== undefined) saved.taskGroup = ask.taskGroup.name;
   if (ask.gang !== undefined) saved.wholeGang = ask.gang.name;
-  if (ask.isPlaceholder) saved.placeholder = true;
-  if (!ask.isPreemptible) saved.preemptible = false;
-  if (!ask.mayPreempt) saved.mayPreempt = false;
-  if (ask.isOriginator) saved.originator = true;
-  if (ask.ownTimeLimitMs > 0) saved.timeLimitMs = ask.ownTimeLimitMs;
-  if (lease !== undefined) saved.lease = { at: lease.endsAt, order: lease.order, limitMs: lease.limitMs };
+  if (deadline !== undefined) saved.deadline = { ...deadline, timer: deadline.timer && saveTimer(deadline.timer) };
   if (ask.attemptedAt !== undefined) saved.attemptedAt = ask.attemptedAt;
-  if (ask.heldUntil !== undefined) saved.heldUntil = ask.heldUntil;
+  if (ask.delayedUntil !== undefined) saved.delayedUntil = ask.delayedUntil;
   if (ask.reservation !== undefined) saved.reservation = saveReservation(ask.reservation);
   if (ask.node !== undefined) saved.node = ask.node.id;
   if (phase === 'allocated') saved.allocatedAt = ask.allocatedAt;
   if (phase === 'swapping') saved.replaces = ask.swapsWith?.sequence;
   if (ask.evicting !== undefined) saved.evicting = ask.evicting;
-  if (ask.isEndless) saved.endless = true;
   if (ask.termination !== undefined) saved.termination = ask.termination;
   if (ask.overdueTimer !== undefined) saved.overdueTimer = saveTimer(ask.overdueTimer);
   if (ask.victimOf !== undefined) saved.victimOf = ask.victimOf.sequence;

@@ -1,16 +1,13 @@
 // An engine's state as plain data. What can be worked out from the rest, such as totals and orders, is left out.
 // So is what no decision depends on: finished applications, state logs, tags and the causes of past waiting.
 import type { Configuration, PartitionConfig, QueueConfig, QueueTraits } from '../../config/model.js';
-import type { Vector } from '../../resources/vector.js';
 import type { Resources } from '../../resources/quantity.js';
-import type { Ask } from '../applications/ask.js';
-import type { Account, AccountName } from '../fairshare/account.js';
-import type { Budget } from '../limits/budget.js';
-import type { SavedFailure } from '../preemption/memory.js';
+import type { PlannedStart } from '../ledger/timeline.js';
+import type { Ask } from '../model/ask.js';
+import type { Account, AccountName } from '../policies/fair-share/account.js';
 import type { AskSpec, NodeSpec, WholeGangSpec } from '../public/commands.js';
 import type { EvictionCause } from '../public/decisions.js';
 import type { ApplicationState } from '../public/views.js';
-import type { Obstacle } from '../reasons/obstacles.js';
 import type { Timer } from '../structures/deadlines.js';
 
 /** A later part overrules an earlier one. Applications and asks are known by their `sequence`. */
@@ -18,7 +15,6 @@ export interface CopyPart {
   readonly nodes: SavedNode[];
   readonly applications: SavedApplication[];
   readonly asks: SavedAsk[];
-  readonly lanes: SavedLane[];
   readonly accounts: SavedAccount[];
   readonly gone: number[];
   /** In the last part alone. */
@@ -31,12 +27,12 @@ export type SavedTimer = Pick<Timer, 'at' | 'order'>;
 export interface Frame {
   readonly configuration: Configuration;
   readonly reservations: boolean;
+  readonly deepBacklog: number;
   readonly startedAt: number;
   readonly changedAt: number;
   readonly now: number;
   readonly arrivals: number;
   readonly rounds: number;
-  readonly sizesMade: number;
   /** In the order of their indexes, which is that in which scores are summed and so rounded. */
   readonly types: readonly string[];
   /** The ids of those that are still there, in order of arrival. */
@@ -48,11 +44,10 @@ export interface SavedPartition {
   readonly config: PartitionConfig;
   /** Parents come before their children. */
   readonly queues: readonly SavedQueue[];
-  /** The ask that holds the plan. */
-  readonly holder: number | undefined;
-  readonly agenda: SavedAgenda;
+  readonly plan: readonly SavedStart[];
+  readonly freshStarts: number;
   readonly doubtedNodes: readonly string[];
-  readonly failures: readonly SavedFailure[];
+  readonly lastRoundAt: number;
   readonly sweepTimer: SavedTimer | undefined;
 }
 
@@ -62,37 +57,16 @@ export interface SavedAccount extends AccountName {
   readonly past: Readonly<Pick<Account, 'halfLifeMs' | 'at' | 'mean'>> | undefined;
 }
 
-export interface LaneRef {
-  readonly partition: string;
-  readonly leaf: string;
-  readonly key: string;
-}
-
-export interface SavedLane extends LaneRef {
-  /** Undefined once it is parked no more. */
-  readonly obstacle: SavedObstacle | undefined;
-}
-
-export type SavedObstacle =
-  | Exclude<Obstacle, { kind: 'no-slot' | 'no-room' | 'own-node' | 'held' }>
-  | { readonly kind: 'no-slot' | 'no-room'; readonly holder: Budget['holder']; readonly queue: string }
-  | { readonly kind: 'own-node'; readonly node: string }
-  | { readonly kind: 'held'; readonly hasRoom: boolean; readonly isShared: boolean };
-
-/** The news that scheduling has yet to act on. There is none once it has settled. */
-export interface SavedAgenda {
-  readonly openGates: readonly { readonly lane: LaneRef; readonly tests: number; readonly isTested: boolean }[];
-  readonly stirred: readonly LaneRef[];
-  readonly isHolderReviewed: boolean;
-  readonly isOwedReview: boolean;
-  readonly leeway: SavedLeeway | undefined;
-}
-
-export interface SavedLeeway {
-  readonly startsBy: number | undefined;
-  readonly spareOnNodes: readonly (readonly [node: string, spare: Vector])[];
-  /** In the order of the holder's budgets. */
-  readonly spareInBudgets: readonly (Vector | undefined)[];
+/** A promise that has been made, so it is a fact, although it was worked out from the others. */
+export interface SavedStart extends Pick<PlannedStart, 'isAtLimit' | 'at'> {
+  readonly ask: number;
+  readonly placements: readonly {
+    readonly group: number;
+    readonly node: string;
+    readonly first: number;
+    readonly count: number;
+  }[];
+  readonly awaited: readonly string[];
 }
 
 export interface SavedQueue extends QueueTraits {
@@ -101,6 +75,9 @@ export interface SavedQueue extends QueueTraits {
   readonly config: QueueConfig | undefined;
   readonly isLeaf: boolean;
   readonly draining: boolean;
+  /** When it is due for rounds of preemption, and whether it is now. */
+  readonly rounds: readonly number[];
+  readonly isDue: boolean;
   readonly overMax: { readonly since: number; readonly timer: SavedTimer } | undefined;
 }
 
@@ -118,6 +95,7 @@ export interface SavedApplication {
   readonly group: string | undefined;
   readonly submittedAt: number;
   readonly hasStatedTime: boolean;
+  readonly precedence: number;
   readonly state: ApplicationState;
   readonly firstAskedInRound: number | undefined;
   readonly starterKey: string | undefined;
@@ -158,14 +136,12 @@ export interface SavedTaskGroup {
 /** What few asks have is absent rather than undefined, as each field costs time on its way to another thread. */
 export interface SavedAsk extends Omit<AskSpec, 'gang'> {
   readonly sequence: number;
-  /** The keys of lanes hold it. */
-  readonly sizeId: number;
   readonly phase: Ask['phase'];
   readonly wholeGang?: string;
   readonly allocatedAt?: number;
-  readonly lease?: SavedTimer & { readonly limitMs: number };
+  readonly deadline?: { readonly limitMs: number; readonly at: number; readonly timer: SavedTimer | undefined };
   readonly attemptedAt?: number;
-  readonly heldUntil?: number;
+  readonly delayedUntil?: number;
   readonly evicting?: EvictionCause;
   readonly termination?: Ask['termination'];
   readonly overdueTimer?: SavedTimer;

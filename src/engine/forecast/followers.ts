@@ -31,6 +31,6 @@ export class Followers {
 
   #admit({ application, ask, count }: Follower): void {
     if (!this.#engine.submit(application).ok) return;
-    for (let task = 0; task < count; task++) this.#engine.ask({ ...ask, application: application.id, key: `${task}` });
+    this.#engine.ask({ ...ask, application: application.id, key: '', count });
   }
 }

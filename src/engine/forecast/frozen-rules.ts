@@ -1,7 +1,7 @@
 // A back end's constraints cannot follow a copy into another thread, so the copy takes along what they say now.
 import type { Engine } from '../engine.js';
+import { WORLD } from '../model/world.js';
 import type { AskRef, Constraints } from '../public/commands.js';
-import { WORLD } from '../world.js';
 import { nameOf } from './model.js';
 
 const [ALLOWED, REFUSED_FOR_NOW, REFUSED] = [0, 1, 2];

@@ -1,18 +1,26 @@
 // What can be said of the future from the running engine, at about the cost of a reason in a list.
-import { nextAttemptAt } from '../agenda/filing.js';
-import type { Ask } from '../applications/ask.js';
+import { Evidence } from '../checks/check.js';
 import type { Engine } from '../engine.js';
-import type { Budget } from '../limits/budget.js';
-import type { Partition } from '../partition.js';
+import { kindsOf } from '../explain/explanation.js';
+import { obstaclesOf } from '../explain/obstacles.js';
+import { timelineOf } from '../ledger/timeline.js';
+import { isWaiting, type Ask } from '../model/ask.js';
+import type { Budget } from '../model/budget.js';
+import type { Partition } from '../model/partition.js';
+import { DEFAULT_PARTITION, WORLD } from '../model/world.js';
+import { nextAttemptAt } from '../pending/filing.js';
 import type { WaitObstacle } from '../public/explanation.js';
-import { isWaiting, kindsOf } from '../reasons/explain/kinds.js';
-import { Inquiry } from '../reasons/explain/obstacles.js';
-import { WORLD } from '../world.js';
 import type { Outlook, Subject } from './model.js';
 
 /** While it stays the same, so does a forecast. */
 export function versionOf(engine: Engine): number {
   return engine[WORLD].clock.version;
+}
+
+/** How many planned starts of the default partition stand as they are. The simulation checks the others afresh. */
+export function freshStarts(engine: Engine): number {
+  const partition = engine[WORLD].partitions.get(DEFAULT_PARTITION);
+  return partition === undefined ? 0 : timelineOf(partition).freshStarts;
 }
 
 /** How many things a copy would hold. */
@@ -27,17 +35,17 @@ export function sizeOf(engine: Engine): number {
 /** Where nothing that runs has a time limit, most outlooks need no forecast. Good until the engine next changes. */
 export function glanceAt(engine: Engine): (subject: Subject) => Outlook | 'not-waiting' | 'needs-forecast' {
   const { applications } = engine[WORLD];
-  const inquiry = new Inquiry();
+  const evidence = new Evidence();
   const searches = new Map<Partition, BlockerSearch>();
   return ({ application: id, key }) => {
     const application = applications.get(id);
     if (application === undefined || (key === undefined && application.pendingAsks === 0)) return 'not-waiting';
-    const named = key === undefined ? undefined : application.asks.get(key);
+    const named = key === undefined ? undefined : application.find(key)?.ask;
     if (key !== undefined && (named === undefined || !isWaiting(named))) return 'not-waiting';
     const { partition } = application;
     if (isAnythingEnding(partition)) return 'needs-forecast';
     const ask = named ?? kindsOf(application, 1).kinds[0]?.first;
-    const obstacle = ask && inquiry.obstaclesOf(ask)[0];
+    const obstacle = ask && obstaclesOf(ask, evidence)[0];
     if (ask === undefined || obstacle === undefined) return 'needs-forecast';
     if (obstacle.permanent) return { kind: 'never' };
     const search = searches.get(partition) ?? new BlockerSearch(partition);
@@ -47,8 +55,8 @@ export function glanceAt(engine: Engine): (subject: Subject) => Outlook | 'not-w
   };
 }
 
-function isAnythingEnding({ leases, root }: Partition): boolean {
-  return !leases.isEmpty || root.budget.leaving.rounded.some((amount) => amount > 0);
+function isAnythingEnding(partition: Partition): boolean {
+  return timelineOf(partition).hasDeadlines || partition.root.budget.leaving.rounded.some((amount) => amount > 0);
 }
 
 function hasYetToTryPreemption(ask: Ask): boolean {

@@ -3,6 +3,6 @@ export { copyInParts, EngineCopy } from '../copy/copying.js';
 export { restoreEngine } from '../copy/restore.js';
 export type { CopyPart } from '../copy/saved.js';
 export { surveyRules, type RuleVerdicts } from './frozen-rules.js';
-export { glanceAt, sizeOf, versionOf } from './glance.js';
+export { freshStarts, glanceAt, sizeOf, versionOf } from './glance.js';
 export { nameOf, type Finding, type Follower, type Habits, type Outlook, type Subject } from './model.js';
 export { Projection } from './projection.js';

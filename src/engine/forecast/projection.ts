@@ -1,14 +1,14 @@
 // Runs a copy of an engine forward, as its back end would if nothing more arrived and every task used its whole time.
 // What still waits when only tasks without a limit are left has no start. Those tasks are then ended, an application
 // at a time, to learn whose end lets it start, or that none does.
-import type { Application } from '../applications/application.js';
-import type { Ask } from '../applications/ask.js';
 import type { EngineCopy } from '../copy/copying.js';
 import { restoreEngine } from '../copy/restore.js';
 import type { Engine } from '../engine.js';
+import { timelineOf } from '../ledger/timeline.js';
+import type { Application } from '../model/application.js';
+import { isWaiting, type Ask } from '../model/ask.js';
+import { WORLD, type World } from '../model/world.js';
 import type { Decision } from '../public/decisions.js';
-import { isWaiting } from '../reasons/explain/kinds.js';
-import { WORLD, type World } from '../world.js';
 import { Followers } from './followers.js';
 import { FrozenRules, type RuleVerdicts } from './frozen-rules.js';
 import { nameOf, type Finding, type Follower, type Habits, type Outlook } from './model.js';
@@ -53,7 +53,7 @@ export class Projection {
     for (const { id, asks } of this.#world.applications.values()) {
       asks.forEach((ask) => {
         if (isWaiting(ask)) this.#open.add(id);
-        if (isWaiting(ask) && habits.asksByKey) this.#open.add(nameOf(ask.ref));
+        if (isWaiting(ask) && habits.asksByKey) for (const ref of ask.refs) this.#open.add(nameOf(ref));
         if (ask.phase === 'allocated') this.#noteIfUnlimited(ask);
         if (ask.termination !== 'overdue' && (ask.evicting ?? ask.termination) !== undefined) leaving.push(ask);
       });
@@ -72,7 +72,7 @@ export class Projection {
     engine.takeEvents();
     if (!isSettled || this.#answerDecisions()) return;
     const deadline = engine.nextDeadline();
-    const isLimitRunning = [...this.#world.partitions.values()].some(({ leases }) => !leases.isEmpty);
+    const isLimitRunning = [...this.#world.partitions.values()].some((partition) => timelineOf(partition).hasDeadlines);
     if (deadline !== undefined && (isLimitRunning || deadline - this.#lastNewsAt <= LONGEST_LULL_MS)) {
       engine.advanceTo(deadline);
       this.#answerDecisions();
@@ -123,7 +123,7 @@ export class Projection {
   }
 
   #noteIfUnlimited(ask: Ask): void {
-    if (ask.lease !== undefined) return;
+    if (ask.deadline !== undefined) return;
     let asks = this.#unlimited.get(ask.application);
     if (asks === undefined) {
       this.#unlimited.set(ask.application, (asks = []));

@@ -2,17 +2,22 @@
 import type { Size } from '../../resources/size.js';
 import type { Tally } from '../../resources/tally.js';
 import { amountIn } from '../../resources/vector.js';
-import type { Application } from '../applications/application.js';
-import type { Ask } from '../applications/ask.js';
-import { isRunning } from '../applications/life-cycle.js';
-import { keyOf, type Account } from '../fairshare/account.js';
-import { awaitedGangOf, spokesmanOf } from '../gangs/whole-gang.js';
-import type { Budget } from '../limits/budget.js';
-import type { Node } from '../nodes/node.js';
-import type { Partition } from '../partition.js';
+import { nodeIndexOf } from '../ledger/node-index.js';
+import type { Block } from '../ledger/node-order.js';
+import { timelineOf } from '../ledger/timeline.js';
+import { isRunning, type Application } from '../model/application.js';
+import type { Ask } from '../model/ask.js';
+import type { Budget } from '../model/budget.js';
+import type { Node } from '../model/node.js';
+import type { Partition } from '../model/partition.js';
+import type { Queue } from '../model/queue.js';
+import { leaderOf, waitingGangOf } from '../model/whole-gang.js';
+import type { World } from '../model/world.js';
+import { classOf } from '../pending/classes.js';
+import { workOf } from '../pending/pending-queue.js';
+import { keyOf, type Account } from '../policies/fair-share/account.js';
+import { FairShare } from '../policies/fair-share/fair-share.js';
 import type { Discrepancy } from '../public/views.js';
-import type { Queue } from '../queues/queue.js';
-import type { World } from '../world.js';
 
 const ASKS_PER_STEP = 500;
 
@@ -45,15 +50,15 @@ class Recount {
     return found;
   }
 
-  sum(tally: Tally, size: Size): void {
+  sum(tally: Tally, size: Size, times = 1): void {
     const sums = this.#sums.get(tally) ?? [];
     this.#sums.set(tally, sums);
-    for (const type of size.types) sums[type] = (sums[type] ?? 0n) + BigInt(size.of(type));
+    for (const type of size.types) sums[type] = (sums[type] ?? 0n) + BigInt(times) * BigInt(size.of(type));
   }
 
-  count<Owner extends object>(owner: Owner, field: keyof Owner & string): void {
+  count<Owner extends object>(owner: Owner, field: keyof Owner & string, by = 1): void {
     const counts = this.#counts.get(owner) ?? new Map<string, number>();
-    this.#counts.set(owner, counts.set(field, (counts.get(field) ?? 0) + 1));
+    this.#counts.set(owner, counts.set(field, (counts.get(field) ?? 0) + by));
   }
 
   checkSum(what: string, tally: Tally): void {
@@ -99,7 +104,7 @@ export function* auditInSteps(world: World): Steps {
   for (const partition of [...world.partitions.values()]) {
     yield auditPartition(partition);
     for (const queue of partition.queues.values()) if (shared.isCurrent) yield* auditQueue(shared, queue);
-    for (const account of partition.fairShare.accounts.values()) {
+    for (const account of partition.stateOf(FairShare).accounts.values()) {
       if (!shared.isCurrent) break;
       yield auditAccount(shared, account);
     }
@@ -114,8 +119,8 @@ function* auditApplication(shared: Recount, application: Application): Steps {
     () => `application ${id} is in no queue`,
   );
   own.check(application.hasQueueSlot || !isRunning(application.state), () => `application ${id} runs without a slot`);
-  for (const account of application.accounts) {
-    const isKept = partition.fairShare.accounts.get(keyOf(account)) === account;
+  for (const account of application.accounts as Account[]) {
+    const isKept = partition.stateOf(FairShare).accounts.get(keyOf(account)) === account;
     own.check(isKept, () => `application ${id} is charged to a forgotten share of ${account.name}`);
   }
   if (shared.isCurrent) countIntoQueues(shared, application);
@@ -136,6 +141,8 @@ function checkTotals(recount: Recount, application: Application): void {
   const what = `application ${id}`;
   recount.checkSum(`${what}: allocated`, application.allocated);
   recount.checkCounts(what, application, ['pendingAsks', 'realAllocations']);
+  for (const whole of application.wholeGangs?.values() ?? [])
+    recount.checkCounts(`${what}, gang ${whole.name}`, whole, ['members', 'pendingTasks']);
   if (gang === undefined) return;
   recount.checkSum(`${what}: placeholder`, gang.held);
   recount.checkCounts(what, gang, ['heldCount']);
@@ -148,12 +155,12 @@ function checkAsk(recount: Recount, ask: Ask): void {
   const { nodes } = application.partition;
   const what = (): string => `ask ${ask.key} of ${application.id}`;
   if (phase === 'pending') {
-    const filed = spokesmanOf(ask);
+    const filed = leaderOf(ask);
     const isWatched =
-      filed.bundle?.lane.line !== undefined ||
+      (classOf(filed)?.set ?? classOf(filed)?.waitsWith) !== undefined ||
       (filed.instant ?? filed.retry) !== undefined ||
-      awaitedGangOf(ask)?.isUnfiled === true ||
-      ((filed.heldUntil ?? filed.gang?.heldUntil) !== undefined && application.partition.ripe.length > 0) ||
+      waitingGangOf(ask)?.isUnfiled === true ||
+      ((filed.delayedUntil ?? filed.gang?.delayedUntil) !== undefined && application.partition.aged.length > 0) ||
       application.state === 'Resuming';
     recount.check(isWatched, () => `${what()} is pending, but no pass will see it`);
   }
@@ -161,15 +168,15 @@ function checkAsk(recount: Recount, ask: Ask): void {
     const isThere = node !== undefined && nodes.get(node.id) === node && node.allocations[ask.indexOnNode] === ask;
     recount.check(isThere, () => `${what()} is not on ${node?.id ?? 'any node'}`, 'stray-in-application');
   }
-  const { gang, lease } = ask;
+  const { gang, deadline } = ask;
   if (gang !== undefined) {
     const isStaying = phase === 'allocated' && (ask.evicting ?? ask.termination) === undefined;
     const isKnown = application.wholeGangs?.get(gang.name) === gang && gang.staying.has(ask) === isStaying;
     recount.check(isKnown, () => `${what()} is miscounted in gang ${gang.name}`);
   }
-  if (lease !== undefined) {
-    const isKnown = phase === 'allocated' && application.partition.leases.has(lease);
-    recount.check(isKnown && (lease.instant ?? ask.evicting) !== undefined, () => `${what()} has a void time limit`);
+  if (deadline !== undefined) {
+    const isKnown = phase === 'allocated' && timelineOf(application.partition).has(ask, deadline);
+    recount.check(isKnown && (deadline.timer ?? ask.evicting) !== undefined, () => `${what()} has a void time limit`);
   }
   if (reservation !== undefined) {
     const { node: reserved } = reservation;
@@ -184,7 +191,9 @@ function countIntoApplication(recount: Recount, ask: Ask): void {
   const { application, size, phase, isPlaceholder, taskGroup } = ask;
   const gang = isPlaceholder ? application.gang : undefined;
   if (isPlaceholder && taskGroup !== undefined) recount.count(taskGroup, 'placeholders');
-  if (phase === 'pending') recount.count(application, 'pendingAsks');
+  if (ask.gang !== undefined) recount.count(ask.gang, 'members', ask.count);
+  if (ask.gang !== undefined && phase === 'pending') recount.count(ask.gang, 'pendingTasks', ask.count);
+  if (phase === 'pending') recount.count(application, 'pendingAsks', ask.count);
   else if (!isPlaceholder) recount.count(application, 'realAllocations');
   if (phase !== 'allocated') return;
   recount.sum(gang?.held ?? application.allocated, size);
@@ -198,7 +207,7 @@ function countIntoQueues(recount: Recount, application: Application): void {
       recount.count(budget, 'slotsTaken');
     if (budget.holder !== 'queue') recount.count(budget, 'members');
   }
-  for (const account of application.accounts) recount.count(account, 'members');
+  for (const account of application.accounts as Account[]) recount.count(account, 'members');
   if (isRunning(state)) for (const queue of leaf.lineage) recount.count(queue, 'runningApplications');
   if (state === 'Starting') recount.count(leaf, 'startingApplications');
 }
@@ -206,19 +215,19 @@ function countIntoQueues(recount: Recount, application: Application): void {
 function countIntoBudgets(recount: Recount, ask: Ask): void {
   const { application, size, phase } = ask;
   for (const queue of phase === 'pending' ? application.leaf.lineage : []) {
-    recount.count(queue, 'pendingAsks');
-    recount.sum(queue.pending, size);
+    recount.count(queue, 'pendingAsks', ask.count);
+    recount.sum(queue.pending, size, ask.count);
   }
-  if (phase === 'allocated') for (const { held } of application.accounts) recount.sum(held, size);
+  if (phase === 'allocated') for (const { held } of application.accounts as Account[]) recount.sum(held, size);
   for (const budget of application.budgets) {
     if (phase === 'allocated') recount.sum(budget.used, size);
     if (phase === 'allocated' && ask.evicting === 'preempted') recount.sum(budget.preempting, size);
     if (ask.termination !== undefined)
       recount.sum(ask.termination === 'overdue' ? budget.overdue : budget.leaving, size);
-    if (ask.lease !== undefined) recount.sum(budget.leased, size);
-    if (!ask.isPromised) continue;
-    recount.sum(budget.promised, size);
-    recount.count(budget, 'promises');
+    if (ask.deadline !== undefined) recount.sum(budget.timeLimited, size);
+    if (!ask.hasClaim) continue;
+    recount.sum(budget.claimed, size);
+    recount.count(budget, 'claims');
   }
 }
 
@@ -247,12 +256,13 @@ function auditNode(node: Node): Discrepancy[] {
   recount.checkCounts(what, node, ['leaving', 'reservations']);
   const isOpen = !node.drained && node.reservations.length === 0;
   recount.check(
-    isOpen === node.isOpen && (node.isMisplaced || isOpen === (node.block?.nodes.includes(node) ?? false)),
+    isOpen === node.isOpen &&
+      (node.isMisplaced || isOpen === ((node.blockSlot as Block | undefined)?.nodes.includes(node) ?? false)),
     () => `${what} is wrongly in or out of the index`,
   );
   for (const type of world.types.byName) {
     const available = node.capacity.of(type) - node.allocated.of(type) - node.foreign.of(type);
-    recount.check(available === amountIn(node.available, type), () => `${what}: what is available does not add up`);
+    recount.check(available === amountIn(node.room.free, type), () => `${what}: what is available does not add up`);
   }
   return recount.take();
 }
@@ -262,7 +272,7 @@ function auditPartition(partition: Partition): Discrepancy[] {
   for (const node of partition.nodes.values()) recount.sum(partition.capacity, node.capacity);
   recount.checkSum(`partition ${partition.name}: capacity`, partition.capacity);
   recount.check(
-    partition.root.pendingAsks > 0 || partition.kinds.size === 0,
+    partition.root.pendingAsks > 0 || nodeIndexOf(partition).searches.size === 0,
     () => `partition ${partition.name} keeps searches for no ask`,
   );
   return recount.take();
@@ -272,7 +282,10 @@ function* auditQueue(recount: Recount, queue: Queue): Steps {
   const what = `queue ${queue.path}`;
   recount.checkSum(`${what}: pending`, queue.pending);
   recount.checkCounts(what, queue, ['pendingAsks', 'runningApplications', 'startingApplications']);
-  recount.check(queue.pendingAsks > 0 || queue.lanes.size === 0, () => `${what} keeps lanes with nothing pending`);
+  recount.check(
+    queue.pendingAsks > 0 || workOf(queue).classes.size === 0,
+    () => `${what} keeps classes with nothing pending`,
+  );
   yield auditBudget(recount, what, queue.budget);
   for (const budget of queue.limits.budgets.values()) {
     if (recount.isCurrent) yield auditBudget(recount, `${budget.holder} ${budget.name} on ${queue.path}`, budget);
@@ -289,8 +302,8 @@ function auditAccount(recount: Recount, account: Account): Discrepancy[] {
 function auditBudget(recount: Recount, what: string, budget: Budget): Discrepancy[] {
   recount.checkSum(`${what}: allocated`, budget.used);
   for (const part of ['preempting', 'leaving', 'overdue'] as const) recount.checkSum(`${what}: ${part}`, budget[part]);
-  recount.checkSum(`${what}: with a time limit`, budget.leased);
-  recount.checkSum(`${what}: promised`, budget.promised);
-  recount.checkCounts(what, budget, ['slotsTaken', 'promises', 'members']);
+  recount.checkSum(`${what}: with a time limit`, budget.timeLimited);
+  recount.checkSum(`${what}: claimed`, budget.claimed);
+  recount.checkCounts(what, budget, ['slotsTaken', 'claims', 'members']);
   return recount.take();
 }

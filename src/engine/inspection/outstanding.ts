@@ -1,16 +1,22 @@
 // Finds the asks that only more nodes would help, for an autoscaler.
 import { Tally } from '../../resources/tally.js';
-import type { Application } from '../applications/application.js';
-import { byUrgency, type Ask } from '../applications/ask.js';
-import { compareApplications, rankOf } from '../applications/rank.js';
-import { awaitedGangOf, spokesmanOf } from '../gangs/whole-gang.js';
-import { NO_BUDGETS, type Budget } from '../limits/budget.js';
-import type { Partition } from '../partition.js';
+import { Job } from '../checks/check.js';
+import { isAdmitted, lacksRoom, limitRefOf } from '../checks/limits.js';
+import { firstRefusal } from '../checks/table.js';
+import { noteGangChange } from '../cycle/gangs.js';
+import { nodeIndexOf } from '../ledger/node-index.js';
+import { timelineOf } from '../ledger/timeline.js';
+import { holdsSlot, type Application } from '../model/application.js';
+import { byUrgency, type Ask } from '../model/ask.js';
+import { NO_BUDGETS, type Budget } from '../model/budget.js';
+import type { Partition } from '../model/partition.js';
+import type { Queue } from '../model/queue.js';
+import { leaderOf, waitingGangOf } from '../model/whole-gang.js';
+import { classOf, type AskClass } from '../pending/classes.js';
+import { firstTaskOf, refile } from '../pending/filing.js';
+import { compareApplications, rankOf } from '../pending/order.js';
+import { childrenInOrder } from '../pending/pending-queue.js';
 import type { LimitRef } from '../public/reasons.js';
-import { childrenInOrder } from '../queues/queue-order.js';
-import type { Queue } from '../queues/queue.js';
-import { admissionObstacle, holdsSlot, isCluster, lacksRoom } from '../reasons/obstacles.js';
-import { limitRefOf } from '../reasons/reason.js';
 
 export interface Findings {
   readonly asks: Ask[];
@@ -27,10 +33,11 @@ export function findOutstanding(partitions: Iterable<Partition>): Findings {
   const others = waiting.filter((ask) => !ask.isReportedOutstanding);
   const [slots, room] = [new ExpectedSlots(), new ExpectedRoom()];
   const found: Findings = { asks: [], fresh: [], heldBack: new Map() };
+  const verdicts = new Map<AskClass, boolean>();
   for (const ask of earlier.concat(others)) {
     const { application, isReportedOutstanding: wasOutstanding } = ask;
     ask.isReportedOutstanding = false;
-    if (admissionObstacle(application) !== undefined) continue;
+    if (!isAdmitted(application)) continue;
     if (ask.constraint !== undefined && application.world.constraints?.wouldNodesHelp?.(ask.constraint) === false)
       continue;
     const full = slots.lackedBy(application) ?? lackedByGang(ask) ?? room.lackedBy(ask);
@@ -40,7 +47,7 @@ export function findOutstanding(partitions: Iterable<Partition>): Findings {
     }
     slots.take(application);
     room.take(ask);
-    if (ask.requiredNode !== undefined || ask.isPromised || hasNodeNow(ask)) continue;
+    if (ask.requiredNode !== undefined || ask.hasClaim || hasNodeNow(leaderOf(ask), verdicts)) continue;
     ask.isReportedOutstanding = true;
     found.asks.push(ask);
     if (!wasOutstanding) found.fresh.push(ask);
@@ -54,7 +61,7 @@ class ExpectedRoom {
 
   lackedBy({ application, size }: Ask): Budget | undefined {
     return application.budgets.find((budget) => {
-      if (!isQuota(budget)) return false;
+      if (!budget.isQuota) return false;
       const taken = this.#taken.get(budget);
       return size.types.some(
         (type) => size.of(type) + (taken?.of(type) ?? 0) > budget.max.roomAbove(budget.used, type),
@@ -64,7 +71,7 @@ class ExpectedRoom {
 
   take({ application, size }: Ask): void {
     for (const budget of application.budgets) {
-      if (!isQuota(budget)) continue;
+      if (!budget.isQuota) continue;
       const tally = this.#taken.get(budget) ?? new Tally();
       this.#taken.set(budget, tally);
       tally.add(size, 1);
@@ -74,11 +81,9 @@ class ExpectedRoom {
 
 /** Nodes for part of a gang would help none of it. */
 function lackedByGang(ask: Ask): Budget | undefined {
-  if (awaitedGangOf(ask) === undefined) return undefined;
-  return ask.application.budgets.find((budget) => isQuota(budget) && lacksRoom(ask, budget));
+  if (waitingGangOf(ask) === undefined) return undefined;
+  return ask.application.budgets.find((budget) => budget.isQuota && lacksRoom(ask, budget));
 }
-
-const isQuota = (budget: Budget): boolean => budget.max.isSet && !isCluster(budget);
 
 /** The `maxapplications` slots that Accepted applications will take if their reported asks get nodes. */
 class ExpectedSlots {
@@ -110,23 +115,36 @@ function applicationsInOrder(queue: Queue): Application[] {
   return [...own.map(({ application }) => application), ...childrenInOrder(queue).flatMap(applicationsInOrder)];
 }
 
+/** Each task is reported by itself, so arrays are taken apart. */
 function waitingAsksOf({ asks }: Application): Ask[] {
-  const isWaiting = (ask: Ask): boolean => {
-    const gang = awaitedGangOf(ask);
-    if (gang === undefined) return ask.bundle?.lane.errand.purpose === 'place';
-    return gang.party !== undefined && gang.leader?.bundle !== undefined;
+  const wantsNode = (ask: Ask): boolean => {
+    const purpose = classOf(leaderOf(ask))?.purpose;
+    return purpose === 'gang' ? ask.gang?.request !== undefined : purpose === 'place' || purpose === 'required-node';
   };
-  return [...asks.values()].filter(isWaiting).sort(byUrgency);
+  const waiting = [...asks.values()].filter(wantsNode);
+  return waiting.flatMap((ask) => (ask.count === 1 ? ask : takeApart(ask))).sort(byUrgency);
 }
 
-/** True of an ask that scheduling has not reached yet. */
-function hasNodeNow(ask: Ask): boolean {
-  const { bundle, application, size } = spokesmanOf(ask);
-  const lane = bundle?.lane;
-  if (lane?.gate !== undefined && lane.obstacle?.kind === 'held') return false;
-  if (lane?.errand.purpose === 'gang') return lane.gate?.isOpen !== false;
-  const { root, nodeIndex } = application.partition;
-  return (
-    bundle !== undefined && root.budget.hasRoomFor(size, false) && nodeIndex.firstFit(bundle.lane.kind) !== undefined
-  );
+function takeApart(array: Ask): Ask[] {
+  const tasks = Array.from({ length: array.count }, () => firstTaskOf(array));
+  if (array.gang !== undefined) noteGangChange(array.gang);
+  tasks.forEach(refile);
+  return tasks;
+}
+
+/** True of an ask that scheduling has not reached yet, or that only a backoff holds back. */
+function hasNodeNow(ask: Ask, known: Map<AskClass, boolean>): boolean {
+  const askClass = classOf(ask);
+  if (askClass === undefined) return false;
+  if (!known.has(askClass)) {
+    const { partition } = ask.application;
+    const { purpose, nodeSearch } = askClass;
+    const refusal = firstRefusal(new Job(ask, purpose, timelineOf(partition).planAhead(ask), nodeSearch));
+    const isBackingOff = refusal?.reason.kind === 'backoff' && partition.root.budget.hasRoomFor(ask.size, false);
+    known.set(
+      askClass,
+      isBackingOff ? nodeIndexOf(partition).firstFit(nodeSearch) !== undefined : refusal === undefined,
+    );
+  }
+  return known.get(askClass) === true;
 }

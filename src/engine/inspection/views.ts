@@ -1,13 +1,19 @@
 import type { Amounts } from '../../resources/quantity.js';
 import { Tally } from '../../resources/tally.js';
-import type { Application } from '../applications/application.js';
-import type { Ask } from '../applications/ask.js';
-import type { ApplicationRecord } from '../applications/record.js';
-import type { TaskGroup } from '../gangs/gang.js';
-import type { Budget } from '../limits/budget.js';
-import type { ForeignUsage, Node } from '../nodes/node.js';
-import type { Partition } from '../partition.js';
+import type { ApplicationRecord } from '../model/application-record.js';
+import type { Application } from '../model/application.js';
+import { timeLimitOf, type Ask } from '../model/ask.js';
+import type { Budget } from '../model/budget.js';
+import type { ForeignUsage, Node } from '../model/node.js';
+import type { Partition } from '../model/partition.js';
+import type { TaskGroup } from '../model/placeholders.js';
+import { templateFor, type Queue } from '../model/queue.js';
+import { leaderOf } from '../model/whole-gang.js';
+import type { World } from '../model/world.js';
+import { classOf } from '../pending/classes.js';
+import { keysOf } from '../public/events.js';
 import type {
+  ApplicationFilter,
   ApplicationSummary,
   ApplicationView,
   AskView,
@@ -18,10 +24,6 @@ import type {
   TaskGroupView,
   UsageView,
 } from '../public/views.js';
-import { templateFor } from '../queues/dynamic.js';
-import type { Queue } from '../queues/queue.js';
-import { spokesmanOf } from '../gangs/whole-gang.js';
-import { timeLimitOf } from '../time/time-limits.js';
 
 /** `live` is the application that the record belongs to, until it finishes. */
 export function summaryOf(record: ApplicationRecord, live?: Application): ApplicationSummary {
@@ -49,7 +51,7 @@ export function summaryOf(record: ApplicationRecord, live?: Application): Applic
 
 function pendingIn({ asks }: Application): Tally {
   const pending = new Tally();
-  for (const ask of asks.values()) if (ask.phase === 'pending') pending.add(ask.size, 1);
+  for (const ask of asks.values()) if (ask.phase === 'pending') pending.addTimes(ask.size, ask.count, 1);
   return pending;
 }
 
@@ -62,16 +64,16 @@ export function viewOfRecord(record: ApplicationRecord): ApplicationView {
 }
 
 export function viewOfApplication(application: Application): ApplicationView {
-  const asks = Array.from(application.asks.values(), viewOfAsk);
+  const asks = [...eachAskOf(application.world, application.id)];
   return Object.assign(summaryOf(application.record, application), { asks });
 }
 
-export function viewOfAsk(ask: Ask): AskView {
+export function viewOfAsk(ask: Ask, key = ask.key): AskView {
   const isAllocated = ask.phase === 'allocated';
   const { gang } = ask;
   return {
     application: ask.application.id,
-    key: ask.key,
+    key,
     resources: ask.size.resources,
     priority: ask.priority,
     createdAt: ask.createdAt,
@@ -81,11 +83,11 @@ export function viewOfAsk(ask: Ask): AskView {
     requiredNode: ask.requiredNode,
     originator: ask.isOriginator,
     gang: gang && { name: gang.name, size: gang.size, topology: gang.topology },
-    timeLimitMs: isAllocated ? ask.lease?.limitMs : timeLimitOf(ask) || undefined,
+    timeLimitMs: isAllocated ? ask.deadline?.limitMs : timeLimitOf(ask) || undefined,
     node: isAllocated ? ask.node?.id : undefined,
     allocatedAt: isAllocated ? ask.allocatedAt : undefined,
     placeholderCreatedAt: ask.replacedPlaceholderAt,
-    lastRefusal: spokesmanOf(ask).bundle?.lane.reason,
+    lastRefusal: classOf(leaderOf(ask))?.reason,
     isOutstanding: ask.isReportedOutstanding,
     reservedNode: ask.reservation?.node.id,
     evicting: ask.evicting,
@@ -178,4 +180,58 @@ export function viewOfUsage(budget: Budget): UsageView {
     maxResources: budget.max.amounts,
     maxApplications: budget.maxApplications,
   };
+}
+
+// Lists that may be read a little at a time, with commands and scheduling in between. Each notes its members when it is
+// first read, makes a view only on reaching it, and passes over those that have gone by then.
+
+export function* eachNode(world: World, partition: string | undefined): Iterable<NodeView> {
+  const nodes = partition === undefined ? world.nodes : world.partitions.get(partition)?.nodes;
+  for (const node of [...(nodes?.values() ?? [])]) if (world.nodes.get(node.id) === node) yield viewOfNode(node);
+}
+
+export function* eachApplication(world: World, filter: ApplicationFilter): Iterable<ApplicationSummary> {
+  const { applications, archive, partitions } = world;
+  if (filter.finished === true) {
+    for (const record of [...archive.records]) {
+      if (matches(record, filter) && archive.records.has(record)) yield summaryOf(record);
+    }
+    return;
+  }
+  const { id, partition, queue } = filter;
+  const leaf =
+    partition === undefined || queue === undefined ? undefined : partitions.get(partition)?.queues.get(queue);
+  const candidates = id === undefined ? [...(leaf?.applications ?? applications.values())] : [applications.get(id)];
+  for (const application of candidates) {
+    if (application === undefined || !matches(application.record, filter)) continue;
+    if (applications.get(application.id) === application) yield summaryOf(application.record, application);
+  }
+}
+
+function matches(record: ApplicationRecord, { id, partition, queue, user }: ApplicationFilter): boolean {
+  return (
+    (id ?? record.id) === record.id &&
+    (partition ?? record.partition) === record.partition &&
+    (queue ?? record.queue) === record.queue &&
+    (user ?? record.user) === record.user
+  );
+}
+
+export function* eachAskOf(world: World, application: string): Iterable<AskView> {
+  const live = world.applications.get(application);
+  for (const key of live?.asksInOrderOfArrival().flatMap(keysOf) ?? []) {
+    const ask = live?.find(key)?.ask;
+    if (ask !== undefined) yield viewOfAsk(ask, key);
+  }
+}
+
+export function* eachAllocationOn(world: World, id: string): Iterable<AskView> {
+  const node = world.nodes.get(id);
+  for (const ask of node?.allocations.slice() ?? []) {
+    if (ask.node === node && ask.phase === 'allocated') yield viewOfAsk(ask);
+  }
+}
+
+export function eachReservationOn(world: World, id: string): Iterable<AskView> {
+  return world.nodes.get(id)?.reservations.map(({ ask }) => viewOfAsk(ask)) ?? [];
 }

@@ -57,6 +57,13 @@ export interface AskSpec {
   readonly application: string;
   /** Unique within the application. A known key is resized or, given `node`, bound there. */
   readonly key: string;
+  /**
+   * Makes it an array of alike tasks, which cost no more than one while they wait. Their keys are `key` followed by
+   * the numbers from `firstIndex` up. None of those may be known yet, and `key` must not end in a digit.
+   */
+  readonly count?: number;
+  /** Default 0. */
+  readonly firstIndex?: number;
   readonly resources: Resources;
   /** Signed 32-bit; higher goes first. Default 0. */
   readonly priority?: number;

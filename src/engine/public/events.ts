@@ -32,6 +32,11 @@ interface OfAllocation extends OfAsk {
   readonly placeholder: boolean;
 }
 
+/** An event of an array can stand for several of its tasks. `key` is then that of the first, and `keysOf` gives all. */
+interface OfTasks extends OfAsk {
+  readonly count: number;
+}
+
 interface OfWait {
   /** Since it was added, or last allocated. Undefined if nothing has held it back. */
   readonly waits?: WaitTimes | undefined;
@@ -54,13 +59,13 @@ export type EngineEvent = { readonly at: number } & (
       readonly previous: ApplicationState;
       readonly message: string | undefined;
     })
-  | (OfAsk & { readonly kind: 'ask-added' })
-  | (OfAsk & OfWait & { readonly kind: 'ask-withdrawn' | 'ask-timed-out' })
+  | (OfTasks & { readonly kind: 'ask-added' })
+  | (OfTasks & OfWait & { readonly kind: 'ask-withdrawn' | 'ask-timed-out' })
   | (OfAsk & { readonly kind: 'ask-resized'; readonly previous: Resources; readonly node: string | undefined })
   | { readonly kind: 'ask-rejected'; readonly ask: AskRef; readonly message: string }
   /**
    * A check has refused it. Alike asks share that verdict, so only the first in line is named, and those that join
-   * the line later. It is not repeated while nothing changes.
+   * the line later. It is not repeated while the reason stays the same.
    */
   | (OfAsk & { readonly kind: 'blocked'; readonly reason: WaitReason })
   /** `recovered` means that the back end reported it as already running. */
@@ -106,3 +111,16 @@ export type EngineEvent = { readonly at: number } & (
     }
   | { readonly kind: 'configuration-loaded'; readonly checksum: string }
 );
+
+export function keysOf({ key, count }: Pick<OfTasks, 'key' | 'count'>): string[] {
+  const first = count > 1 ? parseTaskKey(key) : undefined;
+  return first === undefined ? [key] : Array.from({ length: count }, (_, at) => `${first.prefix}${first.index + at}`);
+}
+
+/** Undefined for a key that no task of an array can have. */
+export function parseTaskKey(key: string): { prefix: string; index: number } | undefined {
+  let start = key.length;
+  while (start > 0 && key.charAt(start - 1) >= '0' && key.charAt(start - 1) <= '9') start--;
+  const index = Number(key.slice(start));
+  return String(index) === key.slice(start) ? { prefix: key.slice(0, start), index } : undefined;
+}

@@ -7,5 +7,7 @@ export interface EngineOptions {
   readonly constraints?: Constraints;
   /** False turns ordinary reservations off. Required-node asks and preemption still reserve. */
   readonly reservations?: boolean;
+  /** With more pending asks than this, a partition tries preemption in rounds and not ask by ask. Default 256. */
+  readonly deepBacklog?: number;
   readonly stopwatch?: Stopwatch;
 }

@@ -59,3 +59,21 @@ export type PreemptionFailure =
   | 'not-enough'
   /** What may be taken on its required node would not make room. */
   | 'required-node';
+
+const CAUSES: Record<Exclude<WaitReason['kind'], 'resource-limit'>, WaitCause> = {
+  'application-limit': 'application-limit',
+  'cluster-full': 'node',
+  'no-node': 'node',
+  'own-node': 'node',
+  'unknown-node': 'node',
+  starting: 'starting',
+  backoff: 'backoff',
+  'no-placeholder': 'gang',
+  'gang-incomplete': 'gang',
+  'gang-no-room': 'node',
+  'held-for': 'held',
+};
+
+export function causeOf(reason: WaitReason): WaitCause {
+  return reason.kind === 'resource-limit' ? `${reason.holder}-limit` : CAUSES[reason.kind];
+}

@@ -1,5 +1,5 @@
 import { Heap } from './heap.js';
-import { emptyList } from './sorted.js';
+import { emptyList } from './lists.js';
 
 /** One entry of a `DeadlineQueue`. */
 export interface Timer {

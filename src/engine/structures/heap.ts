@@ -1,4 +1,4 @@
-import { emptyList } from './sorted.js';
+import { emptyList } from './lists.js';
 
 export interface HeapItem {
   /** Where the one heap that holds this item keeps it. */
@@ -44,13 +44,6 @@ export class Heap<Item extends HeapItem> {
     const parent = at > 0 ? this.items[(at - 1) >> 1] : undefined;
     if (parent !== undefined && this.order.isBefore(item, parent)) this.#raise(item, at);
     else this.#lower(item, at);
-  }
-
-  /** The first `count` items in order, at a cost that does not grow with the rest. */
-  first(count: number): Item[] {
-    const found: Item[] = [];
-    for (const item of count > 0 ? this.inOrder() : []) if (found.push(item) >= count) break;
-    return found;
   }
 
   /** The heap must not change meanwhile. */

@@ -1,4 +1,4 @@
-import { insertAt, partitionPoint, removeAt } from './sorted.js';
+import { insertAt, partitionPoint, removeAt } from './lists.js';
 
 export const LOWEST_PRIORITY = -2_147_483_648;
 export const HIGHEST_PRIORITY = 2_147_483_647;
@@ -18,7 +18,7 @@ export class PriorityCounts {
   private lower: Level[] | undefined = undefined;
 
   /** Returns whether the highest has changed. */
-  add(priority: number, change: 1 | -1): boolean {
+  add(priority: number, change: number): boolean {
     if (priority === this.highest) {
       if ((this.atHighest += change) > 0) return false;
       const next = this.lower?.pop();
@@ -29,13 +29,13 @@ export class PriorityCounts {
     if (priority > this.highest) {
       if (this.atHighest > 0) (this.lower ??= []).push({ priority: this.highest, count: this.atHighest });
       this.highest = priority;
-      this.atHighest = 1;
+      this.atHighest = change;
       return true;
     }
     const lower = (this.lower ??= []);
     const at = partitionPoint(lower, priority, isLower);
     const level = lower.at(at);
-    if (level?.priority !== priority) insertAt(lower, at, { priority, count: 1 });
+    if (level?.priority !== priority) insertAt(lower, at, { priority, count: change });
     else if ((level.count += change) === 0) removeAt(lower, at);
     return false;
   }

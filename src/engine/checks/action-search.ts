@@ -1,0 +1,116 @@
+// Finds the first job that can act, without putting the thousands that cannot through the checks.
+import type { Vector } from '../../resources/vector.js';
+import { covers, nodeIndexOf } from '../ledger/node-index.js';
+import { openingsBeside, type Openings } from '../ledger/openings.js';
+import type { Plan } from '../ledger/timeline.js';
+import type { Budget } from '../model/budget.js';
+import type { Partition } from '../model/partition.js';
+import type { Queue } from '../model/queue.js';
+import { Trait, type AskClass, type Pass, type Shape } from '../pending/classes.js';
+import type { Position } from '../pending/order.js';
+import { pendingOf, PendingSearch, workOf } from '../pending/pending-queue.js';
+import type { Job } from './check.js';
+import { mayHaveRoom } from './limits.js';
+import { decide } from './table.js';
+
+/** The traits of jobs that can act with no room at all. */
+const NEEDS_NO_ROOM = Trait.attemptIsDue | Trait.swaps | Trait.mayBackOff;
+/** Summing up this many nodes costs about as much as one check that fails. */
+const NODES_PER_REFUSAL = 8;
+
+/**
+ * While no room is gained and the plan stays, what was refused stays refused, and the search skips it. After a gain it
+ * starts with plain checks, since mostly the first job passes. Once it has met enough refusals to pay for a summary of
+ * the free room, it tests whole boxes of the shape trees against that.
+ */
+export class ActionSearch extends PendingSearch {
+  /** The verdict on what was found. */
+  job: Job | undefined = undefined;
+  protected readonly partition: Partition;
+  readonly #pass: Pass;
+  #gains = -1;
+  #openings: Openings | undefined = undefined;
+  /** The openings leave out the nodes that have less than this. */
+  #least: Readonly<Vector> = [];
+  /** The clock's version when they were made. Later starts make them too hopeful. */
+  #version = -1;
+  #refusals = 0;
+  #refusalsToPay = 2;
+
+  constructor(partition: Partition, pass: Pass) {
+    super();
+    this.partition = partition;
+    this.#pass = pass;
+  }
+
+  /** In order of service. */
+  first(plan: Plan): Job | undefined {
+    const root = workOf(this.partition.root);
+    if (root.passes[this.#pass].classes === 0) return undefined;
+    this.begin(plan);
+    root.search(this, this.#pass);
+    return this.end();
+  }
+
+  begin(plan: Plan): void {
+    const { partition } = this;
+    if (this.#gains !== partition.gains || this.plan.length !== plan.length || this.plan.at(-1) !== plan.at(-1)) {
+      this.#gains = partition.gains;
+      this.stamp = pendingOf(partition).stamps++;
+      this.isFiltering = false;
+      this.#openings = undefined;
+      this.#refusals = 0;
+    }
+    if (this.#openings !== undefined && !covers(this.#leastOfAll, this.#least)) this.#openings = undefined;
+    this.plan = plan;
+    this.found = this.foundShape = this.job = undefined;
+  }
+
+  end(): Job | undefined {
+    pendingOf(this.partition).moveRefused(this);
+    return this.job;
+  }
+
+  admits({ budgets }: Queue, shape: Shape): boolean {
+    const { traits, amounts } = shape;
+    if (!this.isFiltering || (traits & NEEDS_NO_ROOM) !== 0) return true;
+    for (let at = 0; at < budgets.length; at++) if (!mayHaveRoom(budgets[at] as Budget, shape, this.plan)) return false;
+    if (this.#openings === undefined || (traits & (Trait.hasOwnNode | Trait.hasClaim)) !== 0) return true;
+    if ((traits & Trait.mayReserve) !== 0 && this.plan.length === 0 && nodeIndexOf(this.partition).mayReserve(amounts))
+      return true;
+    return this.#openings.admit(amounts, shape.count, shape.durationMs);
+  }
+
+  accept(askClass: AskClass): Position | undefined {
+    if (this.isBackfill && askClass.head.isTopJob) return undefined;
+    const job = decide(askClass, this.plan);
+    if (job.action === undefined) return this.passOver(askClass, job);
+    this.job = job;
+    return askClass;
+  }
+
+  protected passOver(askClass: AskClass, { refusal, ask, purpose }: Job): undefined {
+    if (refusal?.blocker !== undefined) this.refused.push([askClass, refusal.blocker]);
+    else if (purpose === 'gang' && ask.gang?.request?.dependsOnOrder === true) this.doubts++;
+    this.#refusals += askClass.shape.count;
+    this.isFiltering ||= this.#refusals > 1;
+    const { version } = this.partition.world.clock;
+    const isAboutNodes = refusal?.blocker === undefined && refusal?.reason.kind !== 'resource-limit';
+    if (
+      isAboutNodes &&
+      this.#refusals >= this.#refusalsToPay &&
+      (this.#openings === undefined || version !== this.#version)
+    ) {
+      this.#least = this.#leastOfAll.slice();
+      this.#openings = openingsBeside(this.plan, this.partition, this.#least);
+      this.#version = version;
+      this.#refusals = 0;
+      this.#refusalsToPay = Math.max(2, this.#openings.size / NODES_PER_REFUSAL);
+    }
+    return undefined;
+  }
+
+  get #leastOfAll(): Readonly<Vector> {
+    return workOf(this.partition.root).least(this.#pass).amounts;
+  }
+}

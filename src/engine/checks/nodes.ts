@@ -1,0 +1,172 @@
+// The checks that look for room on the nodes. One that passes leaves what it has found in the job.
+import { nodeIndexOf } from '../ledger/node-index.js';
+import { fitsNow, placeNow, placeOnEmptyNodes } from '../ledger/placement.js';
+import { NO_PLAN } from '../ledger/timeline.js';
+import { isAllowedIfGone } from '../ledger/trial.js';
+import type { Ask, Reservation } from '../model/ask.js';
+import type { Node } from '../model/node.js';
+import { Room } from '../model/room.js';
+import { requestOf, type GangRequest } from '../model/whole-gang.js';
+import type { Holders, NodeMiss, WaitObstacle } from '../public/explanation.js';
+import { couldEverFit, missOn } from './census.js';
+import type { Check, Evidence, Job, Refusal } from './check.js';
+import { NOBODY } from './holders.js';
+import { isBeyondLimit } from './shortages.js';
+
+/** Each costs a walk over the nodes. */
+const GROUPS_EXPLAINED = 4;
+
+export const anyNode: Check = {
+  purposes: ['place', 'other-node'],
+  refuse(job) {
+    const { partition, world } = job.ask.application;
+    world.stopwatch?.start();
+    job.node = nodeIndexOf(partition).firstFit(job.nodeSearch);
+    world.stopwatch?.lap('node-search');
+    return job.node === undefined ? noNode(job) : undefined;
+  },
+  explain({ ask }, evidence, found) {
+    // Behind another obstacle, the nodes come first only if they are hopeless, or if one node is the whole cluster.
+    const isBrief = evidence.holders === undefined && found.length > 0 && ask.application.partition.nodes.size > 1;
+    return isBrief && couldEverFit(ask) ? [] : lackOfNodes(ask, evidence);
+  },
+};
+
+/** An ordinary reservation on the node is no obstacle: it is cancelled. */
+export const requiredNode: Check = {
+  purposes: ['required-node'],
+  refuse(job) {
+    const { ask } = job;
+    const { partition } = ask.application;
+    const id = ask.requiredNode ?? '';
+    const node = (job.node = partition.nodes.get(id));
+    if (node === undefined) return { reason: { kind: 'unknown-node', node: id }, blocker: { subject: partition } };
+    const isOpen = ask.reservation === undefined && node.reservations[0]?.ask.requiredNode === undefined;
+    return isOpen && node.canTake(ask) ? undefined : waitFor(node);
+  },
+  explain({ ask, node }, evidence) {
+    if (node === undefined) return [{ kind: 'unknown-node', permanent: true, node: ask.requiredNode ?? '' }];
+    if (node.canTake(ask)) return [];
+    const miss = nearestMiss(node, ask, evidence);
+    const permanent = isBeyondLimit(miss.nearest.shortages) || !node.allows(ask.constraint, 'vacant');
+    return [{ kind: 'own-node', permanent, ...miss }];
+  },
+};
+
+/** It passes without a node if the ask requires the one that it has reserved, and so may evict there. */
+export const reservedNode: Check = {
+  purposes: ['own-node'],
+  refuse(job) {
+    const { ask } = job;
+    const { node } = ask.reservation as Reservation;
+    if (node.canTake(ask)) job.node = node;
+    // What has turned against it may be a task on another node.
+    else if (ask.constraint !== undefined) node.partition.doubtedNodes.add(node);
+    return job.node !== undefined || (ask.requiredNode !== undefined && !ask.hasClaim) ? undefined : waitFor(node);
+  },
+  // The ask is in the main pass too, whose checks speak for it.
+  explain: () => [],
+};
+
+/** A real ask needs a node of its own only if its constraint rules out those of the placeholders. */
+export const placeholder: Check = {
+  purposes: ['swap'],
+  refuse(job) {
+    const { ask } = job;
+    const { taskGroup, application } = ask;
+    if (taskGroup === undefined || taskGroup.free.size === 0) {
+      return { reason: { kind: 'no-placeholder' }, blocker: { subject: application } };
+    }
+    // One that is too small is cancelled, which is also something to do.
+    for (const free of taskGroup.free)
+      if (!ask.size.fitsIn(free.size.amounts) || maySwapInPlace(ask, free)) return undefined;
+    job.node = nodeIndexOf(application.partition).firstFit(job.nodeSearch);
+    return job.node === undefined ? noNode(job) : undefined;
+  },
+  explain: ({ ask }, evidence) =>
+    ask.taskGroup?.free.size === 0
+      ? [{ kind: 'no-placeholder', permanent: false, taskGroup: ask.taskGroup.name }]
+      : lackOfNodes(ask, evidence),
+};
+
+export function maySwapInPlace(ask: Ask, free: Ask): boolean {
+  return free.node !== undefined && isAllowedIfGone(ask, free.node, [free]);
+}
+
+export const gangIsComplete: Check = {
+  purposes: ['gang'],
+  refuse({ ask: { gang, application } }) {
+    if (gang === undefined || gang.request !== undefined) return undefined;
+    // A gang is filed afresh whenever it changes.
+    return {
+      reason: { kind: 'gang-incomplete', present: gang.present, needed: gang.size },
+      blocker: { subject: application },
+    };
+  },
+  explain: ({ ask: { gang } }) =>
+    gang
+      ? [{ kind: 'gang-incomplete', permanent: false, gang: gang.name, present: gang.present, needed: gang.size }]
+      : [],
+};
+
+/** It passes without placements if only the plan is in the way. Placements that the job comes with are tried first. */
+export const gangNodes: Check = {
+  purposes: ['gang'],
+  refuse(job) {
+    const { plan, until } = job;
+    const request = requestOf(job.ask);
+    if (job.placements !== undefined && fitsNow(request, job.placements, plan, until)) return undefined;
+    const beside = placeNow(request, plan, until);
+    job.placements = typeof beside === 'number' ? undefined : beside;
+    const fit = typeof beside === 'number' && plan.length > 0 ? placeNow(request, NO_PLAN, until) : beside;
+    if (typeof fit !== 'number') return undefined;
+    return { reason: { kind: 'gang-no-room', fit, needed: request.count }, invitesPreemption: true };
+  },
+  explain({ ask }, evidence) {
+    const request = requestOf(ask);
+    const { count: needed, topology, groups } = request;
+    const fit = placeNow(request, NO_PLAN, Infinity) as number;
+    const permanent = placeOnEmptyNodes(request) === undefined && !couldFitLater(request);
+    // If some member has no node even alone, the cause of that is given as well.
+    const alone = groups.slice(0, GROUPS_EXPLAINED).flatMap(({ asks }) => lackOfNodes(asks[0] as Ask, evidence));
+    return [
+      { kind: 'gang-no-room', permanent, gang: ask.gang?.name ?? '', fit, needed, topology },
+      ...alone.slice(0, 1),
+    ];
+  },
+};
+
+/** A drained node may come back, and what other schedulers run may end. */
+function couldFitLater({ application, groups, topology }: GangRequest): boolean {
+  const nodes = [...application.partition.nodes.values()];
+  if (!nodes.some(({ drained, hasForeign }) => drained || hasForeign)) return false;
+  return groups.every(({ size, count }) => {
+    const rooms = new Map<string | undefined, number>();
+    for (const node of nodes) {
+      const domain = node.domainBy(topology);
+      rooms.set(domain, (rooms.get(domain) ?? 0) + new Room(node.capacity.amounts.slice()).times(size));
+    }
+    return [...rooms].some(([domain, room]) => domain !== undefined && room >= count);
+  });
+}
+
+function noNode({ nodeSearch }: Job): Refusal {
+  return { reason: { kind: 'no-node', refusal: nodeSearch.refusal }, invitesPreemption: true };
+}
+
+function waitFor(node: Node): Refusal {
+  return { reason: { kind: 'own-node', node: node.id }, blocker: { subject: node } };
+}
+
+function lackOfNodes(ask: Ask, evidence: Evidence): WaitObstacle[] {
+  const census = evidence.censusFor(ask);
+  if (census === undefined) return [];
+  const { causes, nearest, isHopeless } = census;
+  const miss = nearest === undefined ? { nearest, holders: NOBODY } : nearestMiss(nearest, ask, evidence);
+  return [{ kind: 'no-node', permanent: isHopeless, nodes: ask.application.partition.nodes.size, causes, ...miss }];
+}
+
+function nearestMiss(node: Node, ask: Ask, { holders }: Evidence): { nearest: NodeMiss; holders: Holders } {
+  const nearest = missOn(node, ask);
+  return { nearest, holders: holders?.onNode(node, nearest.shortages) ?? NOBODY };
+}

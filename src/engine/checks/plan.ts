@@ -1,0 +1,82 @@
+// The checks that keep a job from delaying a top job. They come last, so they only meet jobs that have room now.
+import { nodeBeside } from '../ledger/placement.js';
+import { startShortOfQuota, type Plan, type PlannedStart } from '../ledger/timeline.js';
+import type { Ask } from '../model/ask.js';
+import type { Budget } from '../model/budget.js';
+import { requestOf } from '../model/whole-gang.js';
+import type { Blocker } from '../pending/class-set.js';
+import type { Holders } from '../public/explanation.js';
+import type { Check, Job } from './check.js';
+import { areSlotsKept, needsSlot, roomBlocker, slotBlocker } from './limits.js';
+
+export const keptRoom: Check = {
+  purposes: ['place', 'gang'],
+  refuse(job) {
+    const kept = job.plan.length === 0 ? undefined : keptFrom(job);
+    if (kept === undefined) return undefined;
+    const { ask, startsBy: until } = kept.start;
+    return {
+      reason: { kind: 'held-for', application: ask.application.id, until },
+      blocker: kept.blocker,
+      invitesPreemption: true,
+    };
+  },
+  explain(job, _, found) {
+    const kept = found.length === 0 ? keptFrom(job) : undefined;
+    if (kept === undefined) return [];
+    const { timeLimitMs, application } = requestOf(job.ask);
+    return [
+      {
+        kind: 'held-for',
+        permanent: false,
+        until: kept.start.startsBy,
+        mayBackfill: application.leaf.settings.backfill !== 'off',
+        timeLimitMs: timeLimitMs === Infinity ? undefined : timeLimitMs,
+        holders: holderOf(kept.start),
+      },
+    ];
+  },
+};
+
+/** The start that the job would delay. If there is none, the job's node is one that the plan leaves to it. */
+function keptFrom(job: Job): { start: PlannedStart; blocker?: Blocker | undefined } | undefined {
+  const { ask, plan, until } = job;
+  const { application } = ask;
+  for (const budget of application.budgets) {
+    const start = startShortOfRoom(ask, budget, until, plan);
+    if (start !== undefined) return { start, blocker: roomBlocker(budget) };
+    if (!needsSlot(application, budget) || !areSlotsKept(budget, plan)) continue;
+    return {
+      start: plan.find((each) => needsSlot(each.ask.application, budget)) as PlannedStart,
+      blocker: slotBlocker(budget),
+    };
+  }
+  const node = job.node && nodeBeside(plan, until, ask, job.node);
+  job.node = node ?? job.node;
+  if ((node ?? job.placements) !== undefined) return undefined;
+  const binding = plan.filter(({ at }) => at < until);
+  const usesRoom = ({ placements }: PlannedStart): boolean => placements.some(({ node }) => node.room.fits(ask.size));
+  return {
+    start: (binding.length > 1 ? binding.find(usesRoom) : undefined) ?? binding[0] ?? (plan[0] as PlannedStart),
+  };
+}
+
+function startShortOfRoom({ demand }: Ask, budget: Budget, until: number, plan: Plan): PlannedStart | undefined {
+  let start: PlannedStart | undefined;
+  for (const type of budget.isQuota ? demand.types : [])
+    start ??= startShortOfQuota(budget, type, demand.of(type), until, plan);
+  return start;
+}
+
+/** Whether its queues, user and group have room for the job now, and would have at each planned start. */
+export function hasQuota(ask: Ask, plan: Plan): boolean {
+  return ask.application.budgets.every(
+    (budget) =>
+      !budget.isQuota || (budget.hasRoomFor(ask.demand, false) && !startShortOfRoom(ask, budget, Infinity, plan)),
+  );
+}
+
+function holderOf({ ask: { application } }: PlannedStart): Holders {
+  const { id, record, leaf } = application;
+  return { count: 1, largest: [{ application: id, user: record.user, queue: leaf.path, resources: {} }] };
+}

@@ -1,0 +1,104 @@
+// The one table of checks, and the verdict that follows from it. The cycle acts on that verdict, and `why` explains it.
+import { isWorthReserving } from '../ledger/evictable.js';
+import { nodeIndexOf } from '../ledger/node-index.js';
+import { NO_PLAN, type Placement, type Plan } from '../ledger/timeline.js';
+import type { Application } from '../model/application.js';
+import { byUrgency, type Ask } from '../model/ask.js';
+import { PURPOSES, Trait, type AskClass, type Purpose } from '../pending/classes.js';
+import { groupsOf } from '../pending/filing.js';
+import type { WaitObstacle } from '../public/explanation.js';
+import { Job, type Check, type Evidence, type Refusal } from './check.js';
+import { applicationLimit, backoff, isAdmitted, resourceLimit, starting } from './limits.js';
+import { anyNode, gangIsComplete, gangNodes, placeholder, requiredNode, reservedNode } from './nodes.js';
+import { keptRoom } from './plan.js';
+
+const CHECKS: readonly Check[] = [
+  gangIsComplete,
+  placeholder,
+  // It comes before the limits, because room under a limit comes and goes with every release, and one node's does not.
+  reservedNode,
+  applicationLimit,
+  starting,
+  backoff,
+  resourceLimit,
+  requiredNode,
+  anyNode,
+  gangNodes,
+  keptRoom,
+];
+
+const CHECKS_FOR = Object.fromEntries(
+  PURPOSES.map((purpose) => [purpose, CHECKS.filter(({ purposes }) => purposes.includes(purpose))]),
+) as Record<Purpose, Check[]>;
+
+export function firstRefusal(job: Job): Refusal | undefined {
+  const checks = CHECKS_FOR[job.purpose];
+  for (let at = 0; at < checks.length; at++) {
+    const refusal = (checks[at] as Check).refuse(job);
+    if (refusal !== undefined) return refusal;
+  }
+  return undefined;
+}
+
+export function allObstacles(job: Job, evidence: Evidence): WaitObstacle[] {
+  const found: WaitObstacle[] = [];
+  for (const check of CHECKS_FOR[job.purpose]) {
+    if (check.refuse(job) !== undefined) found.push(...check.explain(job, evidence, found));
+    // The other checks need to know the whole gang.
+    if (check === gangIsComplete && found.length > 0) break;
+  }
+  return found;
+}
+
+/** What the first job of the class can do now beside the plan. It changes nothing. */
+export function decide(askClass: AskClass, plan: Plan, ask = askClass.head, placements?: readonly Placement[]): Job {
+  const job = decideAlone(askClass, plan, ask, placements);
+  const { application } = ask;
+  const mayBackOff =
+    (askClass.shape.traits & Trait.mayBackOff) !== 0 && plan.length === 0 && application.backoff === undefined;
+  if (mayBackOff && isAdmitted(application) && isBackoffDue(application)) job.action = 'back-off';
+  return job;
+}
+
+function decideAlone(
+  { purpose, nodeSearch, shape }: AskClass,
+  plan: Plan,
+  ask: Ask,
+  placements?: readonly Placement[],
+): Job {
+  const job = new Job(ask, purpose, plan, nodeSearch);
+  job.placements = placements;
+  const refusal = (job.refusal = firstRefusal(job));
+  if (refusal === undefined) job.action = purpose === 'own-node' && job.node === undefined ? 'preempt' : 'start';
+  else if ((shape.traits & Trait.mayReserve) !== 0 && hasNodeToReserve(job, refusal)) job.action = 'reserve';
+  else if ((shape.traits & Trait.attemptIsDue) !== 0 && refusal.invitesPreemption === true) job.action = 'preempt';
+  return job;
+}
+
+function hasNodeToReserve({ ask, node, plan, nodeSearch }: Job, { reason }: Refusal): boolean {
+  if (reason.kind === 'own-node') return node !== undefined && node.couldHold(ask.size) && isWorthReserving(ask, node);
+  // A node that it closed could be one that a top job needs.
+  return (
+    reason.kind === 'no-node' && plan.length === 0 && nodeIndexOf(ask.application.partition).canReserveFor(nodeSearch)
+  );
+}
+
+/** Whether going through the application's asks in order would meet too many that no node takes, before one that can act. */
+function isBackoffDue(application: Application): boolean {
+  const { backoffAfterAsks } = application.leaf.settings;
+  const unschedulable: Ask[] = [];
+  const actionable: Ask[] = [];
+  for (const group of groupsOf(application)) {
+    if ((group.askClass.shape.traits & Trait.mayBackOff) === 0) continue;
+    const { action, refusal } = decideAlone(group.askClass, NO_PLAN, group.head);
+    if (action !== undefined) actionable.push(group.head);
+    else if (refusal?.reason.kind === 'no-node')
+      unschedulable.push(...group.firstFew(backoffAfterAsks).map(({ ask }) => ask));
+  }
+  let left = backoffAfterAsks;
+  const last = unschedulable.sort(byUrgency).find(({ count }) => (left -= count) <= 0);
+  if (last === undefined || actionable.some((ask) => byUrgency(ask, last) < 0)) return false;
+  if (left < 0) return true;
+  for (const other of application.asks.values()) if (byUrgency(last, other) < 0) return true;
+  return false;
+}

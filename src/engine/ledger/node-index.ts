@@ -1,0 +1,356 @@
+// Finds nodes for tasks, at a cost that follows what has changed since the last search and not the size of the cluster.
+import type { PartitionConfig } from '../../config/model.js';
+import type { Size } from '../../resources/size.js';
+import { amountIn, emptyVector, type Vector } from '../../resources/vector.js';
+import type { Ask } from '../model/ask.js';
+import type { Node } from '../model/node.js';
+import type { Partition } from '../model/partition.js';
+import type { World } from '../model/world.js';
+import { compareText, emptyList } from '../structures/lists.js';
+import { isNodeBefore, NodeOrder, type Block } from './node-order.js';
+
+interface Weight {
+  readonly type: number;
+  readonly weight: number;
+}
+
+/** Looking at this many nodes is quicker than resuming a scan that will probably find no other. */
+const FEW_GAINS = 12;
+
+/** Finds nodes for asks among those that are open to any: neither drained nor reserved. */
+export class NodeIndex {
+  /** The nodes that are closed by a reservation. */
+  readonly reserved = new Set<Node>();
+  readonly searches = new Map<number | string, NodeSearch>();
+  readonly #partition: Partition;
+  readonly #world: World;
+  readonly #order = new NodeOrder();
+  #isPacking = false;
+  #weights: readonly Weight[] = [];
+  readonly #changes = new ChangeLog();
+  /** Only a gain can overturn "no node will do". */
+  readonly #gains = new ChangeLog();
+
+  readonly #roomy = { nodes: new Set<Node>(), amounts: emptyVector(), mark: -1 };
+  /** How many open nodes there are of each capacity. */
+  readonly #openCapacities = new Map<Size, number>();
+  #byId: readonly Node[] | undefined = undefined;
+
+  constructor(partition: Partition) {
+    this.#partition = partition;
+    this.#world = partition.world;
+    this.sortBy(partition.config.nodeSort);
+  }
+
+  sortBy({ policy, weights }: PartitionConfig['nodeSort']): void {
+    this.#isPacking = policy === 'binpacking';
+    this.#weights = Object.entries(weights)
+      .filter(([, weight]) => weight > 0)
+      .map(([name, weight]) => ({ type: this.#world.types.intern(name), weight }));
+    for (const node of this.#order.blocks.flatMap((block) => block.nodes)) this.update(node, true);
+    this.forgetSearches();
+  }
+
+  /** Call it after any change to the node. A gain is a change that may let it take an ask that it could not before. */
+  update(node: Node, isGain: boolean): void {
+    const isOpen = !node.drained && node.reservations.length === 0;
+    if (isOpen !== node.isOpen) this.#countOpen(node, isOpen ? 1 : -1);
+    node.isOpen = isOpen;
+    node.score = this.#scoreOf(node);
+    this.#order.noteChange(node);
+    if (!node.isOpen) return;
+    this.#changes.add(node);
+    if (isGain) this.#gains.add(node);
+  }
+
+  forgetSearches(): void {
+    this.#changes.forget();
+    this.#gains.forget();
+  }
+
+  /** The first node in order that has room for such a task and meets its constraint. */
+  firstFit(search: NodeSearch): Node | undefined {
+    const memory = search.fit;
+    const gains = this.#gains;
+    const { emptyAt } = memory;
+    const isAmongGains = gains.reaches(emptyAt, memory.found === undefined ? this.#scanCost : FEW_GAINS);
+    const found = isAmongGains ? this.#firstChanged(search, gains, emptyAt) : this.#resumeSearch(search);
+    memory.found = found;
+    if (found === undefined) memory.emptyAt = gains.mark();
+    else {
+      memory.searchedAt = this.#changes.mark();
+      memory.score = found.score;
+    }
+    return found;
+  }
+
+  /** In no order. On a full cluster they are few, and only the nodes that have gained room need to be looked at. */
+  withAtLeast(least: Readonly<Vector>): ReadonlySet<Node> {
+    const gains = this.#gains;
+    const { nodes, amounts, mark } = this.#roomy;
+    if (!gains.reaches(mark) || !covers(least, amounts)) {
+      for (const node of this.#partition.nodes.values()) nodes.add(node);
+      this.#world.noteNodesRead(nodes.size);
+      this.#roomy.amounts = least.slice();
+    } else {
+      for (let position = mark; position < gains.end; position++) nodes.add(gains.at(position));
+      // The bound is raised only when that pays, since lowering it again means reading every node.
+      if (nodes.size > this.#scanCost) this.#roomy.amounts = least.slice();
+    }
+    for (const node of nodes) if (!node.isOpen || !covers(node.room.free, this.#roomy.amounts)) nodes.delete(node);
+    this.#roomy.mark = gains.mark();
+    return nodes;
+  }
+
+  /** False if no open node is large enough for these amounts, even when empty. */
+  mayReserve(amounts: Readonly<Vector>): boolean {
+    for (const capacity of this.#openCapacities.keys()) if (covers(capacity.amounts, amounts)) return true;
+    return false;
+  }
+
+  /** All nodes, drained and reserved ones included. */
+  get byId(): readonly Node[] {
+    return (this.#byId ??= [...this.#partition.nodes.values()].sort((a, b) => compareText(a.id, b.id)));
+  }
+
+  /** Call it when a node is added or removed, and with each sign around a change of its capacity. */
+  countCapacity(node: Node, sign: 1 | -1): void {
+    this.#byId = undefined;
+    if (node.isOpen) this.#countOpen(node, sign);
+  }
+
+  #countOpen({ capacity }: Node, sign: 1 | -1): void {
+    const count = (this.#openCapacities.get(capacity) ?? 0) + sign;
+    if (count > 0) this.#openCapacities.set(capacity, count);
+    else this.#openCapacities.delete(capacity);
+  }
+
+  /** The search that all pending asks of this size and constraint share. Give it back with `releaseSearch`. */
+  acquireSearch({ size, constraint }: Ask): NodeSearch {
+    const key = constraint === undefined ? size.id : `${size.id} ${constraint}`;
+    let search = this.searches.get(key);
+    if (search === undefined) this.searches.set(key, (search = new NodeSearch(key, size, constraint)));
+    search.users++;
+    return search;
+  }
+
+  releaseSearch(search: NodeSearch): void {
+    if (--search.users === 0) this.searches.delete(search.key);
+  }
+
+  /** In order. Nothing may change while they are read. */
+  *withRoomForAny(sizes: readonly Size[]): Generator<Node, void> {
+    for (const block of this.#order.blocks) {
+      if (!sizes.some((size) => size.fitsIn(block.most))) continue;
+      for (const node of block.nodes) if (sizes.some((size) => node.room.fits(size))) yield node;
+      block.tighten();
+      this.#world.noteNodesRead(block.nodes.length);
+    }
+  }
+
+  /** About how many nodes could be looked at for the cost of a scan, which skips most blocks. */
+  get #scanCost(): number {
+    return 64 + (this.#world.nodes.size >> 3);
+  }
+
+  #resumeSearch(search: NodeSearch): Node | undefined {
+    const { searchedAt, found, score } = search.fit;
+    if (found === undefined) return this.#scan(search, 0, 0, undefined);
+    const head = this.#order.blocks[0]?.nodes[0];
+    if (head === undefined || this.#accepts(head, search)) return head;
+    if (!this.#changes.reaches(searchedAt, this.#scanCost)) return this.#scan(search, 0, 0, undefined);
+    const changed = this.#firstChanged(search, this.#changes, searchedAt);
+    if (changed !== undefined && isNodeBefore(changed, score, found.id)) return changed;
+    const blockIndex = this.#order.blockAt(score, found.id);
+    const block = this.#order.blocks[blockIndex];
+    return block === undefined
+      ? changed
+      : this.#scan(search, blockIndex, this.#order.indexIn(block, score, found.id), changed);
+  }
+
+  #firstChanged(search: NodeSearch, log: ChangeLog, since: number): Node | undefined {
+    let first: Node | undefined;
+    for (let position = log.end - 1; position >= since; position--) {
+      const node = log.at(position);
+      if (!node.isOpen || (first !== undefined && !isNodeBefore(node, first.score, first.id))) continue;
+      if (this.#accepts(node, search)) first = node;
+    }
+    return first;
+  }
+
+  /** Looks from the given place on, for a node that comes before `rival`. */
+  #scan(search: NodeSearch, firstBlock: number, firstIndex: number, rival: Node | undefined): Node | undefined {
+    const { blocks } = this.#order;
+    for (let blockIndex = firstBlock; blockIndex < blocks.length; blockIndex++) {
+      const block = blocks[blockIndex] as Block;
+      if (rival !== undefined && !isNodeBefore(block.nodes[0] as Node, rival.score, rival.id)) break;
+      if (!search.size.fitsIn(block.most)) continue;
+      for (let at = blockIndex === firstBlock ? firstIndex : 0; at < block.nodes.length; at++) {
+        const node = block.nodes[at] as Node;
+        if (this.#accepts(node, search))
+          return rival !== undefined && isNodeBefore(rival, node.score, node.id) ? rival : node;
+      }
+      block.tighten();
+      this.#world.noteNodesRead(block.nodes.length);
+    }
+    return rival;
+  }
+
+  canReserveFor(search: NodeSearch): boolean {
+    const memory = search.reservable;
+    const { emptyAt, found } = memory;
+    if (found !== undefined && this.#isReservable(found, search)) return true;
+    const gains = this.#gains;
+    memory.emptyAt = gains.mark();
+    memory.found = undefined;
+    if (found !== undefined || !gains.reaches(emptyAt)) {
+      for (const { nodes } of this.#order.blocks)
+        memory.found ??= nodes.find((node) => this.#isReservable(node, search));
+    } else {
+      for (let position = gains.end - 1; position >= emptyAt && memory.found === undefined; position--) {
+        if (this.#isReservable(gains.at(position), search)) memory.found = gains.at(position);
+      }
+    }
+    return memory.found !== undefined;
+  }
+
+  /** The node that would have the least left over, and of those the first in order. */
+  bestToReserve(search: NodeSearch): Node | undefined {
+    let best: Node | undefined;
+    let least = Infinity;
+    for (const { nodes } of this.#order.blocks) {
+      for (const node of nodes) {
+        const leftOver = leftOverOn(node, search.size);
+        if (leftOver >= least || !this.#isReservable(node, search)) continue;
+        if (leftOver === 0) return node;
+        best = node;
+        least = leftOver;
+      }
+      this.#world.noteNodesRead(nodes.length);
+    }
+    return best;
+  }
+
+  #accepts(node: Node, search: NodeSearch): boolean {
+    if (!node.room.fits(search.size)) return false;
+    if (search.constraint === undefined) return true;
+    search.refusal = this.#world.constraints?.refusal(search.constraint, node.id, 'allocate');
+    return search.refusal === undefined;
+  }
+
+  #isReservable(node: Node, { size, constraint }: NodeSearch): boolean {
+    return node.isOpen && node.couldBeFreedFor(size) && node.allows(constraint, 'allocate');
+  }
+
+  #scoreOf({ capacity, room: { free: available } }: Node): number {
+    let sum = 0;
+    let totalWeight = 0;
+    const weights = this.#weights;
+    for (let at = 0; at < weights.length; at++) {
+      const { type, weight } = weights[at] as Weight;
+      const whole = capacity.of(type);
+      if (whole === 0) continue;
+      sum += weight * (1 - amountIn(available, type) / whole);
+      totalWeight += weight;
+    }
+    const utilisation = totalWeight > 0 ? sum / totalWeight : 0;
+    return this.#isPacking ? 1 - utilisation : utilisation;
+  }
+}
+
+export function nodeIndexOf(partition: Partition): NodeIndex {
+  return (partition.nodeIndexSlot ??= new NodeIndex(partition)) as NodeIndex;
+}
+
+/** Whether the room has at least every positive amount of those wanted. */
+export function covers(room: Readonly<Vector>, wanted: Readonly<Vector>): boolean {
+  for (let type = 0; type < wanted.length; type++) {
+    const amount = wanted[type] as number;
+    if (amount > 0 && amountIn(room, type) < amount) return false;
+  }
+  return true;
+}
+
+function leftOverOn({ room: { free: available } }: Node, size: Size): number {
+  let sum = 0;
+  for (let type = 0; type < available.length; type++) {
+    const room = available[type] as number;
+    if (room > 0) sum += Math.max(0, (room - size.of(type)) / room);
+  }
+  return sum;
+}
+
+/** What is known from the last search for a node: none before `found`, or none at all, would do. */
+export class SearchMemory {
+  /** The mark in the log of changes, at that search. */
+  searchedAt = -1;
+  found: Node | undefined = undefined;
+  /** The score that `found` then had. */
+  score = NaN;
+  /** The mark in the log of gains, at the last search that found nothing. Only nodes that have gained since can do. */
+  emptyAt = -1;
+}
+
+/** The search for a node for tasks of one size and constraint. It resumes where it last ended. */
+export class NodeSearch {
+  readonly key: number | string;
+  readonly size: Size;
+  readonly constraint: string | undefined;
+  fit = new SearchMemory();
+  reservable = new SearchMemory();
+  /** What the back end last said of a node that had room. */
+  refusal: string | undefined = undefined;
+  /** How many classes of pending asks share it. */
+  users = 0;
+
+  constructor(key: number | string, size: Size, constraint: string | undefined) {
+    this.key = key;
+    this.size = size;
+    this.constraint = constraint;
+  }
+
+  forget(): void {
+    this.fit = new SearchMemory();
+    this.reservable = new SearchMemory();
+  }
+}
+
+/** A power of two. */
+const LENGTH = 8192;
+
+/** The last nodes to have changed, so that a search can be resumed instead of repeated. */
+export class ChangeLog {
+  /** The position of the next change. */
+  end = 0;
+  /** Nothing before this position is known. */
+  private start = 0;
+  private readonly nodes = emptyList<Node>();
+  /** The last node to be added, until `mark`. Nobody has seen its change, so a second needs no entry. */
+  private unseen: Node | undefined = undefined;
+
+  add(node: Node): void {
+    if (node !== this.unseen) this.nodes[(this.end++ - this.start) & (LENGTH - 1)] = this.unseen = node;
+  }
+
+  /** The position from which later changes will be found. */
+  mark(): number {
+    this.unseen = undefined;
+    return this.end;
+  }
+
+  /** Makes every earlier mark too old. */
+  forget(): void {
+    this.end++;
+    this.start = this.mark();
+    this.nodes.length = 0;
+  }
+
+  /** Whether all the changes since the mark are here, and are no more than `most`. */
+  reaches(mark: number, most: number = LENGTH): boolean {
+    return mark >= this.start && this.end - mark <= Math.min(most, LENGTH);
+  }
+
+  at(position: number): Node {
+    return this.nodes[(position - this.start) & (LENGTH - 1)] as Node;
+  }
+}

@@ -1,0 +1,150 @@
+// Finds nodes for a whole job at once, without delaying the plan. Nothing here changes the engine's state.
+import type { Ask } from '../model/ask.js';
+import type { Node } from '../model/node.js';
+import type { Room } from '../model/room.js';
+import type { GangRequest, MemberGroup } from '../model/whole-gang.js';
+import { nodeIndexOf } from './node-index.js';
+import { isNodeBefore } from './node-order.js';
+import { allowancesOn, isKept, NO_PLAN, OPEN_ENDED, type Placement, type Plan, type PlannedStart } from './timeline.js';
+import { Trial } from './trial.js';
+
+/**
+ * Fills the nodes in order, each with all that it takes, and returns how many tasks are left over. On each node the
+ * tasks must also fit in all the rooms that `allowancesOf` gives.
+ */
+export function fill(
+  groups: readonly MemberGroup[],
+  nodes: Iterable<Node>,
+  trial: Trial,
+  allowancesOf?: (node: Node) => Room[],
+): number {
+  const allowances = new Map<Node, Room[]>();
+  const fillWith = (group: MemberGroup): void => {
+    for (const node of trial.unplaced(group) > 0 ? nodes : []) {
+      if (!trial.roomOn(node).fits(group.size)) continue;
+      const rooms = allowances.get(node) ?? allowancesOf?.(node) ?? [];
+      if (rooms.length > 0) allowances.set(node, rooms);
+      const placed = trial.place(group, node, Math.min(...rooms.map((room) => room.times(group.size))));
+      for (const room of rooms) room.take(group.size, placed);
+      if (trial.unplaced(group) === 0) return;
+    }
+  };
+  const mayGoOn = (): boolean => groups.some((group) => group.constraint !== undefined && trial.unplaced(group) > 0);
+  // One task's placement can open a node to another, through an affinity or a spread.
+  for (let mark = -1; mark < 0 || (mark < trial.mark && mayGoOn());) {
+    mark = trial.mark;
+    groups.forEach(fillWith);
+  }
+  return groups.reduce((left, group) => left + trial.unplaced(group), 0);
+}
+
+/** Where all its tasks can start now, or else how many of them there is room for. `until` is when they would end. */
+export function placeNow(request: GangRequest, plan: Plan, until: number): readonly Placement[] | number {
+  const [first] = request.asks as [Ask];
+  const claimed = first.hasClaim ? claimsOf(request) : [];
+  if (first.hasClaim && fitsNow(request, claimed, NO_PLAN, until)) return claimed;
+
+  const ownNodes = [...new Set(claimed.map(({ node }) => node))].filter((node) => isOpenTo(node, first));
+  const [keptNodes, sizes] = [openNodesOf(plan), request.groups.map(({ size }) => size)];
+  const nodeIndex = nodeIndexOf(request.application.partition);
+  const nodes = {
+    *[Symbol.iterator](): Iterator<Node> {
+      yield* ownNodes;
+      for (const node of keptNodes) if (sizes.some((size) => node.room.fits(size))) yield node;
+      for (const node of nodeIndex.withRoomForAny(sizes)) if (!isKept(node, plan)) yield node;
+    },
+  };
+  const trial = new Trial(request);
+  let most = 0;
+  for (const domain of request.topology === undefined ? [nodes] : tightestFirst(request, nodes)) {
+    const left = fill(request.groups, domain, trial, (node) => allowancesOn(node, OPEN_ENDED, until, plan));
+    const placements = trial.placementsSince(0);
+    trial.undo();
+    if (left === 0) return placements;
+    most = Math.max(most, request.count - left);
+  }
+  return most;
+}
+
+/** Whether the tasks can start now on exactly these nodes. */
+export function fitsNow(request: GangRequest, placements: readonly Placement[], plan: Plan, until: number): boolean {
+  const trial = new Trial(request);
+  const allowances = new Map<Node, Room[]>();
+  const fits = placements.every(({ group, node, count }) => {
+    if (!isOpenTo(node, request.asks[0] as Ask) || request.domainOf(node) === undefined) return false;
+    const rooms = allowances.get(node) ?? allowancesOn(node, OPEN_ENDED, until, plan);
+    allowances.set(node, rooms);
+    if (rooms.some((room) => room.times(group.size) < count)) return false;
+    for (const room of rooms) room.take(group.size, count);
+    return trial.place(group, node, count) === count;
+  });
+  const isWhole = request.groups.every((group) => trial.unplaced(group) === 0);
+  trial.undo();
+  return fits && isWhole;
+}
+
+/** The same as `placeNow` for one task, given the first node that would take it if there were no plan. */
+export function nodeBeside(plan: Plan, until: number, ask: Ask, first: Node): Node | undefined {
+  const fits = (room: Room): boolean => room.fits(ask.size);
+  const kept = openNodesOf(plan).find(
+    (node) => node.canTake(ask) && allowancesOn(node, OPEN_ENDED, until, plan).every(fits),
+  );
+  if (kept !== undefined || !isKept(first, plan)) return kept ?? first;
+  for (const node of nodeIndexOf(first.partition).withRoomForAny([ask.size]))
+    if (!isKept(node, plan) && node.allows(ask.constraint, 'allocate')) return node;
+  return undefined;
+}
+
+/** These are tried first: what a short job takes there is of no use to a long one, and it leaves the others free. */
+function openNodesOf(plan: Plan): Node[] {
+  const nodes =
+    plan.length === 1
+      ? (plan[0] as PlannedStart).byNode.keys()
+      : new Set(plan.flatMap(({ byNode }) => [...byNode.keys()]));
+  return [...nodes].filter(({ isOpen }) => isOpen).sort((a, b) => (isNodeBefore(a, b.score, b.id) ? -1 : 1));
+}
+
+function claimsOf({ groups }: GangRequest): Placement[] {
+  return groups.flatMap((group) =>
+    group.asks.flatMap(({ reservation }, first) =>
+      reservation ? { group, node: reservation.node, first, count: 1 } : [],
+    ),
+  );
+}
+
+function isOpenTo({ drained, reservations }: Node, { gang }: Ask): boolean {
+  return !drained && reservations.every(({ ask }) => ask.gang === gang);
+}
+
+/** The domain with the least room to spare goes first, which leaves the roomy ones to larger gangs. */
+function tightestFirst(request: GangRequest, nodes: Iterable<Node>): Node[][] {
+  const [{ size }] = request.groups;
+  return request
+    .divide(nodes)
+    .map((members) => ({ members, room: members.reduce((sum, { room }) => sum + room.times(size), 0) }))
+    .sort((a, b) => a.room - b.room)
+    .map(({ members }) => members);
+}
+
+/** Where it would go if everything had ended that a plan can wait for. Undefined if it would not fit even then. */
+export function placeOnEmptyNodes(request: GangRequest): readonly Placement[] | undefined {
+  const trial = new Trial(request);
+  const { byId } = nodeIndexOf(request.application.partition);
+  for (const domain of request.topology === undefined ? [byId] : request.divide(byId)) {
+    const emptied = new Set<Node>();
+    const nodes = {
+      *[Symbol.iterator](): Iterator<Node> {
+        for (const node of domain) {
+          if (node.drained || !request.groups.some(({ size }) => node.couldHold(size))) continue;
+          if (!emptied.has(node)) for (const other of node.allocations) if (!other.outlastsPlans) trial.remove(other);
+          emptied.add(node);
+          yield node;
+        }
+      },
+    };
+    const placements = fill(request.groups, nodes, trial) === 0 ? trial.placementsSince(0) : undefined;
+    trial.undo();
+    if (placements !== undefined) return placements;
+  }
+  return undefined;
+}

@@ -1,0 +1,242 @@
+// Where and when a blocked job will start, if all that runs now uses up its time limit.
+import type { Size } from '../../../resources/size.js';
+import { amountIn, emptyVector, type Vector } from '../../../resources/vector.js';
+import { nodeIndexOf } from '../../ledger/node-index.js';
+import { fill, placeOnEmptyNodes } from '../../ledger/placement.js';
+import {
+  allowancesOn,
+  OPEN_ENDED,
+  PlannedStart,
+  plannedUnder,
+  spareOn,
+  timelineOf,
+  type Placement,
+  type Plan,
+} from '../../ledger/timeline.js';
+import { Trial } from '../../ledger/trial.js';
+import type { Ask } from '../../model/ask.js';
+import type { Budget } from '../../model/budget.js';
+import type { Node } from '../../model/node.js';
+import { addTo } from '../../model/room.js';
+import { durationOf, requestOf, type GangRequest, type MemberGroup } from '../../model/whole-gang.js';
+import { compareText } from '../../structures/lists.js';
+
+/** It never delays `kept`, and spares `later` where it can at no loss of time. The job must fit on empty nodes. */
+export function planStart(ask: Ask, isAtLimit: boolean, kept: Plan, later: Plan): PlannedStart {
+  const request = requestOf(ask);
+  const { partition, world } = ask.application;
+  const durationMs = durationOf(ask);
+  const trial = new Trial(request);
+  const vacancies = new Vacancies(request, trial);
+  const quotas = new Quotas(request, kept);
+  const plannedEnds = kept.map(({ endsAt }) => endsAt).sort((a, b) => b - a);
+  const deadlines = timelineOf(partition).deadlines();
+  let deadline = deadlines.next();
+  let start: PlannedStart | undefined;
+
+  for (let at = world.clock.now; start === undefined && at < Infinity;) {
+    for (; deadline.done !== true && deadline.value[0] <= at; deadline = deadlines.next()) {
+      for (const allocation of deadline.value[1]) {
+        vacancies.end(allocation);
+        quotas.end(allocation);
+      }
+      world.noteNodesRead(deadline.value[1].size);
+    }
+    const until = at + durationMs;
+    const placements =
+      vacancies.isPromising && quotas.admit(at, until) ? vacancies.place(at, until, kept, later) : undefined;
+    if (placements !== undefined) start = new PlannedStart(ask, request, isAtLimit, at, placements);
+    while ((plannedEnds.at(-1) ?? Infinity) <= at) plannedEnds.pop();
+    at = Math.min(deadline.done === true ? Infinity : deadline.value[0], plannedEnds.at(-1) ?? Infinity);
+  }
+  const nearest = start === undefined ? nearestToFree(request, trial) : undefined;
+  trial.undo();
+  return (
+    start ??
+    openEnded(new PlannedStart(ask, request, isAtLimit, OPEN_ENDED, nearest ?? placeOnEmptyNodes(request) ?? []))
+  );
+}
+
+/** Follows the room under the job's limits as allocations end. */
+class Quotas {
+  readonly #demand: Size;
+  readonly #kept: Plan;
+  readonly #quotas: readonly { readonly budget: Budget; readonly ended: Vector }[];
+
+  constructor({ application, total }: GangRequest, kept: Plan) {
+    this.#demand = total;
+    this.#kept = kept;
+    this.#quotas = application.budgets
+      .filter(({ isQuota }) => isQuota)
+      .map((budget) => ({ budget, ended: emptyVector() }));
+  }
+
+  end({ application, size }: Ask): void {
+    for (const { budget, ended } of this.#quotas) if (application.budgets.includes(budget)) addTo(ended, size, 1);
+  }
+
+  admit(at: number, until: number): boolean {
+    const [demand, kept] = [this.#demand, this.#kept];
+    return this.#quotas.every(({ budget, ended }) =>
+      demand.types.every((type) => {
+        const timeline = timelineOf(budget.queue.partition);
+        const isDelayed = (other: PlannedStart): boolean =>
+          other.at > at &&
+          other.at < until &&
+          other.isChargedTo(budget) &&
+          timeline.spareUnder(budget, type, other, kept) < demand.of(type);
+        const room = budget.room(type, false) + amountIn(ended, type) - plannedUnder(budget, type, at, kept);
+        return room >= demand.of(type) && !kept.some(isDelayed);
+      }),
+    );
+  }
+}
+
+interface Domain {
+  readonly name: string;
+  /** For each group of the job, how many of its tasks each node has room for, and their sum. */
+  readonly groups: readonly { readonly onNodes: Map<Node, number>; sum: number }[];
+}
+
+/** Counts the room for a job as a trial ends allocations, so that placing it is only tried once that may succeed. */
+class Vacancies {
+  readonly #request: GangRequest;
+  readonly #trial: Trial;
+  readonly #domains = new Map<string, Domain>();
+  /** Those that have room enough for each group, and may have changed since the job was last tried there. */
+  readonly #promising = new Set<Domain>();
+
+  constructor(request: GangRequest, trial: Trial) {
+    this.#request = request;
+    this.#trial = trial;
+    const nodeIndex = nodeIndexOf(request.application.partition);
+    for (const node of nodeIndex.withRoomForAny(request.groups.map(({ size }) => size))) this.#count(node);
+    for (const node of nodeIndex.reserved) this.#count(node);
+  }
+
+  get isPromising(): boolean {
+    return this.#promising.size > 0;
+  }
+
+  end(allocation: Ask): void {
+    this.#trial.remove(allocation);
+    this.#count(allocation.node as Node);
+  }
+
+  place(at: number, until: number, kept: Plan, later: Plan): readonly Placement[] | undefined {
+    const roomIn = ({ groups }: Domain): number => groups[0]?.sum ?? 0;
+    const domains = [...this.#promising].sort((a, b) => roomIn(a) - roomIn(b) || compareText(a.name, b.name));
+    // Beside other starts, time alone can make room.
+    if (kept.length === 0) this.#promising.clear();
+    const nodesOfEach = domains.map((domain) => this.#busiestFirst(domain));
+    const placeBeside = (plan: Plan): readonly Placement[] | undefined => {
+      const { mark } = this.#trial;
+      for (const nodes of nodesOfEach) {
+        const left = fill(this.#request.groups, nodes, this.#trial, (node) => allowancesOn(node, at, until, plan));
+        const placements = left === 0 ? this.#trial.placementsSince(mark) : undefined;
+        this.#trial.undo(mark);
+        if (placements !== undefined) return placements;
+      }
+      return undefined;
+    };
+    const placements = placeBeside(kept);
+    return placements && later.length > 0 ? (placeBeside([...kept, ...later]) ?? placements) : placements;
+  }
+
+  /** What is idle now is kept last, as others could use it meanwhile. */
+  #busiestFirst({ groups }: Domain): Node[] {
+    const [{ size }] = this.#request.groups;
+    const nodes =
+      groups.length === 1
+        ? (groups[0]?.onNodes.keys() ?? [])
+        : new Set(groups.flatMap(({ onNodes }) => [...onNodes.keys()]));
+    return Array.from(nodes, (node) => ({ node, idle: node.room.times(size) - node.room.gapTo(size) }))
+      .sort((a, b) => a.idle - b.idle || compareText(a.node.id, b.node.id))
+      .map(({ node }) => node);
+  }
+
+  #count(node: Node): void {
+    const { groups } = this.#request;
+    const name = this.#request.domainOf(node);
+    if (name === undefined) return;
+    let domain = this.#domains.get(name);
+    if (domain === undefined)
+      this.#domains.set(name, (domain = { name, groups: groups.map(() => ({ onNodes: new Map(), sum: 0 })) }));
+    const room = this.#trial.roomOn(node);
+    let [hasRoomHere, isEnough] = [false, true];
+    for (let at = 0; at < groups.length; at++) {
+      const [group, vacant] = [groups[at] as MemberGroup, domain.groups[at] as Domain['groups'][number]];
+      const times = room.times(group.size);
+      if (times > 0 && node.allows(group.constraint, 'vacant')) {
+        vacant.sum += times - (vacant.onNodes.get(node) ?? 0);
+        vacant.onNodes.set(node, times);
+        hasRoomHere = true;
+      }
+      isEnough &&= vacant.sum >= group.count;
+    }
+    if (hasRoomHere && isEnough) this.#promising.add(domain);
+  }
+}
+
+/** Finds the applications that the start waits for, and that may not end until their further asks have run. */
+function openEnded(start: PlannedStart): PlannedStart {
+  for (const node of start.byNode.keys()) {
+    const { free } = spareOn(node, OPEN_ENDED, [start]);
+    for (const { application, isOriginator, isPlaceholder, deadline, size } of node.allocations) {
+      const isInTheWay = deadline === undefined && size.types.some((type) => amountIn(free, type) < 0);
+      if (isInTheWay && (isOriginator || isPlaceholder)) start.awaited.add(application);
+    }
+  }
+  return start;
+}
+
+/**
+ * For a job that must wait for work without a time limit: the nodes that lack least. As they are then not filled again,
+ * what is lacking only shrinks. The trial must already have ended all that has a time limit.
+ */
+function nearestToFree(request: GangRequest, trial: Trial): readonly Placement[] | undefined {
+  const { partition, world } = request.application;
+  const { mark } = trial;
+  let best: { placements: readonly Placement[]; lacking: number } | undefined;
+  for (const nodes of request.divide(nodeIndexOf(partition).byId)) {
+    const emptied = new Set<Node>();
+    let lacking = 0;
+    for (const group of request.groups) if (lacking < Infinity) lacking += placeNearest(group, nodes, emptied, trial);
+    if (lacking < (best?.lacking ?? Infinity)) best = { placements: trial.placementsSince(mark), lacking };
+    trial.undo(mark);
+  }
+  world.noteNodesRead(partition.nodes.size);
+  return best?.placements;
+}
+
+/** Returns how much the tasks lack on their nodes, or Infinity if they do not fit. */
+function placeNearest(group: MemberGroup, nodes: readonly Node[], emptied: Set<Node>, trial: Trial): number {
+  const { size } = group;
+  const large = nodes.filter((node) => node.couldBeFreedFor(size, 'outlastsPlans'));
+  if (
+    fill(
+      [group],
+      large.filter((node) => trial.roomOn(node).fits(size)),
+      trial,
+    ) === 0
+  )
+    return 0;
+  const nearest = large.map((node) => ({ node, gap: trial.roomOn(node).gapTo(size) })).sort((a, b) => a.gap - b.gap);
+  let lacking = 0;
+  // One on each, as that uses the room that is already free. A second on the same node would lack everything.
+  for (const { node, gap } of nearest) {
+    if (trial.unplaced(group) === 0) break;
+    for (const other of emptied.has(node) ? [] : node.allocations)
+      if (other.deadline === undefined && !other.outlastsPlans) trial.remove(other);
+    emptied.add(node);
+    lacking += gap * trial.place(group, node, 1);
+  }
+  lacking += trial.unplaced(group) * size.types.length;
+  return fill(
+    [group],
+    nearest.map(({ node }) => node),
+    trial,
+  ) === 0
+    ? lacking
+    : Infinity;
+}

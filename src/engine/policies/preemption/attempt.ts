@@ -1,0 +1,69 @@
+// One job's attempt to preempt: an ask whose queue is short of its guarantee takes room from queues that are over theirs.
+import { emptyVector, setAmount } from '../../../resources/vector.js';
+import type { Job } from '../../checks/check.js';
+import { isCandidate } from '../../ledger/evictable.js';
+import type { Placement, Plan } from '../../ledger/timeline.js';
+import { about, type Ask } from '../../model/ask.js';
+import { waitingGangOf } from '../../model/whole-gang.js';
+import type { PreemptionFailure } from '../../public/reasons.js';
+import { PreemptionCache } from './cache.js';
+import { planForAsk } from './for-ask.js';
+import { planForGang } from './for-gang.js';
+import { GuaranteeTrial } from './guarantees.js';
+import { Shortfall } from './shortfall.js';
+
+export interface Preemption {
+  readonly ask: Ask;
+  /** Where it, or each member of its gang, will go. */
+  readonly placements: readonly Placement[];
+  /** One member stands for each whole gang among them. */
+  readonly victims: readonly Ask[];
+}
+
+/** What would make room for the ask or its gang, on the nodes and under every maximum. It changes nothing. */
+export function planPreemption(ask: Ask): Preemption | PreemptionFailure {
+  const trial = new GuaranteeTrial(ask);
+  if (!trial.hasGuarantee) return 'no-guarantee';
+  const { guaranteed, children } = ask.application.leaf;
+  if (guaranteed.isSet && children.size === 0 && trial.exceeded.length > 0) return 'over-guarantee';
+  trial.findDonors();
+  if (!couldFitGuarantees(ask, trial)) return 'over-guarantee';
+  return waitingGangOf(ask) === undefined ? planForAsk(ask, trial) : planForGang(ask, trial);
+}
+
+/** Announces a failure. */
+export function attempt({ ask, plan, refusal }: Job): Preemption | undefined {
+  // Claiming a guarantee counts for more than the plan, but not one that the top job has as well.
+  if (refusal?.reason.kind === 'held-for' && !hasOwnGuarantee(ask, plan)) return undefined;
+  const { events, stopwatch } = ask.application.world;
+  stopwatch?.start();
+  const preemption = planPreemption(ask);
+  stopwatch?.lap('preemption');
+  if (typeof preemption !== 'string') return preemption;
+  events.push({ kind: 'preemption-failed', ...about(ask), cause: preemption });
+  return undefined;
+}
+
+function hasOwnGuarantee({ application: { leaf } }: Ask, [first]: Plan): boolean {
+  return leaf.lineage.some(
+    (queue) => queue.guaranteed.isSet && first?.ask.application.leaf.lineage.includes(queue) !== true,
+  );
+}
+
+/** Whether taking candidates from under a shared ancestor could bring the ask within that ancestor's guarantee. */
+function couldFitGuarantees(ask: Ask, trial: GuaranteeTrial): boolean {
+  const cache = ask.application.partition.stateOf(PreemptionCache);
+  return trial.exceeded.every((remaining) => {
+    const room = emptyVector();
+    for (const type of ask.demand.types) setAmount(room, type, remaining.unclaimed(type));
+    const shortfall = new Shortfall(ask.demand).given(room);
+    for (const { leaf, guarantees } of trial.donors.values()) {
+      if (!guarantees.includes(remaining)) continue;
+      for (const candidate of cache.candidatesIn(leaf)) {
+        if (isCandidate(candidate) && trial.donorOf(candidate) !== undefined) shortfall.credit(candidate.size, 1);
+        if (shortfall.isCovered) return true;
+      }
+    }
+    return false;
+  });
+}

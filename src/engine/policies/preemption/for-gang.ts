@@ -1,0 +1,195 @@
+// Preemption for a whole gang: victims go only if all of the gang then fits, on the nodes and under every maximum.
+import { byVictimOrder, evictableOn, foreignLeavingFrom, isCandidate, leavingFrom } from '../../ledger/evictable.js';
+import { nodeIndexOf } from '../../ledger/node-index.js';
+import { fill, placeNow } from '../../ledger/placement.js';
+import { NO_PLAN, type Placement } from '../../ledger/timeline.js';
+import { Trial } from '../../ledger/trial.js';
+import type { Ask } from '../../model/ask.js';
+import type { Node } from '../../model/node.js';
+import { lossFrom, requestOf, withWholeGangs, type GangRequest, type MemberGroup } from '../../model/whole-gang.js';
+import type { PreemptionFailure } from '../../public/reasons.js';
+import type { Preemption } from './attempt.js';
+import { PreemptionCache } from './cache.js';
+import type { GuaranteeTrial } from './guarantees.js';
+import { harmOf, yieldsTo } from './node-choice.js';
+import { eventualHeadroom, Shortfall } from './shortfall.js';
+
+/** With a topology, in the domain where it does least harm. Changes nothing. */
+export function planForGang(leader: Ask, guarantees: GuaranteeTrial): Preemption | PreemptionFailure {
+  const request = requestOf(leader);
+  if (guarantees.donors.size === 0 && !mayFitWithoutVictims(request, leader)) return 'no-victims';
+  let best: { plan: Preemption; harm: number; lost: number } | undefined;
+  let failure: PreemptionFailure = 'no-node';
+  for (const nodes of domainsFor(request, leader)) {
+    const plan = new GangSearch(leader, request, guarantees).run(nodes);
+    if (typeof plan === 'string') {
+      if (plan !== 'no-node') failure = plan;
+      continue;
+    }
+    const lost = withWholeGangs(plan.victims);
+    const harm = harmOf(lost);
+    if (best === undefined || (harm - best.harm || lost.length - best.lost) < 0)
+      best = { plan, harm, lost: lost.length };
+  }
+  return best?.plan ?? (guarantees.donors.size === 0 ? 'no-victims' : failure);
+}
+
+/** Room may be on its way, or be kept only by a reservation or the plan. */
+function mayFitWithoutVictims(request: GangRequest, { application: { partition } }: Ask): boolean {
+  const isFreeing = partition.root.budget.leaving.rounded.some((amount) => amount > 0);
+  return (
+    isFreeing || nodeIndexOf(partition).reserved.size > 0 || typeof placeNow(request, NO_PLAN, Infinity) !== 'number'
+  );
+}
+
+function domainsFor(request: GangRequest, leader: Ask): Node[][] {
+  const { partition, world } = leader.application;
+  world.noteNodesRead(partition.nodes.size);
+  return request.divide(nodeIndexOf(partition).byId.filter((node) => yieldsTo(node, leader)));
+}
+
+/** One search for victims that make room for a whole gang among some nodes. It leaves both trials as it found them. */
+class GangSearch {
+  readonly #leader: Ask;
+  readonly #request: GangRequest;
+  readonly #guarantees: GuaranteeTrial;
+  readonly #trial: Trial;
+  readonly #inQueues: Shortfall;
+  readonly #victims: Ask[] = [];
+  /** The victims, with the rest of their gangs. */
+  readonly #gone = new Set<Ask>();
+
+  constructor(leader: Ask, request: GangRequest, guarantees: GuaranteeTrial) {
+    this.#leader = leader;
+    this.#request = request;
+    this.#guarantees = guarantees;
+    this.#trial = new Trial(request);
+    this.#inQueues = new Shortfall(request.total).given(eventualHeadroom(leader));
+  }
+
+  run(nodes: readonly Node[]): Preemption | PreemptionFailure {
+    const plan = this.#search(nodes);
+    this.#giveBack(0, 0);
+    return plan;
+  }
+
+  #search(nodes: readonly Node[]): Preemption | PreemptionFailure {
+    const trial = this.#trial;
+    for (const node of nodes) {
+      for (const other of leavingFrom(node)) trial.remove(other);
+      for (const { size } of foreignLeavingFrom(node)) trial.free(node, size);
+    }
+    for (const group of this.#request.groups)
+      if (fill([group], nodes, trial) > 0 && !this.#makeRoomFor(group, nodes)) return 'no-node';
+    const placements = trial.placementsSince(0);
+    if (!this.#isWithinLimits) this.#makeHeadroom();
+    if (!this.#isWithinLimits) return this.#inQueues.isCovered ? 'over-guarantee' : 'not-enough';
+    return { ask: this.#leader, placements, victims: this.#withoutNeedless(placements) };
+  }
+
+  get #isWithinLimits(): boolean {
+    return this.#inQueues.isCovered && this.#guarantees.exceeded.length === 0;
+  }
+
+  /** Goes first to the nodes where one member costs least. */
+  #makeRoomFor(group: MemberGroup, nodes: readonly Node[]): boolean {
+    if (this.#guarantees.donors.size === 0) return false;
+    const trial = this.#trial;
+    const offers = nodes
+      .filter((node) => node.couldHold(group.size) && node.allows(group.constraint, 'vacant'))
+      .flatMap((node) => this.#priceOf(group, node) ?? [])
+      .sort((a, b) => a.harm - b.harm || a.lost - b.lost);
+    const usable = new Set(nodes);
+    for (const { node } of offers) {
+      for (
+        let before = this.#victims.length;
+        trial.unplaced(group) > 0 && this.#clearFor(group, node);
+        before = this.#victims.length
+      ) {
+        // A victim's gang may have left room on other nodes, which costs nothing more.
+        const freed = withWholeGangs(this.#victims.slice(before)).flatMap((victim) => victim.node ?? []);
+        for (const other of [node, ...freed]) if (usable.has(other)) trial.place(group, other);
+      }
+      if (trial.unplaced(group) === 0) return true;
+    }
+    return false;
+  }
+
+  #priceOf(member: MemberGroup, node: Node): { node: Node; harm: number; lost: number } | undefined {
+    const [victims, mark] = [this.#victims.length, this.#trial.mark];
+    if (!this.#clearFor(member, node)) return undefined;
+    const lost = withWholeGangs(this.#victims.slice(victims));
+    this.#giveBack(victims, mark);
+    return { node, harm: harmOf(lost), lost: lost.length };
+  }
+
+  /** Takes victims until the node can take the member, or else takes none. */
+  #clearFor(member: MemberGroup, node: Node): boolean {
+    const trial = this.#trial;
+    const [victims, mark] = [this.#victims.length, trial.mark];
+    for (const candidate of evictableOn(node).candidates) {
+      if (this.#guarantees.donorOf(candidate) === undefined) continue;
+      if (trial.canTake(node, member)) return true;
+      const shortfall = new Shortfall(member.size).given(trial.roomOn(node).free);
+      // With room enough, anything may be what is in the way: a port, or an anti-affinity.
+      if (shortfall.isCovered || shortfall.isReducedBy(candidate.size)) this.#offer(candidate);
+    }
+    if (trial.canTake(node, member)) return true;
+    this.#giveBack(victims, mark);
+    return false;
+  }
+
+  #makeHeadroom(): void {
+    const cache = this.#leader.application.partition.stateOf(PreemptionCache);
+    const leaves = [...this.#guarantees.donors.keys()];
+    for (const candidate of leaves.flatMap((leaf) => cache.candidatesIn(leaf)).sort(byVictimOrder)) {
+      const helps = this.#inQueues.isCovered || this.#inQueues.isReducedBy(candidate.size);
+      if (helps && isCandidate(candidate) && this.#offer(candidate) && this.#isWithinLimits) return;
+    }
+  }
+
+  #offer(candidate: Ask): boolean {
+    const donor = this.#gone.has(candidate) ? undefined : this.#guarantees.donorOf(candidate);
+    if (donor === undefined || !this.#guarantees.canSpare(donor, candidate)) return false;
+    this.#victims.push(candidate);
+    this.#credit(candidate, 1);
+    for (const member of withWholeGangs([candidate])) this.#trial.remove(member);
+    return true;
+  }
+
+  #credit(victim: Ask, sign: 1 | -1): void {
+    this.#guarantees.credit(this.#guarantees.donorOf(victim), victim, sign);
+    this.#inQueues.credit(lossFrom(victim), sign);
+    for (const member of withWholeGangs([victim])) this.#gone[sign > 0 ? 'add' : 'delete'](member);
+  }
+
+  #giveBack(victimsKept: number, mark: number): void {
+    for (const victim of this.#victims.splice(victimsKept)) this.#credit(victim, -1);
+    this.#trial.undo(mark);
+  }
+
+  /** Spares each victim that the others make needless, the last chosen first. */
+  #withoutNeedless(placements: readonly Placement[]): Ask[] {
+    const trial = this.#trial;
+    const byNode = new Map<Node | undefined, Placement[]>();
+    for (const placement of placements) byNode.set(placement.node, [...(byNode.get(placement.node) ?? []), placement]);
+    for (let at = this.#victims.length - 1; at >= 0; at--) {
+      const victim = this.#victims[at] as Ask;
+      const members = withWholeGangs([victim]);
+      const { mark } = trial;
+      for (const member of members) trial.putBack(member);
+      this.#credit(victim, -1);
+      const nearby = [...new Set(members.map(({ node }) => node))].flatMap((node) => byNode.get(node) ?? []);
+      if (
+        this.#isWithinLimits &&
+        (this.#request.isConstrained ? placements : nearby).every((placement) => trial.stillHolds(placement))
+      ) {
+        this.#victims.splice(at, 1);
+        continue;
+      }
+      this.#credit(victim, 1);
+      trial.undo(mark);
+    }
+    return [...this.#victims];
+  }
+}

@@ -1,0 +1,225 @@
+// Whom an ask may take from: fences, priorities and guarantees.
+import type { Size } from '../../../resources/size.js';
+import { amountIn, type Vector } from '../../../resources/vector.js';
+import type { Ask } from '../../model/ask.js';
+import type { Queue } from '../../model/queue.js';
+import { lossFrom, type WholeGang } from '../../model/whole-gang.js';
+
+/** Negative where the queue is over its guarantee. What is being stopped does not count as used. */
+export function unusedGuarantee({ budget, guaranteed }: Queue, type: number): number {
+  return guaranteed.roomAbove(budget.used, type) + budget.leaving.of(type) + budget.overdue.of(type);
+}
+
+/** At least every queue that any job of the leaf could take from. */
+export function possibleDonors(leaf: Queue): Queue[] {
+  const isOver = (queue: Queue): boolean => queue.guaranteed.types.some((type) => unusedGuarantee(queue, type) < 0);
+  return [...leaf.partition.queues.values()].filter((queue) => {
+    if (queue === leaf || queue.allocations.length === 0 || queue.settings.preemptionPolicy === 'disabled')
+      return false;
+    return (
+      queue.lineage.some(isOver) ||
+      queue.lineage.every((above) => !above.guaranteed.isSet || leaf.lineage.includes(above))
+    );
+  });
+}
+
+/** What is left of one queue's guarantee, as a trial takes victims. Negative where the queue is over it. */
+class Remaining {
+  readonly queue: Queue;
+  /** By type; Infinity for those that are not guaranteed. */
+  readonly #amounts: number[] = [Infinity];
+
+  constructor(queue: Queue) {
+    this.queue = queue;
+    for (const type of queue.guaranteed.types) {
+      while (this.#amounts.length < type) this.#amounts.push(Infinity);
+      this.#amounts[type] = unusedGuarantee(queue, type);
+    }
+  }
+
+  of(type: number): number {
+    return type < this.#amounts.length ? (this.#amounts[type] ?? Infinity) : Infinity;
+  }
+
+  add(size: Size, sign: 1 | -1): void {
+    for (const type of size.types)
+      if (type < this.#amounts.length) this.#amounts[type] = this.of(type) + sign * size.of(type);
+  }
+
+  /** What a further ask could claim, after those that have preempted already. */
+  unclaimed(type: number): number {
+    return this.of(type) - this.queue.budget.claimed.of(type);
+  }
+
+  holds(size: Size): boolean {
+    for (const type of size.types) if (this.unclaimed(type) < size.of(type)) return false;
+    return true;
+  }
+}
+
+/** A leaf that may lose allocations to the ask. */
+export interface Donor {
+  readonly leaf: Queue;
+  /** The highest priority that may be taken there. */
+  readonly threshold: number;
+  /** The guarantees that bear on it, nearest first. */
+  readonly guarantees: readonly Remaining[];
+}
+
+/** The guarantees on both sides of one preemption attempt. Taking a victim can be undone. */
+export class GuaranteeTrial {
+  readonly #ask: Ask;
+  readonly #demand: Size;
+  /** How many members of each whole gang have been credited. Its queue loses all of it with the first. */
+  readonly #gangs = new Map<WholeGang, number>();
+  /** The leaf's own guarantee if it has one, and otherwise all those above it. */
+  readonly #asking: readonly Remaining[];
+  readonly donors = new Map<Queue, Donor>();
+
+  constructor(ask: Ask) {
+    const { leaf } = ask.application;
+    const guaranteed = leaf.guaranteed.isSet ? [leaf] : leaf.lineage.filter((queue) => queue.guaranteed.isSet);
+    this.#ask = ask;
+    this.#demand = ask.demand;
+    this.#asking = guaranteed.map((queue) => new Remaining(queue));
+  }
+
+  get hasGuarantee(): boolean {
+    return this.#asking.length > 0;
+  }
+
+  /** The guarantees that the ask does not fit in. */
+  get exceeded(): readonly Remaining[] {
+    return this.#asking.filter((remaining) => !remaining.holds(this.#demand));
+  }
+
+  /** Looks under each ancestor in turn, up to the fence. Only the offsets between the two leaves count. */
+  findDonors(): void {
+    let threshold = this.#ask.priority;
+    // A parent that a reload has made a leaf has both applications and children, and each side can take from the other.
+    for (const child of this.#ask.application.leaf.children.values()) this.#descend(child, threshold, this.#asking);
+    for (
+      let queue = this.#ask.application.leaf;
+      queue.parent !== undefined && !this.#isFence(queue);
+      queue = queue.parent
+    ) {
+      const { parent, settings } = queue;
+      threshold = (settings.priorityFence ? 0 : threshold) + settings.priorityOffset;
+      const shared = this.#asking.filter((remaining) => parent.lineage.includes(remaining.queue));
+      this.#consider({ leaf: parent, threshold, guarantees: shared });
+      for (const sibling of parent.children.values()) if (sibling !== queue) this.#descend(sibling, threshold, shared);
+    }
+  }
+
+  /** Victims outside a queue are of no use to an ask that would not fit under its maximum anyway. */
+  #isFence(queue: Queue): boolean {
+    const size = this.#demand;
+    if (queue.settings.preemptionPolicy === 'fence') return true;
+    return queue.budgets.some(({ max }) =>
+      size.types.some((type) => queue.budget.eventualRoom(type, max) < size.of(type)),
+    );
+  }
+
+  #descend(queue: Queue, outerThreshold: number, outerGuarantees: readonly Remaining[]): void {
+    const { priorityFence, priorityOffset } = queue.settings;
+    if (priorityFence && priorityOffset > outerThreshold) return;
+    if (this.#demand.types.every((type) => queue.budget.used.of(type) === 0)) return;
+    const threshold = priorityFence ? Infinity : outerThreshold - priorityOffset;
+    const guarantees = queue.guaranteed.isSet ? [new Remaining(queue), ...outerGuarantees] : outerGuarantees;
+    this.#consider({ leaf: queue, threshold, guarantees });
+    for (const child of queue.children.values()) this.#descend(child, threshold, guarantees);
+  }
+
+  #consider(donor: Donor): void {
+    const { leaf } = donor;
+    if (leaf.applications.size > 0 && leaf.settings.preemptionPolicy !== 'disabled' && this.hasExcess(donor))
+      this.donors.set(leaf, donor);
+  }
+
+  /** Whether the donor has no guarantee, or is over one in a type that the ask wants. */
+  hasExcess({ guarantees }: Donor): boolean {
+    const { types } = this.#demand;
+    return guarantees.length === 0 || guarantees.some((remaining) => types.some((type) => remaining.of(type) < 0));
+  }
+
+  /** The donor of an allocation, if the ask outranks or equals it and wants something that it holds. */
+  donorOf(allocation: Ask): Donor | undefined {
+    const donor = this.donors.get(allocation.application.leaf);
+    if (donor === undefined || allocation.priority > donor.threshold) return undefined;
+    if (allocation.gang !== undefined && allocation.gang.priority > donor.threshold) return undefined;
+    return allocation.size.sharesTypeWith(this.#demand) ? donor : undefined;
+  }
+
+  /**
+   * Whether the donor would still have its guarantee without this allocation. A leaf's own guarantee protects it
+   * even when an ancestor is over its own, or two such leaves could take from each other for ever.
+   */
+  canSpare({ leaf, guarantees }: Donor, victim: Ask): boolean {
+    if (victim.gang !== undefined && this.#gangs.has(victim.gang)) return true;
+    const size = lossFrom(victim);
+    for (const remaining of guarantees) {
+      let isGuaranteed = false;
+      for (const type of this.#demand.types) {
+        if (size.of(type) === 0 || remaining.of(type) === Infinity) continue;
+        if (remaining.of(type) + size.of(type) <= 0) return true;
+        isGuaranteed = true;
+      }
+      if (isGuaranteed && remaining.queue === leaf) return false;
+    }
+    return guarantees.length === 0;
+  }
+
+  /**
+   * Names all that `donorOf` and `canSpare` read of the leaf, for victims that together come to at most `margin`.
+   * Undefined when it is so near a guarantee that their answers depend on the exact amounts.
+   */
+  standingOf(leaf: Queue, margin: Readonly<Vector>): string | undefined {
+    const donor = this.donors.get(leaf);
+    if (donor === undefined) return 'none';
+    let standing = `${donor.threshold}`;
+    for (const remaining of donor.guarantees) {
+      standing += remaining.queue === leaf ? ' own' : ' above';
+      for (const type of this.#demand.types) {
+        const left = remaining.of(type);
+        if (left < 0 && left + amountIn(margin, type) > 0) return undefined;
+        standing += left < 0 ? '-' : left === Infinity ? '.' : '+';
+      }
+    }
+    return standing;
+  }
+
+  /** Moves the victim's size from the donor to the asking leaf, unless it is more than that leaf is still guaranteed. */
+  take(donor: Donor, victim: Ask): boolean {
+    const { size } = victim;
+    this.credit(donor, victim, 1);
+    for (const remaining of this.#asking) {
+      if (remaining.holds(size)) continue;
+      this.credit(donor, victim, -1);
+      return false;
+    }
+    this.#chargeAsker(size, 1);
+    return true;
+  }
+
+  giveBack(victims: readonly Ask[]): void {
+    for (const victim of victims) {
+      this.credit(this.donors.get(victim.application.leaf), victim, -1);
+      this.#chargeAsker(victim.size, -1);
+    }
+  }
+
+  credit(donor: Donor | undefined, victim: Ask, sign: 1 | -1): void {
+    const { gang } = victim;
+    if (gang !== undefined) {
+      const before = this.#gangs.get(gang) ?? 0;
+      if (before + sign > 0) this.#gangs.set(gang, before + sign);
+      else this.#gangs.delete(gang);
+      if (before > 0 && before + sign > 0) return;
+    }
+    if (donor !== undefined) for (const remaining of donor.guarantees) remaining.add(lossFrom(victim), sign);
+  }
+
+  #chargeAsker(size: Size, sign: 1 | -1): void {
+    for (const remaining of this.#asking) remaining.add(size, sign === 1 ? -1 : 1);
+  }
+}

@@ -1,0 +1,90 @@
+// Whether a set of victims makes room for one ask.
+import type { Size } from '../../../resources/size.js';
+import { amountIn, emptyVector, setAmount, type Vector } from '../../../resources/vector.js';
+import { isAllowedWithout } from '../../ledger/evictable.js';
+import type { Ask } from '../../model/ask.js';
+import type { Node } from '../../model/node.js';
+
+/** How much more of each of its types an ask needs than there is. */
+export class Shortfall {
+  readonly #size: Size;
+  readonly #missing: number[];
+
+  constructor(size: Size) {
+    this.#size = size;
+    this.#missing = size.types.map(() => 0.5);
+  }
+
+  given(room: Readonly<Vector>): this {
+    const { types } = this.#size;
+    for (let at = 0; at < types.length; at++) {
+      const type = types[at] ?? 0;
+      this.#missing[at] = this.#size.of(type) - amountIn(room, type);
+    }
+    return this;
+  }
+
+  get isCovered(): boolean {
+    for (let at = 0; at < this.#missing.length; at++) if ((this.#missing[at] ?? 0) > 0) return false;
+    return true;
+  }
+
+  isReducedBy(freed: Size): boolean {
+    const { types } = this.#size;
+    for (let at = 0; at < types.length; at++)
+      if ((this.#missing[at] ?? 0) > 0 && freed.of(types[at] ?? 0) > 0) return true;
+    return false;
+  }
+
+  credit(freed: Size, sign: 1 | -1): void {
+    const { types } = this.#size;
+    for (let at = 0; at < types.length; at++)
+      this.#missing[at] = (this.#missing[at] ?? 0) - sign * freed.of(types[at] ?? 0);
+  }
+
+  /** No fewer victims can cover it, if none is larger than `largest`. */
+  fewestVictims(largest: Readonly<Vector>): number {
+    const { types } = this.#size;
+    let fewest = 0;
+    for (let at = 0; at < types.length; at++) {
+      const missing = this.#missing[at] ?? 0;
+      if (missing > 0) fewest = Math.max(fewest, Math.ceil(missing / amountIn(largest, types[at] ?? 0)));
+    }
+    return fewest;
+  }
+}
+
+/** The room that the ask's queues will have once what is leaving has gone. */
+export function eventualHeadroom({ application, demand }: Ask): Vector {
+  const room = emptyVector();
+  for (const type of demand.types) {
+    setAmount(room, type, Math.min(...application.leaf.budgets.map((budget) => budget.eventualRoom(type, budget.max))));
+  }
+  return room;
+}
+
+/**
+ * Spares each victim that the others make needless, the last chosen first. The shortfalls must already be credited
+ * with the victims: `onNode` with those on the node, and `inQueues` with all.
+ */
+export function withoutNeedless(
+  ask: Ask,
+  node: Node,
+  victims: readonly Ask[],
+  onNode: Shortfall,
+  inQueues?: Shortfall,
+): Ask[] {
+  const kept = new Set(victims);
+  const credit = (victim: Ask, sign: 1 | -1): void => {
+    if (victim.node === node) onNode.credit(victim.size, sign);
+    inQueues?.credit(victim.size, sign);
+  };
+  for (const victim of victims.toReversed()) {
+    credit(victim, -1);
+    kept.delete(victim);
+    if (onNode.isCovered && inQueues?.isCovered !== false && isAllowedWithout(ask, node, [...kept])) continue;
+    credit(victim, 1);
+    kept.add(victim);
+  }
+  return victims.filter((victim) => kept.has(victim));
+}
