@@ -23,6 +23,7 @@ import type { Application } from './model/application.js';
 import type { Node } from './model/node.js';
 import { DEFAULT_PARTITION, OK, reject, World, WORLD } from './model/world.js';
 import { beginRestoration } from './policies/fair-share/fair-share.js';
+import { SmartOrder } from './policies/run-times/smart-order.js';
 import type {
   Admission,
   ApplicationSpec,
@@ -37,6 +38,7 @@ import type { Decision } from './public/decisions.js';
 import type { EngineEvent } from './public/events.js';
 import type { Outstanding } from './public/explanation.js';
 import type { EngineOptions } from './public/options.js';
+import type { PastRun } from './public/run-times.js';
 import type { ShareRestoration } from './public/shares.js';
 
 /**
@@ -140,6 +142,14 @@ export class Engine extends EngineQueries {
   restoreShares(partition = DEFAULT_PARTITION): ShareRestoration | undefined {
     const known = this.#world.partitions.get(partition);
     return known?.shares !== undefined ? beginRestoration(known) : undefined;
+  }
+
+  /**
+   * Tells it how long jobs ran that ended before it started any, the oldest first. They take the place of those of an
+   * earlier call.
+   */
+  restoreRunTimes(past: readonly PastRun[], partition = DEFAULT_PARTITION): void {
+    this.#world.partitions.get(partition)?.stateOf(SmartOrder).restore(past);
   }
 
   addNode(spec: NodeSpec): Outcome {

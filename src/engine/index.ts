@@ -7,6 +7,8 @@ export type * from './public/events.js';
 export type * from './public/explanation.js';
 export type * from './public/options.js';
 export type * from './public/reasons.js';
+export { RUNS_PER_USER } from './public/run-times.js';
+export type * from './public/run-times.js';
 export type * from './public/shares.js';
 export type * from './public/stopwatch.js';
 export type * from './public/views.js';

@@ -5,6 +5,7 @@ import { findJob, listJobAllocations, listNamespaces } from './queries/jobs.js';
 import { findLoad } from './queries/load.js';
 import { readPeriod } from './queries/period.js';
 import { listPreemptions } from './queries/preemptions.js';
+import { findPastRuns } from './queries/run-times.js';
 import { listRuns } from './queries/runs.js';
 import { searchRuns } from './queries/search.js';
 import { reportPackedUsage } from './queries/usage-parts.js';
@@ -34,6 +35,7 @@ export const OPERATIONS = {
   readPeriod,
   listHoldings,
   findDecayedUsage,
+  findPastRuns,
   reportPackedUsage,
   listNamespaces,
   findJob,

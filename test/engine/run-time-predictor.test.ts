@@ -1,10 +1,6 @@
 import { expect, test } from 'vitest';
-import {
-  MOST_USERS,
-  RUNS_PER_USER,
-  RunTimePredictor,
-  type TaskKind,
-} from '../../src/engine/policies/run-times/predictor.js';
+import { MOST_USERS, RunTimePredictor } from '../../src/engine/policies/run-times/predictor.js';
+import { RUNS_PER_USER, type TaskKind } from '../../src/engine/public/run-times.js';
 
 const [MINUTE, HOUR] = [60_000, 3_600_000];
 const kind = (traits: Partial<TaskKind> = {}): TaskKind => ({
@@ -84,16 +80,16 @@ test('restored runs come before those that were seen, and restoring twice counts
 test('a copy predicts alike', () => {
   const original = taught(3, [kind(), MINUTE], [kind({ user: 'bo' }), HOUR]);
   const copy = new RunTimePredictor();
-  copy.load(structuredClone(original.save(['ann'])));
+  copy.load(structuredClone(original.save()));
   for (const each of [kind(), kind({ user: 'new' })]) expect(copy.predict(each)).toBe(original.predict(each));
 });
 
 test('it keeps only the latest runs of the latest users', () => {
   const predictor = taught(2 * RUNS_PER_USER, [kind(), MINUTE]);
   const users = Array.from({ length: 2 * MOST_USERS }, (_, index) => `user${index}`);
-  expect(predictor.save(['ann']).runs).toHaveLength(RUNS_PER_USER);
+  expect(predictor.save().runs).toHaveLength(RUNS_PER_USER);
   for (const user of users) predictor.learn(kind({ user }), jobs++, MINUTE);
-  const { runs } = predictor.save(['ann', ...users]);
+  const { runs } = predictor.save();
   expect(runs.length).toBeLessThanOrEqual(MOST_USERS);
   expect([runs.some(({ user }) => user === 'ann'), runs.at(-1)?.user]).toEqual([false, users.at(-1)]);
 });

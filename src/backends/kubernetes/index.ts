@@ -205,7 +205,7 @@ async function assemble(
   async function lead(): Promise<void> {
     const since = await leadership.elected;
     if (shadow === undefined) configMaps.lead((configMap, cause) => reports.configurationRefused(configMap, cause));
-    await Promise.all([mirror.caughtUp(since), storage.caughtUp(since), history?.restoreShares()]);
+    await Promise.all([mirror.caughtUp(since), storage.caughtUp(since), history?.restorePast()]);
     // A shadow reads user names as the scheduler that it follows does.
     if (shadow === undefined) {
       const leasePath = resourcePath('coordination.k8s.io/v1', 'leases', namespace, LEASE_NAME);

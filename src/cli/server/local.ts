@@ -88,7 +88,7 @@ export async function configureLocal(settings: LocalSettings, assembly: Assembly
       certificateRenewed: (tls) => publishCertificate(dataDir, tls),
       async start(url, tls) {
         publishCertificate(dataDir, tls);
-        await history.restoreShares();
+        await history.restorePast();
         await backend.publishAddress(url);
         runtime.start();
         history.start(backend.recount);

@@ -17,6 +17,7 @@ import { describePlan } from './plans.js';
 import { describeOutlook } from './preemption.js';
 import { timeUntil, type JobFacts, type Scene, type Words } from './scene.js';
 import { describeYielding } from './shares.js';
+import { describeSmartPlace } from './smart.js';
 import { amountsOf, count, listOf, numberOf } from './units.js';
 
 export interface HolderReport extends JobFacts {
@@ -82,6 +83,7 @@ export function reportOn({ waiting, ahead, queue, gang, otherAsks }: Case, scene
     ...waiting.map(({ plan }) => plan !== undefined && describePlan(plan, scene)),
     isBlocked && ahead !== undefined && describeLine(ahead, queue ?? '', waiting),
     ...(ahead?.yields ?? []).map((each) => matters(each, queue ?? '', waiting) && describeYielding(each)),
+    ...(isBlocked && ahead?.smart !== undefined ? describeSmartPlace(ahead.smart, scene) : []),
   ];
   return {
     waiting: waiting.map((tasks) => reportOnTasks(tasks, scene)),

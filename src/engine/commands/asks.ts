@@ -16,6 +16,7 @@ import { taskGroupOf } from '../model/placeholders.js';
 import { OK, reject, type World } from '../model/world.js';
 import { firstTaskOf, markUnranked, noteUsageChange, refile, splitOffFront, wakeClassesOf } from '../pending/filing.js';
 import { problemWithGangSize } from '../policies/admission/feasibility.js';
+import { isSmart, SmartOrder } from '../policies/run-times/smart-order.js';
 import type { AskSpec, Outcome, Rejection, WholeGangSpec } from '../public/commands.js';
 import { keysOf, parseTaskKey } from '../public/events.js';
 import { HIGHEST_PRIORITY, LOWEST_PRIORITY } from '../structures/priority-counts.js';
@@ -149,6 +150,7 @@ function addAsk(application: Application, spec: AskSpec, size: Size, node: Node 
   application.firstAskedInRound ??= world.rounds;
   if (spec.gang !== undefined) joinGang(added, spec.gang);
   register(added);
+  if (isSmart(application)) application.partition.stateOf(SmartOrder).noteAsk(added);
   if (record.state !== 'Accepted' && record.state !== 'Running') signal(application, 'asked');
   if (node !== undefined) recover(added, node, spec);
   else {
@@ -187,6 +189,7 @@ function resize(known: Ask, size: Size): void {
   if (node !== undefined) occupy(known, node);
   count(1);
   if (known.gang !== undefined) noteGangChange(known.gang);
+  if (isSmart(application) && phase === 'pending') application.partition.stateOf(SmartOrder).noteAsk(known);
   noteLayoutChange(application.partition);
   refile(known);
   noteUsageChange(application);

@@ -20,6 +20,7 @@ import { workOf } from '../pending/pending-queue.js';
 import { FilterMatcher } from '../policies/admission/placement-rules.js';
 import type { Quota } from '../policies/admission/tags.js';
 import { FairShare } from '../policies/fair-share/fair-share.js';
+import { SmartOrder } from '../policies/run-times/smart-order.js';
 import type { Outcome } from '../public/commands.js';
 import { removeNode } from './nodes.js';
 
@@ -90,6 +91,7 @@ export function configure(partition: Partition, config: PartitionConfig): void {
     armIfOverMax(queue);
   }
   partition.stateOf(FairShare).reconfigure(applications);
+  partition.stateOf(SmartOrder).reviewAll(applications);
 
   for (const [index, application] of applications.entries()) {
     const { leaf, record, world } = application;

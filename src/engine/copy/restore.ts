@@ -27,6 +27,8 @@ import { bookRound, refile, resetSchedulingKey, setSlot } from '../pending/filin
 import { pendingOf } from '../pending/pending-queue.js';
 import { FairShare } from '../policies/fair-share/fair-share.js';
 import { Rounds } from '../policies/preemption/rounds.js';
+import { RunTimePredictor } from '../policies/run-times/predictor.js';
+import { loadJobs } from '../policies/run-times/smart-order.js';
 import type { Constraints } from '../public/commands.js';
 import type { EngineOptions } from '../public/options.js';
 import type { Timer } from '../structures/deadlines.js';
@@ -107,6 +109,7 @@ function restorePartition(world: World, saved: SavedPartition, timers: TimerList
   world.partitions.set(partition.name, partition);
   for (const queue of saved.queues) restoreQueue(partition, queue, timers);
   partition.stateOf(FairShare).reconfigure([]);
+  partition.stateOf(RunTimePredictor).load(saved.runTimes);
   timers.add(saved.sweepTimer, sweep, partition, (timer) => (partition.sweepTimer = timer));
 }
 
@@ -148,6 +151,11 @@ function restoreWorkload(world: World, copy: EngineCopy, timers: TimerList): Rea
   const applications = [...copy.applications.values()].sort(bySequence);
   const savedAsks = [...copy.asks.values()].sort(bySequence);
   for (const saved of applications) restoreApplication(world, saved, timers);
+  loadJobs(
+    applications.flatMap(({ id, smart }) =>
+      smart ? { application: entryOf(world.applications, id), job: smart } : [],
+    ),
+  );
   const asks = new Map(savedAsks.map((saved) => [saved.sequence, makeAsk(world, saved)]));
   const askOf = ({ sequence }: SavedAsk): Ask => entryOf(asks, sequence);
 
@@ -252,6 +260,7 @@ function makeAsk(world: World, saved: SavedAsk): Ask {
   ask.count = saved.count ?? 1;
   if (saved.taskGroup !== undefined) ask.taskGroup = taskGroupOf(application, saved.taskGroup);
   ask.attemptedAt = saved.attemptedAt;
+  ask.hasRunBefore = saved.hasRunBefore ?? false;
   ask.delayedUntil = saved.delayedUntil;
   register(ask);
   return ask;
@@ -289,6 +298,7 @@ function restoreAllocation(ask: Ask, saved: SavedAsk, claims: ReadonlyMap<number
   if (ask.victimOf !== undefined) ask.victimOf.victims++;
   enterAllocated(ask, entryOf(ask.application.world.nodes, saved.node ?? ''), true);
   ask.allocatedAt = saved.allocatedAt ?? ask.allocatedAt;
+  ask.startedAt = saved.startedAt ?? ask.allocatedAt;
 }
 
 /** Collects timers and sets them in their first order, which is that in which those of one instant fire. */

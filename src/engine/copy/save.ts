@@ -12,6 +12,8 @@ import { pendingOf, workOf } from '../pending/pending-queue.js';
 import { keyOf, type Account } from '../policies/fair-share/account.js';
 import { FairShare } from '../policies/fair-share/fair-share.js';
 import { Rounds } from '../policies/preemption/rounds.js';
+import { RunTimePredictor } from '../policies/run-times/predictor.js';
+import { copyOf, SmartOrder } from '../policies/run-times/smart-order.js';
 import type { Timer } from '../structures/deadlines.js';
 import type {
   Frame,
@@ -53,6 +55,7 @@ function savePartition(partition: Partition): SavedPartition {
     freshStarts: timelineOf(partition).freshStarts,
     doubtedNodes: Array.from(partition.doubtedNodes, ({ id }) => id),
     lastRoundAt: partition.stateOf(Rounds).lastAt,
+    runTimes: partition.stateOf(RunTimePredictor).save(),
     sweepTimer: partition.sweepTimer && saveTimer(partition.sweepTimer),
   };
 }
@@ -110,6 +113,7 @@ export function saveNode({ id, partition, capacity, drained, attributes, foreign
 
 export function saveApplication(application: Application): SavedApplication {
   const { record, backoff, gang, wholeGangs } = application;
+  const smart = application.partition.stateOf(SmartOrder).jobs.get(application);
   return {
     sequence: application.sequence,
     id: application.id,
@@ -121,6 +125,7 @@ export function saveApplication(application: Application): SavedApplication {
     submittedAt: record.submittedAt,
     hasStatedTime: application.hasStatedTime,
     precedence: application.precedence,
+    smart: smart && copyOf(smart),
     state: record.state,
     firstAskedInRound: application.firstAskedInRound,
     starterKey: application.starterKey,
@@ -185,6 +190,8 @@ export function saveAsk(ask: Ask): SavedAsk {
   if (ask.reservation !== undefined) saved.reservation = saveReservation(ask.reservation);
   if (ask.node !== undefined) saved.node = ask.node.id;
   if (phase === 'allocated') saved.allocatedAt = ask.allocatedAt;
+  if (phase === 'allocated' && ask.startedAt < ask.allocatedAt) saved.startedAt = ask.startedAt;
+  if (ask.hasRunBefore) saved.hasRunBefore = true;
   if (phase === 'swapping') saved.replaces = ask.swapsWith?.sequence;
   if (ask.evicting !== undefined) saved.evicting = ask.evicting;
   if (ask.termination !== undefined) saved.termination = ask.termination;

@@ -5,6 +5,8 @@ import type { Resources } from '../../resources/quantity.js';
 import type { PlannedStart } from '../ledger/timeline.js';
 import type { Ask } from '../model/ask.js';
 import type { Account, AccountName } from '../policies/fair-share/account.js';
+import type { SavedRunTimes } from '../policies/run-times/predictor.js';
+import type { JobRecord } from '../policies/run-times/smart-order.js';
 import type { AskSpec, NodeSpec, WholeGangSpec } from '../public/commands.js';
 import type { EvictionCause } from '../public/decisions.js';
 import type { ApplicationState } from '../public/views.js';
@@ -48,6 +50,7 @@ export interface SavedPartition {
   readonly freshStarts: number;
   readonly doubtedNodes: readonly string[];
   readonly lastRoundAt: number;
+  readonly runTimes: SavedRunTimes;
   readonly sweepTimer: SavedTimer | undefined;
 }
 
@@ -96,6 +99,7 @@ export interface SavedApplication {
   readonly submittedAt: number;
   readonly hasStatedTime: boolean;
   readonly precedence: number;
+  readonly smart: JobRecord | undefined;
   readonly state: ApplicationState;
   readonly firstAskedInRound: number | undefined;
   readonly starterKey: string | undefined;
@@ -139,6 +143,7 @@ export interface SavedAsk extends Omit<AskSpec, 'gang'> {
   readonly phase: Ask['phase'];
   readonly wholeGang?: string;
   readonly allocatedAt?: number;
+  readonly hasRunBefore?: boolean;
   readonly deadline?: { readonly limitMs: number; readonly at: number; readonly timer: SavedTimer | undefined };
   readonly attemptedAt?: number;
   readonly delayedUntil?: number;

@@ -4,6 +4,8 @@ import { timeLimitOf, type Ask } from '../model/ask.js';
 import type { Node } from '../model/node.js';
 import type { PlaceholderGang } from '../model/placeholders.js';
 import { setSlot } from '../pending/filing.js';
+import { noteStart } from '../policies/run-times/passing.js';
+import { isSmart } from '../policies/run-times/smart-order.js';
 import type { AskSpec } from '../public/commands.js';
 import type { ReleaseCause } from '../public/events.js';
 import { countState, leaveQueue, settleState, signal } from './application-states.js';
@@ -32,7 +34,10 @@ export function book(ask: Ask, node: Node, recovered: boolean, past: Past = NO_P
   const { gang } = application;
   leavePhase(ask, 'returned');
   const limitMs = grantedTimeLimitMs === undefined ? timeLimitOf(ask) : (grantedTimeLimitMs ?? 0);
-  if (limitMs > 0) setDeadline(ask, limitMs, Math.min(startedAt ?? Infinity, application.world.clock.now) + limitMs);
+  ask.startedAt = Math.min(startedAt ?? Infinity, application.world.clock.now);
+  if (limitMs > 0) setDeadline(ask, limitMs, ask.startedAt + limitMs);
+  if (recovered) ask.hasRunBefore = true;
+  else if (isSmart(application)) noteStart(ask);
   enterAllocated(ask, node, recovered);
   application.firstAskedInRound = -1;
   if (!ask.isPlaceholder) {
@@ -112,6 +117,7 @@ export function returnToPending(allocation: Ask, delayMs: number): void {
   leavePhase(allocation, allocation.evicting ?? 'returned');
   allocation.delayedUntil = delayMs > 0 ? application.world.clock.now + delayMs : undefined;
   allocation.isReportedOutstanding = false;
+  allocation.hasRunBefore = true;
   enterPending(allocation);
   settleState(application, { real: false, placeholder: allocation.isPlaceholder });
 }

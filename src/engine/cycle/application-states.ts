@@ -6,6 +6,7 @@ import { leaveBudgets, track } from '../model/budget.js';
 import type { Queue } from '../model/queue.js';
 import { refileAll, refreshSchedulingKey, setSlot } from '../pending/filing.js';
 import { FairShare } from '../policies/fair-share/fair-share.js';
+import { isSmart, SmartOrder } from '../policies/run-times/smart-order.js';
 import type { ApplicationState } from '../public/views.js';
 import { evictPlaceholders } from './eviction.js';
 import { sweepSoon } from './queue-sweep.js';
@@ -81,6 +82,7 @@ export function leaveQueue(application: Application): void {
   setSlot(application, 'hasUserSlot', false);
   leaveBudgets(application);
   partition.stateOf(FairShare).leave(application);
+  if (isSmart(application)) partition.stateOf(SmartOrder).forget(application);
   record.timer?.cancel();
   application.gang?.timer?.cancel();
   application.backoff?.cancel();

@@ -5,6 +5,8 @@ import type { Node } from '../model/node.js';
 import { stopTiming } from '../pending/classes.js';
 import { countPriority, followDepth, noteUsageChange, refile, unfile, wakeClassesOf } from '../pending/filing.js';
 import { dropTopJob } from '../policies/backfill/top-jobs.js';
+import { learnFrom } from '../policies/run-times/run-times.js';
+import { SmartOrder } from '../policies/run-times/smart-order.js';
 import type { ReleaseCause } from '../public/events.js';
 import { leaveGang, noteAllocated, noteLeaving, notePending } from './gangs.js';
 import { clearIfWithinMax } from './quota-preemption.js';
@@ -125,6 +127,7 @@ function leaveAllocated(ask: Ask, cause: ReleaseCause): void {
   const { application } = ask;
   const { clock, events } = application.world;
   const node = ask.node?.id ?? '';
+  if (learnFrom(ask, cause)) application.partition.stateOf(SmartOrder).review(application.record.user);
   ask.phase = 'none';
   unlinkSwap(ask);
   vacate(ask);

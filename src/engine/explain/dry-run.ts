@@ -13,6 +13,7 @@ import { DEFAULT_PARTITION, reject, type World } from '../model/world.js';
 import { place, type Applicant } from '../policies/admission/placement-rules.js';
 import { keyOf } from '../policies/fair-share/account.js';
 import { FairShare } from '../policies/fair-share/fair-share.js';
+import { isSmart, SmartOrder } from '../policies/run-times/smart-order.js';
 import type { DryRun, TrialApplication, TrialAsk } from '../public/explanation.js';
 import { explainKinds } from './explanation.js';
 
@@ -49,6 +50,7 @@ export function dryRun(world: World, trial: TrialApplication, { count: given, ..
   }
   world.arrivals = arrivals;
   application.priorities.add(first.priority, 1);
+  if (isSmart(application)) application.precedence = partition.stateOf(SmartOrder).precedenceWith(first, count);
 
   const explanation = explainKinds(application, [{ first, count }]);
   const isBlocked = explanation.waiting.some(({ obstacles }) => obstacles.length > 0);

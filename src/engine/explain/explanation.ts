@@ -13,6 +13,7 @@ import { compareApplications, rankOf } from '../pending/order.js';
 import { childrenInOrder } from '../pending/pending-queue.js';
 import { FairShare } from '../policies/fair-share/fair-share.js';
 import { yieldingsOf } from '../policies/fair-share/views.js';
+import { smartPlaceOf } from '../policies/run-times/passing.js';
 import type {
   Explanation,
   GangProgress,
@@ -53,7 +54,9 @@ export function explainKinds(application: Application, kinds: readonly AskKind[]
   if (kinds.length === 0) return { ...facts, ...NOTHING_WAITS };
   const evidence = new Evidence(new HolderSearch(world));
   const waiting = kinds.map((kind) => explainKind(kind, evidence));
-  return { ...facts, ahead: placeInLine(application), gang: progressOf(application), waiting, otherAsks: 0 };
+  const smart = smartPlaceOf(application, Math.min(...waiting.map(({ since }) => since)));
+  const ahead = { ...placeInLine(application), ...(smart && { smart }) };
+  return { ...facts, ahead, gang: progressOf(application), waiting, otherAsks: 0 };
 }
 
 function explainKind({ first, count }: AskKind, evidence: Evidence): WaitingAsks {

@@ -88,6 +88,10 @@ export class Ask implements PendingEntry, Alarm {
   indexOnNode = 0;
   indexInLeaf = 0;
   allocatedAt = 0;
+  /** Earlier than `allocatedAt` if it was running before the engine heard of it. */
+  startedAt = 0;
+  /** It was recovered, or has waited again after a start, so the engine does not see its whole run. */
+  hasRunBefore = false;
   deadline: Deadline | undefined = undefined;
   /** When the placeholder whose place it took was created. */
   replacedPlaceholderAt: number | undefined = undefined;

@@ -2,6 +2,7 @@
 import type { Amounts, Resources } from '../../resources/quantity.js';
 import type { ApplicationSpec, AskRef, AskSpec, Rejection } from './commands.js';
 import type { LimitRef, PreemptionFailure, WaitReason } from './reasons.js';
+import type { SmartPlace } from './run-times.js';
 import type { Yielding } from './shares.js';
 import type { ApplicationState } from './views.js';
 
@@ -160,6 +161,8 @@ export interface PlaceInLine {
   readonly queues: readonly string[];
   /** Where fair share puts others first, from the top of the tree down. Absent if nowhere. */
   readonly yields?: readonly Yielding[];
+  /** Only in a queue with `allot.backfill: smart`. */
+  readonly smart?: SmartPlace;
 }
 
 export interface GangProgress {

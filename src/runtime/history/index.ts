@@ -12,8 +12,8 @@ import type { Runtime } from '../runtime.js';
 import { causeOfFailure } from '../storage-failures.js';
 import { TaskThread } from '../task-thread.js';
 import { Journal } from './journal.js';
+import { Restorer } from './restorer.js';
 import { Scribe, type HistoryStatus, type Recount } from './scribe.js';
-import { ShareRestorer } from './share-restorer.js';
 import type { Tasks } from './worker-main.js';
 
 export type { HistoryStatus, Journal, Recount };
@@ -44,7 +44,7 @@ export class History {
   readonly #write: Perform;
   readonly #read: Perform;
   readonly #scribe: Scribe;
-  readonly #shares: ShareRestorer;
+  readonly #restorer: Restorer;
   readonly #waiting = { reads: 0, writes: 0 };
   #pruning: NodeJS.Timeout | undefined;
   /** Why the check could not open it. */
@@ -61,7 +61,7 @@ export class History {
     this.#read = this.#onThread(location);
     this.#scribe = new Scribe(this.#write, spool, runtime.settings.history.bufferSize, logger);
     this.journal = new Journal(runtime, this.#scribe.buffer);
-    this.#shares = new ShareRestorer(this, runtime, logger);
+    this.#restorer = new Restorer(this, runtime, logger);
     runtime.onSettings(({ history }) => (this.#scribe.buffer.capacity = history.bufferSize));
     this.#keepMetrics();
   }
@@ -104,8 +104,8 @@ export class History {
   }
 
   /** Await it just before the runtime starts, so that the first decisions know the past. It never takes long. */
-  restoreShares(): Promise<void> {
-    return this.#shares.beforeScheduling();
+  restorePast(): Promise<void> {
+    return this.#restorer.beforeScheduling();
   }
 
   /** Call it once this server leads, and its back end has restored all that it knows. */
@@ -116,7 +116,7 @@ export class History {
       await pace();
       await this.journal.recountCluster();
     });
-    this.#shares.follow();
+    this.#restorer.follow();
     this.#pruneIn(EXPIRE_EVERY_MS);
   }
 

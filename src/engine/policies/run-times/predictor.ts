@@ -1,9 +1,9 @@
 // Predicts how long a task will run, from how long the same user's latest jobs ran.
 import type { Resources } from '../../../resources/quantity.js';
+import { RUNS_PER_USER, type PastRun, type TaskKind } from '../../public/run-times.js';
 
-/** docs/limits.md states these. Past the second, the users who have finished nothing for longest are forgotten. */
-export const RUNS_PER_USER = 32;
-export const MOST_USERS = 5000;
+/** Past this, the users who have finished nothing for longest are forgotten. docs/limits.md states it. */
+export const MOST_USERS = 2000;
 
 /** The whole site's habits are a moving mean over about this many jobs. */
 const SITE_RUNS = 64;
@@ -11,16 +11,6 @@ const SITE_RUNS = 64;
 const WEIGHT_OF_GUESS = 2;
 /** A task that ends adds to the record of its job, if that is among this many of the user's latest. */
 const OPEN_RUNS = 8;
-
-/** What is known of a task before it runs. Tasks that agree in all of it tend to run about as long. */
-export interface TaskKind {
-  readonly user: string;
-  /** Zero is none. */
-  readonly timeLimitMs: number;
-  readonly resources: Resources;
-  /** One for a task that is not in a whole gang. */
-  readonly gangSize: number;
-}
 
 /** The finished tasks of one kind in one job. A gang or an array thus counts once, however large it is. */
 export interface Run extends TaskKind {
@@ -64,7 +54,7 @@ export class RunTimePredictor {
     const runs = this.#runs.get(kind.user) ?? [];
     for (let at = runs.length - 1; at >= 0 && at >= runs.length - OPEN_RUNS; at--) {
       const run = runs[at] as Run;
-      if (run.job !== job || likeness(run, kind) < SAME_SIZE) continue;
+      if (run.job !== job || !isSameKind(run, kind)) continue;
       run.tasks++;
       run.totalMs += ranMs;
       return false;
@@ -75,7 +65,7 @@ export class RunTimePredictor {
   }
 
   /** Puts runs from before the first that was learnt, the oldest first, in place of any that were restored before. */
-  restore(past: Iterable<TaskKind & { readonly ranMs: number }>): void {
+  restore(past: readonly PastRun[]): void {
     const seen = [...this.#runs.values()].flat().filter(({ job }) => job !== undefined);
     this.#runs.clear();
     this.#partOfLimit.count = this.#partOfLimit.value = this.#runTime.count = this.#runTime.value = 0;
@@ -113,9 +103,8 @@ export class RunTimePredictor {
     return Math.min(limitMs, Math.max(ranMs + 1, fromLog(guess)));
   }
 
-  /** All that is needed to predict for these users. */
-  save(users: Iterable<string>): SavedRunTimes {
-    const runs = [...users].flatMap((user) => this.#runs.get(user)?.map((run) => ({ ...run })) ?? []);
+  save(): SavedRunTimes {
+    const runs = [...this.#runs.values()].flat().map((run) => ({ ...run }));
     return { runs, partOfLimit: { ...this.#partOfLimit }, runTime: { ...this.#runTime } };
   }
 
@@ -142,6 +131,10 @@ export class RunTimePredictor {
 
 /** How much two tasks of one user have in common. Each level includes those below it. */
 const [SAME_USER, SAME_LIMIT, SAME_SIZE] = [0, 1, 2];
+
+export function isSameKind(a: TaskKind, b: TaskKind): boolean {
+  return likeness(a, b) === SAME_SIZE;
+}
 
 function likeness(a: TaskKind, b: TaskKind): number {
   if (a.timeLimitMs !== b.timeLimitMs) return SAME_USER;
