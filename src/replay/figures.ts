@@ -50,7 +50,8 @@ function figuresOf(fates: readonly Fate[], capacity: Sums): Figures {
   const slowdowns = ran.map(({ waitedMs, ranMs }) =>
     Math.max(1, (waitedMs + ranMs) / Math.max(ranMs, SHORTEST_RUN_MS)),
   );
-  const coreSeconds = (used.get('vcore') ?? 0) / 1e6;
+  // Each job is converted first, as the sum of a large machine's millicore-milliseconds is too large to be exact.
+  const coreSeconds = sumOf(fates.map((fate) => (fate.used.get('vcore') ?? 0) / 1e6));
   const { meanWaitSeconds, p95WaitSeconds, maxWaitSeconds, preemptions } = experienceOf(sorted, counted);
   return {
     jobs: ran.length,

@@ -9,6 +9,8 @@ export const REPLAY_LIMITS = {
   jobs: 2_000_000,
   tasksPerJob: 200_000,
   nodes: 200_000,
+  /** Of the machine, or of one job, in an SWF log. */
+  processors: 1_000_000_000,
   /** Of a period of history, in which each has a length of its own. */
   recordedTasks: 2_000_000,
 } as const;

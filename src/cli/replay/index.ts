@@ -51,7 +51,7 @@ export async function replay(file: string | undefined, options: ReplayOptions, c
     if (source.jobs.length === 0) {
       throw new Failure([`There is no job to replay in ${title}`, ...source.skipped.map(tallyLine)].join('\n'));
     }
-    const nodes = cluster?.nodes ?? source.nodes;
+    const nodes = cluster ? (source.adaptNodes?.(cluster.nodes) ?? cluster.nodes) : source.nodes;
     if (nodes === undefined || nodes.length === 0) {
       throw new Failure(`No nodes are known for ${title}; give them, as in --nodes 10:vcore=32,memory=128Gi`);
     }

@@ -1,11 +1,13 @@
-// Reads the Standard Workload Format of the Parallel Workloads Archive.
-import { REPLAY_LIMITS, type Job } from '../../replay/workload.js';
-import { alikeNodes } from './nodes.js';
+// Reads the Standard Workload Format of the Parallel Workloads Archive. Its jobs ask for a number of processors and do
+// not care which, so the machine is one node and a job is one task, and a large job costs no more than a small one.
+import { REPLAY_LIMITS, type Job, type NodeChange } from '../../replay/workload.js';
 import { BadRow, linesOf } from './rows.js';
 import { LONGEST_DAYS, named, TraceRows, UNKNOWN_USER, type Source } from './trace.js';
 
 const COLUMNS = 18;
-const ONE_CORE = { vcore: 1000 };
+const CORE = 1000;
+/** A job of several processors is still a whole gang, which gets a planned start even where backfill is off. */
+const WHOLE_GANG = { name: 'gang', size: 1 };
 const LINES_LOOKED_AT = 1000;
 /** The end of the year 9999. */
 const LATEST_SECOND = 253_402_300_799;
@@ -31,8 +33,17 @@ export function readSwf(path: string, text: string): Source {
     if (content) rows.add(number, () => jobOf(content.split(/\s+/), startsAt));
   }
   const processors = stated('MaxProcs') || stated('MaxNodes');
-  const isUsable = processors > 0 && processors <= REPLAY_LIMITS.nodes;
-  return rows.toSource(isUsable ? alikeNodes('node', processors, { capacity: ONE_CORE }) : undefined, []);
+  const isUsable = processors > 0 && processors <= REPLAY_LIMITS.processors;
+  return { ...rows.toSource(isUsable ? machineOf(processors) : undefined, []), adaptNodes: poolOf };
+}
+
+function machineOf(processors: number): NodeChange[] {
+  return [{ at: -Infinity, id: 'machine', state: { capacity: { vcore: processors * CORE } } }];
+}
+
+/** A job fits these nodes exactly when it fits the sum of their whole cores. */
+function poolOf(nodes: readonly NodeChange[]): NodeChange[] {
+  return machineOf(nodes.reduce((sum, { state }) => sum + Math.floor((state?.capacity.vcore ?? 0) / CORE), 0));
 }
 
 function jobOf(fields: readonly string[], startsAt: number): Job {
@@ -53,12 +64,12 @@ function jobOf(fields: readonly string[], startsAt: number): Job {
   if (ran === undefined) throw new BadRow('its run time (column 4) is unknown, as for a job that never started');
   if (ran > LONGEST_DAYS * 86_400) throw new BadRow(`its run time (column 4) is over ${LONGEST_DAYS} days`);
   if (!size) throw new BadRow('it has no processors (columns 5 and 8)');
-  if (!Number.isInteger(size) || size > REPLAY_LIMITS.tasksPerJob) {
-    throw new BadRow(`its processors are not a whole number up to ${REPLAY_LIMITS.tasksPerJob}`, String(size));
+  if (!Number.isInteger(size) || size > REPLAY_LIMITS.processors) {
+    throw new BadRow(`its processors are not a whole number up to ${REPLAY_LIMITS.processors}`, String(size));
   }
   const arrivesAt = Math.round((startsAt + submitted) * 1000);
   const limit = Math.max(Math.min(column(9) ?? 0, LONGEST_DAYS * 86_400), ran);
-  const gang = size > 1 ? { name: 'gang', size } : undefined;
+  const gang = size > 1 ? WHOLE_GANG : undefined;
   const group = nameIn(13, 'group');
   return {
     application: {
@@ -71,8 +82,8 @@ function jobOf(fields: readonly string[], startsAt: number): Job {
     arrivesAt,
     tasks: [
       {
-        count: size,
-        terms: { resources: ONE_CORE, timeLimitMs: Math.max(1, Math.round(limit * 1000)), gang },
+        count: 1,
+        terms: { resources: { vcore: size * CORE }, timeLimitMs: Math.max(1, Math.round(limit * 1000)), gang },
         runsMs: [Math.round(ran * 1000)],
       },
     ],

@@ -8,8 +8,12 @@ import { BadRow } from './rows.js';
 export const LONGEST_DAYS = 3650;
 export const UNKNOWN_USER = 'nobody';
 
-/** Without nodes if the file does not say what its jobs ran on. */
-export type Source = Omit<Workload, 'nodes'> & { readonly nodes: readonly NodeChange[] | undefined };
+export interface Source extends Omit<Workload, 'nodes'> {
+  /** Undefined if the file does not say what its jobs ran on. */
+  readonly nodes: readonly NodeChange[] | undefined;
+  /** Turns the nodes that the user gives into those that its jobs are written for. */
+  readonly adaptNodes?: (nodes: readonly NodeChange[]) => readonly NodeChange[];
+}
 
 export class TraceRows {
   readonly #path: string;
