@@ -42,8 +42,7 @@ export class Admissions {
 
   /** Where the job goes. It is in the engine afterwards only if `refusal` is undefined. */
   submit(job: Job): { readonly queue: string | undefined; readonly refusal: string | undefined } {
-    const spec = this.#specOf(job);
-    const placed = this.#engine.preview(spec);
+    const { spec, placed } = this.#place(job);
     if (!placed.ok) return { queue: undefined, refusal: placed.message.replace(STAND_IN_RULE, '') };
     if (spec.tags?.[STAND_IN_TAG] === placed.queue) this.#standInJobs++;
     else if (spec.queue && !isQueueAsAsked(placed.queue, spec.queue)) this.#movedJobs++;
@@ -59,17 +58,21 @@ export class Admissions {
 
   /** For a job that the engine has let go of, as it does after 30 s with no task. */
   submitAgain(job: Job): Admission {
-    return this.#engine.submit({ ...this.#specOf(job), gang: undefined });
+    return this.#engine.submit({ ...this.#place(job).spec, gang: undefined });
   }
 
-  #specOf({ application }: Job): ApplicationSpec {
+  #place({ application }: Job): { spec: ApplicationSpec; placed: Admission } {
     const engine = this.#engine;
-    const spec = { ...application, partition: partitionFor(engine, application.partition) };
-    if (this.#opened === undefined || engine.preview(spec).ok) return spec;
+    const partition = partitionFor(engine, application.partition);
+    const spec = partition === (application.partition ?? 'default') ? application : { ...application, partition };
+    const placed = engine.preview(spec);
+    if (placed.ok || this.#opened === undefined) return { spec, placed };
     const named = fullQueuePath(spec.queue ?? '');
     // A leaf that is there and closed to this user is the configuration's own answer.
     const isClosed = engine.queue(named, spec.partition)?.isLeaf && !engine.preview(withStandIn(spec, named)).ok;
-    return isClosed ? spec : withStandIn(spec, this.#opened.standIn);
+    if (isClosed) return { spec, placed };
+    const other = withStandIn(spec, this.#opened.standIn);
+    return { spec: other, placed: engine.preview(other) };
   }
 
   #verdictOn(spec: ApplicationSpec, queue: string, { resources, gang }: Terms): Admission {

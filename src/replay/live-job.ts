@@ -53,6 +53,7 @@ export class LiveJob {
   readonly dependents: LiveJob[] = [];
   readonly #stage: Stage;
   readonly #id: string;
+  /** A task's key is its index here. */
   readonly #tasks: Task[] = [];
   #unfinished = 0;
   #waiting = 0;
@@ -125,30 +126,39 @@ export class LiveJob {
 
   #wantTasksAfter(event: 'arrival' | 'start'): void {
     const { engine, timers } = this.#stage;
-    for (const task of this.#tasks) {
-      const { after = 'arrival', ms = 0 } = task.kind.delay ?? {};
+    let end = 0;
+    for (const kind of this.job.tasks) {
+      const first = end;
+      end += kind.count;
+      const { after = 'arrival', ms = 0 } = kind.delay ?? {};
       if (after !== event) continue;
-      if (ms > 0) timers.set(engine.now + ms, LiveJob.#want, task);
-      else LiveJob.#want(task);
+      const alike = this.#tasks.slice(first, end);
+      if (ms > 0) timers.set(engine.now + ms, (tasks) => this.#want(tasks), alike);
+      else this.#want(alike);
     }
   }
 
-  static readonly #want = (task: Task): void => {
-    const { job, kind } = task;
-    if (task.state !== 'unasked') return;
-    const { now } = job.#stage.engine;
-    task.createdAt = kind.delay === undefined ? (job.job.application.submittedAt ?? now) : now;
-    job.#enter(task, 'waiting');
-    if (job.#awaitedPlaceholders > 0 && !kind.terms.placeholder) job.#heldBack.push(task);
-    else job.#ask(task);
-  };
+  #want(alike: readonly Task[]): void {
+    const [first] = alike;
+    if (first?.state !== 'unasked') return;
+    const { delay, terms, running } = first.kind;
+    const { now } = this.#stage.engine;
+    for (const task of alike) {
+      task.createdAt = delay === undefined ? (this.job.application.submittedAt ?? now) : now;
+      this.#enter(task, 'waiting');
+    }
+    if (this.#awaitedPlaceholders > 0 && !terms.placeholder) for (const task of alike) this.#heldBack.push(task);
+    else if (running === undefined && terms.taskGroup === undefined) this.#ask(first, alike.length);
+    else for (const task of alike) this.#ask(task);
+  }
 
   static readonly #endAttempt = (task: Task): void => {
     if (++task.attempt < task.kind.runsMs.length) task.job.#requeue(task);
     else task.job.#finish(task);
   };
 
-  #ask(task: Task): void {
+  /** With a count, it asks for the tasks that follow this one too, as an array. */
+  #ask(task: Task, count = 1): void {
     if (task.state !== 'waiting') return;
     const { engine, cluster, admissions } = this.#stage;
     const { terms, running } = task.kind;
@@ -163,7 +173,9 @@ export class LiveJob {
     // Field by field, since a spread here is a twentieth of a whole replay.
     const spec = {
       application: this.#id,
-      key: task.key,
+      key: count > 1 ? '' : task.key,
+      count: count > 1 ? count : undefined,
+      firstIndex: Number(task.key),
       createdAt: task.createdAt,
       resources: terms.resources,
       priority: terms.priority,

@@ -17,7 +17,16 @@ export const REPLAY_LIMITS = {
 
 export type Terms = Omit<
   AskSpec,
-  'application' | 'key' | 'createdAt' | 'node' | 'startedAt' | 'grantedTimeLimitMs' | 'constraint' | 'tags'
+  | 'application'
+  | 'key'
+  | 'count'
+  | 'firstIndex'
+  | 'createdAt'
+  | 'node'
+  | 'startedAt'
+  | 'grantedTimeLimitMs'
+  | 'constraint'
+  | 'tags'
 >;
 
 /** Alike tasks of one job. */

@@ -63,6 +63,41 @@ test.each([1, 2, 3])('a random log starts each job when EASY backfilling would (
   });
 });
 
+test('a log of a machine that is a million times larger gives the same starts, and exact core-seconds', () => {
+  const jobs = Array.from({ length: 300 }, (_, at) => [
+    at + 1,
+    40_000 * at,
+    99_991 + 7 * at,
+    1 + ((at * at) % 13),
+    2e5,
+  ]);
+  const large = jobs.map(([id, at, ran, size, limit]) => [id, at, ran, size * 999_983, limit]);
+  const outcome = replayUnder(DEFAULT_QUEUES, swf(16 * 999_983, large));
+  expect(startsOf(outcome)).toEqual(easyStarts(16, jobs));
+  expect(outcome.report.coreSeconds).toBe(large.reduce((sum, [, , ran, size]) => sum + ran * size, 0));
+});
+
+test("a log's jobs spread over the whole cores of the nodes that are given", async () => {
+  const log = swf(1, [
+    [1, 0, 100, 9, 100],
+    [2, 0, 100, 2, 100],
+    [3, 0, 100, 11, 100],
+  ]);
+  const { nodes } = await readNodes([
+    { count: 2, capacity: { vcore: 4000, memory: 2 ** 30 } },
+    { count: 2, capacity: { vcore: 1500 } },
+  ]);
+  const outcome = replayUnder(DEFAULT_QUEUES, { ...log, nodes: log.adaptNodes(nodes) });
+  expect(startsOf(outcome)).toEqual({ 1: 0, 2: 100 });
+  expect(outcome.report.neverRanReasons).toMatchObject([{ examples: ['3'] }]);
+});
+
+test('without backfill, small jobs of a log do not keep passing a large one', () => {
+  const small = Array.from({ length: 20 }, (_, at) => [at + 3, 50 * (at + 1), 100, 1, 100]);
+  const log = swf(4, [[1, 0, 100, 1, 100], [2, 1, 10, 4, 10], ...small]);
+  expect(startsOf(replayUnder(queues('{ name: default }'), log))[2]).toBe(100);
+});
+
 test('the figures are those worked out by hand', () => {
   const jobs = [
     [1, 0, 100, 3, 100],

@@ -80,6 +80,17 @@ describe('batches', () => {
 });
 
 describe('records', () => {
+  test('each task of an array has its own, up to the thousandth', async () => {
+    const site = await siteWithNode();
+    await site.submit('job');
+    const records = await recordsOf(site, async () => {
+      await site.ask('job', '', { gpu: 1 }, { count: 100_000 });
+      await site.must((engine) => engine.release('job'));
+    });
+    const ofTasks = records.filter(({ objectID, referenceID }) => objectID === 'job' && /^\d+$/.test(referenceID));
+    expect(references(ofTasks)).toEqual([...numbered(0, 1000), ...numbered(0, 1000)]);
+  });
+
   test('what holds an application or an ask back is told once, and so is its end', async () => {
     const site = await openSite({ config: queuesYaml('{name: a, maxapplications: 1, resources: {max: {slots: 2}}}') });
     await site.addNode('node', { slots: 10 });

@@ -69,7 +69,7 @@ export class Cluster {
       const identity = { application: id, origin: 'demo', continues: false, request: { queue: plan.queue } };
       job.entry = this.#journal.open({ ...identity, name, user, groups, queue, tags: {}, priority, submittedAt });
       this.#journal.announce(id, job.entry);
-      for (const { index } of job.tasks) engine.ask({ ...ask, application: id, key: String(index) });
+      engine.ask({ ...ask, application: id, key: '', count: plan.tasks });
       if (plan.patienceMs !== undefined) {
         this.#timers.at(submittedAt + plan.patienceMs, () => job.startedAt ?? this.cancel(job));
       }
@@ -78,7 +78,12 @@ export class Cluster {
   }
 
   cancel(job: Job): void {
-    for (const task of job.tasks) if (isLive(task.state)) this.#endTask(job, task, 'cancelled', TERMINATED);
+    if (!isLive(job.state)) return;
+    for (const task of job.tasks) {
+      if (task.state === 'running') this.#endAttempt(job, task, 'cancelled', TERMINATED);
+      if (isLive(task.state)) job.move(task, 'cancelled');
+    }
+    this.#end(job);
   }
 
   readonly recount: Recount = async (_since, pace) => {

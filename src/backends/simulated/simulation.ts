@@ -82,6 +82,7 @@ export class Simulation {
         return refusalOf(step.id, engine.removeApplication(step.id));
       case 'ask': {
         const startedAt = step.ranForMs === undefined ? step.ask.startedAt : engine.now - step.ranForMs;
+        if (step.count !== undefined && this.askAsArray(step.ask, step.count)) return [];
         return forEachName(step.ask.key, step.count, (key) => this.ask({ ...step.ask, key, startedAt }));
       }
       case 'release':
@@ -106,6 +107,13 @@ export class Simulation {
     if (added.ok || added.code !== 'duplicate-id') return added;
     if (node.attributes !== undefined) this.engine.setNodeAttributes(node.id, node.attributes);
     return this.engine.resizeNode(node.id, node.capacity);
+  }
+
+  /** The engine refuses an array that has a node or a known key, for instance. Each ask then gets its own answer. */
+  private askAsArray(spec: AskSpec, count: number): boolean {
+    const { ok } = this.engine.ask({ ...spec, key: `${spec.key}-`, count });
+    if (ok) this.asksMade += count;
+    return ok;
   }
 
   private ask(spec: AskSpec): Outcome {

@@ -4,7 +4,7 @@ import { formatResources, type Amounts, type Resources } from '../../resources/q
 import type { DiagnosticRecord } from '../recorder.js';
 import { DIAGNOSTIC_LEVELS, type DiagnosticLevel } from '../settings.js';
 import { describePreemptionFailure, describeReason, UNNAMED_JOB } from '../wording/index.js';
-import { amountsOf, spanOf } from '../wording/units.js';
+import { amountsOf, numberOf, spanOf } from '../wording/units.js';
 import { applicationOf, nodeOf, queueOf, rankOf, requestOf, userOf, type Happening } from './happening.js';
 
 /** A record as people and clients read it. */
@@ -61,6 +61,8 @@ const STATES_LEFT_IN: Partial<Record<ApplicationState, string>> = {
   Rejected: ', rejected',
 };
 
+const forTasks = ({ count }: { count: number }): string => (count > 1 ? ` for each of ${numberOf(count)} tasks` : '');
+
 const WORDS: { [Kind in Happening['kind']]: (event: Happening & { kind: Kind }) => string } = {
   notice: ({ message }) => message,
   'application-submitted': ({ application }) => `Submitted by ${application.user}`,
@@ -69,8 +71,8 @@ const WORDS: { [Kind in Happening['kind']]: (event: Happening & { kind: Kind }) 
     `Left ${application.queue ?? 'the scheduler'}${STATES_LEFT_IN[state] ?? ''}`,
   'application-state': ({ state, previous, message }) =>
     `${state}, after ${previous}${message === undefined ? '' : `: ${message}`}`,
-  'ask-added': ({ resources }) => `Asks for ${amounts(resources)}`,
-  'ask-withdrawn': () => 'No longer asks',
+  'ask-added': (event) => `Asks for ${amounts(event.resources)}${forTasks(event)}`,
+  'ask-withdrawn': (event) => `No longer asks${forTasks(event)}`,
   'ask-timed-out': () => 'Dropped, because its gang timed out',
   'ask-resized': ({ previous, resources }) => `Resized from ${amounts(previous)} to ${amounts(resources)}`,
   'ask-rejected': ({ message }) => `Refused: ${message}`,

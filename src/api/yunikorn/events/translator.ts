@@ -1,5 +1,5 @@
 // Turns the engine's events into YuniKorn's records, in YuniKorn's order. It runs for every event, so it only stores.
-import type { EngineEvent } from '../../../engine/index.js';
+import { keysOf, type EngineEvent } from '../../../engine/index.js';
 import type { Amounts } from '../../../resources/quantity.js';
 import type { EngineReader } from '../context.js';
 import type { ApplicationNames } from '../state/names.js';
@@ -9,6 +9,15 @@ import { LimitEvents } from './limits.js';
 import type { Change } from './record.js';
 import type { RequestEvents } from './requests.js';
 import type { EventRing } from './ring.js';
+
+/** YuniKorn has a record for each ask. All those of a large array would push every other record out of the ring. */
+const MOST_TASKS_RECORDED = 1000;
+
+function tasksOf<Event extends { readonly key: string; readonly count: number }>(event: Event): Event[] {
+  if (event.count === 1) return [event];
+  const keys = keysOf({ key: event.key, count: Math.min(event.count, MOST_TASKS_RECORDED) });
+  return keys.map((key) => ({ ...event, key, count: 1 }));
+}
 
 export class Translator {
   readonly #engine: EngineReader;
@@ -50,14 +59,14 @@ export class Translator {
         this.#released(event);
         break;
       case 'ask-added':
-        ring.add(forms.askAdded, event);
+        for (const task of tasksOf(event)) ring.add(forms.askAdded, task);
         this.#link(event);
         break;
       case 'ask-withdrawn':
-        ring.add(forms.askRemoved, event);
+        for (const task of tasksOf(event)) ring.add(forms.askRemoved, task);
         break;
       case 'ask-timed-out':
-        ring.add(forms.askTimedOut, event);
+        for (const task of tasksOf(event)) ring.add(forms.askTimedOut, task);
         break;
       case 'ask-resized':
         if (event.node === undefined) return;

@@ -108,7 +108,7 @@ export class Dispatcher {
 
   cancel(job: LiveJob, message: string | null): void {
     job.halt('cancelled', message);
-    if (!job.hasEnded) this.#parts.placement.release(job, job.waitingTasks());
+    if (!job.hasEnded) this.#parts.placement.withdrawWaiting(job);
     for (const attempt of job.running.values()) this.#stop(job, attempt, 'cancelled');
     this.#settle(job);
   }
@@ -149,7 +149,7 @@ export class Dispatcher {
     const end = endOf(attempt, result);
     job.endAttempt(attempt, end);
     this.#parts.notices.attemptEnded(job, attempt);
-    if (attempt.is_final || job.isHalted) placement.release(job, [attempt.task]);
+    if (attempt.is_final || job.isHalted) placement.release(job, attempt.task);
     else placement.requeue(job, attempt.task);
     ledger.saveAttempt(job, attempt, () => keeper.forget(runId));
     if (job.isGang) this.#keepGangWhole(job, end.outcome);

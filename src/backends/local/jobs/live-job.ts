@@ -25,6 +25,12 @@ type AttemptStart = Pick<AttemptRow, 'task' | 'run_id' | 'boot_id' | 'gpus' | 's
 /** A start that is late by less is not worth another write to the database. */
 const NEGLIGIBLE_DELAY_MS = 250;
 
+/** Tasks with consecutive numbers. */
+export interface TaskRange {
+  readonly first: number;
+  readonly count: number;
+}
+
 interface Tally {
   attempts: number;
   failures: number;
@@ -44,7 +50,8 @@ export class LiveJob {
   /** Read when the first task starts, since many jobs may wait and an environment is large. */
   command: CommandRow | undefined;
 
-  readonly #isDone: Uint8Array;
+  /** By task: 1 unless it runs or is done. */
+  readonly #waits: Uint8Array;
   /** Of the tasks that have started and are not done. */
   readonly #tallies = new Map<number, Tally>();
   readonly #counts = new Map<JobState, number>();
@@ -68,7 +75,7 @@ export class LiveJob {
     this.queue = row.queue;
     this.#timeLimitMs = row.granted_time_limit_ms;
     this.#failedRounds = earlierRounds(attempts).filter((round) => usesARetry(culpritOf(round)?.outcome)).length;
-    this.#isDone = new Uint8Array(row.task_count);
+    this.#waits = new Uint8Array(row.task_count).fill(1);
     this.#counts.set('waiting', row.task_count);
     for (const attempt of attempts) {
       this.#noteStart(attempt);
@@ -110,9 +117,14 @@ export class LiveJob {
     return this.#halt?.outcome ?? this.#culprit()?.outcome ?? 'failed';
   }
 
-  *waitingTasks(): Generator<number> {
-    for (let task = 0; task < this.row.task_count; task++) {
-      if (!this.#isDone[task] && !this.running.has(task)) yield task;
+  /** The tasks that wait, in order. */
+  *waitingRanges(): Generator<TaskRange> {
+    const waits = this.#waits;
+    for (let first = waits.indexOf(1); first >= 0;) {
+      const next = waits.indexOf(0, first);
+      const end = next < 0 ? waits.length : next;
+      yield { first, count: end - first };
+      first = waits.indexOf(1, end);
     }
   }
 
@@ -171,7 +183,7 @@ export class LiveJob {
       Object.assign(attempt, { is_final: 0, returned_at: now });
       this.#tallies.set(attempt.task, { attempts: attempt.number, failures: 0 });
     }
-    this.#isDone.fill(0);
+    this.#waits.fill(1);
     this.#counts.clear();
     this.#counts.set('waiting', this.row.task_count);
     this.#haltIfRefused();
@@ -212,6 +224,7 @@ export class LiveJob {
     const failures = this.#tallies.get(attempt.task)?.failures ?? 0;
     this.#tallies.set(attempt.task, { attempts: attempt.number, failures });
     this.running.set(attempt.task, attempt);
+    this.#waits[attempt.task] = 0;
     this.#move('waiting', stateOfOpenAttempt(attempt));
     this.#startedAt = Math.min(this.#startedAt ?? Infinity, attempt.started_at);
   }
@@ -223,9 +236,9 @@ export class LiveJob {
     this.#move(stateOfOpenAttempt(attempt), attempt.is_final ? outcome : 'waiting');
     const tally = this.#tallies.get(attempt.task);
     if (tally && usesARetry(outcome)) tally.failures++;
+    this.#waits[attempt.task] = attempt.is_final ? 0 : 1;
     if (!attempt.is_final) return;
     this.#tallies.delete(attempt.task);
-    this.#isDone[attempt.task] = 1;
     if (this.isGang) this.#round.push(attempt);
     else if (outcome !== 'succeeded' && attempt.task < (this.#firstUnsuccessful?.task ?? Infinity)) {
       this.#firstUnsuccessful = attempt;

@@ -19,7 +19,7 @@ import { OWN_UID } from '../programs.js';
 import type { AttemptRow } from '../store/schema.js';
 import type { Account } from '../users/accounts.js';
 import { gangOf } from './gang.js';
-import type { LiveJob } from './live-job.js';
+import type { LiveJob, TaskRange } from './live-job.js';
 
 const LATENESS_MS = 10_000;
 const FOREIGN_GPUS_KEY = 'tasks-of-other-servers';
@@ -132,7 +132,7 @@ export class Placement {
       if (!admission.ok) return admission;
       this.#admitted.add(job);
       job.queue = admission.queue;
-      const asked = this.#askForTasks(engine, job, verdict.ok && !job.isHalted ? job.waitingTasks() : []);
+      const asked = this.#askForTasks(engine, job, verdict.ok && !job.isHalted ? job.waitingRanges() : []);
       return verdict.ok ? asked : verdict;
     });
   }
@@ -154,13 +154,19 @@ export class Placement {
 
   /** For a gang whose members have all been released. It keeps its place in line. */
   askAgain(job: LiveJob): void {
-    this.#runtime.use((engine) => this.#askForTasks(engine, job, job.waitingTasks()));
+    this.#runtime.use((engine) => this.#askForTasks(engine, job, job.waitingRanges()));
   }
 
-  release(job: LiveJob, tasks: Iterable<number>): void {
+  release(job: LiveJob, task: number): void {
+    if (this.#admitted.has(job)) this.#runtime.use((engine) => engine.release(job.id, String(task)));
+  }
+
+  /** Its running tasks keep their room. */
+  withdrawWaiting(job: LiveJob): void {
     if (!this.#admitted.has(job)) return;
     this.#runtime.use((engine) => {
-      for (const task of tasks) engine.release(job.id, String(task));
+      for (const { first, count } of job.waitingRanges())
+        for (let task = first; task < first + count; task++) engine.release(job.id, String(task));
     });
   }
 
@@ -207,13 +213,17 @@ export class Placement {
     if (!outcome.ok) throw new Refusal('invalid', `This machine cannot be used: ${outcome.message}`);
   }
 
-  #askForTasks(engine: Engine, job: LiveJob, waiting: Iterable<number>): Outcome {
+  #askForTasks(engine: Engine, job: LiveJob, waiting: Iterable<TaskRange>): Outcome {
     const common = { ...this.#eachTaskOf(job), application: job.id };
     // In the order of their numbers, so that a running task that is requeued finds its old place.
-    const tasks = [...job.running.keys(), ...waiting].sort((a, b) => a - b);
-    for (const task of tasks) {
-      const attempt = job.running.get(task);
-      const outcome = engine.ask({ ...common, key: String(task), ...(attempt && this.#recovered(attempt)) });
+    const running = Array.from(job.running.keys(), (first) => ({ first, count: 1 }));
+    for (const { first, count } of [...running, ...waiting].sort((a, b) => a.first - b.first)) {
+      const attempt = job.running.get(first);
+      const outcome = engine.ask(
+        attempt === undefined
+          ? { ...common, key: '', firstIndex: first, count }
+          : { ...common, key: String(first), ...this.#recovered(attempt) },
+      );
       if (!outcome.ok) return outcome;
     }
     return { ok: true };
