@@ -1,25 +1,16 @@
 // Measures a real local server through the built command: npm run bench:local
-import { execFileSync } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { JobRequest, JobSummary } from '../src/api/native/types.js';
-import { readCredentials } from '../src/backends/local/credentials.js';
+import type { JobSummary } from '../src/api/native/types.js';
 import { cpuSecondsOf, describeMachine, printVerdicts } from './measures.js';
+import { LocalServer } from './local-server.js';
 
-const MAIN = join(import.meta.dirname, '../dist/cli/main.js');
 const ARRAY_TASKS = 1000;
 const SAMPLES = 20;
 const LISTED_JOBS = 1000;
 const IDLE_SECONDS = 30;
 
-const dataDir = mkdtempSync(join(tmpdir(), 'allot-bench-'));
-const env = { ...process.env, ALLOT_HOME: dataDir, ALLOT_TOKEN: '' };
-
-function allot(...args: string[]): string {
-  return execFileSync(process.execPath, [MAIN, ...args], { env, encoding: 'utf8', stdio: 'pipe' }).trim();
-}
+const server = new LocalServer();
 
 function millisecondsOf(action: () => void): number {
   const start = performance.now();
@@ -27,20 +18,9 @@ function millisecondsOf(action: () => void): number {
   return performance.now() - start;
 }
 
-async function api(path: string, job?: JobRequest): Promise<string> {
-  const { url = '', token = '' } = readCredentials(dataDir);
-  const headers = { authorization: `Bearer ${token}`, 'content-type': 'application/json' };
-  const response = await fetch(`${url}/api/v1${path}`, {
-    headers,
-    ...(job && { method: 'POST', body: JSON.stringify(job) }),
-  });
-  if (!response.ok) throw new Error(await response.text());
-  return response.text();
-}
-
 async function runJob(...command: string[]): Promise<string> {
-  const { id } = JSON.parse(await api('/jobs', { command, cwd: '/', env, resources: {} })) as JobSummary;
-  const ended = JSON.parse(await api(`/jobs/${id}/wait`)) as JobSummary;
+  const { id } = await server.json<JobSummary>('/jobs', { command, cwd: '/', env: server.env, resources: {} });
+  const ended = await server.json<JobSummary>(`/jobs/${id}/wait`);
   if (ended.state !== 'succeeded') throw new Error(`job ${id} ended as ${ended.state}`);
   return id;
 }
@@ -48,26 +28,28 @@ async function runJob(...command: string[]): Promise<string> {
 /** From just before the request is sent to the job's own reading of the clock. The first is of a fresh server. */
 async function startDelays(): Promise<number[]> {
   // This loads the benchmark's own HTTP client.
-  await api('/nodes');
+  await server.text('/nodes');
   const delays = [];
   for (let sample = 0; sample < SAMPLES; sample++) {
     await sleep(500);
     const sentAt = Date.now();
     const id = await runJob('date', '+%s%3N');
-    delays.push(Number(await api(`/jobs/${id}/log`)) - sentAt);
+    delays.push(Number(await server.text(`/jobs/${id}/log`)) - sentAt);
   }
   return delays;
 }
 
 /** From typing `submit` to the return of `wait`, which fails unless every task succeeded. */
 function tasksPerSecond(): number {
-  const elapsed = millisecondsOf(() => allot('wait', allot('submit', '--array', String(ARRAY_TASKS), '--', 'true')));
+  const elapsed = millisecondsOf(() =>
+    server.allot('wait', server.allot('submit', '--array', String(ARRAY_TASKS), '--', 'true')),
+  );
   return (ARRAY_TASKS * 1000) / elapsed;
 }
 
 async function listingTimes(): Promise<number[]> {
   for (let count = 0; count < LISTED_JOBS; count++) await runJob('true');
-  return Array.from({ length: SAMPLES }, () => millisecondsOf(() => allot('jobs')));
+  return Array.from({ length: SAMPLES }, () => millisecondsOf(() => server.allot('jobs')));
 }
 
 /** CPU seconds used so far by a process and all below it. */
@@ -92,12 +74,12 @@ function spread(samples: readonly number[]): string {
 }
 
 console.log(describeMachine());
-const pid = /pid (\d+)/.exec(allot('serve', '--detach', '--port', '0'))?.[1] ?? '';
+server.start();
 try {
   const delays = await startDelays();
   const rate = tasksPerSecond();
   const listings = await listingTimes();
-  const idle = await idlePercent(pid);
+  const idle = await idlePercent(String(server.pid));
   const results = [
     [`--array ${ARRAY_TASKS} -- true`, `${rate.toFixed(0)} tasks/s`, '50 or more', rate >= 50],
     ['start on an idle server', spread(delays), 'within 100 ms', Math.max(...delays) <= 100],
@@ -106,6 +88,5 @@ try {
   ] as const;
   printVerdicts(results);
 } finally {
-  allot('stop');
-  rmSync(dataDir, { recursive: true, force: true, maxRetries: 5 });
+  server.remove();
 }

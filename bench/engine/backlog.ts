@@ -1,13 +1,13 @@
 // `backlog-varied` and `backlog-all`: a full cluster behind which jobs of all sizes and time limits wait.
 import { DeadlineQueue, type Timer } from '../../src/engine/structures/deadlines.js';
-import type { Configuration, Decision, Engine, Resources } from '../../src/index.js';
+import type { Decision, Engine, Resources } from '../../src/index.js';
 import { Random } from '../../test/simulation/generator/random.js';
-import { configurationWith, GiB, times, type Cluster } from './cluster.js';
+import { GiB, queuesWith, times, type Cluster } from './cluster.js';
 
 export const BACKLOGS = ['backlog-varied', 'backlog-all'] as const;
 export type BacklogName = (typeof BACKLOGS)[number];
 
-export const NODES = 200;
+const NODES = 200;
 const LEAVES = 20;
 const USERS = 500;
 const MiB = 2 ** 20;
@@ -44,10 +44,10 @@ export function* drawJobs(name: BacklogName): Generator<Job, never> {
   }
 }
 
-export function backlogConfiguration(name: BacklogName): Configuration {
+export function backlogQueues(name: BacklogName, nodes = NODES): string {
   const hasAll = name === 'backlog-all';
-  const guaranteed = { vcore: `${(64 * NODES) / LEAVES}`, memory: `${(256 * GiB * NODES) / LEAVES}` };
-  return configurationWith(
+  const guaranteed = { vcore: `${(64 * nodes) / LEAVES}`, memory: `${(256 * GiB * nodes) / LEAVES}` };
+  return queuesWith(
     times(LEAVES, (index) => ({ name: `leaf-${index}`, ...(hasAll && { resources: { guaranteed } }) })),
     'fair',
     { 'allot.backfill': 'in-order', ...(hasAll && { 'allot.fairshare.halflife': '7d' }) },

@@ -79,13 +79,22 @@ export class Cluster {
   }
 }
 
-export function configurationWith(queues: readonly object[], nodeSort = 'fair', properties = {}): Configuration {
+/** The text of a `queues.yaml`. */
+export function queuesWith(queues: readonly object[], nodeSort = 'fair', properties = {}): string {
   const partition = {
     name: 'default',
     nodesortpolicy: { type: nodeSort },
     queues: [{ name: 'root', submitacl: '*', properties, queues }],
   };
-  const result = parseConfiguration(JSON.stringify({ partitions: [partition] }));
+  return JSON.stringify({ partitions: [partition] });
+}
+
+export function configurationWith(queues: readonly object[], nodeSort = 'fair', properties = {}): Configuration {
+  return configurationOf(queuesWith(queues, nodeSort, properties));
+}
+
+export function configurationOf(text: string): Configuration {
+  const result = parseConfiguration(text);
   if (!result.ok) throw new Error(result.findings.map(({ message }) => message).join('\n'));
   return result.configuration;
 }

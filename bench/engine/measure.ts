@@ -4,8 +4,8 @@
 import { Recorder } from '../../src/diagnostics/recorder.js';
 import { Engine } from '../../src/index.js';
 import { tuneCompiler } from '../../src/runtime/v8-flags.js';
-import { Backlog, backlogConfiguration, BACKLOGS, type BacklogName } from './backlog.js';
-import { Cluster, type Observer } from './cluster.js';
+import { Backlog, backlogQueues, BACKLOGS, type BacklogName } from './backlog.js';
+import { Cluster, configurationOf, type Observer } from './cluster.js';
 import { WORKLOADS, type Workload } from './workloads.js';
 
 export interface Measurement {
@@ -70,7 +70,7 @@ function measureRate(name: string, scale = 1): Measurement {
 }
 
 function measureBacklog(name: BacklogName, waiting = 1000, endings = 3000): BacklogMeasurement {
-  const engine = new Engine(backlogConfiguration(name));
+  const engine = new Engine(configurationOf(backlogQueues(name)));
   const backlog = new Backlog(name, engine, new Cluster(engine, new Diagnostics(engine)));
   backlog.fill(waiting);
   const startsBefore = backlog.starts;

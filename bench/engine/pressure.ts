@@ -1,4 +1,5 @@
-// `npm run bench:pressure`: what preemption costs on a full cluster, and what a blocked backlog costs while nothing changes.
+// `npm run bench:pressure`: what preemption and a waiting gang cost on a full cluster, and what a blocked backlog costs
+// while nothing changes.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Engine, type Resources } from '../../src/index.js';
 import { tuneCompiler } from '../../src/runtime/v8-flags.js';
@@ -61,6 +62,38 @@ function timePreemption({ name, layout, ask, parentMax }: PreemptionCase): void 
   console.log(`preemption, ${name}: ${evictions} victims for ${ASKS} asks in ${seconds.toFixed(2)} s`);
 }
 
+/** Each round submits the gang, lets ten other tasks end and start while it waits, asks why it does, and withdraws it. */
+function timeWaitingGang(size: number): number {
+  const [nodes, rounds] = [2000, 200];
+  const engine = new Engine(configurationWith([{ name: 'a' }], 'fair', { 'allot.backfill': 'in-order' }));
+  const cluster = new Cluster(engine, engine);
+  cluster.addNodes(nodes);
+  // Each node has a core to spare, but not the memory for a member of the gang.
+  const resources = { vcore: 63_000, memory: 255 * GiB };
+  cluster.submitPlanned('running', 'root.a', 'user', nodes, { resources, timeLimitMs: 86_400_000 });
+  cluster.submit('short', 'root.a', 'user', 0, {});
+  cluster.settle();
+  const short = { application: 'short', resources: { vcore: 1000 }, timeLimitMs: 60_000 };
+  const member = { application: 'gang', key: '', resources: PLAIN_ASK, timeLimitMs: 3_600_000 };
+  const startedAt = performance.now();
+  for (let round = 0; round < rounds; round++) {
+    engine.submit({ id: 'gang', queue: 'root.a', user: 'user' });
+    engine.ask({ ...member, count: size, gang: { name: 'all', size } });
+    for (let task = 0; task < 10; task++) {
+      engine.ask({ ...short, key: `${round}-${task}` });
+      cluster.settle();
+      engine.release('short', `${round}-${task}`);
+    }
+    if (engine.why('gang')?.waiting[0]?.count !== size) throw new Error('the gang should wait');
+    engine.removeApplication('gang');
+  }
+  const ms = (performance.now() - startedAt) / rounds;
+  const problems = engine.audit();
+  if (cluster.started.length !== nodes + 10 * rounds || problems.length > 0)
+    throw new Error(`${cluster.started.length} tasks started beside the gang\n${problems.join('\n')}`);
+  return ms;
+}
+
 /** On the real clock. In their first minute the asks grow old enough to reserve, and then to try preemption. */
 async function timeIdling(): Promise<void> {
   const runtime = new Runtime(
@@ -85,6 +118,11 @@ async function timeIdling(): Promise<void> {
 }
 
 tuneCompiler();
-const part = process.argv[2];
-if (part !== 'idle') CASES.forEach(timePreemption);
-if (part !== 'preemption') await timeIdling();
+const isWanted = (part: string): boolean => (process.argv[2] ?? part) === part;
+if (isWanted('preemption')) CASES.forEach(timePreemption);
+if (isWanted('gang')) {
+  // This warms the compiler.
+  timeWaitingGang(100);
+  for (const size of [10, 100_000]) console.log(`a waiting gang of ${size}: ${timeWaitingGang(size).toFixed(2)} ms`);
+}
+if (isWanted('idle')) await timeIdling();
