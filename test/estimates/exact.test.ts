@@ -14,7 +14,7 @@ const USERS = ['ann', 'bo', 'cy'];
 
 function configurationFrom(random: Random) {
   const properties = {
-    'allot.backfill': random.pick(['off', 'in-order', 'shortest-first']),
+    'allot.backfill': random.pick(['off', 'in-order', 'shortest-first', 'smart']),
     'allot.fairshare.halflife': random.maybe(0.5, () => random.pick(['10m', '7d'])),
     'allot.time.max': random.maybe(0.3, () => '20m'),
   };

@@ -34,7 +34,7 @@ export function drawWorld(random: Random, offsets: Random) {
         maxapplications: random.maybe(0.15, () => random.between(1, 4)),
         limits: random.maybe(0.2, () => [{ limit: 'each', users: ['*'], maxresources: { vcore: 4 } }]),
         properties: {
-          'allot.backfill': random.pick(['in-order', 'shortest-first', ...(isOrderly ? [] : ['off'])]),
+          'allot.backfill': random.pick(['in-order', 'shortest-first', ...(isOrderly ? [] : ['off', 'smart'])]),
           'priority.offset': isOrderly ? '0' : offsets.pick(['0', '0', '0', '1', '-1']),
           'allot.time.default': random.pick(['0', '40m']),
           'application.sort.policy': !isOrderly && random.chance(0.2) ? 'fair' : 'fifo',
