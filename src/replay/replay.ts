@@ -41,7 +41,7 @@ export class Replay {
     const now = workload.jobs[0]?.arrivesAt ?? 0;
     const opened = workload.isTrace ? openToTrace(configuration) : undefined;
     const engine = new Engine(opened?.configuration ?? configuration, { now });
-    restorePast(engine, workload.pastUsage ?? []);
+    restorePast(engine, workload);
     const [meter, timers] = [new Meter(now), new DeadlineQueue()];
     const cluster = new Cluster(engine, meter, workload.nodes);
     const admissions = new Admissions(engine, cluster, opened);

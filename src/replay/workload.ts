@@ -1,6 +1,6 @@
 // What a replay is given. Times are milliseconds on the source's clock.
 import type { Configuration } from '../config/index.js';
-import type { ApplicationSpec, AskSpec, NodeSpec, PastUsage } from '../engine/index.js';
+import type { ApplicationSpec, AskSpec, NodeSpec, PastRun, PastUsage } from '../engine/index.js';
 import type { Resources } from '../resources/quantity.js';
 import type { Tally } from './report.js';
 
@@ -75,6 +75,8 @@ export interface Workload {
   readonly isTrace: boolean;
   /** Up to the first arrival, for fair share. */
   readonly pastUsage?: readonly PastUsage[];
+  /** Of jobs that had ended before the first arrival, for predictions. */
+  readonly pastRuns?: readonly PastRun[];
   readonly skipped: readonly Tally[];
   readonly notes: readonly string[];
 }

@@ -76,6 +76,16 @@ describe('the order', () => {
     expect(order.map((id) => placeOf(cluster, id).share)).toEqual([0.25, 0.5, 0.75, 1.5, 2]);
   });
 
+  test('a task that is resized, or asked for again, is counted once', () => {
+    const cluster = full();
+    cluster.job('job', 'a', 2, cpu(4), LIMIT);
+    cluster.ask('job', 'job-0', cpu(2), LIMIT);
+    expect(placeOf(cluster, 'job').share).toBe(0.75);
+    cluster.release('job');
+    cluster.ask('job', 'job-0', cpu(2), LIMIT);
+    expect(placeOf(cluster, 'job').share).toBe(0.25);
+  });
+
   test('priority and fair share outrank it', () => {
     const cluster = full(leaf('smart', { 'allot.fairshare.halflife': '1d' }));
     cluster.engine.restoreShares()!.add({ queue: 'root.a', user: 'bo', halfLifeMs: DAY, used: cpu(4) });

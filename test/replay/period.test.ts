@@ -137,3 +137,22 @@ test('fair share knows who ran before the period', async () => {
   expect(startsOf(replayUnder(text, workload))).toEqual({ again: 0, first: 10 });
   expect(startsOf(replayUnder(text, { ...workload, pastUsage }))).toEqual({ first: 0, again: 10 });
 });
+
+test('smart backfill knows the run times from before the period, and none from after the moment that it decides', async () => {
+  const text = queues('{ name: default }', 'allot.backfill: smart');
+  const limited = { timeLimitMs: 3_600_000, request: { timeLimitMs: 3_600_000 } };
+  const waiting = [
+    job('slow', [task(0, 0, 3000, limited)]),
+    job('quick', [task(0, 3000, 3010, limited)], { user: 'bob' }),
+  ];
+  const past = [
+    job('a', [task(-9000, -9000, -6000, limited)]),
+    job('b', [task(-90, -90, -80, limited)], { user: 'bob' }),
+  ];
+  const startsAfter = async (earlier) => {
+    const { workload } = await record({ runs: [...earlier, ...waiting], nodes: [node('node-1', -9000, 1)] });
+    return startsOf(replayUnder(text, workload));
+  };
+  expect(await startsAfter([])).toEqual({ slow: 0, quick: 3000 });
+  expect(await startsAfter(past)).toEqual({ quick: 0, slow: 10 });
+});

@@ -176,7 +176,7 @@ function recover(running: Ask, node: Node, spec: AskSpec): void {
 /** Changes the size and nothing else, with no check. */
 function resize(known: Ask, size: Size): void {
   const { application, phase, node, reservation } = known;
-  const previous = known.size.resources;
+  const formerSize = known.size;
   const count = (sign: 1 | -1): void => {
     if (phase === 'pending') countPending(known, sign);
     if (phase === 'allocated') countUsage(known, sign);
@@ -189,7 +189,7 @@ function resize(known: Ask, size: Size): void {
   if (node !== undefined) occupy(known, node);
   count(1);
   if (known.gang !== undefined) noteGangChange(known.gang);
-  if (isSmart(application) && phase === 'pending') application.partition.stateOf(SmartOrder).noteAsk(known);
+  if (isSmart(application)) application.partition.stateOf(SmartOrder).noteAsk(known, formerSize);
   noteLayoutChange(application.partition);
   refile(known);
   noteUsageChange(application);
@@ -198,7 +198,7 @@ function resize(known: Ask, size: Size): void {
   application.world.events.push({
     kind: 'ask-resized',
     ...about(known),
-    previous,
+    previous: formerSize.resources,
     node: phase === 'allocated' ? node?.id : undefined,
   });
 }

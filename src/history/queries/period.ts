@@ -1,8 +1,10 @@
 // All that a replay needs of a period, in pages. A page is JSON text, so the scheduling thread only passes it on.
 import { sql } from 'kysely';
+import type { PastRun } from '../../engine/index.js';
 import { HistoryError } from '../model.js';
 import type { Store } from '../store/open.js';
 import type { AllocationRow, ConfigurationRow, NodeRow, RunRow } from '../store/schema.js';
+import { findPastRuns } from './run-times.js';
 
 const RUNS_PER_PAGE = 2000;
 const ALLOCATIONS_PER_PAGE = 20_000;
@@ -43,6 +45,8 @@ export interface PeriodSetting {
   /** Up to the present, since the jobs may outlast the period. Both are in order of time. */
   readonly nodes: readonly NodeRow[];
   readonly configurations: readonly ConfigurationRow[];
+  /** Of the jobs that had ended before the period. */
+  readonly pastRuns: readonly PastRun[];
 }
 
 export interface PeriodPage {
@@ -118,5 +122,5 @@ async function settingOf(store: Store, query: PeriodQuery): Promise<PeriodSettin
     .execute();
   const state = await db.selectFrom('history_state').select('complete_until').executeTakeFirstOrThrow();
   const now = Math.min(Date.now(), (state.complete_until || Infinity) + QUIET_MS);
-  return { ...size, now, nodes, configurations };
+  return { ...size, now, nodes, configurations, pastRuns: await findPastRuns(store, { until: since }) };
 }

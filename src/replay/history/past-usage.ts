@@ -1,6 +1,6 @@
-// Fair share goes by what was used before a period too, as it does after a restart.
+// Fair share and predictions of run times go by what ran before a period too, as they do after a restart.
 import type { Configuration } from '../../config/index.js';
-import { Engine, type PastUsage } from '../../engine/index.js';
+import { Engine } from '../../engine/index.js';
 import { partitionFor } from '../cluster.js';
 import type { Workload } from '../workload.js';
 
@@ -18,7 +18,8 @@ export function pastQueriesOf({ jobs }: Pick<Workload, 'jobs'>, configurations: 
   return Array.from(new Set(halfLivesMs), (halfLifeMs) => ({ until: jobs[0]?.arrivesAt ?? 0, halfLifeMs }));
 }
 
-export function restorePast(engine: Engine, past: readonly PastUsage[]): void {
+export function restorePast(engine: Engine, { pastUsage = [], pastRuns = [] }: Workload): void {
+  engine.restoreRunTimes(pastRuns, partitionFor(engine));
   const restoration = engine.restoreShares(partitionFor(engine));
-  for (const usage of past) restoration?.add(usage);
+  for (const usage of pastUsage) restoration?.add(usage);
 }

@@ -28,7 +28,7 @@ export class RecordedPeriod {
   readonly #skipped = new Tallies();
   /** The latest job of each application, whose id may have been used before. */
   readonly #idOf = new Map<string, string>();
-  #setting: PeriodSetting = { now: 0, runs: 0, allocations: 0, nodes: [], configurations: [] };
+  #setting: PeriodSetting = { now: 0, runs: 0, allocations: 0, nodes: [], configurations: [], pastRuns: [] };
   #reader: TaskReader | undefined;
   readonly #counts = { runs: 0, tasks: 0, carriedOver: 0, running: 0, untold: 0, onKubernetes: 0 };
 
@@ -60,7 +60,8 @@ export class RecordedPeriod {
     const jobs = this.#jobs.toSorted((a, b) => a.arrivesAt - b.arrivesAt);
     const nodes = nodesOf(this.#setting, jobs[0]?.arrivesAt ?? this.#since);
     const own = jobs.some(({ isCarriedOver }) => !isCarriedOver) ? jobs : [];
-    return { jobs: own, nodes, isTrace: false, skipped: this.#skipped.toList(), notes: this.#notes() };
+    const { pastRuns } = this.#setting;
+    return { jobs: own, nodes, isTrace: false, pastRuns, skipped: this.#skipped.toList(), notes: this.#notes() };
   }
 
   /** The configurations that were in force. */

@@ -118,7 +118,7 @@ export class Restorer {
   /** Every server does this, so it uses the thread that writes, which runs anyway. The one that reads may never start. */
   async #addRunTimes(): Promise<void> {
     const past = await this.#source.write('findPastRuns', { until: this.#learnsSince ?? 0 });
-    if (past.length === 0 || this.#source.isClosed) return;
+    if (this.#source.isClosed) return;
     this.#runtime.use((engine) => engine.restoreRunTimes(past, servedPartition(engine.configuration)));
   }
 

@@ -1,6 +1,7 @@
 // `allot.backfill: smart`: each job stands in line as if it had been submitted earlier, by a head start that is the
 // longer the shorter and smaller the job is. The head start is bounded, so waiting is all the ageing that is needed:
 // once a job has waited that long, no new one gets ahead of it.
+import type { Size } from '../../../resources/size.js';
 import type { Tally } from '../../../resources/tally.js';
 import { amountIn, setAmount, type Vector } from '../../../resources/vector.js';
 import type { Application } from '../../model/application.js';
@@ -29,7 +30,7 @@ const LONGEST_MARGIN_MS = 30 * MINUTE_MS;
 /** When a job ends, this many of its user's waiting jobs get a new prediction, in turn. */
 const REVIEWED_AT_ONCE = 16;
 
-/** All that a job has asked for so far, so that asking for its tasks bit by bit gains it nothing. It is plain data. */
+/** All that a job has asked for since it last had no ask, so that asking for its tasks bit by bit gains it nothing. */
 export interface JobRecord {
   readonly demand: Vector;
   /** By type, the most that must start at once: for one task, or for a whole gang. */
@@ -65,11 +66,14 @@ export class SmartOrder {
     this.#predictor = partition.stateOf(RunTimePredictor);
   }
 
-  /** Call it for each new or resized ask in a smart leaf. */
-  noteAsk(ask: Ask): void {
+  /** Call it for each new ask in a smart leaf, and for a resized one with the size that it had. */
+  noteAsk(ask: Ask, formerSize?: Size): void {
     const { application } = ask;
     const job = this.#recordWith(ask);
     this.jobs.set(application, job);
+    // A gang that asks again after a preemption is no larger than it was.
+    if (application.asks.size === 1) job.demand.length = job.width.length = 0;
+    else if (formerSize !== undefined) addDemand(job, ask, -ask.count, formerSize);
     addDemand(job, ask, ask.count);
     if (job.turn === undefined) this.#queue(application, job);
     this.#setPrecedence(application, precedenceOf(application, job));
@@ -185,7 +189,8 @@ export function loadJobs(jobs: readonly { readonly application: Application; rea
   }
 }
 
-function addDemand({ demand, width }: JobRecord, { size, gang, taskGroup, isPlaceholder }: Ask, count: number): void {
+function addDemand({ demand, width }: JobRecord, ask: Ask, count: number, size = ask.size): void {
+  const { gang, taskGroup, isPlaceholder } = ask;
   // A placeholder has asked for the room of the task that takes its place.
   const tasks = isPlaceholder || (taskGroup?.added ?? 0) === 0 ? count : 0;
   for (const type of size.types) {
