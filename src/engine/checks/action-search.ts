@@ -1,9 +1,8 @@
 // Finds the first job that can act, without putting the thousands that cannot through the checks.
-import type { Vector } from '../../resources/vector.js';
-import { covers, nodeIndexOf } from '../ledger/node-index.js';
+import { emptyVector, setAmount, type Vector } from '../../resources/vector.js';
+import { nodeIndexOf } from '../ledger/node-index.js';
 import { openingsBeside, type Openings } from '../ledger/openings.js';
 import type { Plan } from '../ledger/timeline.js';
-import type { Budget } from '../model/budget.js';
 import type { Partition } from '../model/partition.js';
 import type { Queue } from '../model/queue.js';
 import { Trait, type AskClass, type Pass, type Shape } from '../pending/classes.js';
@@ -30,10 +29,12 @@ export class ActionSearch extends PendingSearch {
   readonly #pass: Pass;
   #gains = -1;
   #openings: Openings | undefined = undefined;
-  /** The openings leave out the nodes that have less than this. */
-  #least: Readonly<Vector> = [];
   /** The clock's version when they were made. Later starts make them too hopeful. */
   #version = -1;
+  /** The queue that is being searched, the room under its limits, and whether a top job needs some of that. */
+  #queue: Queue | undefined = undefined;
+  readonly #headroom = emptyVector();
+  #isQuotaPlanned = false;
   #refusals = 0;
   #refusalsToPay = 2;
 
@@ -54,16 +55,18 @@ export class ActionSearch extends PendingSearch {
 
   begin(plan: Plan): void {
     const { partition } = this;
-    if (this.#gains !== partition.gains || this.plan.length !== plan.length || this.plan.at(-1) !== plan.at(-1)) {
-      this.#gains = partition.gains;
+    if (this.#gains !== this.gains || this.plan.length !== plan.length || this.plan.at(-1) !== plan.at(-1)) {
+      this.#gains = this.gains;
       this.stamp = pendingOf(partition).stamps++;
-      this.isFiltering = false;
+      // If the last search needed the summary, this one probably will.
+      const isDeep = this.#openings !== undefined && this.#refusalsToPay < pendingOf(partition).classes.length;
+      this.isFiltering = isDeep;
       this.#openings = undefined;
-      this.#refusals = 0;
+      this.#refusals = isDeep ? this.#refusalsToPay : 0;
     }
-    if (this.#openings !== undefined && !covers(this.#leastOfAll, this.#least)) this.#openings = undefined;
+    if (this.#openings !== undefined && !this.#openings.isValidFor(this.#leastOfAll)) this.#openings = undefined;
     this.plan = plan;
-    this.found = this.foundShape = this.job = undefined;
+    this.found = this.foundShape = this.job = this.#queue = undefined;
   }
 
   end(): Job | undefined {
@@ -71,11 +74,15 @@ export class ActionSearch extends PendingSearch {
     return this.job;
   }
 
-  admits({ budgets }: Queue, shape: Shape): boolean {
+  admits(queue: Queue, shape: Shape): boolean {
     const { traits, amounts } = shape;
     if (!this.isFiltering || (traits & NEEDS_NO_ROOM) !== 0) return true;
-    for (let at = 0; at < budgets.length; at++) if (!mayHaveRoom(budgets[at] as Budget, shape, this.plan)) return false;
-    if (this.#openings === undefined || (traits & (Trait.hasOwnNode | Trait.hasClaim)) !== 0) return true;
+    if (queue !== this.#queue) this.#enter(queue);
+    const isPlain = (traits & (Trait.hasOwnNode | Trait.hasClaim)) === 0;
+    if (isPlain && !shape.isWithin(this.#headroom)) return false;
+    if ((!isPlain || this.#isQuotaPlanned) && !queue.budgets.every((budget) => mayHaveRoom(budget, shape, this.plan)))
+      return false;
+    if (!isPlain || this.#openings === undefined) return true;
     if ((traits & Trait.mayReserve) !== 0 && this.plan.length === 0 && nodeIndexOf(this.partition).mayReserve(amounts))
       return true;
     return this.#openings.admit(amounts, shape.count, shape.durationMs);
@@ -101,13 +108,33 @@ export class ActionSearch extends PendingSearch {
       this.#refusals >= this.#refusalsToPay &&
       (this.#openings === undefined || version !== this.#version)
     ) {
-      this.#least = this.#leastOfAll.slice();
-      this.#openings = openingsBeside(this.plan, this.partition, this.#least);
+      this.#openings = openingsBeside(this.plan, this.partition, this.#leastOfAll);
       this.#version = version;
       this.#refusals = 0;
       this.#refusalsToPay = Math.max(2, this.#openings.size / NODES_PER_REFUSAL);
     }
     return undefined;
+  }
+
+  /** While it stays the same, so does every refusal. */
+  protected get gains(): number {
+    return this.partition.gains;
+  }
+
+  /** The most of the type that a job of the queue may need. */
+  protected headroomOf({ budgets }: Queue, type: number): number {
+    let room = Infinity;
+    for (const budget of budgets) if (budget.max.isSet) room = Math.min(room, budget.room(type, false));
+    return room;
+  }
+
+  #enter(queue: Queue): void {
+    this.#queue = queue;
+    for (let type = 0; type < this.partition.world.types.count; type++)
+      setAmount(this.#headroom, type, this.headroomOf(queue, type));
+    this.#isQuotaPlanned =
+      this.plan.length > 0 &&
+      queue.budgets.some((budget) => budget.isQuota && this.plan.some((start) => start.isChargedTo(budget)));
   }
 
   get #leastOfAll(): Readonly<Vector> {

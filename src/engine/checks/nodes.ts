@@ -1,6 +1,6 @@
 // The checks that look for room on the nodes. One that passes leaves what it has found in the job.
 import { nodeIndexOf } from '../ledger/node-index.js';
-import { fitsNow, placeNow, placeOnEmptyNodes } from '../ledger/placement.js';
+import { fitsNow, mostThatFit, placeNow, placeOnEmptyNodes } from '../ledger/placement.js';
 import { NO_PLAN } from '../ledger/timeline.js';
 import { isAllowedIfGone } from '../ledger/trial.js';
 import type { Ask, Reservation } from '../model/ask.js';
@@ -116,9 +116,13 @@ export const gangNodes: Check = {
     const { plan, until } = job;
     const request = requestOf(job.ask);
     if (job.placements !== undefined && fitsNow(request, job.placements, plan, until)) return undefined;
-    const beside = placeNow(request, plan, until);
+    const most = mostThatFit(request);
+    const beside = most < request.count ? most : placeNow(request, plan, until);
     job.placements = typeof beside === 'number' ? undefined : beside;
-    const fit = typeof beside === 'number' && plan.length > 0 ? placeNow(request, NO_PLAN, until) : beside;
+    const fit =
+      typeof beside === 'number' && plan.length > 0 && most >= request.count
+        ? placeNow(request, NO_PLAN, until)
+        : beside;
     if (typeof fit !== 'number') return undefined;
     return { reason: { kind: 'gang-no-room', fit, needed: request.count }, invitesPreemption: true };
   },

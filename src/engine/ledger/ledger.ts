@@ -27,6 +27,7 @@ export function countUsage(ask: Ask, sign: Sign): void {
   const { application, size, deadline } = ask;
   const { leaf, budgets, accounts, gang } = application;
   countInBudgets(ask, budgets, sign);
+  leaf.usageChanges++;
   for (let at = 0; at < accounts.length; at++) (accounts[at] as UsageAccount).charge(size, sign);
   if (deadline !== undefined) timelineOf(application.partition).count(ask, deadline, sign);
   if (ask.isPlaceholder && gang !== undefined) {
@@ -75,7 +76,10 @@ export function setTermination(allocation: Ask, termination: Ask['termination'],
   node.evictableSlot = undefined;
   application.world.changed?.add(allocation);
   if (outlastedPlans !== allocation.outlastsPlans) noteLayoutChange(partition);
-  announceGain(partition, budgets);
+  partition.terminations++;
+  application.leaf.usageChanges++;
+  // Room that is on its way frees some of what is kept for claims.
+  if (budgets.some(({ claims }) => claims > 0)) announceGain(partition, budgets);
   nodeChanged(node, allocation.isEndless);
 }
 
@@ -84,7 +88,7 @@ export function countClaim({ application: { budgets, partition }, size }: Ask, s
     budget.claimed.add(size, sign);
     budget.claims += sign;
   }
-  announceGain(partition, budgets);
+  if (sign < 0) announceGain(partition, budgets);
 }
 
 export function announceGain(partition: Partition, budgets: readonly Budget[] = NO_BUDGETS): void {

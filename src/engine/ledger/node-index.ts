@@ -138,6 +138,17 @@ export class NodeIndex {
     if (--search.users === 0) this.searches.delete(search.key);
   }
 
+  /** How many tasks of the size the nodes have room for, up to `most`. */
+  countRoom(size: Size, most: number): number {
+    let count = 0;
+    for (const { nodes, most: room } of this.#order.blocks) {
+      for (let at = size.fitsIn(room) ? 0 : nodes.length; at < nodes.length; at++) {
+        if ((count += (nodes[at] as Node).room.times(size)) >= most) return most;
+      }
+    }
+    return count;
+  }
+
   /** In order. Nothing may change while they are read. */
   *withRoomForAny(sizes: readonly Size[]): Generator<Node, void> {
     for (const block of this.#order.blocks) {

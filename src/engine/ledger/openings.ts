@@ -1,14 +1,14 @@
 // A summary of free room that says quickly whether any of a set of jobs could fit, given the least that they need.
-import { amountIn, type Vector } from '../../resources/vector.js';
+import { amountIn, emptyVector, type Vector } from '../../resources/vector.js';
 import type { Partition } from '../model/partition.js';
-import { nodeIndexOf } from './node-index.js';
-import { spareOn, type Plan } from './timeline.js';
+import { covers, nodeIndexOf } from './node-index.js';
+import { spareOn, type Plan, type PlannedStart } from './timeline.js';
 
-/** Up to this many openings are simply read one by one. */
-const FEW = 12;
 /** Past this many, the largest openings are no quicker to read than all of them. */
 const MOST_LARGEST = 64;
-const [FROM, UNTIL, AMOUNTS] = [0, 1, 2];
+const FROM = 0;
+const UNTIL = 1;
+const AMOUNTS = 2;
 
 /**
  * An opening is room on one node that is open to jobs whose key is in some range. For backfill the key is a job's
@@ -16,89 +16,123 @@ const [FROM, UNTIL, AMOUNTS] = [0, 1, 2];
  */
 export class Openings {
   readonly #width: number;
+  /** Openings with less than this are left out. */
+  readonly #least: Readonly<Vector>;
   /** One row after another. */
-  readonly #rows: number[] = [0.5].slice(1);
-  /** The offsets of the rows that no other row matches in everything. Most questions are settled by these. */
-  #largest: number[] | undefined = undefined;
+  readonly #rows: Vector = emptyVector().slice(2);
+  /** The same for the rows that no other row matches in everything. Most questions are settled by these. */
+  #largest: Vector | undefined = undefined;
 
-  constructor(types: number) {
+  constructor(types: number, least: Readonly<Vector>) {
     this.#width = AMOUNTS + types;
+    this.#least = least.slice();
   }
 
   get size(): number {
     return this.#rows.length / this.#width;
   }
 
+  isValidFor(least: Readonly<Vector>): boolean {
+    return covers(least, this.#least);
+  }
+
   /** For keys above `from`, up to and including `until`. Within one node the room must not grow with the key. */
-  add(amounts: Readonly<Vector>, from = -Infinity, until = Infinity): void {
+  add(amounts: Readonly<Vector>, from: number, until: number): boolean {
+    if (!covers(amounts, this.#least)) return false;
     const rows = this.#rows;
     rows.push(from, until);
     for (let type = 0; type < this.#width - AMOUNTS; type++) rows.push(Math.max(0, amountIn(amounts, type)));
+    return true;
   }
 
   /** Whether there may be room for `count` tasks that each need at least these amounts, with at least this key. */
   admit(amounts: Readonly<Vector>, count: number, key: number): boolean {
-    const [rows, width] = [this.#rows, this.#width];
+    const width = this.#width;
     const types = Math.min(amounts.length, width - AMOUNTS);
     const largest = (this.#largest ??= this.#findLargest());
-    let fits = false;
-    for (let at = 0; at < largest.length && !fits; at++) {
-      const row = largest[at] as number;
-      fits = key <= (rows[row + UNTIL] as number);
-      for (let type = 0; fits && type < types; type++)
-        fits = (amounts[type] as number) <= (rows[row + AMOUNTS + type] as number);
-    }
-    if (!fits || count === 1) return fits;
+    let row = 0;
+    while (row < largest.length && !holds(largest, row, amounts, types, key)) row += width;
+    if (row === largest.length) return false;
+    if (count === 1) return true;
 
+    const rows = this.#rows;
     let left = count;
-    for (let row = 0; row < rows.length && left > 0; row += width) {
-      if (key > (rows[row + UNTIL] as number) || key <= (rows[row + FROM] as number)) continue;
+    for (row = 0; row < rows.length && left > 0; row += width) {
+      if (!holds(rows, row, amounts, types, key) || key <= (rows[row + FROM] as number)) continue;
       let times = left;
-      for (let type = 0; type < types && times > 0; type++) {
-        const [amount, room] = [amounts[type] as number, rows[row + AMOUNTS + type] as number];
-        if (amount * times > room) times = amount > room ? 0 : Math.floor(room / amount);
+      for (let type = 0; type < types; type++) {
+        const amount = amounts[type] as number;
+        if (amount > 0) times = Math.min(times, Math.floor((rows[row + AMOUNTS + type] as number) / amount));
       }
       left -= times;
     }
     return left === 0;
   }
 
-  #findLargest(): number[] {
-    const all = Array.from({ length: this.size }, (_, index) => index * this.#width);
-    if (all.length <= FEW) return all;
-    let largest: number[] = [];
-    for (const row of all) {
-      if (largest.some((other) => this.#covers(other, row))) continue;
-      largest = largest.filter((other) => !this.#covers(row, other));
-      if (largest.push(row) > MOST_LARGEST) return all;
+  /** The indexes of the openings for exactly this key that hold one such task. */
+  rowsFor(amounts: Readonly<Vector>, key: number): number[] {
+    const [rows, width] = [this.#rows, this.#width];
+    const types = Math.min(amounts.length, width - AMOUNTS);
+    const found: number[] = [];
+    for (let row = 0; row < rows.length; row += width) {
+      if (key > (rows[row + FROM] as number) && holds(rows, row, amounts, types, key)) found.push(row / width);
     }
-    return largest;
+    return found;
   }
 
-  #covers(row: number, other: number): boolean {
+  #findLargest(): Vector {
     const rows = this.#rows;
-    for (let at = UNTIL; at < this.#width; at++)
-      if ((rows[row + at] as number) < (rows[other + at] as number)) return false;
-    return true;
+    const width = this.#width;
+    const largest = rows.slice(0, width);
+    let end = largest.length;
+    for (let row = width; row < rows.length; row += width) {
+      let at = 0;
+      while (at < end && !matches(largest, at, rows, row, width)) at += width;
+      if (at < end) continue;
+      for (at = end - width; at >= 0; at -= width) {
+        if (!matches(rows, row, largest, at, width)) continue;
+        end -= width;
+        for (let field = 0; field < width; field++) largest[at + field] = largest[end + field] as number;
+      }
+      for (let field = 0; field < width; field++) largest[end++] = rows[row + field] as number;
+      if (end > MOST_LARGEST * width) return rows;
+    }
+    return largest.slice(0, end);
   }
 }
 
-/** What the open nodes leave to jobs that start now, by their duration. Nodes with less than `least` are left out. */
+function holds(rows: Readonly<Vector>, row: number, amounts: Readonly<Vector>, types: number, key: number): boolean {
+  for (let type = 0; type < types; type++)
+    if ((amounts[type] as number) > (rows[row + AMOUNTS + type] as number)) return false;
+  return key <= (rows[row + UNTIL] as number);
+}
+
+/** Whether the first row admits every task that the second does. */
+function matches(rows: Readonly<Vector>, row: number, others: Readonly<Vector>, other: number, width: number): boolean {
+  for (let at = width - 1; at >= UNTIL; at--)
+    if ((rows[row + at] as number) < (others[other + at] as number)) return false;
+  return true;
+}
+
+/** What the open nodes leave to jobs that start now and need at least `least`, by their duration. */
 export function openingsBeside(plan: Plan, partition: Partition, least: Readonly<Vector>): Openings {
   const { types, clock } = partition.world;
-  const openings = new Openings(types.count);
+  const openings = new Openings(types.count, least);
   const earliestFirst = plan.length > 1 ? plan.toSorted((a, b) => Number(a.at > b.at) - Number(a.at < b.at)) : plan;
   for (const node of nodeIndexOf(partition).withAtLeast(least)) {
-    let [amounts, from] = [node.room.free, -Infinity];
-    for (const start of earliestFirst) {
-      if (!start.byNode.has(node)) continue;
-      const until = start.at - clock.now;
-      if (until > 0) openings.add(amounts, from, until);
-      const spare = spareOn(node, start.at, plan).free;
-      amounts = amounts.map((amount, type) => Math.min(amount, amountIn(spare, type)));
-      from = until;
+    let amounts = node.room.free;
+    let from = -Infinity;
+    for (let index = 0; index < earliestFirst.length; index++) {
+      const { byNode, at } = earliestFirst[index] as PlannedStart;
+      if (!byNode.has(node)) continue;
+      if (at > clock.now) openings.add(amounts, from, at - clock.now);
+      const spare = spareOn(node, at, plan).free;
+      for (let type = 0; type < spare.length; type++)
+        spare[type] = Math.min(spare[type] as number, amountIn(amounts, type));
+      amounts = spare;
+      from = at - clock.now;
     }
-    openings.add(amounts, from);
+    openings.add(amounts, from, Infinity);
   }
   return openings;
 }

@@ -38,6 +38,12 @@ export function fill(
   return groups.reduce((left, group) => left + trial.unplaced(group), 0);
 }
 
+/** A quick count for a gang of alike members that can go anywhere. For any other it says nothing, and gives them all. */
+export function mostThatFit({ application, groups, asks, count, topology, isConstrained }: GangRequest): number {
+  if (groups.length > 1 || topology !== undefined || isConstrained || asks[0]?.hasClaim) return count;
+  return nodeIndexOf(application.partition).countRoom(groups[0].size, count);
+}
+
 /** Where all its tasks can start now, or else how many of them there is room for. `until` is when they would end. */
 export function placeNow(request: GangRequest, plan: Plan, until: number): readonly Placement[] | number {
   const [first] = request.asks as [Ask];

@@ -34,6 +34,8 @@ export class PlannedStart {
   readonly byNode = new Map<Node, Placement[]>();
   /** It waits for the driver or the placeholders of these, which may not end until their further asks have run. */
   readonly awaited = new Set<Application>();
+  /** The start before it in the plan, when it was made. */
+  follows: PlannedStart | undefined = undefined;
   /** What will have ended by `at` under each budget that has been asked about. */
   readonly ended = new Map<Budget, Vector>();
 
@@ -54,6 +56,24 @@ export class PlannedStart {
   /** Undefined if it is open-ended. Never in the past, since work that has outrun its limit is being stopped. */
   get startsBy(): number | undefined {
     return this.at === OPEN_ENDED ? undefined : Math.max(this.at, this.ask.application.world.clock.now);
+  }
+
+  isLike(other: PlannedStart): boolean {
+    const isSamePlace = ({ node, count, group }: Placement, index: number): boolean => {
+      const its = other.placements[index];
+      return its?.node === node && its.count === count && its.group.size === group.size;
+    };
+    const isSameJob =
+      this.ask === other.ask &&
+      this.isAtLimit === other.isAtLimit &&
+      (this.request === other.request || this.ask.gang === undefined);
+    const isSameTime = this.at === other.at && this.endsAt === other.endsAt && this.at !== OPEN_ENDED;
+    return (
+      isSameJob &&
+      isSameTime &&
+      this.placements.length === other.placements.length &&
+      this.placements.every(isSamePlace)
+    );
   }
 
   isChargedTo(budget: Budget): boolean {

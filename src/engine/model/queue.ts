@@ -42,6 +42,8 @@ export class Queue {
   readonly allocations = emptyList<Ask>();
   /** Goes up whenever an allocation is charged to it. */
   charges = 0;
+  /** Goes up whenever one is charged or credited, or begins to stop. */
+  usageChanges = 0;
   /** Set while it is over its max and will be shrunk. */
   overMax: { readonly since: number; timer: Timer } | undefined = undefined;
 

@@ -62,6 +62,16 @@ export class Shape {
     this.count = 0;
   }
 
+  /** Whether all its tasks together need no more than these amounts. Types beyond them are not limited. */
+  isWithin(most: Readonly<Vector>): boolean {
+    const { amounts, count } = this;
+    for (let type = 0; type < amounts.length && type < most.length; type++) {
+      const amount = amounts[type] as number;
+      if (amount > 0 && count * amount > (most[type] as number)) return false;
+    }
+    return true;
+  }
+
   include(other: Shape): void {
     if (other.count === 0) return;
     const isFirst = this.count === 0;

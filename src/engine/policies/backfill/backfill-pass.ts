@@ -5,19 +5,47 @@ import { decide } from '../../checks/table.js';
 import { NO_PLAN, type Plan } from '../../ledger/timeline.js';
 import { byUrgency } from '../../model/ask.js';
 import type { Partition } from '../../model/partition.js';
-import { MAIN_PASS } from '../../pending/classes.js';
+import type { Queue } from '../../model/queue.js';
+import { MAIN_PASS, type AskClass } from '../../pending/classes.js';
 import { groupsOf } from '../../pending/filing.js';
+import type { Position } from '../../pending/order.js';
+import { fitsGuarantee, unclaimedGuarantee } from '../preemption/guarantees.js';
 
 export class BackfillPass {
-  readonly #search: ActionSearch;
+  readonly #partition: Partition;
+  readonly #guaranteed: ActionSearch;
+  readonly #any: ActionSearch;
 
   constructor(partition: Partition) {
-    this.#search = new ActionSearch(partition, MAIN_PASS);
-    this.#search.isBackfill = true;
+    this.#partition = partition;
+    this.#guaranteed = new GuaranteedSearch(partition, MAIN_PASS);
+    this.#any = new ActionSearch(partition, MAIN_PASS);
+    this.#guaranteed.isBackfill = this.#any.isBackfill = true;
   }
 
   next(plan: Plan): Job | undefined {
-    return (plan.some(({ awaited }) => awaited.size > 0) ? firstAwaited(plan) : undefined) ?? this.#search.first(plan);
+    const awaited = plan.some((start) => start.awaited.size > 0) ? firstAwaited(plan) : undefined;
+    return (
+      awaited ?? (this.#partition.hasGuarantees ? this.#guaranteed.first(plan) : undefined) ?? this.#any.first(plan)
+    );
+  }
+}
+
+/** Jobs that fit in their leaf's own guarantee go first. Any other that took the room would soon be preempted for them. */
+class GuaranteedSearch extends ActionSearch {
+  protected override get gains(): number {
+    return this.partition.gains + this.partition.terminations;
+  }
+
+  protected override headroomOf(queue: Queue, type: number): number {
+    const guarantee = queue.children.size > 0 ? Infinity : queue.guaranteed.isSet ? unclaimedGuarantee(queue, type) : 0;
+    return Math.min(guarantee, super.headroomOf(queue, type));
+  }
+
+  override accept(askClass: AskClass): Position | undefined {
+    const { leaf, head } = askClass;
+    this.isFiltering = true;
+    return leaf.guaranteed.isSet && fitsGuarantee(leaf, head.demand) ? super.accept(askClass) : undefined;
   }
 }
 

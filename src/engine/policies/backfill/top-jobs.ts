@@ -74,7 +74,10 @@ function keepStart({ ask: head, purpose }: Job, kept: Plan, later: Plan): Planne
   const ask = purpose === 'gang' ? head : firstTaskOf(head);
   const wasTopJob = ask.isTopJob;
   const start = planStart(ask, known?.ask === ask ? known.isAtLimit : !hasQuota(ask, kept), kept, later);
-  timeline.setStart(ask, start, kept.length);
+  // Searches know a plan by its last start, so one that comes out the same spares them a fresh look at everything.
+  const isSame = known !== undefined && known.follows === kept.at(-1) && known.isLike(start);
+  start.follows = kept.at(-1);
+  timeline.setStart(ask, isSame ? known : start, kept.length);
   if (!wasTopJob) refile(ask);
   return start;
 }

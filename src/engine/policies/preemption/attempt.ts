@@ -2,8 +2,10 @@
 import { emptyVector, setAmount } from '../../../resources/vector.js';
 import type { Job } from '../../checks/check.js';
 import { isCandidate } from '../../ledger/evictable.js';
+import { nodeIndexOf } from '../../ledger/node-index.js';
 import type { Placement, Plan } from '../../ledger/timeline.js';
 import { about, type Ask } from '../../model/ask.js';
+import type { Node } from '../../model/node.js';
 import { waitingGangOf } from '../../model/whole-gang.js';
 import type { PreemptionFailure } from '../../public/reasons.js';
 import { PreemptionCache } from './cache.js';
@@ -20,24 +22,27 @@ export interface Preemption {
   readonly victims: readonly Ask[];
 }
 
-/** What would make room for the ask or its gang, on the nodes and under every maximum. It changes nothing. */
-export function planPreemption(ask: Ask): Preemption | PreemptionFailure {
+/** What would make room for the ask or its gang, on the nodes and under every maximum. It changes nothing, and looks only at the given nodes. */
+export function planPreemption(
+  ask: Ask,
+  nodes = nodeIndexOf(ask.application.partition).byId,
+): Preemption | PreemptionFailure {
   const trial = new GuaranteeTrial(ask);
   if (!trial.hasGuarantee) return 'no-guarantee';
   const { guaranteed, children } = ask.application.leaf;
   if (guaranteed.isSet && children.size === 0 && trial.exceeded.length > 0) return 'over-guarantee';
   trial.findDonors();
   if (!couldFitGuarantees(ask, trial)) return 'over-guarantee';
-  return waitingGangOf(ask) === undefined ? planForAsk(ask, trial) : planForGang(ask, trial);
+  return waitingGangOf(ask) === undefined ? planForAsk(ask, trial, nodes) : planForGang(ask, trial, nodes);
 }
 
 /** Announces a failure. */
-export function attempt({ ask, plan, refusal }: Job): Preemption | undefined {
+export function attempt({ ask, plan, refusal }: Job, nodes?: readonly Node[]): Preemption | undefined {
   // Claiming a guarantee counts for more than the plan, but not one that the top job has as well.
   if (refusal?.reason.kind === 'held-for' && !hasOwnGuarantee(ask, plan)) return undefined;
   const { events, stopwatch } = ask.application.world;
   stopwatch?.start();
-  const preemption = planPreemption(ask);
+  const preemption = planPreemption(ask, nodes);
   stopwatch?.lap('preemption');
   if (typeof preemption !== 'string') return preemption;
   events.push({ kind: 'preemption-failed', ...about(ask), cause: preemption });

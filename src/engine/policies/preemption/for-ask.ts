@@ -11,8 +11,8 @@ import type { Donor, GuaranteeTrial } from './guarantees.js';
 import { chooseNode, type NodeChoice } from './node-choice.js';
 import { eventualHeadroom, Shortfall, withoutNeedless } from './shortfall.js';
 
-export function planForAsk(ask: Ask, trial: GuaranteeTrial): Preemption | PreemptionFailure {
-  const plan = chooseNode(ask, trial);
+export function planForAsk(ask: Ask, trial: GuaranteeTrial, nodes: readonly Node[]): Preemption | PreemptionFailure {
+  const plan = chooseNode(ask, trial, nodes);
   if (plan === undefined) return trial.donors.size === 0 ? 'no-victims' : 'no-node';
 
   const { node } = plan;

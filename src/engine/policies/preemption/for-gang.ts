@@ -15,13 +15,18 @@ import { harmOf, yieldsTo } from './node-choice.js';
 import { eventualHeadroom, Shortfall } from './shortfall.js';
 
 /** With a topology, in the domain where it does least harm. Changes nothing. */
-export function planForGang(leader: Ask, guarantees: GuaranteeTrial): Preemption | PreemptionFailure {
+export function planForGang(
+  leader: Ask,
+  guarantees: GuaranteeTrial,
+  nodes: readonly Node[],
+): Preemption | PreemptionFailure {
   const request = requestOf(leader);
   if (guarantees.donors.size === 0 && !mayFitWithoutVictims(request, leader)) return 'no-victims';
   let best: { plan: Preemption; harm: number; lost: number } | undefined;
   let failure: PreemptionFailure = 'no-node';
-  for (const nodes of domainsFor(request, leader)) {
-    const plan = new GangSearch(leader, request, guarantees).run(nodes);
+  leader.application.world.noteNodesRead(nodes.length);
+  for (const domain of request.divide(nodes.filter((node) => yieldsTo(node, leader)))) {
+    const plan = new GangSearch(leader, request, guarantees).run(domain);
     if (typeof plan === 'string') {
       if (plan !== 'no-node') failure = plan;
       continue;
@@ -40,12 +45,6 @@ function mayFitWithoutVictims(request: GangRequest, { application: { partition }
   return (
     isFreeing || nodeIndexOf(partition).reserved.size > 0 || typeof placeNow(request, NO_PLAN, Infinity) !== 'number'
   );
-}
-
-function domainsFor(request: GangRequest, leader: Ask): Node[][] {
-  const { partition, world } = leader.application;
-  world.noteNodesRead(partition.nodes.size);
-  return request.divide(nodeIndexOf(partition).byId.filter((node) => yieldsTo(node, leader)));
 }
 
 /** One search for victims that make room for a whole gang among some nodes. It leaves both trials as it found them. */

@@ -10,17 +10,13 @@ export function unusedGuarantee({ budget, guaranteed }: Queue, type: number): nu
   return guaranteed.roomAbove(budget.used, type) + budget.leaving.of(type) + budget.overdue.of(type);
 }
 
-/** At least every queue that any job of the leaf could take from. */
-export function possibleDonors(leaf: Queue): Queue[] {
-  const isOver = (queue: Queue): boolean => queue.guaranteed.types.some((type) => unusedGuarantee(queue, type) < 0);
-  return [...leaf.partition.queues.values()].filter((queue) => {
-    if (queue === leaf || queue.allocations.length === 0 || queue.settings.preemptionPolicy === 'disabled')
-      return false;
-    return (
-      queue.lineage.some(isOver) ||
-      queue.lineage.every((above) => !above.guaranteed.isSet || leaf.lineage.includes(above))
-    );
-  });
+/** What a further job could claim, after those that have preempted already. */
+export function unclaimedGuarantee(queue: Queue, type: number): number {
+  return unusedGuarantee(queue, type) - queue.budget.claimed.of(type);
+}
+
+export function fitsGuarantee(queue: Queue, size: Size): boolean {
+  return size.types.every((type) => size.of(type) <= unclaimedGuarantee(queue, type));
 }
 
 /** What is left of one queue's guarantee, as a trial takes victims. Negative where the queue is over it. */

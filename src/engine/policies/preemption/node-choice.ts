@@ -1,7 +1,6 @@
 // Finds the node on which the fewest victims make room for an ask.
 import { amountIn } from '../../../resources/vector.js';
 import { evictableOn, isAllowedWithout } from '../../ledger/evictable.js';
-import { nodeIndexOf } from '../../ledger/node-index.js';
 import type { Ask } from '../../model/ask.js';
 import type { Node } from '../../model/node.js';
 import type { Queue } from '../../model/queue.js';
@@ -16,13 +15,14 @@ export interface NodeChoice {
 }
 
 /** Ties go to the lowest id. With a back end that has constraints, sparing protected allocations comes first. */
-export function chooseNode(ask: Ask, trial: GuaranteeTrial): NodeChoice | undefined {
+export function chooseNode(ask: Ask, trial: GuaranteeTrial, nodes: readonly Node[]): NodeChoice | undefined {
   const { partition, world } = ask.application;
   const cache = partition.stateOf(PreemptionCache);
-  const [nodes, largestNode] = [nodeIndexOf(partition).byId, cache.largestNode];
+  const { largestNode } = cache;
   const standingOf = (leaf: Queue): string | undefined => trial.standingOf(leaf, largestNode);
-  const counts = cache.victimCountsFor(ask);
-  counts.review(standingOf);
+  // The counts go by a node's place among all of them.
+  const counts = nodes.length === partition.nodes.size ? cache.victimCountsFor(ask) : undefined;
+  counts?.review(standingOf);
   const shortfall = new Shortfall(ask.size);
   let best: NodeChoice | undefined;
   let bestHarm = Infinity;
@@ -31,11 +31,11 @@ export function chooseNode(ask: Ask, trial: GuaranteeTrial): NodeChoice | undefi
   let toBeat = trial.donors.size > 0 ? Infinity : 1;
   for (let at = 0; at < nodes.length && toBeat > 0; at++) {
     const node = nodes[at] as Node;
-    if (counts.atLeast(at, node) >= toBeat || node.drained || !yieldsTo(node, ask)) continue;
+    if ((counts?.atLeast(at, node) ?? 0) >= toBeat || node.drained || !yieldsTo(node, ask)) continue;
     const { candidates, largest, eventualRoom } = evictableOn(node);
     const fewest = shortfall.given(eventualRoom).fewestVictims(largest);
     if (fewest >= toBeat) {
-      counts.note(at, node, fewest, [], standingOf);
+      counts?.note(at, node, fewest, [], standingOf);
       continue;
     }
     if (!node.allows(ask.constraint, 'vacant')) continue;
@@ -45,7 +45,7 @@ export function chooseNode(ask: Ask, trial: GuaranteeTrial): NodeChoice | undefi
     // So could a whole gang.
     const isWithinLargest = ask.size.types.every((type) => amountIn(node.room.free, type) >= 0);
     if (isWithinLargest && candidates.every(({ gang }) => gang === undefined)) {
-      counts.note(at, node, walk.atLeast, candidates.slice(0, lookedAt), standingOf);
+      counts?.note(at, node, walk.atLeast, candidates.slice(0, lookedAt), standingOf);
     }
     const victims = walk.finish(node, candidates);
     if (victims === undefined) continue;

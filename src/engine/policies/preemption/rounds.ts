@@ -1,33 +1,36 @@
 // Preemption in a deep backlog. Letting each of 100,000 jobs try every 15 s would take all the engine's time, so the
 // leaves are searched in rounds, which skip every job that is too large for what the other queues could give.
-import { amountIn } from '../../../resources/vector.js';
+import { emptyVector, setAmount, type Vector } from '../../../resources/vector.js';
 import { Job } from '../../checks/check.js';
 import { firstRefusal } from '../../checks/table.js';
-import { foreignLeavingFrom } from '../../ledger/evictable.js';
-import { Openings } from '../../ledger/openings.js';
 import { timelineOf } from '../../ledger/timeline.js';
 import type { Ask } from '../../model/ask.js';
 import { RETRY_INTERVAL_MS } from '../../model/clock.js';
 import type { Partition } from '../../model/partition.js';
 import type { Queue } from '../../model/queue.js';
-import { MAIN_PASS, type AskClass, type Shape } from '../../pending/classes.js';
+import { MAIN_PASS, Trait, type AskClass, type Shape } from '../../pending/classes.js';
 import { firstAttemptAt, positionOf } from '../../pending/filing.js';
 import type { Position } from '../../pending/order.js';
 import { pendingOf, PendingSearch, workOf, type QueueWork } from '../../pending/pending-queue.js';
 import type { Timer } from '../../structures/deadlines.js';
 import { attempt, type Preemption } from './attempt.js';
-import { possibleDonors, unusedGuarantee } from './guarantees.js';
+import { fitsGuarantee, unclaimedGuarantee } from './guarantees.js';
+import { OfferCache, Offers } from './offers.js';
 
 /** After this many failed attempts a leaf's round ends, and its next one goes on behind them. */
 const MOST_FAILURES = 32;
+
+const STREAK = 3;
 
 export class Rounds {
   lastAt = -Infinity;
   /** Only wakes the engine. */
   timer: Timer | undefined = undefined;
   readonly #partition: Partition;
+  /** While one leaf succeeds with each attempt, as when it takes its guarantee back, offers would only cost time. */
+  #successes = 0;
   /** For each leaf whose last round was cut short, the classes that have failed since one was not. */
-  readonly #failed = new WeakMap<Queue, WeakSet<AskClass>>();
+  readonly #failed = new WeakMap<Queue, WeakSet<AskClass> | undefined>();
 
   constructor(partition: Partition) {
     this.#partition = partition;
@@ -48,7 +51,7 @@ export class Rounds {
         if (queue.isUnderGuarantee && workOf(queue).classes.size > 0) dueLeaves.add(queue);
     }
     if (clock.changedAt >= this.lastAt) this.wakeForNext();
-    const found = dueLeaves.size > 0 ? this.#firstIn(workOf(root), dueLeaves, new Map()) : undefined;
+    const found = dueLeaves.size > 0 ? this.#firstIn(workOf(root), dueLeaves) : undefined;
     if (found === undefined) dueLeaves.clear();
     return found;
   }
@@ -58,18 +61,19 @@ export class Rounds {
     if (this.timer?.at !== at) this.timer = this.#partition.world.clock.set(at, () => undefined, undefined);
   }
 
-  #firstIn(work: QueueWork, due: Set<Queue>, offers: Map<string, Openings>): Preemption | undefined {
+  #firstIn(work: QueueWork, due: Set<Queue>): Preemption | undefined {
     const { queue } = work;
     if (due.has(queue) && queue.isUnderGuarantee && work.passes[MAIN_PASS].classes > 0) {
-      const search = new RoundSearch(work, this.#failed.get(queue) ?? new WeakSet(), offers);
+      const search = new RoundSearch(queue, this.#failed.get(queue), this.#successes < STREAK);
       work.searchOwn(search, MAIN_PASS);
+      this.#successes = search.preemption !== undefined && search.failures === 0 ? this.#successes + 1 : 0;
       if (search.preemption !== undefined) return search.preemption;
       if (search.failures < MOST_FAILURES) this.#failed.delete(queue);
       else this.#failed.set(queue, search.failed);
     }
     due.delete(queue);
     for (const child of due.size > 0 ? work.children : []) {
-      const found = this.#firstIn(child, due, offers);
+      const found = this.#firstIn(child, due);
       if (found !== undefined) return found;
     }
     return undefined;
@@ -80,66 +84,57 @@ export class Rounds {
 class RoundSearch extends PendingSearch {
   preemption: Preemption | undefined = undefined;
   failures = 0;
-  readonly failed: WeakSet<AskClass>;
-  readonly #work: QueueWork;
-  /** By the donors that they are for, so that leaves can share them. */
-  readonly #known: Map<string, Openings>;
-  #offers: Openings | undefined = undefined;
+  failed: WeakSet<AskClass> | undefined;
+  #usesOffers: boolean;
+  #offers: Offers | undefined = undefined;
+  /** What is left of the leaf's own guarantee, where that alone bounds what it may take. */
+  readonly #guarantee: Vector;
+  /** A single task takes no victim that is larger than that. These offers are made once an attempt has failed. */
+  #toTasks: Offers | undefined = undefined;
 
-  constructor(work: QueueWork, failed: WeakSet<AskClass>, known: Map<string, Openings>) {
+  constructor(leaf: Queue, failed: WeakSet<AskClass> | undefined, usesOffers: boolean) {
     super();
-    this.#work = work;
+    this.#usesOffers = usesOffers;
+    this.#guarantee = emptyVector();
+    for (const type of leaf.partition.world.types.byName)
+      setAmount(this.#guarantee, type, leaf.children.size > 0 ? Infinity : unclaimedGuarantee(leaf, type));
     this.failed = failed;
-    this.#known = known;
   }
 
-  admits(leaf: Queue, { amounts, count }: Shape): boolean {
-    if (this.failures >= MOST_FAILURES) return false;
-    for (const type of leaf.children.size === 0 ? leaf.guaranteed.types : []) {
-      const amount = count * amountIn(amounts, type);
-      if (amount > 0 && amount > unusedGuarantee(leaf, type) - leaf.budget.claimed.of(type)) return false;
-    }
-    return this.#offers?.admit(amounts, count, 0) ?? true;
+  admits(leaf: Queue, shape: Shape): boolean {
+    return (
+      this.failures < MOST_FAILURES &&
+      shape.isWithin(this.#guarantee) &&
+      this.#offersTo(leaf, shape)?.admit(shape) !== false
+    );
   }
 
   accept(askClass: AskClass): Position | undefined {
-    const ask = this.failed.has(askClass) ? undefined : firstToAttempt(askClass);
+    const { leaf, purpose, nodeSearch, shape } = askClass;
+    const ask = this.failed?.has(askClass) ? undefined : firstToAttempt(askClass);
     const position = ask && positionOf(ask);
-    if (ask === undefined || position === undefined || !this.isBetter(askClass.shape, position)) return undefined;
-    const job = new Job(ask, askClass.purpose, timelineOf(askClass.leaf.partition).planAhead(ask), askClass.nodeSearch);
+    if (ask === undefined || position === undefined || !this.isBetter(shape, position)) return undefined;
+    const job = new Job(ask, purpose, timelineOf(leaf.partition).planAhead(ask), nodeSearch);
     job.refusal = firstRefusal(job);
     if (job.refusal?.invitesPreemption !== true) return undefined;
-    const preemption = attempt(job);
-    if (preemption !== undefined) {
-      this.preemption = preemption;
-      return position;
-    }
+    const preemption = attempt(job, this.#offersTo(leaf, shape)?.nodesFor(shape));
+    this.preemption = preemption ?? this.preemption;
+    if (preemption !== undefined) return position;
     this.failures++;
-    this.failed.add(askClass);
-    this.#offers ??= this.#offersTo(askClass.leaf);
+    (this.failed ??= new WeakSet()).add(askClass);
+    this.#usesOffers = true;
+    const { victims } = leaf.partition.stateOf(OfferCache).offers;
+    if (purpose !== 'gang')
+      this.#toTasks ??= new Offers(
+        leaf.partition,
+        victims.filter(({ size }) => leaf.children.size > 0 || fitsGuarantee(leaf, size)),
+      );
     return undefined;
   }
 
-  /** Each node's room if everything went that any job of the leaf might take. */
-  #offersTo(leaf: Queue): Openings {
-    const { partition } = leaf;
-    const donors = new Set(possibleDonors(leaf));
-    const key = Array.from(donors, ({ path }) => path).join();
-    const offers = this.#known.get(key) ?? new Openings(partition.world.types.count);
-    if (this.#known.has(key)) return offers;
-    this.#known.set(key, offers);
-    for (const node of partition.nodes.values()) {
-      if (node.drained) continue;
-      const room = node.room.copy();
-      for (const allocation of node.allocations) {
-        if (allocation.termination === 'under-way' || donors.has(allocation.application.leaf))
-          room.giveBack(allocation.size);
-      }
-      for (const { size } of node.hasForeign ? foreignLeavingFrom(node) : []) room.giveBack(size);
-      offers.add(room.free);
-    }
-    partition.world.noteNodesRead(partition.nodes.size);
-    return offers;
+  #offersTo({ partition }: Queue, { traits }: Shape): Offers | undefined {
+    if (this.#usesOffers) this.#offers ??= partition.stateOf(OfferCache).offers;
+    return ((traits & Trait.isGang) === 0 ? this.#toTasks : undefined) ?? this.#offers;
   }
 }
 
