@@ -1,32 +1,34 @@
-// How long start estimates take with 5,000 nodes and 100,000 waiting asks, and how long they hold up the scheduling
-// thread meanwhile: npm run bench:estimates
+// How long start estimates take with 100,000 jobs waiting, and how long they hold up the scheduling thread meanwhile:
+// npm run bench:estimates [-- WORKLOAD]
+import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { tuneCompiler } from '../src/runtime/v8-flags.js';
+import { Backlog, backlogQueues, type BacklogName } from './engine/backlog.js';
+import { Cluster, configurationOf, type PlannedAsk } from './engine/cluster.js';
 import { describeMachine, printVerdicts, type Verdict } from './measures.js';
 
+// The forecast's thread runs the built files.
 const built = <Module>(path: string): Promise<Module> => import(`../dist/${path}.js`) as Promise<Module>;
-const { parseConfiguration } = await built<typeof import('../src/config/index.js')>('config/index');
 const { Forecaster } = await built<typeof import('../src/runtime/forecast/index.js')>('runtime/forecast/index');
 const { Runtime } = await built<typeof import('../src/runtime/runtime.js')>('runtime/runtime');
 
-const [NODES, TASKS_PER_NODE, WAITING] = [5000, 4, 100_000];
-const [HOUR, TARGET_MS] = [3_600_000, 50];
+const WAITING = 100_000;
+/** So many jobs end first, so that there are run times to learn from. */
+const ENDINGS = 3000;
+const [ANSWER_MS, PAUSE_MS] = [2000, 50];
+const YEAR_MS = 365 * 86_400_000;
 
-interface Workload {
-  readonly tasksPerJob: number;
-  readonly hasLimits: boolean;
-  readonly properties?: Record<string, string>;
-  /** Jobs that end, and are replaced, each second. */
-  readonly turnover?: number;
+class ClusterWithoutLimits extends Cluster {
+  override submitPlanned(id: string, queue: string, user: string, asks: number, each: PlannedAsk): void {
+    super.submitPlanned(id, queue, user, asks, { ...each, timeLimitMs: undefined });
+  }
 }
 
-const POLICIES = { 'allot.backfill': 'in-order', 'allot.fairshare.halflife': '7d' };
-const WORKLOADS: Record<string, Workload> = {
-  '1,000 jobs': { tasksPerJob: 100, hasLimits: true },
-  '100,000 jobs': { tasksPerJob: 1, hasLimits: true },
-  '100,000 jobs, 500 ends a second': { tasksPerJob: 1, hasLimits: true, turnover: 500 },
-  '100,000 jobs, backfill and fair share': { tasksPerJob: 1, hasLimits: true, properties: POLICIES },
-  '100,000 jobs, no time limits': { tasksPerJob: 1, hasLimits: false },
+const WORKLOADS: Record<string, readonly [BacklogName, typeof Cluster]> = {
+  'backlog-varied': ['backlog-varied', Cluster],
+  'backlog-all': ['backlog-all', Cluster],
+  'no-limits': ['backlog-varied', ClusterWithoutLimits],
 };
 
 /** The time that this thread has run, which other processes cannot add to. Linux brings it up to date at each tick. */
@@ -34,14 +36,12 @@ function threadMs(): number {
   return Number(readFileSync('/proc/thread-self/schedstat', 'utf8').split(' ')[0]) / 1e6;
 }
 
-/** Returns a function that gives the longest stretch in which the event loop did not turn. */
-function watchPauses(): () => { clockMs: number; threadMs: number } {
-  const longest = { clockMs: 0, threadMs: 0 };
-  let last = { clockMs: performance.now(), threadMs: threadMs() };
+/** Returns a function that gives the most processor time that passed without a turn of the event loop. */
+function watchPauses(): () => number {
+  let [longest, last] = [0, threadMs()];
   const look = (): void => {
-    const now = { clockMs: performance.now(), threadMs: threadMs() };
-    for (const key of ['clockMs', 'threadMs'] as const) longest[key] = Math.max(longest[key], now[key] - last[key]);
-    last = now;
+    const now = threadMs();
+    [longest, last] = [Math.max(longest, now - last), now];
   };
   const timer = setInterval(look, 1);
   return () => {
@@ -51,67 +51,62 @@ function watchPauses(): () => { clockMs: number; threadMs: number } {
   };
 }
 
-async function measure(name: string, workload: Workload): Promise<Verdict[]> {
-  const { tasksPerJob, hasLimits, properties = {}, turnover = 0 } = workload;
-  const queues = Array.from({ length: 20 }, (_, index) => ({ name: `q${index}` }));
-  const root = { name: 'root', submitacl: '*', properties, queues };
-  const parsed = parseConfiguration(JSON.stringify({ partitions: [{ name: 'default', queues: [root] }] }));
-  if (!parsed.ok) throw new Error(JSON.stringify(parsed.findings));
-  const runtime = new Runtime(parsed.configuration);
-  let [made, ended] = [0, 0];
-  const addJob = (): void =>
-    runtime.use((engine) => {
-      const id = String(made++);
-      const timeLimitMs = hasLimits ? HOUR + ((made * 7919) % 36_000) * 1000 : undefined;
-      engine.submit({ id, user: `user${made % 199}`, queue: `root.q${made % queues.length}` });
-      for (let task = 0; task < tasksPerJob; task++)
-        engine.ask({ application: id, key: String(task), resources: { vcore: 1000 }, timeLimitMs });
-    });
-  runtime.use((engine) => {
-    for (let node = 0; node < NODES; node++)
-      engine.addNode({ id: `node-${node}`, capacity: { vcore: TASKS_PER_NODE * 1000 } });
+async function measure(
+  name: string,
+  [backlogName, Driver]: readonly [BacklogName, typeof Cluster],
+): Promise<Verdict[]> {
+  let pastTime = Date.now() - YEAR_MS;
+  const runtime = new Runtime(configurationOf(backlogQueues(backlogName)), { pastTime: () => pastTime });
+  const waiting = runtime.read((engine) => {
+    const backlog = new Backlog(backlogName, engine, new Driver(engine, engine));
+    backlog.fill(100);
+    for (let ending = 0; ending < ENDINGS; ending++) backlog.endOne();
+    backlog.fill(WAITING);
+    pastTime = engine.now;
+    const ids = Array.from({ length: backlog.starts + backlog.waiting }, (_, index) => `job-${index}`);
+    return ids.filter((id) => engine.stateOf(id) === 'Accepted');
   });
-  for (const tasks of [NODES * TASKS_PER_NODE, WAITING]) {
-    for (let job = 0; job < tasks / tasksPerJob; job++) addJob();
-    runtime.use((engine) => engine.schedule());
-  }
-  let lastTurnAt = performance.now();
-  runtime.onTurn(() => (lastTurnAt = performance.now()));
-  runtime.start();
-  // The asks come of age and reserve the nodes.
-  do await sleep(2500);
-  while (performance.now() - lastTurnAt < 500);
   globalThis.gc?.();
 
-  const jobs = Array.from({ length: 100 }, (_, index) => ({ id: String(made - 1 - index) }));
-  const churn = setInterval(() => {
-    for (let job = 0; job < turnover / 100; job++) {
-      runtime.use((engine) => engine.completeApplication(String(ended++)));
-      addJob();
-    }
-  }, 10);
-  const forecaster = new Forecaster(runtime);
-  const [began, longestPause] = [performance.now(), watchPauses()];
-  const [first] = (await forecaster.startsOf(jobs.slice(0, 1), 300)).values();
-  const whyMs = performance.now() - began;
-  const kinds = new Set(Array.from((await forecaster.startsOf(jobs, 600_000)).values(), ({ kind }) => kind));
-  const [seconds, pause] = [(performance.now() - began) / 1000, longestPause()];
-  clearInterval(churn);
+  const verdicts: Verdict[] = [];
+  const longestPause = watchPauses();
+  for (const [place, index] of Object.entries({ last: -1, middle: WAITING / 2, first: 0 })) {
+    // Stopping ends the forecasts that the job before set off, so nothing is left of them for this one.
+    runtime.stop();
+    await sleep(500);
+    runtime.start();
+    const forecaster = new Forecaster(runtime);
+    const ask = async () => [...(await forecaster.startsOf([{ id: waiting.at(index) ?? '' }])).values()][0];
+    const [began, ranBefore] = [performance.now(), threadMs()];
+    const start = await ask();
+    const ms = performance.now() - began;
+    const answer = `${start?.kind ?? 'none'}, likely ${start?.likely?.summary ?? 'none'}`;
+    const figure = `${ms.toFixed(0)} ms (${(threadMs() - ranBefore).toFixed(0)} of processor time): ${answer}`;
+    verdicts.push([`${name}: ${place} job`, figure, `${ANSWER_MS} ms`, ms <= ANSWER_MS && Boolean(start?.likely)]);
+    if (place !== 'first') continue;
+    let isExact = false;
+    while (!isExact && performance.now() - began < 60_000)
+      isExact = (await sleep(250).then(ask))?.approximate === false;
+    const exactAfter = isExact ? `${((performance.now() - began) / 1000).toFixed(1)} s` : 'not within 60 s';
+    verdicts.push(['  its exact answer', exactAfter, '-', true]);
+  }
+  const pauseMs = longestPause();
   runtime.stop();
-
-  const meant = hasLimits ? 'expected' : 'unknown';
-  const paused = `${pause.threadMs.toFixed(0)} ms (${pause.clockMs.toFixed(0)} by the clock)`;
-  return [
-    [`${name}: added to why`, `${whyMs.toFixed(1)} ms, ${first?.kind ?? ''}`, `${TARGET_MS} ms`, whyMs <= TARGET_MS],
-    ['  the last 100 in line', `${seconds.toFixed(2)} s, ${[...kinds].join(' ')}`, meant, [...kinds].join() === meant],
-    ['  longest pause', paused, `${TARGET_MS} ms`, pause.threadMs <= TARGET_MS],
-  ];
+  return [...verdicts, ['  longest pause', `${pauseMs.toFixed(0)} ms`, `${PAUSE_MS} ms`, pauseMs <= PAUSE_MS]];
 }
 
 const [wanted = ''] = process.argv.slice(2);
-const verdicts: Verdict[] = [];
-for (const [name, workload] of Object.entries(WORKLOADS)) {
-  if (name.includes(wanted)) verdicts.push(...(await measure(name, workload)));
+const workload = WORKLOADS[wanted];
+if (workload !== undefined) {
+  tuneCompiler();
+  printVerdicts(await measure(wanted, workload));
+} else {
+  console.log(describeMachine());
+  // Each has a process of its own, so that its first answer comes from code that has not been compiled yet.
+  for (const name of Object.keys(WORKLOADS)) {
+    const { status } = spawnSync(process.execPath, [...process.execArgv, import.meta.filename, name], {
+      stdio: 'inherit',
+    });
+    if (status !== 0) process.exitCode = 1;
+  }
 }
-console.log(describeMachine());
-printVerdicts(verdicts);

@@ -40,7 +40,6 @@ export function addJobsCommand(program: Command): void {
       const { items, next } = await findJobs(connect(command), options);
       if (options.json) printJson(items);
       else printLines(items.length === 0 ? ['No jobs.'] : tableOf(items));
-      if (items.some(({ start }) => start?.kind === 'not-ready')) note('Some estimates are not ready; ask again soon');
       if (next !== null && options.limit === undefined) note('Older jobs are left out; --all lists them');
     });
 }
@@ -63,20 +62,21 @@ async function findJobs(client: Client, options: JobsOptions): Promise<Page<Job>
 function tableOf(jobs: readonly Job[]): string[] {
   const hasReasons = jobs.some(({ reason }) => reason);
   const hasStarts = jobs.some(({ start }) => start !== undefined);
+  const hasLikely = jobs.some(({ start }) => start?.likely);
   const rows = jobs.map((job) => [
     ...rowOf(job),
-    ...(hasStarts ? [startOf(job)] : []),
+    ...(hasLikely ? [startOf(job.start?.likely)] : []),
+    ...(hasStarts ? [startOf(job.start)] : []),
     ...(hasReasons ? [shorten(job.reason ?? '-', 64)] : []),
     job.command === null ? '-' : shorten(quoteWords(job.command), 60),
   ]);
-  return table([[...HEADINGS, ...(hasStarts ? ['START'] : []), ...(hasReasons ? ['REASON'] : []), 'COMMAND'], ...rows]);
+  const starts = [...(hasLikely ? ['LIKELY START'] : []), ...(hasStarts ? ['START'] : [])];
+  return table([[...HEADINGS, ...starts, ...(hasReasons ? ['REASON'] : []), 'COMMAND'], ...rows]);
 }
 
-function startOf({ start }: Job): string {
+function startOf(start: Pick<StartEstimate, 'at' | 'summary'> | null | undefined): string {
   if (!start) return '-';
-  return start.kind === 'expected' && start.at !== null
-    ? `${formatTime(start.at)} (${start.summary})`
-    : shorten(start.summary, 64);
+  return start.at !== null ? `${formatTime(start.at)} (${start.summary})` : shorten(start.summary, 64);
 }
 
 function rowOf(job: JobSummary): string[] {

@@ -23,10 +23,12 @@ export function addWhyCommand(program: Command): void {
 }
 
 function linesOf({ start, ...explanation }: Answer): string[] {
-  return [sentence(explanation.message), ...(start ? [lineOf(start)] : []), ...reportLines(explanation)];
+  const likely = start?.likely && start.likely.summary !== start.summary ? [start.likely] : [];
+  const estimates = start ? [start, ...likely] : [];
+  return [sentence(explanation.message), ...estimates.map(lineOf), ...reportLines(explanation)];
 }
 
 /** The server does not know the reader's time zone. */
-function lineOf({ kind, at, message }: StartEstimate): string {
-  return kind === 'expected' && at !== null ? `${message} That is ${formatTime(at)}.` : message;
+function lineOf({ at, message }: Pick<StartEstimate, 'at' | 'message'>): string {
+  return at !== null ? `${message} That is ${formatTime(at)}.` : message;
 }

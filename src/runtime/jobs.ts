@@ -199,8 +199,8 @@ export interface JobService {
   /** Stores nothing, and refuses what `submit` would. */
   dryRun(caller: Caller, request: JobRequest): Promise<DryRun>;
   why(caller: Caller, id: string): Promise<JobExplanation>;
-  /** By id, for those of the jobs that have a task waiting. What takes longer than the patience is `not-ready`. */
-  starts?(caller: Caller, jobs: readonly JobRef[], patienceMs: number): Promise<Map<string, StartEstimate>>;
+  /** By id, for those of the jobs that have a task waiting. */
+  starts?(caller: Caller, jobs: readonly JobRef[]): Promise<Map<string, StartEstimate>>;
   /** Newest first. */
   list(caller: Caller, filter: JobFilter): Promise<JobSummary[]>;
   get(caller: Caller, id: string): Promise<JobDetail>;

@@ -43,12 +43,26 @@ test('jobs behind time limits get their starts, through arrays and dependencies,
   await eventually(async () => expect((await server.get(`/jobs/${last}/why`)).start.kind).toBe('never'));
 });
 
-test('with no time limit anywhere, why names a job that is in the way', async () => {
+test('with no time limit anywhere, why names a job in the way, and gives a likely start once a job has finished', async () => {
   const server = await startServer();
   const holder = await server.post({ command: ['sh', '-c', server.gate('a')], resources: WHOLE });
   await server.reaches(holder, 'running');
   const waiter = await server.post({});
   expect(await server.ok('why', waiter)).toContain(
     `\nIts start is unknown: it waits behind job ${holder}, which has no time limit.\n`,
+  );
+  expect((await server.json('why', waiter)).start).toMatchObject({ likely: null, approximate: false });
+
+  const [next, last] = [
+    await server.post({ command: ['sh', '-c', server.gate('b')], resources: WHOLE }),
+    await server.post({ resources: WHOLE }),
+  ];
+  server.open('a');
+  await server.reaches(next, 'running');
+  expect(await server.ok('why', last)).toMatch(
+    /\nIts start is unknown: .*\nLikely to start (in \d+s, if jobs run as long as|at any moment)/,
+  );
+  expect(await server.ok('jobs', '--start')).toMatch(
+    /LIKELY START +START .*\n4 .* \d\d:\d\d:\d\d \((in \d+s|now)\) +unknown: job 3 /,
   );
 });

@@ -2,6 +2,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { Forecaster, type ForecasterOptions } from '../../src/runtime/forecast/index.js';
 import { Runtime } from '../../src/runtime/runtime.js';
+import { eventually } from '../cli/harness.js';
 import { cpu, queues } from '../engine/cluster.js';
 
 const HOUR = 3_600_000;
@@ -22,9 +23,8 @@ function lineOf(jobs: number, timeLimitMs: number | undefined, options: Forecast
   onTestFinished(() => runtime.stop());
   const made = { forecasts: 0 };
   const held = { version: () => 0, has: () => false, each: () => (made.forecasts++, []) };
-  const forecaster = new Forecaster(runtime, { held, ...options });
-  const startOf = async (id: string, patienceMs = PATIENCE_MS) =>
-    (await forecaster.startsOf([{ id }], patienceMs)).get(id);
+  const forecaster = new Forecaster(runtime, { held, patienceMs: PATIENCE_MS, ...options });
+  const startOf = async (id: string) => (await forecaster.startsOf([{ id }])).get(id);
   return { runtime, add, made, startOf, began: runtime.read((engine) => engine.askOf('0', 'task')!.allocatedAt!) };
 }
 
@@ -41,7 +41,7 @@ test('callers share one forecast, which stands until something changes', async (
   expect(made.forecasts).toBe(0);
   const starts = await Promise.all(['0', '1', '3'].map((id) => startOf(id)));
   expect(starts.map((start) => start?.at)).toEqual([undefined, began + HOUR, began + 3 * HOUR]);
-  expect((await startOf('2', 0))?.at).toBe(began + 2 * HOUR);
+  expect((await startOf('2'))?.at).toBe(began + 2 * HOUR);
   expect(made.forecasts).toBe(1);
 
   runtime.use((engine) => engine.removeApplication('2'));
@@ -49,24 +49,30 @@ test('callers share one forecast, which stands until something changes', async (
   expect(made.forecasts).toBe(2);
 });
 
-test('no forecast is made where nothing has a time limit', async () => {
-  const { made, startOf } = lineOf(3, undefined);
-  expect(await startOf('2')).toMatchObject({ kind: 'unknown', at: null, job: '0' });
-  expect(made.forecasts).toBe(0);
-});
-
-test('a large forecast is not ready for a caller in a hurry, and is for a patient one', async () => {
-  const { add, startOf, began } = lineOf(1500, HOUR);
-  expect(await startOf('1499', 10)).toMatchObject({ kind: 'not-ready', at: null });
+test('a large forecast is exact for a patient caller, and so is the next for a job that came too late for it', async () => {
+  const { add, startOf, began } = lineOf(600, HOUR);
+  expect(await startOf('599')).toMatchObject({ at: began + 599 * HOUR, approximate: false });
   add('late');
-  expect((await startOf('1499'))?.at).toBe(began + 1499 * HOUR);
-  add('later');
-  expect((await startOf('later'))?.at).toBe(began + 1501 * HOUR);
+  expect(await startOf('late')).toMatchObject({ at: began + 600 * HOUR, approximate: false });
 });
 
-test('what has not started when the budget is spent is beyond the forecast', async () => {
-  const { startOf, began } = lineOf(3000, HOUR, { budgetMs: 0 });
-  const start = await startOf('2999');
-  expect(start).toMatchObject({ kind: 'beyond', message: expect.stringMatching(/^Not expected to start within /) });
-  expect(start?.at).toBeLessThan(began + 2999 * HOUR);
+test('where the exact forecast would take too long, the approximate one answers until it is ready', async () => {
+  const { add, startOf, began } = lineOf(600, HOUR, { patienceMs: 0 });
+  const [at, message] = [began + 599 * HOUR, /^Expected to start in roughly 24d 2[23]h, if/];
+  expect(await startOf('599')).toMatchObject({ at, approximate: true, message: expect.stringMatching(message) });
+  add('late');
+  expect((await startOf('late'))?.at).toBe(began + 600 * HOUR);
+  await eventually(async () => expect(await startOf('599')).toMatchObject({ at, approximate: false }));
+});
+
+test('the approximate answer names a job without a time limit, and knows what no node could take', async () => {
+  const { runtime, startOf } = lineOf(3, undefined, { patienceMs: 0 });
+  runtime.use((engine) => {
+    engine.addNode({ id: 'tiny', capacity: { vcore: 500 } });
+    engine.submit({ id: 'huge', user: 'ann', queue: 'root.a' });
+    engine.ask({ application: 'huge', key: 'task', resources: { vcore: 1500 } });
+  });
+  const [first, huge] = await Promise.all([startOf('1'), startOf('huge')]);
+  expect(first).toMatchObject({ kind: 'unknown', at: null, job: '0', likely: null, approximate: true });
+  expect(huge).toMatchObject({ kind: 'never', approximate: false });
 });

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { glanceAt, nameOf, surveyRules } from '../../src/engine/forecast/index.js';
-import type { AskSpec, Constraints } from '../../src/engine/index.js';
+import { basesOf, hopelessnessIn, nameOf, surveyRules } from '../../src/engine/forecast/index.js';
+import type { AskSpec, Constraints, Engine } from '../../src/engine/index.js';
 import { Cluster, cpu, guaranteed, queues } from '../engine/cluster.js';
-import { project } from './project.js';
+import { approximate, project } from './project.js';
 
 const HOUR = 3_600_000;
 const at = (hours: number) => ({ kind: 'expected', at: hours * HOUR });
@@ -20,6 +20,12 @@ function site(nodes: Record<string, number>, children: object[] = [{ name: 'a' }
   return { cluster, engine, job };
 }
 
+/** The exact forecast and the approximate one must both say so. */
+function expectFromBoth(engine: Engine, outlooks: object, premises?: Parameters<typeof project>[1]) {
+  expect(project(engine, premises)).toEqual(outlooks);
+  expect(approximate(engine, Object.keys(outlooks), premises)).toEqual(outlooks);
+}
+
 type More = Partial<AskSpec> & { queue?: string };
 
 test('a job without a time limit leaves unknown only the starts that need its room', () => {
@@ -29,7 +35,7 @@ test('a job without a time limit leaves unknown only the starts that need its ro
   job('small', 2, 1);
   job('whole', 4, 1);
   job('huge', 5, 1);
-  expect(project(engine)).toEqual({ small: at(1), whole: behind('endless'), huge: { kind: 'never' } });
+  expectFromBoth(engine, { small: at(1), whole: behind('endless'), huge: { kind: 'never' } });
 });
 
 test('the job to blame is one whose end lets it start', () => {
@@ -41,20 +47,71 @@ test('the job to blame is one whose end lets it start', () => {
   expect(project(engine)).toEqual({ next: behind('here'), last: behind('next') });
 });
 
-test('with no time limit running a glance is enough, unless the job may yet preempt', () => {
+test('a job that may preempt starts when its delay is over, though nothing has a time limit', () => {
   const { engine, job } = site({ n: 4 }, [{ name: 'a' }, { name: 'owed', ...guaranteed(2) }]);
   for (const id of ['endless', 'other']) job(id, 2);
-  job('waits', 1, 1);
-  job('huge', 5, 1);
   job('preempts', 2, 1, { queue: 'owed', priority: 1 });
-  const glance = glanceAt(engine);
-  expect(['endless', 'waits', 'huge', 'preempts'].map((application) => glance({ application }))).toEqual([
-    'not-waiting',
-    behind('endless'),
-    { kind: 'never' },
-    'needs-forecast',
-  ]);
   expect(project(engine).preempts).toEqual({ kind: 'expected', at: 30_000 });
+});
+
+test('a job that no node could take is known without a forecast, though the nodes together have room', () => {
+  const { engine, job } = site({ m: 4, n: 4 });
+  for (const id of ['runs', 'too', 'waits']) job(id, 4, 1);
+  job('huge', 5, 1);
+  expect(['waits', 'huge'].map((application) => hopelessnessIn(engine)({ application }))).toEqual([false, true]);
+});
+
+test.for([undefined, 10])('with limits of %s hours, the likely starts follow from how long past jobs ran', (hours) => {
+  const { engine, job } = site({ n: 4 });
+  expect(basesOf(engine)).toEqual(['limits']);
+  for (let past = 0; past < 20; past++) {
+    job(`past${past}`, 4, hours);
+    engine.advanceTo(engine.now + HOUR);
+    engine.release(`past${past}`, 'task');
+  }
+  for (const id of ['runs', 'next', 'last']) job(id, 4, hours);
+  expect(basesOf(engine)).toEqual(['limits', 'likely']);
+  const byLimits = hours ? { next: at(30), last: at(40) } : { next: behind('runs'), last: behind('next') };
+  expectFromBoth(engine, byLimits);
+  expectFromBoth(engine, { next: at(21), last: at(22) }, { basis: 'likely' });
+
+  // A job that has outrun its prediction is not taken to end at any moment.
+  engine.advanceTo(23 * HOUR);
+  expect(project(engine, { basis: 'likely' }).next).toEqual(at(26));
+});
+
+test('a follower starts after the last task of the job that it follows', () => {
+  const { cluster, engine, job } = site({ n: 4 });
+  job('runs', 4, 1);
+  cluster.submit('array', 'a');
+  engine.ask({ application: 'array', key: 'task', count: 3, resources: cpu(3), timeLimitMs: HOUR });
+  const follower = (id: string, after: string) => ({
+    application: { id, user: 'ann', queue: 'root.a' },
+    after: [after],
+    ask: { resources: cpu(1), timeLimitMs: 2 * HOUR },
+    count: 1,
+  });
+  const followers = [follower('second', 'array'), follower('third', 'second')];
+  expectFromBoth(engine, { array: at(1), second: at(4), third: at(6) }, { followers });
+});
+
+test('a short job passes a planned one, and a long one does not', () => {
+  const { engine, job } = site({ n: 4 }, [{ name: 'a', properties: { 'allot.backfill': 'in-order' } }]);
+  job('ends-late', 2, 10);
+  job('ends-soon', 2, 1);
+  job('whole', 4, 1);
+  job('long', 2, 100);
+  job('short', 2, 0.5);
+  expectFromBoth(engine, { whole: at(10), long: at(11), short: at(1) });
+});
+
+test('single asks have their own starts', () => {
+  const { cluster, engine, job } = site({ n: 4 });
+  job('runs', 4, 1);
+  job('pair', 4, 2);
+  cluster.ask('pair', 'other', cpu(4), { timeLimitMs: HOUR });
+  const [task, other] = ['task', 'other'].map((key) => nameOf({ application: 'pair', key }));
+  expectFromBoth(engine, { pair: at(1), [task!]: at(1), [other!]: at(3) }, { asksByKey: true });
 });
 
 test('a gang starts with its last placeholder, and then holds its room', () => {
@@ -63,7 +120,7 @@ test('a gang starts with its last placeholder, and then holds its room', () => {
   cluster.submit('spark', 'a', { gang: { total: cpu(4) } });
   for (const key of ['p1', 'p2']) cluster.ask('spark', key, cpu(2), { placeholder: true, taskGroup: 'all' });
   job('after', 2, 1);
-  expect(project(engine)).toEqual({ spark: at(0.1), after: behind('spark') });
+  expectFromBoth(engine, { spark: at(0.1), after: behind('spark') });
 });
 
 test('a backoff that comes round for ever does not keep the forecast going', () => {

@@ -98,7 +98,7 @@ export function jobService(runtime: Runtime, cluster: Cluster, forecaster: Forec
       const scene = sceneOf(found, id);
       return { id, state: job.state, queue: job.queue, message: headlineOf(job, scene), ...reportOn(found, scene) };
     }),
-    starts: (_caller, jobs, patienceMs) => forecaster.startsOf(jobs, patienceMs),
+    starts: (_caller, jobs) => forecaster.startsOf(jobs),
     tasks: promised((_caller, id, { offset, limit, states }) => {
       const tasks = require(id).tasks.slice(offset);
       return tasks.filter(({ state }) => !states?.length || states.includes(state)).slice(0, limit);

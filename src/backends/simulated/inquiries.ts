@@ -80,7 +80,6 @@ function forecast(engine: Engine): Map<string, Outlook> {
   for (const part of copyInParts(engine)) copy.add(part);
   const projection = new Projection(copy);
   for (let round = 0; round < MOST_FORECAST_ROUNDS && !projection.isOver; round++) projection.advance();
-  projection.giveUp();
   return new Map(projection.findings);
 }
 

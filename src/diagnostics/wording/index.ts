@@ -17,5 +17,5 @@ export {
 } from './report.js';
 export { UNNAMED_JOB, type JobFacts, type Scene } from './scene.js';
 export { sentence } from './sentence.js';
-export { wordStart, type StartEstimate, type StartOutlook } from './starts.js';
+export { wordStart, type StartEstimate, type StartOutlooks } from './starts.js';
 export { count } from './units.js';

@@ -2,7 +2,9 @@
 export { copyInParts, EngineCopy } from '../copy/copying.js';
 export { restoreEngine } from '../copy/restore.js';
 export type { CopyPart } from '../copy/saved.js';
+export { approximateStarts, type Approximation } from './approximate/index.js';
 export { surveyRules, type RuleVerdicts } from './frozen-rules.js';
-export { freshStarts, glanceAt, sizeOf, versionOf } from './glance.js';
-export { nameOf, type Finding, type Follower, type Habits, type Outlook, type Subject } from './model.js';
+export { freshStarts, hopelessnessIn, isWaitingIn, sizeOf, versionOf } from './glance.js';
+export { nameOf, type Basis, type Finding, type Follower, type Habits, type Outlook, type Subject } from './model.js';
 export { Projection } from './projection.js';
+export { basesOf } from './run-times.js';

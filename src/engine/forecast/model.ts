@@ -1,14 +1,15 @@
 import type { ApplicationSpec, AskSpec } from '../public/commands.js';
 
-/** When something that waits would start, if nothing more arrived and every allocation ran to its time limit. */
+/** How long a forecast takes each task to run: to its time limit, or as long as similar tasks have. */
+export type Basis = 'limits' | 'likely';
+
+/** When something that waits would start, if nothing more arrived. */
 export type Outlook =
   | { readonly kind: 'expected'; readonly at: number }
-  /** `blocker` is an application without a time limit. Without one, it waits for something that cannot be foreseen. */
+  /** `blocker` is an application whose end is not known. Without one, it waits for something that cannot be foreseen. */
   | { readonly kind: 'unknown'; readonly blocker: string | undefined }
   /** Not even once everything else has ended. */
-  | { readonly kind: 'never' }
-  /** The forecast was given up at this time, and it had not started. */
-  | { readonly kind: 'beyond'; readonly at: number };
+  | { readonly kind: 'never' };
 
 /** One ask or, without a key, whichever of the application's starts next. Placeholders count when the last does. */
 export interface Subject {
@@ -30,6 +31,10 @@ export interface Habits {
   readonly completes?: boolean;
   /** Whether single asks are asked about, and not only applications. */
   readonly asksByKey?: boolean;
+}
+
+export interface Premises extends Habits {
+  readonly followers?: readonly Follower[];
 }
 
 /** An application that the back end holds back until others have ended. */

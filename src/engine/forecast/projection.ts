@@ -1,6 +1,6 @@
-// Runs a copy of an engine forward, as its back end would if nothing more arrived and every task used its whole time.
-// What still waits when only tasks without a limit are left has no start. Those tasks are then ended, an application
-// at a time, to learn whose end lets it start, or that none does.
+// Runs a copy of an engine forward, as its back end would if nothing more arrived. What still waits when only tasks
+// without a known end are left has no start. Those tasks are then ended, an application at a time, to learn whose end
+// lets it start, or that none does.
 import type { EngineCopy } from '../copy/copying.js';
 import { restoreEngine } from '../copy/restore.js';
 import type { Engine } from '../engine.js';
@@ -9,30 +9,37 @@ import type { Application } from '../model/application.js';
 import { isWaiting, type Ask } from '../model/ask.js';
 import { WORLD, type World } from '../model/world.js';
 import type { Decision } from '../public/decisions.js';
+import type { Timer } from '../structures/deadlines.js';
 import { Followers } from './followers.js';
 import { FrozenRules, type RuleVerdicts } from './frozen-rules.js';
-import { nameOf, type Finding, type Follower, type Habits, type Outlook } from './model.js';
+import { nameOf, type Basis, type Finding, type Habits, type Outlook, type Premises } from './model.js';
+import { endOf } from './run-times.js';
 
 const STEPS_AT_A_TIME = 100;
 /** Some timers, such as a backoff's, come round for ever. With no time limit running, this long without news is the end. */
 const LONGEST_LULL_MS = 86_400_000;
 const UNFORESEEN: Outlook = { kind: 'unknown', blocker: undefined };
 
-export interface Premises extends Habits {
-  readonly followers?: readonly Follower[];
+export interface ProjectionPremises extends Premises {
+  /** Default `limits`. */
+  readonly basis?: Basis;
   readonly verdicts?: readonly RuleVerdicts[];
 }
 
 export class Projection {
-  /** Grows until there is one for everything that waited. */
+  /** One is added for everything that waited. The reader may remove those that it has seen. */
   readonly findings: Finding[] = [];
   readonly #engine: Engine;
   readonly #world: World;
   readonly #habits: Habits;
+  readonly #basis: Basis;
   readonly #rules: FrozenRules;
   readonly #followers: Followers;
   readonly #open = new Set<string>();
-  /** The allocations without a time limit, the longest there first. Some may have gone. */
+  /** The timers of the allocations that end before any time limit does, and those whose timer has fired. */
+  readonly #earlyEnds = new Map<Ask, Timer>();
+  readonly #ended: Ask[] = [];
+  /** The allocations without a known end, the longest there first. Some may have gone. */
   readonly #unlimited = new Map<Application, Ask[]>();
   readonly #nextUnlimited: Ask[][] = [];
   #unlimitedEnded = 0;
@@ -40,12 +47,16 @@ export class Projection {
   #unknown: Outlook | undefined = undefined;
   #lastNewsAt: number;
 
-  constructor(copy: EngineCopy, { followers = [], verdicts = [], ...habits }: Premises = {}) {
+  constructor(
+    copy: EngineCopy,
+    { basis = 'limits', followers = [], verdicts = [], ...habits }: ProjectionPremises = {},
+  ) {
     this.#rules = new FrozenRules(verdicts, copy.frame?.nodes ?? []);
     this.#engine = restoreEngine(copy, this.#rules);
     this.#rules.begin();
     this.#world = this.#engine[WORLD];
     this.#habits = habits;
+    this.#basis = basis;
     this.#lastNewsAt = this.#engine.now;
     this.#followers = new Followers(this.#engine, followers);
     for (const id of this.#followers.held) this.#open.add(id);
@@ -54,7 +65,7 @@ export class Projection {
       asks.forEach((ask) => {
         if (isWaiting(ask)) this.#open.add(id);
         if (isWaiting(ask) && habits.asksByKey) for (const ref of ask.refs) this.#open.add(nameOf(ref));
-        if (ask.phase === 'allocated') this.#noteIfUnlimited(ask);
+        if (ask.phase === 'allocated') this.#foreseeEnd(ask);
         if (ask.termination !== 'overdue' && (ask.evicting ?? ask.termination) !== undefined) leaving.push(ask);
       });
     }
@@ -73,14 +84,14 @@ export class Projection {
     if (!isSettled || this.#answerDecisions()) return;
     const deadline = engine.nextDeadline();
     const isLimitRunning = [...this.#world.partitions.values()].some((partition) => timelineOf(partition).hasDeadlines);
-    if (deadline !== undefined && (isLimitRunning || deadline - this.#lastNewsAt <= LONGEST_LULL_MS)) {
+    const isEndInSight = isLimitRunning || this.#earlyEnds.size > 0;
+    if (deadline !== undefined && (isEndInSight || deadline - this.#lastNewsAt <= LONGEST_LULL_MS)) {
       engine.advanceTo(deadline);
+      for (const ask of this.#ended.splice(0)) this.#end(ask);
       this.#answerDecisions();
-    } else if (!this.#endAnUnlimited() && !this.#relaxRules()) this.#closeAll({ kind: 'never' });
-  }
-
-  giveUp(): void {
-    this.#closeAll(this.#unknown ?? { kind: 'beyond', at: this.#engine.now });
+    } else if (!this.#endAnUnlimited() && !this.#relaxRules()) {
+      for (const name of this.#open) this.#close(name, { kind: 'never' });
+    }
   }
 
   #answerDecisions(): boolean {
@@ -98,7 +109,7 @@ export class Projection {
       const isGangForming = ask?.isPlaceholder && application?.state === 'Accepted' && application.pendingAsks > 0;
       if (this.#habits.asksByKey) this.#close(nameOf(decision), outlook);
       if (!isGangForming) this.#close(decision.application, outlook);
-      if (ask !== undefined) this.#noteIfUnlimited(ask);
+      if (ask !== undefined) this.#foreseeEnd(ask);
     } else if (decision.kind === 'drop') {
       this.#close(nameOf(decision), UNFORESEEN);
       if (!application?.pendingAsks) this.#close(decision.application, UNFORESEEN);
@@ -109,6 +120,8 @@ export class Projection {
     const { application, key, evicting } = ask;
     // The members of a gang that has formed are not in the engine yet, and would have taken their places long before.
     if (evicting === 'timeout' && application.state === 'Running' && application.realAllocations === 0) return;
+    this.#earlyEnds.get(ask)?.cancel();
+    this.#earlyEnds.delete(ask);
     const isRequeued = evicting === 'preempted' && this.#habits.requeues && ask.isPreemptible;
     if (isRequeued) this.#engine.returnToPending(application.id, key);
     else if (evicting === undefined) this.#engine.release(application.id, key);
@@ -122,8 +135,23 @@ export class Projection {
     this.#followers.ended(id);
   }
 
-  #noteIfUnlimited(ask: Ask): void {
-    if (ask.deadline !== undefined) return;
+  #foreseeEnd(ask: Ask): void {
+    const endsAt = endOf(ask, this.#basis);
+    if (endsAt === Infinity) this.#noteUnlimited(ask);
+    else if (endsAt < endOf(ask, 'limits')) {
+      const { clock } = this.#world;
+      const timer = clock.set(Math.max(endsAt, clock.now), (ended) => this.#ended.push(ended), ask);
+      this.#earlyEnds.set(ask, timer);
+    }
+  }
+
+  #end(ask: Ask): void {
+    this.#earlyEnds.delete(ask);
+    this.#lastNewsAt = this.#engine.now;
+    if (this.#engine.release(ask.application.id, ask.key).ok) this.#noteIfDone(ask.application);
+  }
+
+  #noteUnlimited(ask: Ask): void {
     let asks = this.#unlimited.get(ask.application);
     if (asks === undefined) {
       this.#unlimited.set(ask.application, (asks = []));
@@ -141,8 +169,7 @@ export class Projection {
     const running = asks.filter(({ phase }) => phase === 'allocated');
     if (running.length === 0) return true;
     this.#unknown = { kind: 'unknown', blocker: application.id };
-    for (const { key } of running) this.#engine.release(application.id, key);
-    this.#noteIfDone(application);
+    for (const ask of running) this.#end(ask);
     return true;
   }
 
@@ -155,9 +182,5 @@ export class Projection {
 
   #close(name: string, outlook: Outlook): void {
     if (this.#open.delete(name)) this.findings.push([name, outlook]);
-  }
-
-  #closeAll(outlook: Outlook): void {
-    for (const name of this.#open) this.#close(name, outlook);
   }
 }

@@ -1,19 +1,27 @@
-// One forecast, from copying the engine to the last outlook. No piece of it holds the scheduling thread for long.
+// The two kinds of forecast, from reading the engine to the last outlook. Neither holds the scheduling thread for long.
 import { EventEmitter } from 'node:events';
+import type { StartOutlooks } from '../../diagnostics/wording/index.js';
 import {
+  approximateStarts,
+  basesOf,
   copyInParts,
+  nameOf,
+  sizeOf,
   surveyRules,
   versionOf,
+  type Approximation,
+  type Basis,
   type Follower,
   type Habits,
   type Outlook,
   type RuleVerdicts,
+  type Subject,
 } from '../../engine/forecast/index.js';
 import type { Runtime } from '../runtime.js';
 import { forEachInSlices, Slice } from '../slices.js';
 import type { TaskThread } from '../task-thread.js';
 import type { Tasks } from './worker-main.js';
-import { Workshop, type Delivery, type Progress, type Shift } from './workshop.js';
+import { Workshop, type Delivery, type Progress } from './workshop.js';
 
 /** The jobs that a back end keeps from the engine until others have ended. */
 export interface HeldJobs {
@@ -29,77 +37,139 @@ export interface Setting {
   readonly thread: TaskThread<Tasks>;
   readonly habits: Habits;
   readonly held: HeldJobs | undefined;
-  readonly budgetMs: number;
 }
 
 interface Place {
-  readonly shiftMs: number;
   deliver(delivery: Delivery): Promise<void>;
-  work(shift: Shift): Promise<Progress>;
+  work(): Promise<Progress | undefined>;
 }
 
 /** Restoring a copy of this size takes a few milliseconds, and starting a thread a hundred. */
 const LARGEST_WITHOUT_THREAD = 1000;
+/** How long a copy is run forward at most. */
+const BUDGET_MS = 20_000;
+/** On a busy cluster no forecast is ever up to date. A large one then stands for this many times as long as it took. */
+const REST_PER_WORK = 5;
 const FOLLOWERS_AT_A_TIME = 250;
 const RULES_AT_A_TIME = 100;
 
 /** Emits `progress` whenever there is more to read. */
-export class Forecast extends EventEmitter<{ progress: [] }> {
-  readonly outlooks = new Map<string, Outlook>();
+abstract class Forecast extends EventEmitter<{ progress: [] }> {
   readonly beganAt = performance.now();
-  /** Of the engine and the held jobs together, as they were copied. Until then, no change is too new for it. */
-  version = Infinity;
-  endedAt: number | undefined;
-  size: number;
-  readonly #setting: Setting;
+  readonly ended: Promise<void>;
+  protected readonly setting: Setting;
+  protected readonly bases: readonly Basis[];
+  /** Of the engine and the held jobs together. It has every change up to this one. */
+  protected readonly version: number;
+  protected size: number;
+  #endedAt: number | undefined;
 
-  constructor(setting: Setting, sizeOfEngine: number) {
+  constructor(setting: Setting) {
     super();
     this.setMaxListeners(0);
-    this.#setting = setting;
-    this.size = sizeOfEngine;
-    void this.#make()
+    this.setting = setting;
+    this.bases = setting.runtime.read(basesOf);
+    this.version = presentVersion(setting);
+    this.size = setting.runtime.read(sizeOf);
+    this.ended = this.#readFollowers()
+      .then((followers) => this.make(followers))
       .catch((error: unknown) => {
-        this.version = Math.min(this.version, presentVersion(setting));
         setting.runtime.notice({ level: 'error', message: `Start times could not be estimated: ${String(error)}` });
       })
       .finally(() => {
-        this.endedAt = performance.now();
+        this.#endedAt = performance.now();
         this.emit('progress');
       });
   }
 
-  get isLarge(): boolean {
+  get isOver(): boolean {
+    return this.#endedAt !== undefined;
+  }
+
+  protected get isLarge(): boolean {
     return this.size > LARGEST_WITHOUT_THREAD;
   }
 
-  async #make(): Promise<void> {
-    const { runtime, thread, habits, held, budgetMs } = this.#setting;
-    const heldVersion = held?.version() ?? 0;
+  /** Whether it may answer someone who asked when the engine and the held jobs had this version. */
+  protected standsAt(version: number): boolean {
+    const endedAt = this.#endedAt ?? performance.now();
+    const isFresh = performance.now() - endedAt < REST_PER_WORK * (endedAt - this.beganAt);
+    return this.version >= version || (this.isLarge && isFresh);
+  }
+
+  abstract outlooksOf(subject: Subject, version: number): StartOutlooks | undefined;
+
+  protected abstract make(followers: readonly Follower[]): Promise<void>;
+
+  async #readFollowers(): Promise<Follower[]> {
     const followers: Follower[] = [];
-    await forEachInSlices(held?.each() ?? [], (follower) => {
+    await forEachInSlices(this.setting.held?.each() ?? [], (follower) => {
       followers.push(follower);
       this.size += 1 + follower.count;
     });
+    return followers;
+  }
+}
+
+/** Reads the running engine, and works on the scheduling thread. */
+export class ApproximateForecast extends Forecast {
+  #outlookOf: Approximation | undefined;
+
+  outlooksOf(subject: Subject, version: number): StartOutlooks | undefined {
+    const [byLimits, likely] = this.bases.map((basis) => this.#outlookOf?.(subject, basis));
+    return byLimits && this.standsAt(version) ? { byLimits, likely, isApproximate: true } : undefined;
+  }
+
+  protected async make(followers: readonly Follower[]): Promise<void> {
+    const { runtime, habits } = this.setting;
+    const work = runtime.read((engine) => approximateStarts(engine, this.bases, { ...habits, followers }));
+    const slice = new Slice();
+    let step = work.next();
+    for (; step.done !== true; step = work.next()) if (slice.isOver) await slice.next();
+    this.#outlookOf = step.value;
+  }
+}
+
+/** Copies the engine and runs the copy forward, so it reaches the front of the backlog first. */
+export class ExactForecast extends Forecast {
+  readonly #outlooks: Record<Basis, Map<string, Outlook>> = { limits: new Map(), likely: new Map() };
+  #isComplete = false;
+
+  /** Whether a new one should be made for a caller whom this one has failed. Where the budget ran out, it would again. */
+  isDueAt(version: number): boolean {
+    return this.isOver && this.version < version && (this.#isComplete || !this.standsAt(version));
+  }
+
+  outlooksOf(subject: Subject, version: number): StartOutlooks | undefined {
+    const [byLimits, likely] = this.bases.map((basis) => this.#outlooks[basis].get(nameOf(subject)));
+    if (byLimits === undefined || (likely === undefined && this.bases.length > 1)) return undefined;
+    // A time that has passed is no use, unless nothing has happened since: the start is then overdue.
+    const isPast = byLimits.kind === 'expected' && byLimits.at < this.setting.runtime.now() && this.version < version;
+    return this.standsAt(version) && !isPast ? { byLimits, likely, isApproximate: false } : undefined;
+  }
+
+  protected async make(followers: readonly Follower[]): Promise<void> {
+    const { runtime, thread, habits } = this.setting;
     if (this.isLarge) await thread.run('reset', habits);
     const place = this.isLarge ? onThread(thread) : onThisThread(habits);
     for (let at = 0; at < followers.length; at += FOLLOWERS_AT_A_TIME) {
       await place.deliver({ followers: followers.slice(at, at + FOLLOWERS_AT_A_TIME) });
     }
-    await this.#copyTo(place, heldVersion);
+    await this.#copyTo(place);
 
-    const givesUpAt = performance.now() + budgetMs;
-    for (let isOver = false; !isOver && runtime.isRunning;) {
-      const progress = await place.work({ forMs: place.shiftMs, isLast: performance.now() >= givesUpAt });
-      for (const [name, outlook] of progress.findings) this.outlooks.set(name, outlook);
-      isOver = progress.isOver;
+    const givesUpAt = performance.now() + BUDGET_MS;
+    while (runtime.isRunning && performance.now() < givesUpAt) {
+      const progress = await place.work();
+      this.#isComplete = progress === undefined;
+      if (progress === undefined) break;
+      for (const [name, outlook] of progress.findings) this.#outlooks[progress.basis].set(name, outlook);
       this.emit('progress');
     }
     if (this.isLarge) await thread.run('reset', habits);
   }
 
-  async #copyTo(place: Place, heldVersion: number): Promise<void> {
-    const { runtime } = this.#setting;
+  async #copyTo(place: Place): Promise<void> {
+    const { runtime } = this.setting;
     const engine = runtime.read((present) => present);
     const constraints = new Set<string>();
     let nodes: readonly string[] = [];
@@ -107,7 +177,7 @@ export class Forecast extends EventEmitter<{ progress: [] }> {
       if (!runtime.isRunning) return;
       for (const { constraint, phase } of part.asks)
         if (constraint && phase !== 'allocated') constraints.add(constraint);
-      if (part.frame !== undefined) [nodes, this.version] = [part.frame.nodes, heldVersion + versionOf(engine)];
+      nodes = part.frame?.nodes ?? nodes;
       await place.deliver({ part });
       // An idle engine's clock stands still.
       engine.advanceTo(runtime.now());
@@ -116,6 +186,7 @@ export class Forecast extends EventEmitter<{ progress: [] }> {
     const verdicts: RuleVerdicts[] = [];
     await forEachInSlices(surveyRules(engine, constraints, nodes), (found) => found && verdicts.push(found));
     while (verdicts.length > 0) await place.deliver({ verdicts: verdicts.splice(0, RULES_AT_A_TIME) });
+    await place.deliver({ bases: this.bases });
   }
 }
 
@@ -124,25 +195,20 @@ export function presentVersion({ runtime, held }: Setting): number {
 }
 
 function onThread(thread: TaskThread<Tasks>): Place {
-  return {
-    shiftMs: 50,
-    deliver: (delivery) => thread.run('deliver', delivery),
-    work: (shift) => thread.run('work', shift),
-  };
+  return { deliver: (delivery) => thread.run('deliver', delivery), work: () => thread.run('work', 50) };
 }
 
 function onThisThread(habits: Habits): Place {
   const workshop = new Workshop(habits);
   const slice = new Slice();
   return {
-    shiftMs: 4,
     async deliver(delivery) {
       workshop.deliver(delivery);
       await slice.next();
     },
-    async work(shift) {
+    async work() {
       await slice.next();
-      return workshop.work(shift);
+      return workshop.work(4);
     },
   };
 }

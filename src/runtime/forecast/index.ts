@@ -1,110 +1,103 @@
-// Start estimates. Nothing is done until someone asks, and then one forecast serves everyone.
+// Start estimates. Nothing is done until someone asks, and then one forecast of each kind serves everyone. The exact
+// one answers where it is quick enough, and the approximate one everywhere else.
 import { once } from 'node:events';
-import { wordStart, type StartEstimate, type StartOutlook } from '../../diagnostics/wording/index.js';
-import { glanceAt, nameOf, sizeOf, type Habits, type Outlook, type Subject } from '../../engine/forecast/index.js';
+import { wordStart, type StartEstimate, type StartOutlooks } from '../../diagnostics/wording/index.js';
+import { hopelessnessIn, isWaitingIn, sizeOf, type Habits, type Subject } from '../../engine/forecast/index.js';
 import type { JobRef } from '../jobs.js';
 import type { Runtime } from '../runtime.js';
+import { forEachInSlices } from '../slices.js';
 import { TaskThread } from '../task-thread.js';
-import { Forecast, presentVersion, type HeldJobs, type Setting } from './forecast.js';
+import { ApproximateForecast, ExactForecast, presentVersion, type HeldJobs, type Setting } from './forecast.js';
 
 export type { Follower, Subject } from '../../engine/forecast/index.js';
 export type { HeldJobs };
 
 export interface ForecasterOptions extends Habits {
   readonly held?: HeldJobs;
-  /** How long a copy is run forward at most. */
-  readonly budgetMs?: number;
+  /** How long after an exact forecast has begun a caller still waits for it. */
+  readonly patienceMs?: number;
 }
 
 const WORKER_FILE = new URL('../../../dist/runtime/forecast/worker-main.js', import.meta.url);
-const BUDGET_MS = 20_000;
-/** On a busy cluster no forecast is ever up to date. A large one then stands for this many times as long as it took. */
-const REST_PER_WORK = 3;
-/** While a new forecast is made, the one before it answers, unless it ended longer ago than this. */
-const OLDEST_STAND_IN_MS = 120_000;
-/** Someone with less patience than this wants an answer more than an estimate, and does not wait on the off chance. */
-const BRIEF_PATIENCE_MS = 1000;
-/** About what a forecast takes for each node, application and ask. */
-const MS_PER_ITEM = 0.03;
+const PATIENCE_MS = 1000;
+/** About what it takes to copy and restore each node, application and ask. */
+const MS_PER_ITEM = 0.05;
+const NEVER: StartOutlooks = { byLimits: { kind: 'never' }, likely: undefined, isApproximate: false };
 
 export class Forecaster {
   readonly #setting: Setting;
-  #latest: Forecast | undefined;
-  #previous: Forecast | undefined;
+  readonly #patienceMs: number;
+  #exact: ExactForecast | undefined;
+  #approximate: ApproximateForecast | undefined;
 
-  constructor(runtime: Runtime, { held, budgetMs = BUDGET_MS, ...habits }: ForecasterOptions = {}) {
-    this.#setting = { runtime, thread: new TaskThread(WORKER_FILE), habits, held, budgetMs };
+  constructor(runtime: Runtime, { held, patienceMs = PATIENCE_MS, ...habits }: ForecasterOptions = {}) {
+    this.#setting = { runtime, thread: new TaskThread(WORKER_FILE), habits, held };
+    this.#patienceMs = patienceMs;
   }
 
   /** For a back end whose jobs have their applications' ids, and may be named to anyone. */
-  async startsOf(jobs: readonly JobRef[], patienceMs: number): Promise<Map<string, StartEstimate>> {
-    const waiting = jobs.map(({ id }) => ({ application: id }));
-    const outlooks = await this.outlooksOf(waiting, patienceMs);
+  async startsOf(jobs: readonly JobRef[]): Promise<Map<string, StartEstimate>> {
+    const outlooks = await this.outlooksOf(jobs.map(({ id }) => ({ application: id })));
     const now = this.#setting.runtime.now();
-    return new Map(Array.from(outlooks, ([{ application: id }, outlook]) => [id, wordStart(id, outlook, { now })]));
+    return new Map(Array.from(outlooks, ([{ application: id }, each]) => [id, wordStart(id, each, { now })]));
   }
 
   /** Leaves out those that do not wait. */
-  async outlooksOf<Item extends Subject>(
-    subjects: readonly Item[],
-    patienceMs: number,
-  ): Promise<Map<Item, StartOutlook>> {
+  async outlooksOf<Item extends Subject>(subjects: readonly Item[]): Promise<Map<Item, StartOutlooks>> {
     const { runtime, held } = this.#setting;
-    const outlooks = new Map<Item, StartOutlook>();
-    const open: Item[] = [];
-    const glance = runtime.read(glanceAt);
-    for (const subject of subjects) {
-      const seen = held?.has(subject.application) ? 'needs-forecast' : glance(subject);
-      if (seen === 'needs-forecast') open.push(subject);
-      else if (seen !== 'not-waiting') outlooks.set(subject, seen);
-    }
-    if (open.length === 0) return outlooks;
-
+    const found = new Map<Item, StartOutlooks>();
+    let open = runtime.read((engine) =>
+      subjects.filter((subject) => held?.has(subject.application) === true || isWaitingIn(engine, subject)),
+    );
+    if (open.length === 0) return found;
     const version = presentVersion(this.#setting);
-    await this.#waitFor(open.map(nameOf), version, patienceMs);
-    const isYoung = performance.now() - (this.#previous?.endedAt ?? -Infinity) <= OLDEST_STAND_IN_MS;
-    for (const subject of open) {
-      const name = nameOf(subject);
-      const found = this.#read(this.#latest, name, version) ?? (isYoung && this.#read(this.#previous, name, version));
-      outlooks.set(subject, found || { kind: 'not-ready' });
+    const answerFrom = (forecast: ExactForecast | ApproximateForecast | undefined): void => {
+      for (const subject of open) {
+        const outlooks = forecast?.outlooksOf(subject, version);
+        if (outlooks !== undefined) found.set(subject, outlooks);
+      }
+      open = open.filter((subject) => !found.has(subject));
+    };
+
+    answerFrom(this.#exact);
+    const givesUpAt = performance.now() + this.#patienceMs;
+    const isQuick = open.length > 0 && runtime.read(sizeOf) * MS_PER_ITEM <= this.#patienceMs;
+    while (isQuick && open.length > 0 && (await this.#progressOfExact(version, givesUpAt))) answerFrom(this.#exact);
+    if (open.length === 0) return found;
+
+    // The approximation does not know a back end's constraints, which can rule out every node.
+    const isHopeless = runtime.read(hopelessnessIn);
+    await forEachInSlices(open, (subject) => isHopeless(subject) && found.set(subject, NEVER));
+    open = open.filter((subject) => !found.has(subject));
+    // One that is under way, or still stands, may have come too early for some.
+    await this.#approximate?.ended;
+    answerFrom(this.#approximate);
+    if (open.length > 0) {
+      if (this.#approximate?.isOver !== false) this.#approximate = new ApproximateForecast(this.#setting);
+      const approximate = this.#approximate;
+      await approximate.ended;
+      answerFrom(approximate);
     }
-    return outlooks;
+    // Only now, so that copying the engine does not delay this answer. It is for whoever asks next.
+    this.#renewExact(version);
+    return found;
   }
 
-  async #waitFor(names: readonly string[], version: number, patienceMs: number): Promise<void> {
-    const signal = AbortSignal.timeout(patienceMs);
-    while (!signal.aborted) {
-      let forecast = this.#latest;
-      const isCurrent = forecast !== undefined && forecast.version >= version;
-      const hasAll = names.every((name) => this.#read(forecast, name, version) !== undefined);
-      if (isCurrent ? hasAll || forecast?.endedAt !== undefined : hasAll && forecast && stillStands(forecast)) return;
-      if (forecast === undefined || forecast.endedAt !== undefined) forecast = this.#begin();
-      if (patienceMs < BRIEF_PATIENCE_MS && this.#likelyMs(forecast) > patienceMs) return;
-      await once(forecast, 'progress', { signal }).catch(() => undefined);
-      if (!this.#setting.runtime.isRunning) return;
+  /** Says whether there is more to read. */
+  async #progressOfExact(version: number, givesUpAt: number): Promise<boolean> {
+    const forecast = this.#renewExact(version);
+    const leftMs = Math.floor(Math.min(givesUpAt, forecast.beganAt + this.#patienceMs) - performance.now());
+    if (forecast.isOver || leftMs <= 0 || !this.#setting.runtime.isRunning) return false;
+    return once(forecast, 'progress', { signal: AbortSignal.timeout(leftMs) }).then(
+      () => true,
+      () => false,
+    );
+  }
+
+  #renewExact(version: number): ExactForecast {
+    if (this.#exact === undefined || this.#exact.isDueAt(version)) {
+      this.#exact = new ExactForecast(this.#setting);
     }
+    return this.#exact;
   }
-
-  #begin(): Forecast {
-    this.#previous = this.#latest;
-    return (this.#latest = new Forecast(this.#setting, this.#setting.runtime.read(sizeOf)));
-  }
-
-  #likelyMs({ size }: Forecast): number {
-    const { beganAt = 0, endedAt = 0, isLarge = false } = this.#previous ?? {};
-    return Math.max(size * MS_PER_ITEM, isLarge ? endedAt - beganAt : 0);
-  }
-
-  /** A time that has passed is no use, unless nothing has happened since: the start is then overdue. */
-  #read(forecast: Forecast | undefined, name: string, version: number): Outlook | undefined {
-    const outlook = forecast?.outlooks.get(name);
-    if (forecast === undefined || outlook === undefined) return undefined;
-    return 'at' in outlook && outlook.at < this.#setting.runtime.now() && forecast.version < version
-      ? undefined
-      : outlook;
-  }
-}
-
-function stillStands({ isLarge, beganAt, endedAt }: Forecast): boolean {
-  return isLarge && (endedAt === undefined || performance.now() - endedAt < REST_PER_WORK * (endedAt - beganAt));
 }

@@ -1,7 +1,7 @@
 import { constants, getPriority, setPriority } from 'node:os';
 import type { Habits } from '../../engine/forecast/index.js';
 import { serveTasks } from '../task-thread.js';
-import { Workshop, type Delivery, type Progress, type Shift } from './workshop.js';
+import { Workshop, type Delivery, type Progress } from './workshop.js';
 
 const EXTRA_NICENESS = 5;
 
@@ -14,7 +14,7 @@ const tasks = {
   /** Also lets go of the last forecast's engine. */
   reset: (habits: Habits): void => void (workshop = new Workshop(habits)),
   deliver: (delivery: Delivery): void => workshop.deliver(delivery),
-  work: (shift: Shift): Progress => workshop.work(shift),
+  work: (forMs: number): Progress | undefined => workshop.work(forMs),
 };
 
 export type Tasks = typeof tasks;

@@ -1,7 +1,8 @@
-// Where a forecast is worked out: on the scheduling thread if it is small, and otherwise on one of its own.
+// Where the projections of a forecast are worked out: on the scheduling thread if they are small, or else on their own.
 import {
   EngineCopy,
   Projection,
+  type Basis,
   type CopyPart,
   type Finding,
   type Follower,
@@ -10,20 +11,20 @@ import {
 } from '../../engine/forecast/index.js';
 
 export interface Delivery {
+  readonly bases?: readonly Basis[];
   readonly part?: CopyPart;
   readonly followers?: readonly Follower[];
   readonly verdicts?: readonly RuleVerdicts[];
 }
 
 export interface Progress {
+  readonly basis: Basis;
   readonly findings: readonly Finding[];
-  readonly isOver: boolean;
 }
 
-export interface Shift {
-  readonly forMs: number;
-  /** Whatever still waits after this shift is beyond the forecast. */
-  readonly isLast: boolean;
+interface Run {
+  readonly basis: Basis;
+  readonly projection: Projection;
 }
 
 /** The scheduling thread reads this many in about two milliseconds. */
@@ -34,35 +35,36 @@ export class Workshop {
   readonly #followers: Follower[] = [];
   readonly #verdicts: RuleVerdicts[] = [];
   #copy = new EngineCopy();
-  #projection: Projection | undefined;
-  #handedOut = 0;
+  /** Those that are not over. They take turns, so that a job's two starts are found at about the same time. */
+  readonly #runs: Run[] = [];
 
   constructor(habits: Habits) {
     this.#habits = habits;
   }
 
-  deliver({ part, followers = [], verdicts = [] }: Delivery): void {
+  /** `bases` comes last. */
+  deliver({ part, followers = [], verdicts = [], bases }: Delivery): void {
     if (part !== undefined) this.#copy.add(part);
     this.#followers.push(...followers);
     this.#verdicts.push(...verdicts);
-  }
-
-  /** Call it, once all is delivered, until it is over. */
-  work({ forMs, isLast }: Shift): Progress {
-    const endsAt = performance.now() + forMs;
-    const projection = (this.#projection ??= this.#begin());
-    const { findings } = projection;
-    const hasEnough = (): boolean => projection.isOver || findings.length - this.#handedOut >= FINDINGS_AT_A_TIME;
-    while (!hasEnough() && performance.now() < endsAt) projection.advance();
-    if (isLast) projection.giveUp();
-    const fresh = findings.slice(this.#handedOut, this.#handedOut + FINDINGS_AT_A_TIME);
-    this.#handedOut += fresh.length;
-    return { findings: fresh, isOver: projection.isOver && this.#handedOut === findings.length };
-  }
-
-  #begin(): Projection {
-    const copy = this.#copy;
+    if (bases === undefined) return;
+    const premises = { ...this.#habits, followers: this.#followers, verdicts: this.#verdicts };
+    for (const basis of bases)
+      this.#runs.push({ basis, projection: new Projection(this.#copy, { ...premises, basis }) });
     this.#copy = new EngineCopy();
-    return new Projection(copy, { ...this.#habits, followers: this.#followers, verdicts: this.#verdicts });
+  }
+
+  /** Returns undefined once every finding has been handed out. */
+  work(forMs: number): Progress | undefined {
+    const run = this.#runs.shift();
+    if (run === undefined) return undefined;
+    const { basis, projection } = run;
+    const { findings } = projection;
+    const endsAt = performance.now() + forMs;
+    while (!projection.isOver && findings.length < FINDINGS_AT_A_TIME && performance.now() < endsAt)
+      projection.advance();
+    const fresh = findings.splice(0, FINDINGS_AT_A_TIME);
+    if (!projection.isOver || findings.length > 0) this.#runs.push(run);
+    return { basis, findings: fresh };
   }
 }

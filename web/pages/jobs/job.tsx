@@ -34,7 +34,7 @@ const RECORDED_AFTER_MS = 3000;
 /** The back end knows a job for a while, and the history for good. Either may be missing. */
 function useJob(id: string, run: string | undefined) {
   const hasHistory = useServer().data?.can.readHistory === true;
-  const why = useAnswer<Explanation>(['jobs', id, 'why'], { isUnsettled: ({ start }) => start?.kind === 'not-ready' });
+  const why = useAnswer<Explanation>(['jobs', id, 'why']);
   const isHeld = why.data !== undefined && !why.data.forgotten;
   const held = useAnswer<JobDetail>(['jobs', id], { enabled: isHeld });
   const job = isHeld ? held.data : undefined;

@@ -11,28 +11,32 @@ import { capitalized, figureOf, partOf, sentenceOf, timeOf, titleOf } from '../.
 type Report = Pick<Explanation, 'waiting' | 'notes'>;
 type Obstacle = Report['waiting'][number]['obstacles'][number];
 
+/** The message without the time, which the headline gives. */
+function groundsOf({ summary, message }: { readonly summary: string; readonly message: string }): string {
+  return sentenceOf(message.split(`${summary}, `)[1] ?? message);
+}
+
 export function StartNotice({ start }: { readonly start: NonNullable<Explanation['start']> }): ReactNode {
-  const { kind, at, job, summary, message } = start;
-  const headline =
-    kind === 'expected' || kind === 'beyond'
-      ? summary
-      : kind === 'never'
-        ? 'never'
-        : kind === 'not-ready'
-          ? 'being worked out'
-          : 'not known';
-  const grounds =
-    kind === 'not-ready' ? 'It appears here when it is ready' : (message.split(`${summary}, `)[1] ?? message);
+  const { kind, at, job, summary, likely } = start;
+  const headline = kind === 'expected' ? summary : kind === 'never' ? 'never' : 'not known';
   return (
-    <div className="notice" data-tone={kind === 'never' ? 'bad' : kind === 'expected' ? 'info' : 'plain'}>
+    <div className="notice" data-tone={kind === 'never' ? 'bad' : at !== null || likely ? 'info' : 'plain'}>
       <IconClock size={18} aria-hidden />
       <div>
+        {likely && likely.summary !== summary && (
+          <>
+            <Text fw={600}>
+              Likely start: {likely.summary} ({timeOf(likely.at)})
+            </Text>
+            <Text mb="xs">{groundsOf(likely)}</Text>
+          </>
+        )}
         <Text fw={600}>
           Expected start: {headline}
-          {kind === 'expected' && at !== null && ` (${timeOf(at)})`}
+          {at !== null && ` (${timeOf(at)})`}
         </Text>
         <Text>
-          {sentenceOf(grounds)} {job !== null && <JobLink id={job}>Open job {job}</JobLink>}
+          {groundsOf(start)} {job !== null && <JobLink id={job}>Open job {job}</JobLink>}
         </Text>
       </div>
     </div>

@@ -16,8 +16,6 @@ import {
 } from '../schemas/jobs.js';
 import { whyRoutes } from './why.js';
 
-const START_PATIENCE_MS = 10_000;
-
 const schemas = {
   submit: { summary: 'Submit a job', body: submission, response: { 201: submittedJob, default: errorBody } },
   list: { summary: 'List jobs, newest first', querystring: jobsQuery, response: answers(pageOf(listedJob)) },
@@ -52,7 +50,7 @@ export const jobRoutes: Routes = (app, services, done) => {
     const page = toPage(found, limit, (job) => job.id);
     if (query.start !== true) return page;
     const waiting = page.items.filter(({ tasks }) => tasks.waiting);
-    const starts = await jobs.starts?.(caller, waiting, START_PATIENCE_MS);
+    const starts = await jobs.starts?.(caller, waiting);
     return { ...page, items: page.items.map((job) => ({ ...job, start: starts?.get(job.id) ?? null })) };
   });
 

@@ -5,9 +5,6 @@ import { answers } from '../schemas/common.js';
 import { jobParams, submission } from '../schemas/jobs.js';
 import { dryRun, explanation } from '../schemas/why.js';
 
-/** Enough for the forecast of a small cluster. That of a large one is not waited for at all. */
-const START_PATIENCE_MS = 300;
-
 const schemas = {
   why: { summary: 'Say why a job waits, or what it waited for', params: jobParams, response: answers(explanation) },
   dryRun: {
@@ -22,7 +19,7 @@ export const whyRoutes: Routes = (app, services, done) => {
   app.get('/jobs/:id/why', { schema: schemas.why }, async ({ caller, params }) => {
     const explained = await explain(services, caller, params.id);
     const asked = explained.waiting.length > 0 ? [explained] : [];
-    const starts = await services.jobs.starts?.(caller, asked, START_PATIENCE_MS);
+    const starts = await services.jobs.starts?.(caller, asked);
     return { ...explained, start: starts?.get(explained.id) ?? null };
   });
   app.post('/jobs/dry-run', { schema: schemas.dryRun }, ({ caller, body }) => services.jobs.dryRun(caller, body));

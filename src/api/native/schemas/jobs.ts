@@ -87,11 +87,16 @@ export const jobSummary = z
 
 export const startEstimate = z
   .object({
-    kind: z.string().describe('expected, unknown, never, beyond or not-ready. More kinds may be added.'),
-    at: time.nullable().describe('The expected start or, for beyond, a time before which it does not come.'),
+    kind: z.string().describe('expected, unknown or never. More kinds may be added.'),
+    at: time.nullable().describe('For expected, the start.'),
     job: z.string().nullable().describe('For unknown, the job without a time limit that it waits behind.'),
     summary: z.string(),
     message: z.string(),
+    likely: z
+      .object({ at: time, summary: z.string(), message: z.string() })
+      .nullable()
+      .describe('The start if tasks run as long as similar ones have. Null if past jobs do not tell.'),
+    approximate: z.boolean().describe('Whether it comes from a simpler model than the scheduler itself.'),
   })
   .describe("Of the job's next waiting task, if no other job arrives and every task runs to its time limit.")
   .meta({ id: 'StartEstimate' });
@@ -151,7 +156,7 @@ export const jobsQuery = z.strictObject({
   state: states,
   user: name.optional(),
   queue: queuePath.optional().describe('The queue and those below it.'),
-  start: z.stringbool().optional().describe('Estimate when each starts, which may take up to 10 s.'),
+  start: z.stringbool().optional().describe('Estimate when each starts, which may take up to 2 s.'),
   ...pageQuery,
 });
 

@@ -9,23 +9,25 @@ export function startGiver(parts: Parts): NonNullable<JobService['starts']> {
   const { runtime, finder } = parts;
   // The pod that a controller makes in place of a preempted one is a later arrival.
   const forecaster = new Forecaster(runtime, { requeues: false, asksByKey: true });
-  return async (caller, jobs, patienceMs) => {
+  return async (caller, jobs) => {
     const asked: (Asked & { readonly id: string })[] = [];
     for (const { id } of jobs) {
       const subject = await finder.find(caller, id);
       if (subject !== undefined) asked.push({ id, ...inEngine(parts, subject) });
     }
-    const outlooks = await forecaster.outlooksOf(asked, patienceMs);
+    const outlooks = await forecaster.outlooksOf(asked);
 
-    const blockers = [...outlooks.values()].flatMap((each) => (each.kind === 'unknown' ? (each.blocker ?? []) : []));
+    const blockers = [...outlooks.values()].flatMap(({ byLimits }) =>
+      byLimits.kind === 'unknown' ? (byLimits.blocker ?? []) : [],
+    );
     const nameOf = await finder.namer(caller, blockers);
     const starts = new Map<string, StartEstimate>();
-    for (const [{ id }, outlook] of outlooks) {
+    for (const [{ id }, { byLimits, ...rest }] of outlooks) {
       const shown =
-        outlook.kind === 'unknown' && outlook.blocker !== undefined
-          ? { ...outlook, blocker: nameOf(outlook.blocker) ?? UNNAMED_JOB }
-          : outlook;
-      starts.set(id, wordStart(id, shown, { now: runtime.now() }));
+        byLimits.kind === 'unknown' && byLimits.blocker !== undefined
+          ? { ...byLimits, blocker: nameOf(byLimits.blocker) ?? UNNAMED_JOB }
+          : byLimits;
+      starts.set(id, wordStart(id, { ...rest, byLimits: shown }, { now: runtime.now() }));
     }
     return starts;
   };

@@ -96,8 +96,8 @@ export class Jobs implements JobService {
     return this.#explainer.explain({ ...stored, ...live }, this.#lookUpFor(caller));
   }
 
-  starts(_caller: Caller, jobs: readonly JobRef[], patienceMs: number): Promise<Map<string, StartEstimate>> {
-    return this.#parts.forecaster.startsOf(jobs, patienceMs);
+  starts(_caller: Caller, jobs: readonly JobRef[]): Promise<Map<string, StartEstimate>> {
+    return this.#parts.forecaster.startsOf(jobs);
   }
 
   async list(caller: Caller, filter: JobFilter): Promise<JobSummary[]> {

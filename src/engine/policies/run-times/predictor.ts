@@ -85,7 +85,7 @@ export class RunTimePredictor {
   predict(kind: TaskKind, ranMs = 0): number {
     const limitMs = kind.timeLimitMs || Infinity;
     if (limitMs === Infinity && this.#runTime.count === 0) return Infinity;
-    const means = Array.from({ length: SAME_SIZE + 1 }, (): Mean => ({ count: 0, value: 0 }));
+    const means = [SAME_USER, SAME_LIMIT, SAME_SIZE].map((): Mean => ({ count: 0, value: 0 }));
     for (const run of this.#runs.get(kind.user) ?? []) {
       const runMs = run.totalMs / run.tasks;
       // A run that the task has outlasted says nothing about how much longer it will take.
