@@ -89,3 +89,11 @@ test('an autoscaler hears of no more applications than may run', () => {
   c.settle();
   expect(c.outstanding()).toEqual(['x-0']);
 });
+
+test('a node can still be reserved once another of its size has been removed', () => {
+  const c = new Cluster(queues([{ name: 'a' }]), { n0: cpu(3), n1: cpu(3), n2: cpu(3) });
+  must(c.engine.removeNode('n2'));
+  c.job('job', 'a', 4, cpu(2));
+  c.advance('2s');
+  expect(c.reservations()).toEqual({ n0: ['job-2'], n1: ['job-3'] });
+});

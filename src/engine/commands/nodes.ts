@@ -70,6 +70,7 @@ export function removeNode(node: Node): Outcome {
   const { world } = partition;
   // Keeps it out of the node index while its allocations go.
   node.drained = true;
+  nodeChanged(node, false);
   world.nodes.delete(node.id);
   partition.nodes.delete(node.id);
 
