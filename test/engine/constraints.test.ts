@@ -37,3 +37,18 @@ test('a refused ask is placed once the back end says that its constraints have c
   c.settle();
   expect(c.running('job')).toEqual(['job-0']);
 });
+
+test('planning a start beside a placeholder that is being replaced forgets only what the back end was told of', () => {
+  const assumed = new Set<string>();
+  const forget = ({ key }: { key: string }) => expect(assumed.delete(key), key).toBe(true);
+  const constraints = { refusal: () => undefined, assume: ({ key }: { key: string }) => void assumed.add(key), forget };
+  const c = new Cluster(queues([{ name: 'a' }]), { n: cpu(2) }, { constraints });
+  c.onEviction = 'hold';
+  c.gang('spark', 'a', 1, 2);
+  c.ask('spark', 'real', cpu(2), { taskGroup: 'workers' });
+  c.settle();
+  c.submit('web', 'a');
+  c.ask('web', 'member', cpu(1), { constraint: 'port', gang: { name: 'g', size: 1 } });
+  c.settle();
+  expect([...assumed]).toEqual(['real']);
+});

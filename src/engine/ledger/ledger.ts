@@ -150,7 +150,7 @@ export function vacate(ask: Ask): void {
 }
 
 /** Whom the constraints see in an allocation's room: a placeholder's heir, from the moment that it is chosen. */
-function occupantOf(ask: Ask): Ask {
+export function occupantOf(ask: Ask): Ask {
   return ask.isPlaceholder && ask.swapsWith !== undefined && ask.swapsWith.node === undefined ? ask.swapsWith : ask;
 }
 

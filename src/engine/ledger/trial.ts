@@ -8,6 +8,7 @@ import type { Room } from '../model/room.js';
 import type { GangRequest, MemberGroup } from '../model/whole-gang.js';
 import type { AskRef, Constraints } from '../public/commands.js';
 import { emptyList } from '../structures/lists.js';
+import { occupantOf } from './ledger.js';
 import type { Placement } from './timeline.js';
 
 interface Move {
@@ -103,7 +104,8 @@ export class Trial {
 
   #move(allocation: Ask, freed: 1 | -1): void {
     const { node, size } = allocation;
-    if (node !== undefined) this.#make({ node, size, freed, refs: this.#constraints ? [allocation.ref] : NO_REFS });
+    if (node !== undefined)
+      this.#make({ node, size, freed, refs: this.#constraints ? [occupantOf(allocation).ref] : NO_REFS });
   }
 
   #refsOf({ group, first, count }: Placement): readonly AskRef[] {
