@@ -11,6 +11,18 @@ function addGang(cluster: Cluster, id: string, queue: string, size: number, core
 }
 
 describe('placement', () => {
+  test('which of unlike members is the largest goes by the cluster as it is when they start', () => {
+    const cluster = new Cluster(queues([{ name: 'a' }]), { wide: { vcore: 100_000, gpu: 1 } });
+    cluster.submit('train', 'a');
+    cluster.ask('train', 'cores', { vcore: 2000, gpu: 1 }, { gang: gang(2) });
+    cluster.ask('train', 'gpus', { vcore: 1000, gpu: 2 }, { gang: gang(2) });
+    cluster.settle();
+    for (const id of ['n0', 'n1']) cluster.addNode(id, { vcore: 2000, gpu: 8 });
+    must(cluster.engine.removeNode('wide'));
+    cluster.settle();
+    expect(cluster.placed('train')).toEqual({ cores: 'n0', gpus: 'n1' });
+  });
+
   test('a gang holds nothing until all of it fits, and then starts at once', () => {
     const cluster = new Cluster(queues([{ name: 'a' }]), fours(2));
     cluster.job('tune', 'a', 1, cpu(2));
@@ -164,6 +176,16 @@ describe('a gang that waits', () => {
 });
 
 describe('preemption', () => {
+  test('a task is spared if a gang that goes too frees enough by itself', () => {
+    const cluster = new Cluster(queues([{ name: 'a', ...guaranteed(4) }, { name: 'b' }]), { n: cpu(3) });
+    addGang(cluster, 'train', 'b', 2, 1);
+    cluster.job('tune', 'b', 1, cpu(1));
+    cluster.settle();
+    cluster.job('urgent', 'a', 1, cpu(2));
+    cluster.advance('1m');
+    expect([cluster.decided('evict'), cluster.running('urgent')]).toEqual([['train-0', 'train-1'], ['urgent-0']]);
+  });
+
   const twoTeams = (cores: number) => queues([{ name: 'a', ...guaranteed(cores) }, { name: 'b' }]);
 
   test('frees room for all of a gang, and keeps it until the last victim has gone', () => {

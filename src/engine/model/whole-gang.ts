@@ -1,5 +1,6 @@
 // Whole gangs: asks that start together or not at all, with no placeholders.
 import type { QueueSettings } from '../../config/model.js';
+import type { Limit } from '../../resources/limit.js';
 import type { ResourceTypes } from '../../resources/resource-types.js';
 import { Size } from '../../resources/size.js';
 import { emptyVector } from '../../resources/vector.js';
@@ -54,6 +55,7 @@ export class WholeGang {
 
   /** Undefined while it runs, or has too few members. */
   get request(): GangRequest | undefined {
+    if (this.#request?.isOutOfOrder === true) this.#request = undefined;
     if (this.#request !== undefined || this.isRunning || this.pendingTasks < this.needed) return this.#request;
     const [first] = this.staying;
     const asks = [...this.pending].sort((a, b) => a.sequence - b.sequence);
@@ -114,6 +116,8 @@ export class GangRequest {
   /** The value of the topology in which members already run, if any do. */
   readonly domain: string | undefined;
   readonly isConstrained: boolean;
+  /** The cluster's capacity, by which the groups were put in order. */
+  readonly #capacity: Limit;
   #timeLimit: { readonly settings: QueueSettings; readonly ms: number } | undefined = undefined;
 
   /** Takes the first `count` tasks of these asks. */
@@ -133,6 +137,7 @@ export class GangRequest {
     const { capacity } = application.partition;
     const weightOf = ({ size }: MemberGroup): number =>
       Math.max(...size.types.map((type) => size.of(type) / (capacity.of(type) || 1)));
+    this.#capacity = application.partition.root.budget.max;
     this.application = application;
     this.asks = asks.slice(0, taken);
     this.count = count;
@@ -141,6 +146,10 @@ export class GangRequest {
     this.topology = topology;
     this.domain = domain;
     this.isConstrained = this.groups.some(({ constraint }) => constraint !== undefined);
+  }
+
+  get isOutOfOrder(): boolean {
+    return this.groups.length > 1 && this.#capacity !== this.application.partition.root.budget.max;
   }
 
   /** Whether the order of the nodes can decide if it fits, so that even a start elsewhere may let it in. */

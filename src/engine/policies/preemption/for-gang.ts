@@ -21,7 +21,7 @@ export function planForGang(
   nodes: readonly Node[],
 ): Preemption | PreemptionFailure {
   const request = requestOf(leader);
-  if (guarantees.donors.size === 0 && !mayFitWithoutVictims(request, leader)) return 'no-victims';
+  if (guarantees.donors.size === 0 && !mayFitWithoutVictims(request, nodes)) return 'no-victims';
   let best: { plan: Preemption; harm: number; lost: number } | undefined;
   let failure: PreemptionFailure = 'no-node';
   leader.application.world.noteNodesRead(nodes.length);
@@ -39,12 +39,14 @@ export function planForGang(
   return best?.plan ?? (guarantees.donors.size === 0 ? 'no-victims' : failure);
 }
 
-/** Room may be on its way, or be kept only by a reservation or the plan. */
-function mayFitWithoutVictims(request: GangRequest, { application: { partition } }: Ask): boolean {
-  const isFreeing = partition.root.budget.leaving.rounded.some((amount) => amount > 0);
-  return (
-    isFreeing || nodeIndexOf(partition).reserved.size > 0 || typeof placeNow(request, NO_PLAN, Infinity) !== 'number'
-  );
+/** Room may be on its way, be kept only by a reservation or the plan, or be found with the nodes in another order. */
+function mayFitWithoutVictims(request: GangRequest, nodes: readonly Node[]): boolean {
+  const { partition } = request.application;
+  const isFreeing =
+    partition.root.budget.leaving.rounded.some((amount) => amount > 0) ||
+    nodes.some((node) => node.hasForeign && foreignLeavingFrom(node).length > 0);
+  if (isFreeing || request.dependsOnOrder || nodeIndexOf(partition).reserved.size > 0) return true;
+  return typeof placeNow(request, NO_PLAN, Infinity) !== 'number';
 }
 
 /** One search for victims that make room for a whole gang among some nodes. It leaves both trials as it found them. */

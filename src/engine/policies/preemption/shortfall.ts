@@ -4,6 +4,7 @@ import { amountIn, emptyVector, setAmount, type Vector } from '../../../resource
 import { isAllowedWithout } from '../../ledger/evictable.js';
 import type { Ask } from '../../model/ask.js';
 import type { Node } from '../../model/node.js';
+import { withWholeGangs } from '../../model/whole-gang.js';
 
 /** How much more of each of its types an ask needs than there is. */
 export class Shortfall {
@@ -65,7 +66,8 @@ export function eventualHeadroom({ application, demand }: Ask): Vector {
 
 /**
  * Spares each victim that the others make needless, the last chosen first. The shortfalls must already be credited
- * with the victims: `onNode` with those on the node, and `inQueues` with all.
+ * with the victims: `onNode` with those on the node, and `inQueues` with all. A whole gang goes or stays as one, so
+ * the result has all its members.
  */
 export function withoutNeedless(
   ask: Ask,
@@ -74,17 +76,25 @@ export function withoutNeedless(
   onNode: Shortfall,
   inQueues?: Shortfall,
 ): Ask[] {
-  const kept = new Set(victims);
+  const chosen = new Set(victims);
+  const kept = new Set(withWholeGangs(victims));
   const credit = (victim: Ask, sign: 1 | -1): void => {
     if (victim.node === node) onNode.credit(victim.size, sign);
     inQueues?.credit(victim.size, sign);
   };
-  for (const victim of victims.toReversed()) {
-    credit(victim, -1);
-    kept.delete(victim);
+  for (const member of kept) if (!chosen.has(member)) credit(member, 1);
+  const units = new Set(victims.map((victim) => victim.gang ?? victim));
+  for (const unit of [...units].reverse()) {
+    const members = 'staying' in unit ? [...unit.staying] : [unit];
+    for (const member of members) {
+      credit(member, -1);
+      kept.delete(member);
+    }
     if (onNode.isCovered && inQueues?.isCovered !== false && isAllowedWithout(ask, node, [...kept])) continue;
-    credit(victim, 1);
-    kept.add(victim);
+    for (const member of members) {
+      credit(member, 1);
+      kept.add(member);
+    }
   }
-  return victims.filter((victim) => kept.has(victim));
+  return withWholeGangs(victims).filter((victim) => kept.has(victim));
 }
