@@ -3,6 +3,7 @@ import { emptyVector, setAmount, type Vector } from '../../resources/vector.js';
 import { nodeIndexOf } from '../ledger/node-index.js';
 import { openingsBeside, type Openings } from '../ledger/openings.js';
 import type { Plan } from '../ledger/timeline.js';
+import type { Budget } from '../model/budget.js';
 import type { Partition } from '../model/partition.js';
 import type { Queue } from '../model/queue.js';
 import { Trait, type AskClass, type Pass, type Shape } from '../pending/classes.js';
@@ -16,6 +17,8 @@ import { decide } from './table.js';
 const NEEDS_NO_ROOM = Trait.attemptIsDue | Trait.swaps | Trait.mayBackOff;
 /** Summing up this many nodes costs about as much as one check that fails. */
 const NODES_PER_REFUSAL = 8;
+/** A summary of no more nodes than this is made afresh after every change. */
+const FEW_NODES = 24;
 
 /**
  * While no room is gained and the plan stays, what was refused stays refused, and the search skips it. After a gain it
@@ -31,12 +34,13 @@ export class ActionSearch extends PendingSearch {
   #openings: Openings | undefined = undefined;
   /** The clock's version when they were made. Later starts make them too hopeful. */
   #version = -1;
+  /** Since they were made, or since the last gain. A gang counts once for each member. */
+  #refusals = 0;
+  #refusalsToPay = 2;
   /** The queue that is being searched, the room under its limits, and whether a top job needs some of that. */
   #queue: Queue | undefined = undefined;
   readonly #headroom = emptyVector();
   #isQuotaPlanned = false;
-  #refusals = 0;
-  #refusalsToPay = 2;
 
   constructor(partition: Partition, pass: Pass) {
     super();
@@ -54,38 +58,39 @@ export class ActionSearch extends PendingSearch {
   }
 
   begin(plan: Plan): void {
-    const { partition } = this;
-    if (this.#gains !== this.gains || this.plan.length !== plan.length || this.plan.at(-1) !== plan.at(-1)) {
-      this.#gains = this.gains;
-      this.stamp = pendingOf(partition).stamps++;
-      // If the last search needed the summary, this one probably will.
-      const isDeep = this.#openings !== undefined && this.#refusalsToPay < pendingOf(partition).classes.length;
-      this.isFiltering = isDeep;
-      this.#openings = undefined;
-      this.#refusals = isDeep ? this.#refusalsToPay : 0;
-    }
-    if (this.#openings !== undefined && !this.#openings.isValidFor(this.#leastOfAll)) this.#openings = undefined;
+    const { partition, gains } = this;
+    const pending = pendingOf(partition);
+    const last = this.#openings;
+    const hasGained = gains !== this.#gains || !isSamePlan(plan, this.plan);
     this.plan = plan;
     this.found = this.foundShape = this.job = this.#queue = undefined;
+    if (hasGained) {
+      this.#gains = gains;
+      this.stamp = pending.stamps++;
+      this.#openings = undefined;
+      // If the last search needed a summary, and the backlog can pay for one, this search will need one too.
+      this.isFiltering = last !== undefined && this.#refusalsToPay < pending.classes.length;
+      this.#refusals = this.isFiltering ? this.#refusalsToPay : 0;
+    }
+    if (last === undefined) return;
+    const isStale = hasGained || this.#version !== partition.world.clock.version;
+    if (this.isFiltering && isStale && last.size <= FEW_NODES) this.#sumUp();
+    else if (this.#openings?.isValidFor(this.#leastOfAll) === false) this.#openings = undefined;
   }
 
   end(): Job | undefined {
-    pendingOf(this.partition).moveRefused(this);
+    if (this.refused.length > 0) pendingOf(this.partition).moveRefused(this);
     return this.job;
   }
 
   admits(queue: Queue, shape: Shape): boolean {
-    const { traits, amounts } = shape;
+    const { traits } = shape;
     if (!this.isFiltering || (traits & NEEDS_NO_ROOM) !== 0) return true;
-    if (queue !== this.#queue) this.#enter(queue);
-    const isPlain = (traits & (Trait.hasOwnNode | Trait.hasClaim)) === 0;
-    if (isPlain && !shape.isWithin(this.#headroom)) return false;
-    if ((!isPlain || this.#isQuotaPlanned) && !queue.budgets.every((budget) => mayHaveRoom(budget, shape, this.plan)))
-      return false;
-    if (!isPlain || this.#openings === undefined) return true;
-    if ((traits & Trait.mayReserve) !== 0 && this.plan.length === 0 && nodeIndexOf(this.partition).mayReserve(amounts))
-      return true;
-    return this.#openings.admit(amounts, shape.count, shape.durationMs);
+    if ((traits & (Trait.hasOwnNode | Trait.hasClaim)) !== 0) return this.#mayHaveQuota(queue, shape);
+    if (queue === this.#queue && !shape.isWithin(this.#headroom)) return false;
+    if (!this.#mayFindNodes(shape)) return false;
+    if (queue !== this.#queue && !shape.isWithin(this.#enter(queue))) return false;
+    return !this.#isQuotaPlanned || this.#mayHaveQuota(queue, shape);
   }
 
   accept(askClass: AskClass): Position | undefined {
@@ -101,18 +106,9 @@ export class ActionSearch extends PendingSearch {
     else if (purpose === 'gang' && ask.gang?.request?.dependsOnOrder === true) this.doubts++;
     this.#refusals += askClass.shape.count;
     this.isFiltering ||= this.#refusals > 1;
-    const { version } = this.partition.world.clock;
     const isAboutNodes = refusal?.blocker === undefined && refusal?.reason.kind !== 'resource-limit';
-    if (
-      isAboutNodes &&
-      this.#refusals >= this.#refusalsToPay &&
-      (this.#openings === undefined || version !== this.#version)
-    ) {
-      this.#openings = openingsBeside(this.plan, this.partition, this.#leastOfAll);
-      this.#version = version;
-      this.#refusals = 0;
-      this.#refusalsToPay = Math.max(2, this.#openings.size / NODES_PER_REFUSAL);
-    }
+    const isStale = this.#openings === undefined || this.#version !== this.partition.world.clock.version;
+    if (isAboutNodes && isStale && this.#refusals >= this.#refusalsToPay) this.#sumUp();
     return undefined;
   }
 
@@ -124,20 +120,49 @@ export class ActionSearch extends PendingSearch {
   /** The most of the type that a job of the queue may need. */
   protected headroomOf({ budgets }: Queue, type: number): number {
     let room = Infinity;
-    for (const budget of budgets) if (budget.max.isSet) room = Math.min(room, budget.room(type, false));
+    for (let at = 0; at < budgets.length; at++) {
+      const budget = budgets[at] as Budget;
+      if (budget.max.isSet) room = Math.min(room, budget.room(type, false));
+    }
     return room;
   }
 
-  #enter(queue: Queue): void {
+  #mayFindNodes({ traits, amounts, count, durationMs }: Shape): boolean {
+    if (this.#openings === undefined || this.#openings.admit(amounts, count, durationMs)) return true;
+    return (
+      (traits & Trait.mayReserve) !== 0 && this.plan.length === 0 && nodeIndexOf(this.partition).mayReserve(amounts)
+    );
+  }
+
+  #mayHaveQuota({ budgets }: Queue, shape: Shape): boolean {
+    return budgets.every((budget) => mayHaveRoom(budget, shape, this.plan));
+  }
+
+  /** Returns its headroom. */
+  #enter(queue: Queue): Readonly<Vector> {
+    const { plan } = this;
     this.#queue = queue;
     for (let type = 0; type < this.partition.world.types.count; type++)
       setAmount(this.#headroom, type, this.headroomOf(queue, type));
     this.#isQuotaPlanned =
-      this.plan.length > 0 &&
-      queue.budgets.some((budget) => budget.isQuota && this.plan.some((start) => start.isChargedTo(budget)));
+      plan.length > 0 &&
+      queue.budgets.some((budget) => budget.isQuota && plan.some((start) => start.isChargedTo(budget)));
+    return this.#headroom;
+  }
+
+  #sumUp(): void {
+    this.#openings = openingsBeside(this.plan, this.partition, this.#leastOfAll);
+    this.#version = this.partition.world.clock.version;
+    this.#refusals = 0;
+    this.#refusalsToPay = Math.max(2, this.#openings.size / NODES_PER_REFUSAL);
   }
 
   get #leastOfAll(): Readonly<Vector> {
     return workOf(this.partition.root).least(this.#pass).amounts;
   }
+}
+
+/** Each start is planned around those before it, so the last stands for them all. */
+function isSamePlan(a: Plan, b: Plan): boolean {
+  return a.length === b.length && (a.length === 0 || a[a.length - 1] === b[b.length - 1]);
 }

@@ -19,7 +19,7 @@ import { dropFutileReservations, dropReservation } from './reservations.js';
 
 /** With more classes than this, recording every reason after each change would cost more than scheduling does. */
 const FEW_CLASSES = 64;
-const REASONS_AT_A_TIME = 16;
+const REASONS_AT_A_TIME = 8;
 
 export class Cycle {
   readonly #partition: Partition;
@@ -28,8 +28,9 @@ export class Cycle {
   readonly #main: MainPass;
   readonly #backfill: BackfillPass;
   readonly #rounds: Rounds;
-  /** The clock's version when reasons were last brought up to date, and where in the list of classes that ended. */
+  /** The clock's version and time when reasons were last brought up to date, and where in the list of classes that ended. */
   #explainedAt = -1;
+  #explainedTime = 0;
   #nextToExplain = 0;
 
   constructor(partition: Partition) {
@@ -82,9 +83,15 @@ export class Cycle {
       recordReason(askClass);
     }
     if (this.#explainedAt === world.clock.version) return false;
+    const elapsedMs = world.clock.now - this.#explainedTime;
     this.#explainedAt = world.clock.version;
+    this.#explainedTime = world.clock.now;
     this.#partition.stateOf(PreemptionCache).tidy();
-    for (left = classes.length > FEW_CLASSES ? REASONS_AT_A_TIME : classes.length; left > 0; left--) {
+    for (
+      left = classes.length > FEW_CLASSES ? Math.min(REASONS_AT_A_TIME, elapsedMs) : classes.length;
+      left > 0;
+      left--
+    ) {
       recordReason(classes[this.#nextToExplain++ % classes.length] as AskClass);
     }
     return false;

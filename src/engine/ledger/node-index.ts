@@ -72,6 +72,12 @@ export class NodeIndex {
   firstFit(search: NodeSearch): Node | undefined {
     const memory = search.fit;
     const gains = this.#gains;
+    const { nodes, amounts, mark } = this.#roomy;
+    if (gains.reaches(mark, FEW_GAINS - nodes.size) && covers(search.size.amounts, amounts)) {
+      let first = this.#firstChanged(search, gains, mark);
+      for (const node of nodes) first = this.#earlier(first, node, search);
+      return first;
+    }
     const { emptyAt } = memory;
     const isAmongGains = gains.reaches(emptyAt, memory.found === undefined ? this.#scanCost : FEW_GAINS);
     const found = isAmongGains ? this.#firstChanged(search, gains, emptyAt) : this.#resumeSearch(search);
@@ -181,12 +187,14 @@ export class NodeIndex {
 
   #firstChanged(search: NodeSearch, log: ChangeLog, since: number): Node | undefined {
     let first: Node | undefined;
-    for (let position = log.end - 1; position >= since; position--) {
-      const node = log.at(position);
-      if (!node.isOpen || (first !== undefined && !isNodeBefore(node, first.score, first.id))) continue;
-      if (this.#accepts(node, search)) first = node;
-    }
+    for (let position = log.end - 1; position >= since; position--)
+      first = this.#earlier(first, log.at(position), search);
     return first;
+  }
+
+  #earlier(first: Node | undefined, node: Node, search: NodeSearch): Node | undefined {
+    const isEarlier = node.isOpen && (first === undefined || isNodeBefore(node, first.score, first.id));
+    return isEarlier && this.#accepts(node, search) ? node : first;
   }
 
   /** Looks from the given place on, for a node that comes before `rival`. */

@@ -46,7 +46,12 @@ export class Room {
 }
 
 export function addTo(amounts: Vector, size: Size, times: number): void {
-  for (const type of size.types) setAmount(amounts, type, amountIn(amounts, type) + times * size.of(type));
+  const { types } = size;
+  for (let at = 0; at < types.length; at++) {
+    const type = types[at] as number;
+    if (type < amounts.length) amounts[type] = (amounts[type] as number) + times * (size.amounts[type] as number);
+    else setAmount(amounts, type, times * size.of(type));
+  }
 }
 
 export function gapTo(size: Size, amounts: Readonly<Vector>): number {

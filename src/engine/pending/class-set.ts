@@ -4,7 +4,7 @@ import type { UsageAccount } from '../model/application.js';
 import type { Partition } from '../model/partition.js';
 import type { Queue } from '../model/queue.js';
 import type { Watched } from '../model/world.js';
-import { insertAt, partitionPoint } from '../structures/lists.js';
+import { emptyList, insertAt, partitionPoint, removeAt } from '../structures/lists.js';
 import type { AskClass, Shape } from './classes.js';
 import { isPositionBefore } from './order.js';
 import { ShapeTree, type Admits, type Search } from './shape-tree.js';
@@ -33,6 +33,7 @@ class UserTree extends ShapeTree {
   readonly account: UsageAccount;
   readonly set: ClassSet;
   hasMoved = false;
+  isListed = false;
 
   constructor(account: UsageAccount, set: ClassSet) {
     super(true);
@@ -52,8 +53,8 @@ export class ClassSet {
 
   /** Under fair share, and only once a search has needed them: each user's tree, and those trees in order of service. */
   #users: Map<UsageAccount, UserTree> | undefined = undefined;
-  #order: UserTree[] = [];
-  #moved: UserTree[] = [];
+  readonly #order = emptyList<UserTree>();
+  readonly #moved = emptyList<UserTree>();
   #sharesVersion = -1;
 
   constructor(blocker: Blocker['set'], onRemove: (set: ClassSet) => void) {
@@ -95,9 +96,13 @@ export class ClassSet {
 
   search(search: Search, leaf: Queue, blocker: Admits | undefined): void {
     const isFair = leaf.settings.fairShareHalfLifeMs > 0;
-    if (this.tree.search(search, leaf, blocker, isFair ? MOST_TIES : Infinity)) return;
+    const asksUsers = this.#users !== undefined && !search.isFiltering && !search.byDuration;
+    if (!asksUsers && this.tree.search(search, leaf, blocker, isFair ? MOST_TIES : Infinity)) return;
     for (const tree of this.#usersInOrder(leaf.partition)) {
-      if (!search.byDuration && !search.isBetter(tree.first.shape, tree.first)) break;
+      if (search.found !== undefined && !search.byDuration && !search.isBetter(tree.first.shape, tree.first)) {
+        search.doubts++;
+        return;
+      }
       tree.search(search, leaf, blocker);
     }
   }
@@ -120,17 +125,19 @@ export class ClassSet {
     }
     const isBefore = (a: UserTree, b: UserTree): boolean => isPositionBefore(a.first, b.first);
     const moved = this.#moved;
-    const order = moved.length > 0 ? this.#order.filter(({ hasMoved }) => !hasMoved) : this.#order;
+    const order = this.#order;
+    for (const tree of moved) if (tree.isListed) removeAt(order, order.indexOf(tree));
     partition.shares?.followTime();
-    const isUnsorted = this.#sharesVersion !== partition.sharesVersion || 8 * moved.length > order.length;
+    const isUnsorted = this.#sharesVersion !== partition.sharesVersion || moved.length > 1 + order.length / 8;
     for (const tree of moved) {
       tree.hasMoved = false;
-      if (tree.size > 0) insertAt(order, isUnsorted ? order.length : partitionPoint(order, tree, isBefore), tree);
+      tree.isListed = tree.size > 0;
+      if (tree.isListed) insertAt(order, isUnsorted ? order.length : partitionPoint(order, tree, isBefore), tree);
     }
     if (isUnsorted) order.sort((a, b) => (isBefore(a, b) ? -1 : 1));
     moved.length = 0;
     this.#sharesVersion = partition.sharesVersion;
-    return (this.#order = order);
+    return order;
   }
 }
 

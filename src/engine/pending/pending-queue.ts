@@ -23,8 +23,6 @@ export abstract class PendingSearch extends Search {
   wantsInSight = false;
   /** Whether it is a backfill pass, which a leaf may want in order of duration. */
   isBackfill = false;
-  /** While it is false, `admits` is sure to say yes. */
-  isFiltering = true;
   /** The classes that it has refused for a cause that should move them. */
   readonly refused: (readonly [AskClass, Blocker])[] = [];
 }

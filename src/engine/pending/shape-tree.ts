@@ -16,6 +16,8 @@ export abstract class Search {
   stamp = -1;
   /** Goes up whenever something is passed over that may not fail the next search with this stamp. */
   doubts = 0;
+  /** While it is false, `admits` is sure to say yes. */
+  isFiltering = true;
   /** Whether shorter jobs go first in the leaf that is being searched. */
   byDuration = false;
 
@@ -39,7 +41,7 @@ export abstract class Search {
   }
 }
 
-const LARGEST_BUCKET = 8;
+const LARGEST_BUCKET = 6;
 
 /** The dimensions after these are the resource types. */
 const [TRAITS, COUNT, DURATION, AMOUNTS] = [0, 1, 2, 3];
@@ -107,13 +109,13 @@ export class ShapeTree {
     for (; ; box = halfFor(askClass, box)) {
       box.size++;
       box.missed = -1;
-      box.first = undefined;
       if (box.isLeastKnown) box.least.include(askClass.shape);
       if (box.classes !== undefined) break;
       if (--box.allowance < 0) spent ??= box;
     }
     box.classes.push(askClass);
     this.#setBox(askClass, box);
+    this.touch(askClass);
     if (box.size > LARGEST_BUCKET) spent ??= box;
     if (spent !== undefined) this.#build(spent, collect(spent, emptyList()), spent.parent?.dimension ?? -1);
   }
@@ -124,7 +126,7 @@ export class ShapeTree {
     removeAt(classes, classes.indexOf(askClass));
     for (let box: Box | undefined = bucket; box !== undefined; box = box.parent) {
       box.size--;
-      box.first = undefined;
+      if (box.first === askClass) box.first = undefined;
       box.isLeastKnown = false;
     }
     const { parent } = bucket;
@@ -138,8 +140,13 @@ export class ShapeTree {
 
   /** Call it when the class's place in the order may have changed. */
   touch(askClass: AskClass): void {
-    for (let box: Box | undefined = this.#boxOf(askClass); box?.first !== undefined; box = box.parent)
-      box.first = undefined;
+    let isUnknown = false;
+    for (let box: Box | undefined = this.#boxOf(askClass); box?.first !== undefined; box = box.parent) {
+      // All the classes that one application heads move at once, so they cannot be compared yet.
+      isUnknown ||= box.first === askClass || box.first.rank === askClass.rank;
+      if (!isUnknown && !isRankedBefore(askClass, box.first)) return;
+      box.first = isUnknown ? undefined : askClass;
+    }
   }
 
   /**
@@ -148,6 +155,16 @@ export class ShapeTree {
    */
   search(search: Search, leaf: Queue, blocker: Admits | undefined, mostTies = Infinity): boolean {
     this.#ties = mostTies;
+    // Mostly the first class passes, and then nothing else needs a look.
+    if (!search.isFiltering && !search.byDuration && mostTies === Infinity) {
+      const { first } = this;
+      if (search.found !== undefined && !search.isBetter(first.shape, first)) {
+        search.doubts++;
+        return true;
+      }
+      this.#try(first, search, leaf, blocker);
+      if (search.found === first) return true;
+    }
     this.#visit(this.#root, search, leaf, blocker);
     return this.#ties >= 0;
   }
@@ -165,7 +182,8 @@ export class ShapeTree {
       const first = firstIn(box);
       if (classes !== undefined) {
         this.#try(first, search, leaf, blocker);
-        for (let at = 0; at < classes.length; at++)
+        const isSettled = search.found === first && !search.byDuration && this.#ties === Infinity;
+        for (let at = 0; at < classes.length && !isSettled; at++)
           if (classes[at] !== first) this.#try(classes[at] as AskClass, search, leaf, blocker);
       } else if (low !== undefined && high !== undefined) {
         const isLowFirst = search.byDuration
@@ -205,7 +223,7 @@ export class ShapeTree {
 
   #build(box: Box, classes: AskClass[], lastDimension: number): Box {
     box.size = box.allowance = classes.length;
-    box.first = undefined;
+    for (let above: Box | undefined = box; above?.first !== undefined; above = above.parent) above.first = undefined;
     box.isLeastKnown = false;
     if (classes.length <= LARGEST_BUCKET) {
       box.classes = classes;
