@@ -130,12 +130,15 @@ export class Scribe {
 
   #spoolSoon(): void {
     if (this.#recount === undefined || this.#isStopped) return;
-    // After the engine's next turn, whose events complete what a back end has just said.
-    const spool = (): void => {
+    // The timer is set again only once the append is done. On a busy server appends would otherwise pile up, and the
+    // store's reads of the spool, which wait behind them, would fall minutes behind.
+    const spool = async (): Promise<void> => {
+      const isSaved = this.buffer.size === 0 || (await this.#spoolAll());
       this.#spoolTimer = undefined;
-      if (this.buffer.size > 0) void this.#spoolAll();
+      if (isSaved && this.buffer.size > 0) this.#spoolSoon();
     };
-    this.#spoolTimer ??= setTimeout(() => setImmediate(spool), SPOOL_MS).unref();
+    // It runs after the engine's next turn, whose events complete what a back end has just said.
+    this.#spoolTimer ??= setTimeout(() => setImmediate(() => void spool()), SPOOL_MS).unref();
   }
 
   /** Resolves to false if the disk takes no more, so that some records are still in the buffer. */

@@ -4,7 +4,7 @@ import type { Resources } from '../../../resources/quantity.js';
 import type { Journal, Recount, RunEntry } from '../../../runtime/history/index.js';
 import type { JobOutcome } from '../../../runtime/jobs.js';
 import { Slice } from '../../../runtime/slices.js';
-import type { AttemptRow, JobRow } from '../store/schema.js';
+import type { AttemptRow } from '../store/schema.js';
 import type { Store } from '../store/store.js';
 import type { Account } from '../users/accounts.js';
 import { gangOf } from './gang.js';
@@ -28,7 +28,7 @@ export class Chronicle {
   }
 
   jobAdded(job: LiveJob, earlierAttempts: readonly AttemptRow[]): void {
-    const story = this.#storyOf({ ...job.row, queue: job.queue });
+    const story = this.#storyOf(job.row, job.queue);
     for (const attempt of earlierAttempts) story.noteReturn(attempt);
     story.entry.awaitsOthers = job.awaited.size > 0;
     this.#live.set(job.row.id, story);
@@ -79,7 +79,7 @@ export class Chronicle {
       await pace();
       const row = await store.read((db) => db.selectFrom('jobs').selectAll().where('id', '=', id).executeTakeFirst());
       if (row === undefined) continue;
-      const story = this.#storyOf(row);
+      const story = this.#storyOf(row, row.queue);
       story.entry.touch();
       for (let first = 0; row.started_at !== null && first < row.task_count; first += TASKS_PER_READ) {
         if (first > 0) await slice.next().then(pace);
@@ -93,12 +93,12 @@ export class Chronicle {
     }
   };
 
-  #storyOf(job: JobFacts): Story {
-    return new Story(job, this.#node, this.#live.get(job.id)?.entry ?? this.#journal.open(factsOf(job)));
+  #storyOf(job: JobFacts, queue: string): Story {
+    return new Story(job, this.#node, this.#live.get(job.id)?.entry ?? this.#journal.open(factsOf(job, queue)));
   }
 }
 
-type JobFacts = Omit<JobRow, Exclude<keyof JobProgress, 'queue'>>;
+type JobFacts = LiveJob['row'];
 
 /** One job in the history's terms. */
 class Story {
@@ -154,12 +154,24 @@ class Story {
   }
 }
 
-function factsOf(job: JobFacts): RunFacts {
-  const { id, name, user, account, queue, priority, submitted_at } = job;
+function factsOf(job: JobFacts, queue: string): RunFacts {
+  const { id, name, user, account, priority, submitted_at } = job;
   const { groupNames: groups } = JSON.parse(account) as Account;
-  // Ids begin again in a new data directory, while a history in PostgreSQL stays.
-  const identity = { application: String(id), origin: String(submitted_at), continues: false };
   const after = prerequisitesOf(job).map(String);
   const request = { queue: job.requested_queue ?? undefined, after: after.length > 0 ? after : undefined };
-  return { ...identity, name, user, groups, queue, tags: {}, priority, submittedAt: submitted_at, request };
+  // Ids begin again in a new data directory, while a history in PostgreSQL stays.
+  const origin = String(submitted_at);
+  return {
+    application: String(id),
+    origin,
+    continues: false,
+    name,
+    user,
+    groups,
+    queue,
+    tags: {},
+    priority,
+    submittedAt: submitted_at,
+    request,
+  };
 }

@@ -101,9 +101,11 @@ export class Dispatcher {
       }
     }
     this.#parts.chronicle?.jobAdded(job, earlierAttempts);
+    const { queue } = job;
     if (job.awaited.size === 0 && !job.hasEnded) this.#admit(job);
     else if (!job.hasEnded) this.#parts.notices.jobAwaitsOthers(job);
-    this.#settle(job);
+    // Otherwise its row is right as it is, and a second write would double the cost of a submission or a restart.
+    if (job.hasEnded || job.isHalted || job.queue !== queue) this.#settle(job);
   }
 
   cancel(job: LiveJob, message: string | null): void {

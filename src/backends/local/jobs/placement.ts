@@ -176,7 +176,7 @@ export class Placement {
 
   /** A reload that drops the node's partition takes the node and all jobs with it. Returns those to admit again. */
   restoreNodeIfGone(): LiveJob[] {
-    if (this.#runtime.use((engine) => engine.nodes()).length > 0) return [];
+    if (this.#runtime.read((engine) => engine.node(this.nodeName)) !== undefined) return [];
     const jobs = [...this.#admitted].sort((a, b) => a.row.id - b.row.id);
     this.#admitted.clear();
     for (const job of jobs) this.#runtime.use((engine) => engine.removeApplication(job.id));

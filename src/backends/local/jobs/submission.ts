@@ -61,5 +61,5 @@ export async function insertJob(db: Db, row: Omit<JobRow, 'id'>, { command, cwd,
     .insertInto('commands')
     .values({ job_id: id, command: JSON.stringify(command), cwd, env: withoutToken })
     .execute();
-  return { ...row, id };
+  return { id, ...row };
 }
