@@ -24,15 +24,8 @@ import { deepestExisting, planLeaf } from './model/queue.js';
 import { DEFAULT_PARTITION, type World } from './model/world.js';
 import { mayAdminister } from './policies/admission/placement-rules.js';
 import { eachShare } from './policies/fair-share/views.js';
-import type {
-  DryRun,
-  Explanation,
-  Inquire,
-  TrialApplication,
-  TrialAsk,
-  WaitingCount,
-  WaitObstacle,
-} from './public/explanation.js';
+import type { DryRun, Explanation, Inquire, TrialApplication, TrialAsk, WaitingCount } from './public/explanation.js';
+import type { WaitObstacle } from './public/reasons.js';
 import type { ShareView } from './public/shares.js';
 import type {
   ApplicationFilter,

@@ -1,10 +1,16 @@
 // The one place where reasons for waiting are put into words.
-export { describeBacklog } from './backlog.js';
 export { renameJobs, withoutRivalUsers } from './discretion.js';
 export { headlineOf, headlineOfDryRun } from './headlines.js';
-export { DEPENDENCIES_NAMED, nameJobs, summariseObstacle, wordObstacle, type Obstacle } from './obstacles.js';
+export {
+  DEPENDENCIES_NAMED,
+  ENGINE_OBSTACLE_KINDS,
+  nameJobs,
+  summariseObstacle,
+  wordObstacle,
+  type Obstacle,
+} from './obstacles.js';
 export { notesOnPast } from './past.js';
-export { describePreemptionFailure, describeReason } from './reasons.js';
+export { describeBacklog, describePreemptionFailure, describeReason } from './reasons.js';
 export {
   describeGang,
   jobsNamedIn,

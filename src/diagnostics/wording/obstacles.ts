@@ -34,8 +34,7 @@ export type Obstacle =
 
 export const DEPENDENCIES_NAMED = 5;
 
-const OBSTACLES: Table<Obstacle, Words, Scene> = {
-  ...HOLDS,
+const OF_THE_ENGINE: Table<WaitObstacle, Words, Scene> = {
   'resource-limit': wordResourceLimit,
   'application-limit': wordApplicationLimit,
   'no-node': wordNoNode,
@@ -43,7 +42,6 @@ const OBSTACLES: Table<Obstacle, Words, Scene> = {
   'gang-incomplete': wordIncompleteGang,
   'gang-no-room': wordGangWithoutRoom,
   'held-for': wordHeldRoom,
-  dependency: wordDependency,
   'cluster-full': ({ shortages, holders, permanent }, scene) => ({
     summary: `cluster is full (${namesOf(shortages)})`,
     message: `the cluster is full: ${describeShortages(shortages)}`,
@@ -102,6 +100,14 @@ const OBSTACLES: Table<Obstacle, Words, Scene> = {
       'it failed to start, and is held back before the next try',
       `wait ${timeUntil(until, scene)}`,
     ),
+};
+
+export const ENGINE_OBSTACLE_KINDS: readonly string[] = Object.keys(OF_THE_ENGINE);
+
+const OBSTACLES: Table<Obstacle, Words, Scene> = {
+  ...OF_THE_ENGINE,
+  ...HOLDS,
+  dependency: wordDependency,
   rejected: ({ message }) =>
     plainly(
       'it would be refused',

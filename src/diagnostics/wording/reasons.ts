@@ -1,5 +1,5 @@
 // What a check said when it refused an ask. These are kept in records, so they hold nothing that goes out of date.
-import type { LimitRef, PreemptionFailure, WaitReason } from '../../engine/index.js';
+import type { LimitRef, PreemptionFailure, WaitingCount, WaitReason } from '../../engine/index.js';
 import { wordBy, type Table } from './table.js';
 import { count, nameOf } from './units.js';
 
@@ -39,4 +39,46 @@ export function describeReason(reason: WaitReason): string {
 /** A clause that can follow "preemption does not help: ". */
 export function describePreemptionFailure(cause: PreemptionFailure): string {
   return PREEMPTION_FAILURES[cause];
+}
+
+export interface BacklogWords {
+  readonly summary: string;
+  readonly remedy: string;
+}
+
+/** What it means that many tasks wait for one kind of reason, for whoever runs the cluster. */
+const BACKLOGS: Record<WaitingCount['reason'], readonly [summary: string, remedy: string]> = {
+  'application-limit': [
+    'Too many jobs are running',
+    'Raise maxapplications for the queue, user or group, or wait for jobs to end',
+  ],
+  'resource-limit': [
+    'A queue, user or group is at its limit',
+    'If the cluster has room, raise that limit; a job that waits names it',
+  ],
+  'cluster-full': ['The cluster is full', 'Add nodes, or give the queues that matter most a guarantee'],
+  starting: ['Another job is still starting', 'Lower allot.starting.timeout if jobs often stall as they start'],
+  backoff: ['Backing off', 'Their jobs have many tasks that fit nowhere; ask for less, or add nodes'],
+  'no-node': [
+    'No single node has room',
+    'Free room is scattered or ruled out; try the binpacking node policy, or smaller tasks',
+  ],
+  'own-node': ['Waiting for one particular node', 'They start as the work on those nodes ends'],
+  'unknown-node': ['Their node does not exist', 'Bring the node back, or remove the tasks that require it'],
+  'no-placeholder': ['Their gang has no room yet', 'They start once all the placeholders of their gang are placed'],
+  'gang-incomplete': ['Their gang lacks members', 'They start together once the rest of the gang has been submitted'],
+  'gang-no-room': [
+    'No room for the whole gang',
+    'Room is kept for the first in line; raise allot.backfill.depth to keep it for more',
+  ],
+  'held-for': [
+    'Room is kept for a job ahead',
+    'With a shorter time limit, a job can run in the gap before that one starts',
+  ],
+  other: ['Not tried yet', 'They are next in line, or are waiting out a delay'],
+};
+
+export function describeBacklog(reason: WaitingCount['reason']): BacklogWords {
+  const [summary, remedy] = BACKLOGS[reason];
+  return { summary, remedy };
 }

@@ -4,7 +4,7 @@ import type { Vector } from '../../resources/vector.js';
 import type { Ask } from '../model/ask.js';
 import type { Node } from '../model/node.js';
 import { gapIn, gapTo } from '../model/room.js';
-import type { NodeCause, NodeMiss } from '../public/explanation.js';
+import type { NodeCause, NodeMiss } from '../public/reasons.js';
 import { shortagesOn } from './shortages.js';
 
 export interface Census {

@@ -7,8 +7,7 @@ import type { Queue } from '../model/queue.js';
 import { durationOf } from '../model/whole-gang.js';
 import type { Blocker } from '../pending/class-set.js';
 import type { Purpose } from '../pending/classes.js';
-import type { WaitObstacle } from '../public/explanation.js';
-import type { WaitReason } from '../public/reasons.js';
+import type { WaitObstacle, WaitReason } from '../public/reasons.js';
 import { takeCensus, type Census } from './census.js';
 import { startingIn, type HolderSearch, type Starter } from './holders.js';
 

@@ -4,7 +4,7 @@ import type { Budget } from '../model/budget.js';
 import type { Node } from '../model/node.js';
 import type { Queue } from '../model/queue.js';
 import type { World } from '../model/world.js';
-import type { Holders, Shortage } from '../public/explanation.js';
+import type { Holders, Shortage } from '../public/reasons.js';
 
 const HOLDERS_NAMED = 5;
 

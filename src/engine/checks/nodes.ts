@@ -7,7 +7,7 @@ import type { Ask, Reservation } from '../model/ask.js';
 import type { Node } from '../model/node.js';
 import { Room } from '../model/room.js';
 import { requestOf, type GangRequest } from '../model/whole-gang.js';
-import type { Holders, NodeMiss, WaitObstacle } from '../public/explanation.js';
+import type { Holders, NodeMiss, WaitObstacle } from '../public/reasons.js';
 import { couldEverFit, missOn } from './census.js';
 import type { Check, Evidence, Job, Refusal } from './check.js';
 import { NOBODY } from './holders.js';

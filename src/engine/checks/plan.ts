@@ -5,7 +5,7 @@ import type { Ask } from '../model/ask.js';
 import type { Budget } from '../model/budget.js';
 import { requestOf } from '../model/whole-gang.js';
 import type { Blocker } from '../pending/class-set.js';
-import type { Holders } from '../public/explanation.js';
+import type { Holders } from '../public/reasons.js';
 import type { Check, Job } from './check.js';
 import { areSlotsKept, needsSlot, roomBlocker, slotBlocker } from './limits.js';
 

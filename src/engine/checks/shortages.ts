@@ -3,7 +3,7 @@ import { amountNamed, type Limit } from '../../resources/limit.js';
 import type { Ask } from '../model/ask.js';
 import type { Budget } from '../model/budget.js';
 import type { Node } from '../model/node.js';
-import type { Shortage } from '../public/explanation.js';
+import type { Shortage } from '../public/reasons.js';
 
 /** `roomOf` is the check's own measure of what is left under the limit. */
 export function shortagesUnder(ask: Ask, limit: Limit, budget: Budget, roomOf: (type: number) => number): Shortage[] {

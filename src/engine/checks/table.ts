@@ -6,7 +6,7 @@ import type { Application } from '../model/application.js';
 import { byUrgency, type Ask } from '../model/ask.js';
 import { PURPOSES, Trait, type AskClass, type Purpose } from '../pending/classes.js';
 import { groupsOf } from '../pending/filing.js';
-import type { WaitObstacle } from '../public/explanation.js';
+import type { WaitObstacle } from '../public/reasons.js';
 import { Job, type Check, type Evidence, type Refusal } from './check.js';
 import { applicationLimit, backoff, isAdmitted, resourceLimit, starting } from './limits.js';
 import { anyNode, gangIsComplete, gangNodes, placeholder, requiredNode, reservedNode } from './nodes.js';

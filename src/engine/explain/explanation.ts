@@ -14,14 +14,8 @@ import { childrenInOrder } from '../pending/pending-queue.js';
 import { FairShare } from '../policies/fair-share/fair-share.js';
 import { yieldingsOf } from '../policies/fair-share/views.js';
 import { smartPlaceOf } from '../policies/run-times/passing.js';
-import type {
-  Explanation,
-  GangProgress,
-  Inquire,
-  PlaceInLine,
-  WaitingAsks,
-  WaitObstacle,
-} from '../public/explanation.js';
+import type { Explanation, GangProgress, Inquire, PlaceInLine, WaitingAsks } from '../public/explanation.js';
+import type { WaitObstacle } from '../public/reasons.js';
 import { obstaclesOf } from './obstacles.js';
 import { outlookFor } from './preemption.js';
 

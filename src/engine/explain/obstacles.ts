@@ -10,7 +10,8 @@ import { leaderOf, waitingGangOf } from '../model/whole-gang.js';
 import type { World } from '../model/world.js';
 import { placementPurposeOf } from '../pending/filing.js';
 import { workOf } from '../pending/pending-queue.js';
-import type { Shortage, WaitingCount, WaitObstacle } from '../public/explanation.js';
+import type { WaitingCount } from '../public/explanation.js';
+import type { Shortage, WaitObstacle } from '../public/reasons.js';
 
 /** What no waiting removes comes first, and then the order is that of the checks. */
 export function obstaclesOf(member: Ask, evidence: Evidence): WaitObstacle[] {

@@ -11,7 +11,8 @@ import { planPreemption } from '../policies/preemption/attempt.js';
 import { victimsOnRequiredNode } from '../policies/preemption/for-required-node.js';
 import { GuaranteeTrial } from '../policies/preemption/guarantees.js';
 import { Rounds } from '../policies/preemption/rounds.js';
-import type { PreemptionOutlook, WaitObstacle } from '../public/explanation.js';
+import type { PreemptionOutlook } from '../public/explanation.js';
+import type { WaitObstacle } from '../public/reasons.js';
 
 type Failure = PreemptionOutlook & { kind: 'fails' };
 

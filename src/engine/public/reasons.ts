@@ -1,3 +1,6 @@
+// What can keep an ask waiting, as plain data: briefly as a reason, and with its numbers as an obstacle.
+import type { Amounts } from '../../resources/quantity.js';
+
 /** A queue's own limit, or that of a user or group within a queue. */
 export interface LimitRef {
   readonly holder: 'queue' | 'user' | 'group';
@@ -30,6 +33,122 @@ export type WaitReason =
   | { readonly kind: 'gang-no-room'; readonly fit: number; readonly needed: number }
   /** There is room, but it is kept for the first blocked job, which starts by `until` if that is known. */
   | { readonly kind: 'held-for'; readonly application: string; readonly until: number | undefined };
+
+/** One resource of which a limit, a guarantee, a node or the cluster has too little left for one ask. */
+export interface Shortage {
+  readonly resource: string;
+  readonly needed: bigint;
+  readonly limit: bigint;
+  /** On a node, with foreign usage. */
+  readonly used: bigint;
+  /** How much must be freed, or added to `limit`. It includes what is kept for asks that have preempted. */
+  readonly missing: bigint;
+}
+
+export interface Holder {
+  readonly application: string;
+  readonly user: string;
+  readonly queue: string;
+  /** What it holds of the resources that are short. */
+  readonly resources: Amounts;
+}
+
+/** The applications that hold what an ask needs: how many there are, and the few that hold most. */
+export interface Holders {
+  readonly count: number;
+  readonly largest: readonly Holder[];
+}
+
+/** Where a limit is set. `wildcard` is a `*` entry of `limits`; `dynamic` is a child template or an application's tag. */
+export type LimitSource = 'named' | 'wildcard' | 'dynamic';
+
+/** How many nodes cannot take an ask for one cause. Each node is counted once, under the first of these that applies. */
+export type NodeCause = { readonly count: number } & (
+  | { readonly cause: 'drained' }
+  /** Even empty, it would have too little. */
+  | { readonly cause: 'too-small'; readonly resource: string }
+  /** By the back end's constraint, in its own words. `withRoom` of these nodes would otherwise take it now. */
+  | { readonly cause: 'refused'; readonly refusal: string; readonly withRoom: number }
+  /** For another ask, of any application. */
+  | { readonly cause: 'reserved' }
+  | { readonly cause: 'short'; readonly resource: string }
+);
+
+/** All that keeps an ask off one node. */
+export interface NodeMiss {
+  readonly node: string;
+  readonly drained: boolean;
+  /** The application of the other ask that has reserved it. */
+  readonly reservedFor: string | undefined;
+  readonly refusal: string | undefined;
+  readonly shortages: readonly Shortage[];
+  /** What is not Allot's, of the resources that are short. */
+  readonly foreign: Amounts;
+}
+
+/** `permanent` means that no waiting helps: the ask, the configuration or the nodes must change. */
+export type WaitObstacle = { readonly permanent: boolean } & (
+  | (LimitRef & {
+      readonly kind: 'application-limit';
+      readonly source: LimitSource;
+      readonly max: number;
+      readonly running: number;
+      readonly holders: Holders;
+    })
+  | (LimitRef & {
+      readonly kind: 'resource-limit';
+      readonly source: LimitSource;
+      readonly shortages: readonly Shortage[];
+      readonly holders: Holders;
+    })
+  /** Left out where the nearest miss of `no-node` says it all, as it does with one node. */
+  | { readonly kind: 'cluster-full'; readonly shortages: readonly Shortage[]; readonly holders: Holders }
+  /** The holder is the application that is Starting, which it is until then at the latest. */
+  | { readonly kind: 'starting'; readonly queue: string; readonly until: number; readonly holders: Holders }
+  | { readonly kind: 'backoff'; readonly queue: string; readonly until: number; readonly afterAsks: number }
+  /** The causes come most common first, and the holders are those on the nearest miss. */
+  | {
+      readonly kind: 'no-node';
+      readonly nodes: number;
+      readonly causes: readonly NodeCause[];
+      readonly nearest: NodeMiss | undefined;
+      readonly holders: Holders;
+    }
+  /** The node that it requires cannot take it. */
+  | { readonly kind: 'own-node'; readonly nearest: NodeMiss; readonly holders: Holders }
+  | { readonly kind: 'unknown-node'; readonly node: string }
+  /** No placeholder of its task group is allocated and free. */
+  | { readonly kind: 'no-placeholder'; readonly taskGroup: string }
+  /** Fewer members of its whole gang have been asked for than must start together. */
+  | { readonly kind: 'gang-incomplete'; readonly gang: string; readonly present: number; readonly needed: number }
+  /** The nodes have room for only `fit` of the members: with `topology`, within the best value of that attribute. */
+  | {
+      readonly kind: 'gang-no-room';
+      readonly gang: string;
+      readonly fit: number;
+      readonly needed: number;
+      readonly topology: string | undefined;
+    }
+  /**
+   * There is room, but taking it could delay the first blocked job, which is the one holder. That starts by `until`,
+   * if known. `mayBackfill` says whether the queue lets this ask go first if it ends by then.
+   */
+  | {
+      readonly kind: 'held-for';
+      readonly until: number | undefined;
+      readonly mayBackfill: boolean;
+      readonly timeLimitMs: number | undefined;
+      readonly holders: Holders;
+    }
+  /** It takes a placeholder's place once the back end has ended that. */
+  | { readonly kind: 'placeholder-leaving'; readonly node: string }
+  /** Its soft gang has timed out, and it is served again once these have gone. */
+  | { readonly kind: 'resuming'; readonly placeholders: number }
+  /** It has preempted, and these have not gone yet. */
+  | { readonly kind: 'victims-leaving'; readonly node: string; readonly victims: number }
+  /** It was returned to the queue with a delay. */
+  | { readonly kind: 'retry-delay'; readonly until: number }
+);
 
 /** Reasons, as coarsely as a person would add up time by them. More may be added. */
 export type WaitCause =

@@ -1,6 +1,7 @@
 import { quote } from '../../../config/findings.js';
 import type { Field } from '../../../config/yaml/field.js';
-import type { ApplicationState, WaitObstacle } from '../../../engine/index.js';
+import { ENGINE_OBSTACLE_KINDS } from '../../../diagnostics/wording/index.js';
+import type { ApplicationState } from '../../../engine/index.js';
 import { formatDuration } from '../../../resources/duration.js';
 import type { Claim, Collection, EntryField, Expectation, Value } from '../expectation.js';
 import { withoutZeros, type ReleaseCause } from '../snapshot.js';
@@ -23,25 +24,6 @@ const APPLICATION_STATES: readonly ApplicationState[] = [
   'Expired',
 ];
 const RELEASE_CAUSES: readonly ReleaseCause[] = ['preempted', 'replaced', 'timeout', 'time-limit', 'stopped'];
-/** As a table, so that the compiler asks for each new kind. */
-const OBSTACLES = Object.keys({
-  'application-limit': true,
-  'resource-limit': true,
-  'cluster-full': true,
-  starting: true,
-  backoff: true,
-  'no-node': true,
-  'own-node': true,
-  'unknown-node': true,
-  'no-placeholder': true,
-  'placeholder-leaving': true,
-  resuming: true,
-  'victims-leaving': true,
-  'retry-delay': true,
-  'gang-incomplete': true,
-  'gang-no-room': true,
-  'held-for': true,
-} satisfies Record<WaitObstacle['kind'], true>);
 
 const amounts: ValueReader = (field) => withoutZeros(signedAmounts(written(field, '{}')));
 const nodeByKey: ValueReader = (field) => byKey(field, (node) => node.text());
@@ -55,7 +37,7 @@ const ENTRY_READERS: Record<Collection, Partial<Record<EntryField, ValueReader>>
     placeholders: amounts,
     nodes: nodeByKey,
     reserved: nodeByKey,
-    why: (field) => choice(field, OBSTACLES),
+    why: (field) => choice(field, ENGINE_OBSTACLE_KINDS),
     fit: (field) => integer(field, 0),
     heldFor: (field) => field.text(),
     heldUntil: time,

@@ -7,7 +7,7 @@ import type { Placement, Plan } from '../../ledger/timeline.js';
 import { about, type Ask } from '../../model/ask.js';
 import type { Node } from '../../model/node.js';
 import { waitingGangOf } from '../../model/whole-gang.js';
-import type { PreemptionFailure } from '../../public/reasons.js';
+import { causeOf, type PreemptionFailure } from '../../public/reasons.js';
 import { PreemptionCache } from './cache.js';
 import { planForAsk } from './for-ask.js';
 import { planForGang } from './for-gang.js';
@@ -39,7 +39,7 @@ export function planPreemption(
 /** Announces a failure. */
 export function attempt({ ask, plan, refusal }: Job, nodes?: readonly Node[]): Preemption | undefined {
   // Claiming a guarantee counts for more than the plan, but not one that the top job has as well.
-  if (refusal?.reason.kind === 'held-for' && !hasOwnGuarantee(ask, plan)) return undefined;
+  if (refusal !== undefined && causeOf(refusal.reason) === 'held' && !hasOwnGuarantee(ask, plan)) return undefined;
   const { events, stopwatch } = ask.application.world;
   stopwatch?.start();
   const preemption = planPreemption(ask, nodes);
