@@ -1,6 +1,6 @@
 import type { WaitObstacle } from '../../engine/index.js';
 import { HOLDS, type Hold } from './holds.js';
-import { wordApplicationLimit, wordResourceLimit } from './limits.js';
+import { titleOf, wordApplicationLimit, wordResourceLimit } from './limits.js';
 import { wordNoNode, wordOwnNode } from './nodes.js';
 import { wordGangWithoutRoom, wordHeldRoom, wordIncompleteGang } from './plans.js';
 import {
@@ -50,6 +50,14 @@ const OF_THE_ENGINE: Table<WaitObstacle, Words, Scene> = {
       ? `add nodes with ${amountsIn(shortages, 'missing')}`
       : `wait for ${amountsIn(shortages, 'missing')} to be freed, or add nodes`,
   }),
+  'slot-kept': (limit, scene) => {
+    const id = limit.holders.largest[0]?.application ?? UNNAMED_JOB;
+    return plainly(
+      `a slot is kept for ${jobNamed(id, {})}`,
+      `${titleOf(limit)} allows ${count(limit.max, 'job')} at a time, and the last slot is kept for ${jobNamed(id, scene)}, which is ahead of it`,
+      'wait for a slot to be freed, or raise that maxapplications',
+    );
+  },
   starting: ({ queue, until, holders }, scene) => {
     const job = jobNamed(holders.largest[0]?.application ?? UNNAMED_JOB, scene);
     return plainly(

@@ -19,6 +19,7 @@ const REASONS: Table<WaitReason, string> = {
   'no-placeholder': () => 'no placeholder of its task group is ready for it',
   'gang-incomplete': ({ needed }) => `not all ${count(needed, 'member')} of its gang are there`,
   'gang-no-room': ({ needed }) => `there is no room for all ${count(needed, 'member')} of its gang at once`,
+  'slot-kept': (limit) => `${whose(limit)} keeps its last slot for a job ahead of it`,
   'held-for': () => 'the free room is kept for a job ahead of it',
 };
 
@@ -74,6 +75,10 @@ const BACKLOGS: Record<WaitingCount['reason'], readonly [summary: string, remedy
   'held-for': [
     'Room is kept for a job ahead',
     'With a shorter time limit, a job can run in the gap before that one starts',
+  ],
+  'slot-kept': [
+    'A slot is kept for a job ahead',
+    'Raise maxapplications for the queue, user or group, or wait for that job',
   ],
   other: ['Not tried yet', 'They are next in line, or are waiting out a delay'],
 };

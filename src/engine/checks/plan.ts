@@ -7,7 +7,7 @@ import { requestOf } from '../model/whole-gang.js';
 import type { Blocker } from '../pending/class-set.js';
 import type { Holders } from '../public/reasons.js';
 import type { Check, Job } from './check.js';
-import { areSlotsKept, needsSlot, roomBlocker, slotBlocker } from './limits.js';
+import { areSlotsKept, limitRefOf, needsSlot, roomBlocker, slotBlocker } from './limits.js';
 
 export const keptRoom: Check = {
   purposes: ['place', 'gang'],
@@ -38,6 +38,41 @@ export const keptRoom: Check = {
   },
 };
 
+/** A slot is held for as long as its application lives, so no time limit lets a job take one that a top job needs. */
+export const keptSlot: Check = {
+  purposes: ['place', 'gang'],
+  refuse(job) {
+    const budget = budgetWithSlotsKept(job);
+    return (
+      budget && {
+        reason: { kind: 'slot-kept', ...limitRefOf(budget) },
+        blocker: slotBlocker(budget),
+        invitesPreemption: true,
+      }
+    );
+  },
+  explain(job) {
+    const budget = budgetWithSlotsKept(job) as Budget;
+    const start = job.plan.find(({ ask }) => needsSlot(ask.application, budget)) as PlannedStart;
+    return [
+      {
+        kind: 'slot-kept',
+        permanent: false,
+        ...limitRefOf(budget),
+        max: budget.maxApplications,
+        holders: holderOf(start),
+      },
+    ];
+  },
+};
+
+function budgetWithSlotsKept({ ask: { application }, plan }: Job): Budget | undefined {
+  if (plan.length === 0) return undefined;
+  return application.budgets.find(
+    (budget) => budget.hasSlot && areSlotsKept(budget, plan) && needsSlot(application, budget),
+  );
+}
+
 /** The start that the job would delay. If there is none, the job's node is one that the plan leaves to it. */
 function keptFrom(job: Job): { start: PlannedStart; blocker?: Blocker | undefined } | undefined {
   const { ask, plan, until } = job;
@@ -45,11 +80,6 @@ function keptFrom(job: Job): { start: PlannedStart; blocker?: Blocker | undefine
   for (const budget of application.budgets) {
     const start = startShortOfRoom(ask, budget, until, plan);
     if (start !== undefined) return { start, blocker: roomBlocker(budget) };
-    if (!needsSlot(application, budget) || !areSlotsKept(budget, plan)) continue;
-    return {
-      start: plan.find((each) => needsSlot(each.ask.application, budget)) as PlannedStart,
-      blocker: slotBlocker(budget),
-    };
   }
   const node = job.node && nodeBeside(plan, until, ask, job.node);
   job.node = node ?? job.node;

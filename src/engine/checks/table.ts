@@ -10,7 +10,7 @@ import type { WaitObstacle } from '../public/reasons.js';
 import { Job, type Check, type Evidence, type Refusal } from './check.js';
 import { applicationLimit, backoff, isAdmitted, resourceLimit, starting } from './limits.js';
 import { anyNode, gangIsComplete, gangNodes, placeholder, requiredNode, reservedNode } from './nodes.js';
-import { keptRoom } from './plan.js';
+import { keptRoom, keptSlot } from './plan.js';
 
 const CHECKS: readonly Check[] = [
   gangIsComplete,
@@ -24,6 +24,7 @@ const CHECKS: readonly Check[] = [
   requiredNode,
   anyNode,
   gangNodes,
+  keptSlot,
   keptRoom,
 ];
 

@@ -31,6 +31,8 @@ export type WaitReason =
   | { readonly kind: 'gang-incomplete'; readonly present: number; readonly needed: number }
   /** The nodes had room for only `fit` of them. */
   | { readonly kind: 'gang-no-room'; readonly fit: number; readonly needed: number }
+  /** The free slots under a `maxapplications` are kept for top jobs. */
+  | (LimitRef & { readonly kind: 'slot-kept' })
   /** There is room, but it is kept for the first blocked job, which starts by `until` if that is known. */
   | { readonly kind: 'held-for'; readonly application: string; readonly until: number | undefined };
 
@@ -140,6 +142,8 @@ export type WaitObstacle = { readonly permanent: boolean } & (
       readonly timeLimitMs: number | undefined;
       readonly holders: Holders;
     }
+  /** The holder is a top job, which needs one of the few slots that are free under this `maxapplications`. */
+  | (LimitRef & { readonly kind: 'slot-kept'; readonly max: number; readonly holders: Holders })
   /** It takes a placeholder's place once the back end has ended that. */
   | { readonly kind: 'placeholder-leaving'; readonly node: string }
   /** Its soft gang has timed out, and it is served again once these have gone. */
@@ -191,6 +195,7 @@ const CAUSES: Record<Exclude<WaitReason['kind'], 'resource-limit'>, WaitCause> =
   'gang-incomplete': 'gang',
   'gang-no-room': 'node',
   'held-for': 'held',
+  'slot-kept': 'held',
 };
 
 export function causeOf(reason: WaitReason): WaitCause {
