@@ -1,0 +1,117 @@
+import { describe, expect, test } from 'vitest';
+import { Cluster, cpu, guaranteed, max, queues } from './cluster.js';
+
+const MINUTE = 60_000;
+const lasting = (minutes: number) => ({ timeLimitMs: minutes * MINUTE });
+const withBackfill = (children: object[], depth = 1) =>
+  queues(children, { root: { properties: { 'allot.backfill': 'in-order', 'allot.backfill.depth': `${depth}` } } });
+const startsBy = ({ engine }: Cluster, id: string) => engine.why(id)?.waiting[0]?.plan?.startsBy;
+
+describe('allot.backfill.depth', () => {
+  /** `long` leaves enough for `first`, but would still run when `second` could start. */
+  function threeWaiting(depth: number) {
+    const cluster = new Cluster(withBackfill([{ name: 'a' }], depth), { n: cpu(8) });
+    cluster.job('blocker', 'a', 1, cpu(6), lasting(60));
+    cluster.job('first', 'a', 1, cpu(5), lasting(30));
+    cluster.job('second', 'a', 1, cpu(8), lasting(30));
+    cluster.job('long', 'a', 1, cpu(2), lasting(600));
+    cluster.settle();
+    return cluster;
+  }
+
+  test('of 1 lets a job delay the second blocked one', () => {
+    const cluster = threeWaiting(1);
+    expect(cluster.decided('start')).toEqual(['blocker-0', 'long-0']);
+    expect([startsBy(cluster, 'first'), startsBy(cluster, 'second')]).toEqual([60 * MINUTE, undefined]);
+  });
+
+  test('of 2 plans the second around the first, and keeps both promises', () => {
+    const cluster = threeWaiting(2);
+    expect([startsBy(cluster, 'first'), startsBy(cluster, 'second')]).toEqual([60 * MINUTE, 90 * MINUTE]);
+    expect(cluster.engine.why('long')?.waiting[0]?.obstacles).toMatchObject([{ kind: 'held-for' }]);
+    cluster.advance('90m');
+    expect(cluster.decided('start')).toEqual(['blocker-0', 'first-0', 'second-0']);
+  });
+});
+
+describe('a single task at a limit', () => {
+  test.each([
+    ['queue', max(4)],
+    ['user', { limits: [{ limit: 'each', users: ['*'], maxresources: { vcore: 4 } }] }],
+    ['group', { limits: [{ limit: 'team', groups: ['alice'], maxresources: { vcore: 4 } }] }],
+  ])('of its %s is not starved by small jobs', (_, limit) => {
+    const cluster = new Cluster(withBackfill([{ name: 'a', ...limit }]), { n: cpu(64) });
+    cluster.job('small-0', 'a', 1, cpu(2), lasting(20));
+    cluster.job('large', 'a', 1, cpu(4), lasting(20));
+    for (let index = 1; index <= 2; index++) {
+      cluster.advance('9m');
+      cluster.job(`small-${index}`, 'a', 1, cpu(2), lasting(20));
+    }
+    cluster.advance('2m');
+    expect(cluster.decided('start')).toEqual(['small-0-0', 'large-0']);
+  });
+});
+
+test('the last slot under a maxapplications is kept for a top job, however short the next job is', () => {
+  const cluster = new Cluster(withBackfill([{ name: 'a', maxapplications: 2 }]), { n: cpu(8) });
+  cluster.job('blocker', 'a', 1, cpu(4), lasting(60));
+  cluster.job('big', 'a', 1, cpu(8));
+  cluster.job('short', 'a', 1, cpu(1), lasting(1));
+  cluster.settle();
+  expect(cluster.engine.why('short')?.waiting[0]?.obstacles).toMatchObject([
+    { kind: 'slot-kept', queue: 'root.a', max: 2, holders: { largest: [{ application: 'big' }] } },
+  ]);
+  expect(cluster.engine.askOf('short', 'short-0')?.lastRefusal).toMatchObject({ kind: 'slot-kept' });
+  cluster.advance('60m');
+  expect(cluster.decided('start')).toEqual(['blocker-0', 'big-0']);
+});
+
+test('backfill serves a job within its guarantee before a more urgent one that it would preempt', () => {
+  const leaves = [
+    { name: 'over', ...guaranteed(2) },
+    { name: 'under', ...guaranteed(6) },
+  ];
+  const cluster = new Cluster(withBackfill(leaves), { n: cpu(8) });
+  cluster.job('blocker', 'over', 1, cpu(6), lasting(60));
+  cluster.settle();
+  cluster.job('big', 'over', 1, cpu(8), { priority: 9 });
+  cluster.job('greedy', 'over', 1, cpu(2), lasting(10));
+  cluster.job('entitled', 'under', 1, cpu(2), lasting(10));
+  cluster.settle();
+  expect(cluster.decided('start')).toEqual(['blocker-0', 'entitled-0']);
+});
+
+describe('a deep backlog', () => {
+  function full() {
+    const leaves = [
+      { name: 'a', ...guaranteed(4) },
+      { name: 'b', ...guaranteed(4) },
+    ];
+    const cluster = new Cluster(queues(leaves), { n: cpu(8) }, { deepBacklog: 10 });
+    cluster.job('running', 'a', 8, cpu(1));
+    cluster.settle();
+    return cluster;
+  }
+
+  test('preempts up to the guarantee once the delay is over, and then lets the engine sleep', () => {
+    const cluster = full();
+    cluster.job('entitled', 'b', 50, cpu(1));
+    cluster.advance('29s');
+    expect(cluster.decided('evict')).toEqual([]);
+    cluster.advance('1s');
+    expect(cluster.running('entitled')).toEqual(['entitled-0']);
+    cluster.advance('2m');
+    expect(cluster.running('entitled')).toHaveLength(4);
+    expect(cluster.decided('evict')).toHaveLength(4);
+    expect(cluster.engine.nextDeadline()).toBeUndefined();
+  });
+
+  test('does not forget an ask that came before it was deep', () => {
+    const cluster = full();
+    cluster.job('entitled', 'b', 1, cpu(1));
+    cluster.settle();
+    cluster.job('crowd', 'a', 50, cpu(1));
+    cluster.advance('30s');
+    expect(cluster.running('entitled')).toEqual(['entitled-0']);
+  });
+});
