@@ -96,12 +96,12 @@ export class ActionSearch extends PendingSearch {
   accept(askClass: AskClass): Position | undefined {
     if (this.isBackfill && askClass.head.isTopJob) return undefined;
     const job = decide(askClass, this.plan);
-    if (job.action === undefined) return this.passOver(askClass, job);
-    this.job = job;
-    return askClass;
+    if (job.action === undefined) this.passOver(askClass, job);
+    else this.job = job;
+    return job.action && askClass;
   }
 
-  protected passOver(askClass: AskClass, { refusal, ask, purpose }: Job): undefined {
+  protected passOver(askClass: AskClass, { refusal, ask, purpose }: Job): void {
     if (refusal?.blocker !== undefined) this.refused.push([askClass, refusal.blocker]);
     else if (purpose === 'gang' && ask.gang?.request?.dependsOnOrder === true) this.doubts++;
     this.#refusals += askClass.shape.count;
@@ -109,7 +109,6 @@ export class ActionSearch extends PendingSearch {
     const isAboutNodes = refusal?.blocker === undefined && refusal?.reason.kind !== 'resource-limit';
     const isStale = this.#openings === undefined || this.#version !== this.partition.world.clock.version;
     if (isAboutNodes && isStale && this.#refusals >= this.#refusalsToPay) this.#sumUp();
-    return undefined;
   }
 
   /** While it stays the same, so does every refusal. */

@@ -91,7 +91,7 @@ function isReservedAgainst(node: Node, ask: Ask): boolean {
   return node.reservations.length > 0 && node !== ask.reservation?.node;
 }
 
-export function refusalOn(node: Node, { constraint }: Ask, mode: 'allocate' | 'vacant'): string | undefined {
+function refusalOn(node: Node, { constraint }: Ask, mode: 'allocate' | 'vacant'): string | undefined {
   return constraint === undefined ? undefined : node.partition.world.constraints?.refusal(constraint, node.id, mode);
 }
 

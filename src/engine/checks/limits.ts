@@ -98,7 +98,7 @@ export const resourceLimit: Check = {
       }),
 };
 
-export function isAwaitingAdmission({ record: { state } }: Application): boolean {
+function isAwaitingAdmission({ record: { state } }: Application): boolean {
   return state === 'Accepted' || state === 'Resuming';
 }
 
@@ -182,7 +182,7 @@ export function limitRefOf({ holder, name, queue }: Budget): LimitRef {
   return { holder, name, queue: queue.path };
 }
 
-export function limitOf(budget: Budget): LimitRef & { readonly source: LimitSource } {
+function limitOf(budget: Budget): LimitRef & { readonly source: LimitSource } {
   return { ...limitRefOf(budget), source: sourceOf(budget) };
 }
 

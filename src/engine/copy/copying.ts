@@ -4,7 +4,7 @@ import { Application } from '../model/application.js';
 import { Ask } from '../model/ask.js';
 import { Node } from '../model/node.js';
 import { WORLD, type Copied, type World } from '../model/world.js';
-import { keyOf, type Account } from '../policies/fair-share/account.js';
+import { Account, keyOf } from '../policies/fair-share/account.js';
 import { FairShare } from '../policies/fair-share/fair-share.js';
 import { saveAccount, saveApplication, saveAsk, saveFrame, saveNode } from './save.js';
 import type { CopyPart, Frame, SavedAccount, SavedApplication, SavedAsk, SavedNode } from './saved.js';
@@ -58,8 +58,8 @@ function save(item: Copied, part: CopyPart): void {
   } else if (item instanceof Application) {
     if (item.world.applications.get(item.id) === item) part.applications.push(saveApplication(item));
     else part.gone.push(item.sequence);
-  } else if (!(item instanceof Node)) part.accounts.push(saveAccount(item as Account));
-  else if (item.partition.world.nodes.get(item.id) === item) part.nodes.push(saveNode(item));
+  } else if (item instanceof Account) part.accounts.push(saveAccount(item));
+  else if (item instanceof Node && item.partition.world.nodes.get(item.id) === item) part.nodes.push(saveNode(item));
 }
 
 /** Puts the parts of a copy together. */

@@ -45,7 +45,7 @@ export function shrinkFromTheTop({ lineage, partition }: Queue): void {
 /** By the index of the type. */
 type Excess = Map<number, bigint>;
 
-export function shrinkToMax(queue: Queue): void {
+function shrinkToMax(queue: Queue): void {
   const excess: Excess = new Map();
   for (const type of queue.budget.max.types) {
     const amount = stayingUsage(queue, type) - (boundOn(queue, 'max', type) ?? 0n);

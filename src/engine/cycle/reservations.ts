@@ -13,7 +13,7 @@ import { workOf } from '../pending/pending-queue.js';
 import { noteGangChange } from './gangs.js';
 
 /** After this long, a reservation lasts only while its ask could use the node. */
-const RESERVATION_PATIENCE_MS = 60 * 60_000;
+const RESERVATION_TIMEOUT_MS = 60 * 60_000;
 
 /** Gives the ask this node in place of any other that it held. */
 export function reserve(ask: Ask, node: Node): Reservation {
@@ -30,7 +30,7 @@ export function reserve(ask: Ask, node: Node): Reservation {
     ownNodeEntry: newEntry(ask),
     otherNodeEntry: newEntry(ask),
   };
-  reservation.timer = clock.set(clock.now + RESERVATION_PATIENCE_MS, markOld, reservation);
+  reservation.timer = clock.set(clock.now + RESERVATION_TIMEOUT_MS, markOld, reservation);
   ask.reservation = reservation;
   node.reservations.push(reservation);
   nodeIndexOf(node.partition).reserved.add(node);

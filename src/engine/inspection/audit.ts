@@ -15,7 +15,7 @@ import { leaderOf, waitingGangOf } from '../model/whole-gang.js';
 import type { World } from '../model/world.js';
 import { classOf } from '../pending/classes.js';
 import { workOf } from '../pending/pending-queue.js';
-import { keyOf, type Account } from '../policies/fair-share/account.js';
+import { accountsOf, keyOf, type Account } from '../policies/fair-share/account.js';
 import { FairShare } from '../policies/fair-share/fair-share.js';
 import type { Discrepancy } from '../public/views.js';
 
@@ -119,7 +119,7 @@ function* auditApplication(shared: Recount, application: Application): Steps {
     () => `application ${id} is in no queue`,
   );
   own.check(application.hasQueueSlot || !isRunning(application.state), () => `application ${id} runs without a slot`);
-  for (const account of application.accounts as Account[]) {
+  for (const account of accountsOf(application)) {
     const isKept = partition.stateOf(FairShare).accounts.get(keyOf(account)) === account;
     own.check(isKept, () => `application ${id} is charged to a forgotten share of ${account.name}`);
   }
@@ -207,7 +207,7 @@ function countIntoQueues(recount: Recount, application: Application): void {
       recount.count(budget, 'slotsTaken');
     if (budget.holder !== 'queue') recount.count(budget, 'members');
   }
-  for (const account of application.accounts as Account[]) recount.count(account, 'members');
+  for (const account of accountsOf(application)) recount.count(account, 'members');
   if (isRunning(state)) for (const queue of leaf.lineage) recount.count(queue, 'runningApplications');
   if (state === 'Starting') recount.count(leaf, 'startingApplications');
 }
@@ -218,7 +218,7 @@ function countIntoBudgets(recount: Recount, ask: Ask): void {
     recount.count(queue, 'pendingAsks', ask.count);
     recount.sum(queue.pending, size, ask.count);
   }
-  if (phase === 'allocated') for (const { held } of application.accounts as Account[]) recount.sum(held, size);
+  if (phase === 'allocated') for (const { held } of accountsOf(application)) recount.sum(held, size);
   for (const budget of application.budgets) {
     if (phase === 'allocated') recount.sum(budget.used, size);
     if (phase === 'allocated' && ask.evicting === 'preempted') recount.sum(budget.preempting, size);

@@ -278,7 +278,7 @@ export class NodeIndex {
 }
 
 export function nodeIndexOf(partition: Partition): NodeIndex {
-  return (partition.nodeIndexSlot ??= new NodeIndex(partition)) as NodeIndex;
+  return (partition.nodeIndexSlot as NodeIndex | undefined) ?? (partition.nodeIndexSlot = new NodeIndex(partition));
 }
 
 /** Whether the room has at least every positive amount of those wanted. */

@@ -154,7 +154,7 @@ export class Timeline {
 }
 
 export function timelineOf(partition: Partition): Timeline {
-  return (partition.timelineSlot ??= new Timeline()) as Timeline;
+  return (partition.timelineSlot as Timeline | undefined) ?? (partition.timelineSlot = new Timeline());
 }
 
 export function plannedUnder(budget: Budget, type: number, at: number, plan: Plan): number {

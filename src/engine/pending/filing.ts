@@ -28,7 +28,7 @@ import { emptyRank, rankOf, refreshPriority, type Position } from './order.js';
 import { pendingOf, workOf, type PendingQueue } from './pending-queue.js';
 
 /** How old an ask must be to reserve a node. */
-export const RESERVATION_DELAY_MS = 2000;
+const RESERVATION_DELAY_MS = 2000;
 
 /** The pending queue's state for one application. */
 class Filed {
@@ -44,7 +44,7 @@ class Filed {
 }
 
 function filedOf(application: Application): Filed {
-  return (application.pendingSlot ??= new Filed()) as Filed;
+  return (application.pendingSlot as Filed | undefined) ?? (application.pendingSlot = new Filed());
 }
 
 export function groupsOf(application: Application): Iterable<AskGroup> {

@@ -116,7 +116,7 @@ export class QueueWork extends QueueOrder {
 }
 
 export function workOf(queue: Queue): QueueWork {
-  return (queue.pendingSlot ??= new QueueWork(queue)) as QueueWork;
+  return (queue.pendingSlot as QueueWork | undefined) ?? (queue.pendingSlot = new QueueWork(queue));
 }
 
 /** The children that have something pending, the first to be served first. */
@@ -192,7 +192,7 @@ export class PendingQueue {
   }
 
   block(askClass: AskClass, { subject, set: blocker }: Blocker): void {
-    const list = (subject.watcher ??= new WaitList(this)) as WaitList;
+    const list = (subject.watcher as WaitList | undefined) ?? (subject.watcher = new WaitList(this));
     const key = `${askClass.leaf.path} ${askClass.pass} ${blocker?.name ?? ''}`;
     if (askClass.set !== undefined && askClass.set === list.sets.get(key)?.set) return;
     takeOut(askClass);
@@ -239,7 +239,7 @@ export class PendingQueue {
 }
 
 export function pendingOf(partition: Partition): PendingQueue {
-  return (partition.pendingSlot ??= new PendingQueue()) as PendingQueue;
+  return (partition.pendingSlot as PendingQueue | undefined) ?? (partition.pendingSlot = new PendingQueue());
 }
 
 function takeOut(askClass: AskClass): void {

@@ -43,8 +43,10 @@ export abstract class Search {
 
 const LARGEST_BUCKET = 6;
 
-/** The dimensions after these are the resource types. */
-const [TRAITS, COUNT, DURATION, AMOUNTS] = [0, 1, 2, 3];
+/** The dimensions are the traits, the count, the duration, and then the resource types. */
+const TRAITS = 0;
+const COUNT = 1;
+const AMOUNTS = 3;
 
 function coordinate({ shape }: AskClass, dimension: number): number {
   if (dimension >= AMOUNTS) return amountIn(shape.amounts, dimension - AMOUNTS);

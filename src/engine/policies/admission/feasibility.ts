@@ -25,7 +25,7 @@ export function neverFits(leaf: Queue, applicant: Applicant, resources: Resource
 }
 
 /** Well above the largest training jobs. */
-export const MOST_GANG_MEMBERS = 200_000;
+const MOST_GANG_MEMBERS = 200_000;
 
 export function problemWithGangSize(size: number): Rejection | undefined {
   if (Number.isInteger(size) && size >= 1 && size <= MOST_GANG_MEMBERS) return undefined;
@@ -52,7 +52,7 @@ function tooFewNodes(
   { size, topology }: Omit<WholeGangSpec, 'name'>,
 ): string | undefined {
   const wanted = Object.entries(each).filter(([, amount]) => amount > 0);
-  const seats = new Map<string, number>();
+  const rooms = new Map<string, number>();
   let most = 0;
   for (const node of nodes.values()) {
     const domain = node.domainBy(topology);
@@ -60,9 +60,9 @@ function tooFewNodes(
     const times = wanted.map(([type, amount]) =>
       Math.floor((amountNamed(node.capacity.resources, type) ?? 0) / amount),
     );
-    const sum = (seats.get(domain) ?? 0) + Math.min(...times);
+    const sum = (rooms.get(domain) ?? 0) + Math.min(...times);
     if (sum >= size) return undefined;
-    seats.set(domain, sum);
+    rooms.set(domain, sum);
     most = Math.max(most, sum);
   }
   const where =

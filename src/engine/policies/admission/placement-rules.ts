@@ -151,7 +151,7 @@ function admits(acl: Acl | undefined, { user, groups }: Identity): boolean {
 }
 
 /** A grant covers the subtree; a child cannot narrow it. */
-export function maySubmit(queue: Queue, who: Identity): boolean {
+function maySubmit(queue: Queue, who: Identity): boolean {
   const { config, parent } = queue;
   return (
     admits(config?.submitAcl, who) || admits(config?.adminAcl, who) || (parent !== undefined && maySubmit(parent, who))

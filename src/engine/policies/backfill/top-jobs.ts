@@ -149,7 +149,8 @@ class ContenderSearch extends ActionSearch {
       job.action === undefined &&
       !(qualifies(askClass, head) && (this.hasPlaceForQuota || hasQuota(head, this.plan)))
     ) {
-      return this.passOver(askClass, this.hasPlaceForNodes ? job : decide(askClass, this.plan));
+      this.passOver(askClass, this.hasPlaceForNodes ? job : decide(askClass, this.plan));
+      return undefined;
     }
     this.job = job;
     return askClass;

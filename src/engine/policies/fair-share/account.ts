@@ -1,7 +1,7 @@
 import type { Size } from '../../../resources/size.js';
 import { Tally } from '../../../resources/tally.js';
 import { amountIn, emptyVector, setAmount, type Vector } from '../../../resources/vector.js';
-import type { UsageAccount } from '../../model/application.js';
+import type { Application, UsageAccount } from '../../model/application.js';
 import type { Partition } from '../../model/partition.js';
 import type { Queue } from '../../model/queue.js';
 import { noteShareChange } from '../../pending/class-set.js';
@@ -117,6 +117,10 @@ export class Account implements AccountName, UsageAccount {
   }
 }
 
+export function accountsOf({ accounts }: Application): Account[] {
+  return accounts.filter((account) => account instanceof Account);
+}
+
 /** Zero without one. */
 export function guaranteeOf(queue: Queue | undefined, type: number): number {
   const guarantee = queue === undefined ? 0 : queue.guaranteed.of(type);
@@ -141,7 +145,7 @@ export function startOfTick(time: number, halfLifeMs: number): number {
  * The time for which shares are worked out: the end of the next tick, as if all that runs went on until then. So an
  * allocation counts from its first instant, and a burst takes turns among equals.
  */
-export function horizonOf(time: number, halfLifeMs: number): number {
+function horizonOf(time: number, halfLifeMs: number): number {
   return startOfTick(time, halfLifeMs) + 2 * tickMsOf(halfLifeMs);
 }
 
@@ -151,6 +155,6 @@ export function keptAfter(elapsedMs: number, halfLifeMs: number): number {
 }
 
 /** One less what is kept, without losing the digits of a millisecond in a week. */
-export function gainedAfter(elapsedMs: number, halfLifeMs: number): number {
+function gainedAfter(elapsedMs: number, halfLifeMs: number): number {
   return -Math.expm1((-Math.LN2 * elapsedMs) / halfLifeMs);
 }

@@ -5,7 +5,7 @@ import type { Partition, ShareSource } from '../../model/partition.js';
 import { deepestExisting, templateFor, type Queue } from '../../model/queue.js';
 import type { PastUsage, ShareRestoration } from '../../public/shares.js';
 import { OrderedSet } from '../../structures/ordered-set.js';
-import { Account, keptAfter, keyOf, startOfTick, tickMsOf, type AccountName } from './account.js';
+import { Account, accountsOf, keptAfter, keyOf, startOfTick, tickMsOf, type AccountName } from './account.js';
 
 /** Of users and queues without a live application. Past it, those idle for longest are forgotten. */
 export const MOST_IDLE_ACCOUNTS = 100_000;
@@ -81,7 +81,8 @@ export class FairShare implements ShareSource {
   }
 
   leave(application: Application): void {
-    for (const account of application.accounts as Account[]) if (--account.members === 0) this.#rest(account);
+    if (application.accounts.length === 0) return;
+    for (const account of accountsOf(application)) if (--account.members === 0) this.#rest(account);
     application.accounts = NO_ACCOUNTS;
   }
 
@@ -160,13 +161,13 @@ export class FairShare implements ShareSource {
 
   /** The accounts that it had and that remain are left as they are, so a reload does not even round them. */
   #rejoin(application: Application): void {
-    const before = application.accounts as Account[];
+    const before = accountsOf(application);
     application.account = undefined;
     application.accounts = NO_ACCOUNTS;
     this.join(application);
     for (const account of before) account.members--;
-    for (const account of application.accounts) {
-      if (before.includes(account as Account)) continue;
+    for (const account of accountsOf(application)) {
+      if (before.includes(account)) continue;
       for (const ask of application.asks.values()) if (ask.phase === 'allocated') account.charge(ask.size, 1);
     }
   }

@@ -4,7 +4,7 @@ import type { World } from '../../model/world.js';
 import { compareApplications } from '../../pending/order.js';
 import { workOf } from '../../pending/pending-queue.js';
 import type { ShareView, Yielding } from '../../public/shares.js';
-import { guaranteeOf, type Account } from './account.js';
+import { Account, guaranteeOf } from './account.js';
 import { FairShare } from './fair-share.js';
 
 export function* eachShare(world: World): Iterable<ShareView> {
@@ -55,16 +55,14 @@ function yieldingOfQueue(queue: Queue): Yielding[] {
 }
 
 function yieldingOfUser({ leaf, account, priorities }: Application): Yielding[] {
-  if (account === undefined) return [];
+  if (!(account instanceof Account)) return [];
   let least: Application | undefined;
   for (const rival of leaf.applications) {
     if (rival.pendingAsks === 0 || rival.account === least?.account) continue;
     if (leaf.settings.sortByPriority && rival.priorities.highest !== priorities.highest) continue;
     if (least === undefined || compareApplications(rival, least) < 0) least = rival;
   }
-  return least?.account === undefined
-    ? []
-    : yielding(account as Account, account.share, least.account.name, least.account.share);
+  return least?.account === undefined ? [] : yielding(account, account.share, least.account.name, least.account.share);
 }
 
 function yielding({ kind, name, halfLifeMs }: Account, share: number, rival: string, rivalShare: number): Yielding[] {
