@@ -51,9 +51,11 @@ async function measureBacklog(server: LocalServer, name: BacklogName, waiting: n
     }
   };
   const runUntil = async (total: number): Promise<number> => {
-    for (let ended = 0; ; await sleep(10)) {
+    for (;;) {
+      const ended = statSync(endingsFile).size;
+      await submitUpTo(waiting + ended);
       if (ended >= total) return ended;
-      await submitUpTo(waiting + (ended = statSync(endingsFile).size));
+      await sleep(10);
     }
   };
 
@@ -65,15 +67,16 @@ async function measureBacklog(server: LocalServer, name: BacklogName, waiting: n
   const last = await runUntil(first + endings);
   const msPerEnding = Number(((1000 * (cpuSecondsOf(server.pid) - before)) / (last - first)).toFixed(2));
   const peakRssMiB = Math.round(peakMiBOf(server.pid));
+  const { waiting: unwrittenHistory } = await server.json<{ waiting: number }>('/history/status');
 
   server.allot('drain');
   while ((await server.json<Overview>('/overview')).runningTasks > 0) await sleep(200);
   const { items: failed } = await server.json<{ items: JobSummary[] }>('/jobs?state=failed&state=lost&limit=1');
   if (failed.length > 0) throw new Error(`a job did not succeed: ${JSON.stringify(failed)}`);
-  return { workload: name, waiting, endings: last - first, msPerEnding, peakRssMiB };
+  return { workload: name, waiting, endings: last - first, msPerEnding, peakRssMiB, unwrittenHistory };
 }
 
-async function timed<Result>(samples: number[], action: () => Promise<Result>): Promise<Result> {
+async function timed<Result>(samples: number[], action: () => Result | Promise<Result>): Promise<Result> {
   const startedAt = performance.now();
   const result = await action();
   samples.push(performance.now() - startedAt);
@@ -97,7 +100,7 @@ async function measureLargeJob(server: LocalServer, kind: 'array' | 'gang', task
   await server.text('/jobs', request);
   for (let sample = 0; sample < 3; sample++) {
     server.allot('stop');
-    await timed(times.restart, () => Promise.resolve(server.start(...capacity)));
+    await timed(times.restart, () => server.start(...capacity));
   }
   const medians = Object.entries<number[]>(times).map(([what, samples]) => {
     const median = samples.toSorted((a, b) => a - b)[samples.length >> 1] ?? NaN;
