@@ -176,6 +176,19 @@ describe('a gang that waits', () => {
 });
 
 describe('preemption', () => {
+  test('a gang that loses its first member still waits 15 s between its attempts', () => {
+    const cluster = new Cluster(queues([{ name: 'a', ...guaranteed(4) }, { name: 'b' }]), fours(1));
+    cluster.job('daemon', 'b', 1, cpu(4), { priority: 1 });
+    cluster.settle();
+    cluster.submit('train', 'a');
+    for (const key of ['x', 'y', 'z']) cluster.ask('train', key, cpu(1), { gang: gang(2) });
+    cluster.advance('31s');
+    cluster.release('train', 'x');
+    cluster.advance('14s');
+    const attempts = cluster.events.filter(({ kind }) => kind === 'preemption-failed');
+    expect(attempts.map(({ at }) => at)).toEqual([30_000, 45_000]);
+  });
+
   test('a task is spared if a gang that goes too frees enough by itself', () => {
     const cluster = new Cluster(queues([{ name: 'a', ...guaranteed(4) }, { name: 'b' }]), { n: cpu(3) });
     addGang(cluster, 'train', 'b', 2, 1);

@@ -8,7 +8,7 @@ import { about, type Ask, type Reservation } from '../model/ask.js';
 import type { Node } from '../model/node.js';
 import { waitingGangOf, withWholeGangs, type MemberGroup } from '../model/whole-gang.js';
 import { classOf, stopTiming, type AskClass } from '../pending/classes.js';
-import { firstTaskOf, refile, wakeClassesOf } from '../pending/filing.js';
+import { firstTaskOf, noteAttempt, refile, wakeClassesOf } from '../pending/filing.js';
 import { pendingOf } from '../pending/pending-queue.js';
 import { attempt, type Preemption } from '../policies/preemption/attempt.js';
 import { victimsOnRequiredNode } from '../policies/preemption/for-required-node.js';
@@ -76,7 +76,7 @@ function reserveFor({ ask, node: required, nodeSearch }: Job): void {
 function makeAttempt(job: Job): void {
   const preemption = attempt(job);
   const ask = job.purpose === 'gang' ? job.ask : firstTaskOf(job.ask);
-  ask.attemptedAt = ask.application.world.clock.now;
+  noteAttempt(ask, ask.application.world.clock.now);
   if (preemption === undefined) refile(ask);
   else if (job.purpose === 'gang') carryOut(preemption);
   else claimNodes([[ask, (preemption.placements[0] as Placement).node]], preemption.victims);

@@ -155,13 +155,20 @@ export function bookRound(leaf: Queue, time: number): void {
   roundTimers.set(at, clock.set(at, makeDue, undefined));
 }
 
+/** A gang's attempt counts for all its waiting members, whichever of them leads it next. */
+export function noteAttempt(ask: Ask, at: number): void {
+  for (const member of waitingGangOf(ask)?.pending ?? [ask]) {
+    member.attemptedAt = at;
+    ask.application.world.changed?.add(member);
+  }
+}
+
 /** While nothing changes, no attempt can succeed. Those that the engine has slept through are booked as made. */
 function retry(ask: Ask): void {
   const { clock } = ask.application.world;
   if (ask.attemptedAt !== undefined && clock.isQuietSince(ask.attemptedAt)) {
     const missed = Math.ceil((clock.now - ask.attemptedAt) / RETRY_INTERVAL_MS) - 1;
-    ask.attemptedAt += missed * RETRY_INTERVAL_MS;
-    ask.application.world.changed?.add(ask);
+    noteAttempt(ask, ask.attemptedAt + missed * RETRY_INTERVAL_MS);
   }
   const dueAt = nextAttemptAt(ask);
   if (dueAt > clock.now) ask.retry = clock.setRetry(dueAt, retry, ask);
