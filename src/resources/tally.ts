@@ -59,12 +59,14 @@ export class Tally {
   }
 
   exactly(type: number): bigint {
-    return BigInt(this.of(type)) + BigInt(this.residueOf(type));
+    const rounded = BigInt(this.of(type));
+    return this.residues === undefined ? rounded : rounded + BigInt(this.residueOf(type));
   }
 
   /** Without the types whose total is zero. */
   toAmounts(types: ResourceTypes): Amounts {
     const used = types.byName.filter((type) => this.of(type) !== 0);
+    if (used.length === 0) return {};
     return Object.fromEntries(used.map((type) => [types.nameOf(type), this.exactly(type)]));
   }
 }

@@ -63,6 +63,7 @@ class Recount {
 
   checkSum(what: string, tally: Tally): void {
     const sums = this.#sums.get(tally) ?? [];
+    if (sums.length === 0 && tally.residues === undefined && tally.rounded.every((amount) => amount === 0)) return;
     for (let type = 0; type < Math.max(sums.length, tally.rounded.length); type++) {
       const [kept, found] = [tally.exactly(type), sums[type] ?? 0n];
       this.check(kept === found, () => `${what} ${this.#world.types.nameOf(type)} is ${kept}, but adds up to ${found}`);

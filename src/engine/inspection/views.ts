@@ -64,7 +64,8 @@ export function viewOfRecord(record: ApplicationRecord): ApplicationView {
 }
 
 export function viewOfApplication(application: Application): ApplicationView {
-  const asks = [...eachAskOf(application.world, application.id)];
+  const asks: AskView[] = [];
+  for (const ask of application.asksInOrderOfArrival()) for (const key of keysOf(ask)) asks.push(viewOfAsk(ask, key));
   return Object.assign(summaryOf(application.record, application), { asks });
 }
 
