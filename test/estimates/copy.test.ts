@@ -4,7 +4,7 @@ import { runSeed } from '../simulation/run.js';
 import { seedsOr } from './seeds.js';
 import { keepTwins } from './twins.js';
 
-test.for(seedsOr([0, 3, 5, 7, 12, 13, 1000032]))(
+test.for(seedsOr([2, 11, 98, 109, 222, 242, 346]))(
   'in the storm of seed %i, copies decide as the original does',
   (seed) => {
     const counts = { copies: 0, decisions: 0 };

@@ -11,6 +11,7 @@ const COMMANDS = [
   ...['advanceTo', 'reload', 'addNode', 'resizeNode', 'setDrained', 'removeNode', 'constraintsChanged'],
   ...['setForeignUsage', 'removeForeignUsage', 'submit', 'removeApplication', 'completeApplication'],
   ...['ask', 'release', 'confirmRelease', 'returnToPending'],
+  ...['setNodeAttributes', 'setConstraint', 'expectRelease'],
 ] as const satisfies (keyof Engine)[];
 
 type Commands = Record<(typeof COMMANDS)[number], (...parts: unknown[]) => unknown>;

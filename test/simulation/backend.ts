@@ -9,6 +9,8 @@ export class Backend implements Constraints {
   readonly applications = new Map<string, ApplicationSpec>();
   readonly asks = new Map<string, AskSpec>();
   readonly foreign = new Map<string, ForeignUsageSpec>();
+  /** For each allocation, when it began to run and, if it is being stopped, when it should have gone. */
+  readonly runs = new Map<string, { readonly startedAt: number; goneBy?: number }>();
   /** By node, the asks that the engine has said are there. */
   readonly assumed = new Map<string, Set<string>>();
   private readonly relabelled = new Set<string>();
@@ -19,7 +21,9 @@ export class Backend implements Constraints {
 
   readonly permit = (constraint: string, node: string, others: readonly (AskSpec | undefined)[]): boolean => {
     if (constraint === 'apart') return !others.some((other) => other?.constraint === 'apart');
-    return constraint === (/[02468]$/.test(node) === this.relabelled.has(node) ? 'west' : 'east');
+    return (
+      constraint === ((node.charCodeAt(node.length - 1) % 2 === 0) === this.relabelled.has(node) ? 'west' : 'east')
+    );
   };
 
   specsOn(node: string): (AskSpec | undefined)[] {

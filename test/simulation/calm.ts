@@ -1,6 +1,7 @@
 // The end of every run. Faults stop, evictions must stop, all work that fits must finish, and nothing may be left.
 import { suits } from './checks/limits.js';
-import { fitsLimit, fitsRoom, isEmpty } from './reference/amounts.js';
+import type { NodeView } from '../../src/engine/index.js';
+import { fitsLimit, isEmpty, sizeOf, timesIn, type Total } from './reference/amounts.js';
 import type { Rig } from './rig.js';
 import type { Sight, Task } from './sight.js';
 import { show, Violation, type Step } from './steps.js';
@@ -48,16 +49,41 @@ function* recreate(victim: Task): Generator<Step> {
   else if (/[0-4]$/.test(spec.application)) yield { kind: 'requeue', ...refOf(victim) };
   else {
     yield { kind: 'confirm', ...refOf(victim) };
-    yield { kind: 'ask', ask: { ...spec, resources: view.resources, node: undefined, createdAt: undefined } };
+    yield {
+      kind: 'ask',
+      ask: { ...spec, resources: view.resources, gang: view.gang, node: undefined, createdAt: undefined },
+    };
   }
 }
 
+/**
+ * Whether the task, with the rest of its whole gang, is sure to start on an empty cluster. Members are counted as if
+ * each had the largest size and all the constraints of any, since filling nodes in order can miss a tighter packing.
+ */
 function fitsEmptyCluster(sight: Sight, task: Task): boolean {
+  const members = sight.gangOf(task);
+  const { size: needed = 1, topology = '' } = task.view.gang ?? {};
+  const [demand, largest]: [Total, Total] = [sizeOf(members), {}];
+  for (const { size } of members)
+    for (const type in size) if (size[type]! > (largest[type] ?? 0n)) largest[type] = size[type]!;
+  const mostOnOne = members.some(({ spec }) => spec.constraint === 'apart') ? 1 : Infinity;
+  const roomOn = (node: NodeView) =>
+    members.every((each) => suits(sight, each, node, 'vacant'))
+      ? Math.min(mostOnOne, timesIn(node.capacity, largest))
+      : 0;
+  const domainOf = ({ attributes }: NodeView) => (topology === '' ? '' : attributes[topology]);
+  const roomIn = (domain: string | undefined) =>
+    sight.nodes.reduce((sum, node) => sum + (domain !== undefined && domainOf(node) === domain ? roomOn(node) : 0), 0);
   return (
-    sight.nodes.some((node) => fitsRoom(task.size, node.capacity) && suits(sight, task, node, 'vacant')) &&
-    sight.pathOf(task.application).every(({ max }) => fitsLimit(task.size, max)) &&
-    sight.limitsOn(task.application).every(({ limit }) => fitsLimit(task.size, limit.maxResources))
+    members.length >= needed &&
+    [...new Set(sight.nodes.map(domainOf))].some((domain) => roomIn(domain) >= members.length) &&
+    sight.pathOf(task.application).every(({ max }) => fitsLimit(demand, max)) &&
+    sight.limitsOn(task.application).every(({ limit }) => fitsLimit(demand, limit.maxResources))
   );
+}
+
+function* withdrawHopeless({ sight }: Rig): Generator<Step> {
+  for (const task of sight.tasks) if (!fitsEmptyCluster(sight, task)) yield { kind: 'release', ...refOf(task) };
 }
 
 /** Such applications never time out, and a soft gang that has resumed keeps its slot. Their back end must end them. */
@@ -71,14 +97,18 @@ const isReservedWhileAccepted = ({ application, view }: Task) =>
   application.state === 'Accepted' && view.reservedNode !== undefined;
 
 function* finishWork(rig: Rig): Generator<Step> {
-  for (const task of rig.sight.tasks) if (!fitsEmptyCluster(rig.sight, task)) yield { kind: 'release', ...refOf(task) };
   const running = () => rig.sight.tasks.filter(({ view }) => view.node !== undefined);
   while (rig.sight.tasks.length > 0) {
+    // What is left of a gang whose first members have ended may be too few.
+    yield* withdrawHopeless(rig);
     yield* removeUnused(rig);
+    const waiting = rig.sight.tasks.length;
+    // A task with a short time limit may start and end within a pause.
+    const isStuck = () => running().length === 0 && rig.sight.tasks.length === waiting && waiting > 0;
     yield { kind: 'schedule' };
-    if (running().length === 0) yield PAUSE;
-    if (running().length === 0 && rig.sight.tasks.some(isReservedWhileAccepted)) yield PATIENCE;
-    if (running().length === 0 && rig.sight.tasks.length > 0) {
+    if (isStuck()) yield PAUSE;
+    if (isStuck() && rig.sight.tasks.some(isReservedWhileAccepted)) yield PATIENCE;
+    if (isStuck()) {
       throw new Violation('work finishes', `${rig.sight.tasks.map(({ name }) => name).join(', ')} never started`);
     }
     for (const task of running()) yield { kind: 'release', ...refOf(task) };

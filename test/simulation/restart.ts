@@ -8,8 +8,8 @@ const resourcesOf = (amounts: Amounts): Resources =>
 
 export function recoverySteps({ nodes, applications, tasks, backend }: Sight, now: number): Step[] {
   const steps: Step[] = [];
-  for (const { id, capacity, drained } of nodes) {
-    steps.push({ kind: 'node', node: { id, capacity: resourcesOf(capacity), drained } });
+  for (const { id, capacity, drained, attributes } of nodes) {
+    steps.push({ kind: 'node', node: { id, capacity: resourcesOf(capacity), drained, attributes } });
   }
   for (const usage of backend.foreign.values()) steps.push({ kind: 'foreign', usage });
   for (const { id, submittedAt, state } of applications) {
@@ -19,9 +19,12 @@ export function recoverySteps({ nodes, applications, tasks, backend }: Sight, no
     const gang = spec.gang && { ...spec.gang, timeoutMs: Math.max(spec.gang.timeoutMs ?? 0, now - submittedAt + 5000) };
     if (state !== 'Failing') steps.push({ kind: 'app', application: { ...spec, submittedAt, tags, gang } });
   }
-  for (const { spec, view } of tasks) {
-    const { resources, createdAt, node, evicting } = view;
-    if (evicting === undefined) steps.push({ kind: 'ask', ask: { ...spec, resources, createdAt, node } });
+  for (const { name, spec, view } of tasks) {
+    const { resources, createdAt, node, evicting, gang, timeLimitMs = null } = view;
+    const past =
+      node === undefined ? {} : { startedAt: backend.runs.get(name)?.startedAt, grantedTimeLimitMs: timeLimitMs };
+    if (evicting === undefined)
+      steps.push({ kind: 'ask', ask: { ...spec, resources, createdAt, node, gang, ...past } });
   }
   return steps;
 }

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { stringify } from 'yaml';
 import { formatQuantity, type Resources } from '../../src/resources/quantity.js';
+import { tasksOf } from './reference/index.js';
 import type { Ask } from './reference/model.js';
 import type { Rig } from './rig.js';
 import type { Run } from './run.js';
@@ -24,22 +25,31 @@ function line(kind: string, body: unknown, unsaid: object = {}): string {
 function write(step: Step): string {
   switch (step.kind) {
     case 'node':
-      return line('node', { id: step.node.id, capacity: spell(step.node.capacity) });
+      return line('node', { id: step.node.id, capacity: spell(step.node.capacity), attributes: step.node.attributes });
     case 'drain':
     case 'undrain':
     case 'removeNode':
     case 'removeApp':
       return line(step.kind, step.id);
     case 'foreign':
-      return line('foreign', { key: step.usage.key, node: step.usage.node, resource: spell(step.usage.resources) });
+      return line(
+        'foreign',
+        { key: step.usage.key, node: step.usage.node, resource: spell(step.usage.resources) },
+        { goneBy: step.usage.goneBy },
+      );
     case 'app': {
       const { submittedAt, gang, ...rest } = step.application;
       const said = gang && { total: spell(gang.total), style: gang.style, timeout: seconds(gang.timeoutMs) };
       return line('app', { ...rest, gang: said }, { submittedAt });
     }
     case 'ask': {
-      const { application, resources, constraint, createdAt, ...rest } = step.ask;
-      return line('ask', { app: application, ...rest, resource: spell(resources) }, { constraint, createdAt });
+      const { application, resources, timeLimitMs, constraint, createdAt, endless, ...more } = step.ask;
+      const { count, firstIndex, startedAt, grantedTimeLimitMs, ...rest } = more;
+      const said = { app: application, ...rest, resource: spell(resources), timeLimit: seconds(timeLimitMs) };
+      const unsaid = { constraint, createdAt, endless, startedAt, grantedTimeLimitMs, count, firstIndex };
+      return tasksOf(step.ask)
+        .map(({ key }) => line('ask', { ...said, key }, unsaid))
+        .join('\n');
     }
     case 'release':
     case 'confirm':
@@ -65,6 +75,7 @@ function write(step: Step): string {
 
 /** Lets the reference finish the last step, and describes where that leaves it. */
 function expectation({ reference, confirming, endsAt }: Rig): object {
+  if (reference === undefined) return {};
   const { cluster } = reference;
   const evicted = () => cluster.applications.flatMap(({ asks }) => asks).find((ask) => confirming && ask.evicting);
   for (;;) {
@@ -84,10 +95,11 @@ function expectation({ reference, confirming, endsAt }: Rig): object {
 }
 
 /** It ends by expecting what the reference does, so it fails for as long as the engine differs. */
-export function scenarioOf({ configuration, rig, violation }: Run): string {
+export function scenarioOf({ setup: { configuration, deepBacklog }, rig, violation }: Run): string {
   return [
     `description: ${JSON.stringify(violation?.message ?? 'A run that passed.')}`,
     `config: ${block(configuration.text, 2)}`,
+    ...(deepBacklog === undefined ? [] : [`# also ${show({ deepBacklog })}`]),
     'steps:',
     ...rig.history.map(write),
     line('expect', expectation(rig)),

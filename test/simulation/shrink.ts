@@ -25,12 +25,18 @@ function* simpler(step: Step): Generator<Step> {
       'preemptible',
       'mayPreempt',
       'originator',
+      'gang',
+      'timeLimitMs',
+      'endless',
+      'startedAt',
     ] as const;
+    const { count = 0 } = step.ask;
+    if (count > 1) yield { ...step, ask: { ...step.ask, count: count - 1 } };
     for (const ask of lacking(step.ask, [...fields])) yield { ...step, ask };
   }
 }
 
-export function shrink(failed: Run, replay = (steps: readonly Step[]) => play(failed.configuration, () => steps)): Run {
+export function shrink(failed: Run, replay = (steps: readonly Step[]) => play(failed.setup, () => steps)): Run {
   let [best, checks] = [failed, 0];
   const improves = (steps: readonly Step[]) => {
     if (checks > MOST_CHECKS) return false;

@@ -2,6 +2,8 @@
 import type { Configuration, LimitConfig, QueueConfig } from '../../src/config/index.js';
 import type { ApplicationView, AskSpec, AskView, Engine, NodeView } from '../../src/engine/index.js';
 import type { QueueView, UsageView } from '../../src/engine/index.js';
+import { WORLD } from '../../src/engine/model/world.js';
+import type { Resources } from '../../src/resources/quantity.js';
 import type { Backend } from './backend.js';
 import { exact, type Amounts } from './reference/amounts.js';
 
@@ -11,9 +13,20 @@ export interface Task {
   readonly view: AskView;
   readonly spec: AskSpec;
   readonly size: Amounts;
+  /** Allocated, and not told to go. */
+  readonly isStaying: boolean;
+  /** Its room is on its way: it is being stopped, and is not overdue. */
+  readonly isLeaving: boolean;
+  /** When its time limit is up. Infinity if it has none, is overdue, or has not started. */
+  readonly endsAt: number;
 }
 
-const OVER = new Set(['Completed', 'Failed', 'Rejected', 'Expired']);
+const sizes = new WeakMap<Resources, Amounts>();
+
+function sizeFrom(resources: Resources): Amounts {
+  if (!sizes.has(resources)) sizes.set(resources, exact(resources));
+  return sizes.get(resources)!;
+}
 
 export class Sight {
   readonly applications: ApplicationView[];
@@ -21,6 +34,7 @@ export class Sight {
   readonly queues = new Map<string, QueueView>();
   readonly nodes: NodeView[];
   readonly usage: UsageView[];
+  readonly now: number;
 
   constructor(
     engine: Engine,
@@ -31,20 +45,40 @@ export class Sight {
     /** By placeholder, the real ask that is to take its room. The back end is told of that one instead. */
     readonly heirs: ReadonlyMap<string, string> = new Map(),
   ) {
-    this.applications = engine.applications().filter(({ state }) => !OVER.has(state));
+    this.applications = Array.from(engine[WORLD].applications.keys(), (id) => engine.application(id)!);
+    this.now = engine.now;
     this.nodes = engine.nodes();
     this.usage = engine.usage();
     for (const queue of engine.queues()) this.queues.set(queue.path, queue);
     for (const application of this.applications) {
       for (const view of application.asks) {
         const name = `${application.id}/${view.key}`;
-        this.tasks.push({ name, application, view, spec: backend.asks.get(name)!, size: exact(view.resources) });
+        const { startedAt = Infinity, goneBy } = backend.runs.get(name) ?? {};
+        const isOverdue = goneBy !== undefined && goneBy <= engine.now;
+        const isTold = goneBy !== undefined || view.evicting === 'preempted' || view.evicting === 'time-limit';
+        this.tasks.push({
+          name,
+          application,
+          view,
+          spec: backend.asks.get(name)!,
+          size: sizeFrom(view.resources),
+          isStaying: view.node !== undefined && !view.evicting && !isTold,
+          isLeaving: isTold && !isOverdue,
+          endsAt: isOverdue ? Infinity : startedAt + (view.timeLimitMs ?? Infinity),
+        });
       }
     }
   }
 
   task(name: string): Task | undefined {
     return this.tasks.find((task) => task.name === name);
+  }
+
+  /** All the members of its whole gang, or else the task alone. */
+  gangOf(task: Task): Task[] {
+    const { gang, application } = task.view;
+    if (gang === undefined) return [task];
+    return this.tasks.filter(({ view }) => view.application === application && view.gang?.name === gang.name);
   }
 
   node(id: string | undefined): NodeView | undefined {

@@ -6,7 +6,7 @@ import { shrink } from './shrink.js';
 import type { Step } from './steps.js';
 
 // Chosen so that between them they reach every kind of decision. After a change to the generator, choose again.
-const SEEDS = [0, 3, 5, 7, 10, 12, 13, 19, 20, 21, 23, 25, 26, 39, 61, 107, 1576, 500272, 1000017, 1000032, 1000071];
+const SEEDS = [0, 2, 11, 25, 69, 71, 98, 109, 242, 285, 316, 345, 346, 380, 434, 483, 487, 530, 614, 645, 8395];
 
 describe('the quick set', () => {
   const tally: Tally = new Map();
@@ -23,10 +23,10 @@ describe('the quick set', () => {
 
 test('a failure shrinks to a short scenario that allot simulate fails on', async () => {
   // The fault is a reference that sees every node as drained, so the two differ at the first start.
-  const { configuration, storm } = runSeed(0);
+  const { setup, storm } = runSeed(0);
   const replay = (steps: readonly Step[]) =>
-    play(configuration, function* (rig) {
-      const { reference } = rig;
+    play(setup, function* (rig) {
+      const reference = rig.reference!;
       const addNode = reference.addNode.bind(reference);
       reference.addNode = (spec) => addNode({ ...spec, drained: true });
       yield* steps;

@@ -1,9 +1,10 @@
-// npm run soak: plays one seed after another for as long as asked, and stops at the first failure.
+// npm run soak: hands one seed after another to its processes for as long as asked, and stops at the first failure.
+import { fork } from 'node:child_process';
 import { randomInt } from 'node:crypto';
+import { once } from 'node:events';
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { PLANNING_KINDS, playPlanning } from './planning/play.js';
-import { missingFrom, runSeed, type Tally } from './run.js';
-import { report } from './scenario-file.js';
+import { missingFrom, type Tally } from './run.js';
+import type { Played } from './soak-process.js';
 
 const PROGRESS_EVERY_MS = 30_000;
 
@@ -25,9 +26,10 @@ const options = new Command('npm run soak --')
       .conflicts('steps'),
   )
   .option('--seed <number>', 'the first seed (default: a random one)', number(/^\d{1,15}$/, 'a whole number'))
+  .option('--processes <count>', 'how many play seeds at once', number(/^[1-9]\d{0,2}$/, 'from 1 to 999'), 1)
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
   .parse()
-  .opts<{ steps?: number; minutes?: number; seed?: number }>();
+  .opts<{ steps?: number; minutes?: number; seed?: number; processes: number }>();
 
 const {
   seed: firstSeed = randomInt(2 ** 40),
@@ -40,28 +42,35 @@ const elapsed = () => performance.now() - began;
 let [seed, steps, reportedAt] = [firstSeed, 0, 0];
 const progress = () => `${steps} steps in ${seed - firstSeed} runs, ${Math.round(elapsed() / 1000)} s`;
 
-console.log(`Starting at seed ${firstSeed}.`);
-do {
-  const run = runSeed(seed, tally);
-  steps += run.rig.checked;
-  if (run.violation !== undefined) {
-    console.error(report(seed, run));
-    process.exitCode = 1;
-  }
-  try {
-    steps += playPlanning(seed, tally);
-  } catch (error) {
-    console.error(`Seed ${seed} of the planning simulation fails: ${(error as Error).message}`);
-    process.exitCode = 1;
-  }
-  seed++;
-  if (elapsed() - reportedAt >= PROGRESS_EVERY_MS) {
-    reportedAt = elapsed();
-    console.log(progress());
-  }
-} while (!process.exitCode && steps < wanted && elapsed() < minutes * 60_000);
+async function playSeeds(): Promise<void> {
+  // Nearly all that a step allocates dies at once, so a large young generation saves most collections.
+  const child = fork(new URL('soak-process.js', import.meta.url), {
+    execArgv: ['--max-semi-space-size=64'],
+  });
+  child.once('exit', (code) => {
+    if (code !== 0) throw new Error('a process of the soak has died');
+  });
+  do {
+    child.send(seed++);
+    const [played] = (await once(child, 'message')) as [Played];
+    steps += played.steps;
+    for (const [kind, count] of played.tally) tally.set(kind, (tally.get(kind) ?? 0) + count);
+    if (played.failure !== undefined) {
+      console.error(played.failure);
+      process.exitCode = 1;
+    }
+    if (elapsed() - reportedAt >= PROGRESS_EVERY_MS) {
+      reportedAt = elapsed();
+      console.log(progress());
+    }
+  } while (!process.exitCode && steps < wanted && elapsed() < minutes * 60_000);
+  child.disconnect();
+}
 
-for (const kind of [...new Set([...tally.keys(), ...missingFrom(tally), ...PLANNING_KINDS])].sort()) {
+console.log(`Starting at seed ${firstSeed}.`);
+await Promise.all(Array.from({ length: options.processes }, playSeeds));
+
+for (const kind of [...new Set([...tally.keys(), ...missingFrom(tally)])].sort()) {
   console.log(`${String(tally.get(kind) ?? 'never').padStart(10)}  ${kind}`);
 }
 console.log(`${process.exitCode ? 'Failed' : 'Passed'}: ${progress()}.`);

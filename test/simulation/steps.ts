@@ -12,6 +12,10 @@ export type Step =
   | { readonly kind: 'releaseAll'; readonly id: string }
   /** Moves a node to the other zone. */
   | { readonly kind: 'relabel'; readonly id: string }
+  | { readonly kind: 'attributes'; readonly id: string; readonly attributes: Readonly<Record<string, string>> }
+  | ({ readonly kind: 'constrain'; readonly constraint: string | undefined } & AskRef)
+  | ({ readonly kind: 'expectRelease'; readonly withinMs: number } & AskRef)
+  | { readonly kind: 'completeApp'; readonly id: string }
   | { readonly kind: 'restart' };
 
 /** A broken invariant. Shrinking keeps to failures of the same `rule`. */

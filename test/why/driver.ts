@@ -73,6 +73,8 @@ export class Driver {
         return engine.returnToPending(step.application, step.key, step.delayMs);
       case 'config':
         return engine.reload(step.configuration);
+      default:
+        throw new Error(`${step.kind} occurs only in mixed runs`);
     }
   }
 

@@ -1,8 +1,9 @@
 // The engine decides as the reference does, and ends up in the same state.
 import type { Decision } from '../../../src/engine/index.js';
 import { same, sizeOf } from '../reference/amounts.js';
-import { applicationsIn, asksOf, isAllocated, subtree, type Cluster } from '../reference/model.js';
+import { applicationsIn, asksOf, isAllocated, subtree, type Cluster, type Queue } from '../reference/model.js';
 import type { Sight } from '../sight.js';
+import type { ShownStart } from './planning.js';
 import { nameOf, show, Violation } from '../steps.js';
 
 function expectSame(rule: string, engine: string[], reference: string[]): void {
@@ -17,7 +18,8 @@ function expectSame(rule: string, engine: string[], reference: string[]): void {
 
 function describe(decision: Decision): string {
   const node = decision.kind === 'drop' ? '' : ` on ${decision.node}`;
-  return `${decision.kind} ${nameOf(decision)}${node}${decision.kind === 'evict' ? ` (${decision.cause})` : ''}`;
+  const limit = decision.kind === 'start' && decision.timeLimitMs ? ` for ${decision.timeLimitMs} ms` : '';
+  return `${decision.kind} ${nameOf(decision)}${node}${limit}${decision.kind === 'evict' ? ` (${decision.cause})` : ''}`;
 }
 
 /** The decisions of one command or one act, among which order means nothing. */
@@ -25,28 +27,76 @@ export function checkDecisions(engine: readonly Decision[], reference: readonly 
   expectSame('same decisions', engine.map(describe), reference.map(describe));
 }
 
-const askLine = (name: string, node = '', reserved = '', evicting = '') =>
-  name + (node && ` on ${node}`) + (reserved && ` reserving ${reserved}`) + (evicting && ` being ${evicting}`);
+const startLine = (index: number, name: string, at: number, isAtLimit: boolean, nodes: string[]) =>
+  `${index + 1}. ${name} at ${at} ms on ${nodes.sort().join()}${isAtLimit ? ' at a limit' : ''}`;
 
-export function checkState(sight: Sight, cluster: Cluster): void {
+export function checkSamePlan(plan: readonly ShownStart[], cluster: Cluster): void {
   expectSame(
-    'same applications',
-    sight.applications.map(({ id, state, queue }) => `${id} ${state} in ${queue}`),
-    cluster.applications.map(({ spec, state, queue }) => `${spec.id} ${state} in ${queue.path}`),
-  );
-  expectSame(
-    'same asks',
-    sight.tasks.map(({ name, view }) => askLine(name, view.node, view.reservedNode, view.evicting)),
-    asksOf(cluster.applications, () => true).map(({ spec, node, reservation, evicting }) =>
-      askLine(nameOf(spec), node?.id, reservation?.node.id, evicting),
+    'same plan',
+    plan.map(({ name, at, isAtLimit, placements }, index) =>
+      startLine(
+        index,
+        name,
+        at,
+        isAtLimit,
+        placements.map(({ node }) => node),
+      ),
+    ),
+    cluster.plan.map(({ leader, start = -Infinity, atLimit, placements }, index) =>
+      startLine(
+        index,
+        nameOf(leader.spec),
+        start,
+        atLimit,
+        placements.map(({ node }) => node.id),
+      ),
     ),
   );
-  const queues = subtree(cluster.root);
-  expectSame(
-    'same queues',
-    [...sight.queues.values()].map(({ path, state }) => `${path} ${state}`),
-    queues.map(({ path, isDraining }) => `${path} ${isDraining ? 'Draining' : 'Active'}`),
+}
+
+/** Compares two lists of records. They are only put into words if their order or their contents differ. */
+function expectSameRows(rule: string, engine: unknown[][], reference: unknown[][]): void {
+  const isSame = (row: unknown[], at: number) => row.every((value, index) => value === reference[at]![index]);
+  if (engine.length === reference.length && engine.every(isSame)) return;
+  const inWords = (row: unknown[]) => row.map((value) => value ?? '-').join(' ');
+  expectSame(rule, engine.map(inWords), reference.map(inWords));
+}
+
+export function checkState(sight: Sight, cluster: Cluster): void {
+  expectSameRows(
+    'same applications',
+    sight.applications.map(({ id, state, queue }) => [id, state, queue]),
+    cluster.applications.map(({ spec, state, queue }) => [spec.id, state, queue.path]),
   );
+  expectSameRows(
+    'same asks',
+    sight.tasks.map(({ view, endsAt }) => [
+      view.application,
+      view.key,
+      view.node,
+      view.reservedNode,
+      view.evicting,
+      endsAt,
+    ]),
+    asksOf(cluster.applications, () => true).map(({ spec, node, reservation, evicting, endsAt = Infinity }) => [
+      spec.application,
+      spec.key,
+      node?.id,
+      reservation?.node.id,
+      evicting,
+      endsAt,
+    ]),
+  );
+  const queues = subtree(cluster.root);
+  const differs = ({ path, isDraining }: Queue) =>
+    sight.queues.get(path)?.state !== (isDraining ? 'Draining' : 'Active');
+  if (queues.length !== sight.queues.size || queues.some(differs)) {
+    expectSame(
+      'same queues',
+      [...sight.queues.values()].map(({ path, state }) => `${path} ${state}`),
+      queues.map(({ path, isDraining }) => `${path} ${isDraining ? 'Draining' : 'Active'}`),
+    );
+  }
   for (const { kind, name, queue: path, allocated } of sight.usage) {
     const queue = kind === 'group' ? queues.find((each) => each.path === path) : undefined;
     if (queue === undefined) continue;

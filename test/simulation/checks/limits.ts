@@ -1,5 +1,5 @@
 // No start breaks a limit, and nothing waits that no limit holds back. Judged from the views alone.
-import type { AskRef, NodeView } from '../../../src/engine/index.js';
+import type { AskRef, Engine, NodeView } from '../../../src/engine/index.js';
 import { fitsLimit, fitsRoom, left, plus, same, sizeOf, type Amounts } from '../reference/amounts.js';
 import type { Sight, Task } from '../sight.js';
 import { nameOf, Violation } from '../steps.js';
@@ -14,7 +14,8 @@ export function checkStart(before: Sight, after: Sight, start: AskRef, hadSlot: 
     throw new Violation('within limits', `starting ${name} on ${view.node} ${what}`);
   };
   const node = before.node(view.node)!;
-  if (!fitsRoom(size, node.available)) fail('overfills the node');
+  const { available } = after.node(node.id)!;
+  if (Object.keys(size).some((type) => (available[type] ?? 0n) < 0n)) fail('overfills the node');
   if (spec.requiredNode === undefined ? node.drained : spec.requiredNode !== node.id) fail('ignores a drain or a pin');
   const others = after.backend.specsOn(node.id).filter((other) => other !== spec);
   if (spec.constraint && !after.backend.permit(spec.constraint, node.id, others)) fail('breaks its constraint');
@@ -38,26 +39,15 @@ export function suits({ backend }: Sight, { spec }: Task, node: NodeView, mode: 
   return spec.constraint === undefined || backend.refusal(spec.constraint, node.id, mode) === undefined;
 }
 
-/** The views show neither backoff nor which Accepted applications hold a slot, so where those may act it cannot judge. */
-function mayBeHeld(sight: Sight, { application, spec }: Task): boolean {
-  const path = sight.pathOf(application);
-  const isItsPlaceholder = (other: Task) =>
-    other.application === application && other.spec.placeholder && other.spec.taskGroup === spec.taskGroup;
-  if (path[0]?.properties['application.unschedasks.backoff'] !== undefined) return true;
-  if (!spec.placeholder && sight.tasks.some(isItsPlaceholder)) return true;
-  if (application.state !== 'Accepted') return application.state === 'Resuming' || application.state === 'Failing';
-  return (
-    sight.applications.some(({ state, queue }) => state === 'Starting' && queue === application.queue) ||
-    path.some(({ maxApplications }) => maxApplications > 0) ||
-    sight.limitsOn(application).some(({ limit }) => limit.maxApplications > 0)
-  );
-}
-
-/** For an engine that says it has nothing left to do. */
-export function checkNothingParked(sight: Sight, isDelayed: (name: string) => boolean): void {
+/**
+ * For an engine that says it has nothing left to do. The views show neither backoff, slots nor the plan, so where a
+ * task has room and quota, `why` must find what else holds it back. It runs the engine's checks afresh.
+ */
+export function checkNothingParked(sight: Sight, engine: Engine, isDelayed: (name: string) => boolean): void {
   const reserving = sight.tasks.filter(({ view }) => view.reservedNode !== undefined);
+  const asked = new Set<Task>();
   for (const task of sight.tasks) {
-    if (task.view.node !== undefined || isDelayed(task.name)) continue;
+    if (task.view.node !== undefined || isDelayed(task.name) || asked.has(task)) continue;
     const isOpen = ({ id, reservedFor }: NodeView) => reservedFor.length === 0 || task.view.reservedNode === id;
     const node = sight.nodes.find(
       (each) => isOpen(each) && fitsRoom(task.size, each.available) && suits(sight, task, each, 'allocate'),
@@ -69,7 +59,25 @@ export function checkNothingParked(sight: Sight, isDelayed: (name: string) => bo
     if (!sight.pathOf(task.application).every(({ max, allocated }) => fits(max, allocated))) continue;
     if (!sight.limitsOn(task.application).every(({ limit, usage }) => fits(limit.maxResources, usage?.allocated)))
       continue;
-    if (!mayBeHeld(sight, task))
+    for (const member of sight.gangOf(task)) asked.add(member);
+    const isExplained = () => engine.why(task.application.id, task.view.key)!.waiting[0]!.obstacles.length > 0;
+    if (!mayBeHeld(sight, task) || !isExplained())
       throw new Violation('nothing parked', `${task.name} waits, but ${node.id} can take it`);
   }
+}
+
+function mayBeHeld(sight: Sight, { application, spec }: Task): boolean {
+  const path = sight.pathOf(application);
+  const isItsPlaceholder = (other: Task) =>
+    other.application === application && other.spec.placeholder && other.spec.taskGroup === spec.taskGroup;
+  const mayHavePlan = (other: Task) =>
+    !other.view.node && (other.view.gang || sight.pathOf(other.application)[0]!.settings.backfill !== 'off');
+  if (path[0]!.settings.backoffAfterAsks > 0 || sight.tasks.some(mayHavePlan)) return true;
+  if (!spec.placeholder && sight.tasks.some(isItsPlaceholder)) return true;
+  if (application.state !== 'Accepted') return application.state === 'Resuming' || application.state === 'Failing';
+  return (
+    sight.applications.some(({ state, queue }) => state === 'Starting' && queue === application.queue) ||
+    path.some(({ maxApplications }) => maxApplications > 0) ||
+    sight.limitsOn(application).some(({ limit }) => limit.maxApplications > 0)
+  );
 }

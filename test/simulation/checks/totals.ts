@@ -1,5 +1,6 @@
 // Every total that the engine shows equals a recount of the asks that it shows. A recount is never negative.
-import { addTo, exact, minus, plus, same, type Amounts, type Total } from '../reference/amounts.js';
+import type { ApplicationView } from '../../../src/engine/index.js';
+import { addTo, exact, less, same, sizeOf, type Amounts, type Total } from '../reference/amounts.js';
 import type { Sight } from '../sight.js';
 import { show, Violation } from '../steps.js';
 
@@ -23,45 +24,48 @@ export function checkTotals(sight: Sight): void {
 }
 
 function checkApplications({ applications, tasks, swapping }: Sight): void {
-  const books: Record<'allocated' | 'placeholders' | 'pending', Books> = {
-    allocated: new Map(),
-    placeholders: new Map(),
-    pending: new Map(),
-  };
-  for (const { name, application, view, size } of tasks) {
-    if (swapping.includes(name)) continue;
-    const kind = view.node === undefined ? 'pending' : view.placeholder ? 'placeholders' : 'allocated';
-    book(books[kind], application.id, size);
-  }
   for (const application of applications) {
-    for (const kind of ['allocated', 'placeholders', 'pending'] as const) {
-      expectTotal(application.id, kind, application[kind], books[kind].get(application.id));
+    const counted: Record<'allocated' | 'placeholders' | 'pending', Total> = {
+      allocated: {},
+      placeholders: {},
+      pending: {},
+    };
+    for (const task of tasks) {
+      if (task.application !== application || swapping.includes(task.name)) continue;
+      const { node, placeholder } = task.view;
+      addTo(node === undefined ? counted.pending : placeholder ? counted.placeholders : counted.allocated, task.size);
     }
+    expectTotal(application.id, 'allocated', application.allocated, counted.allocated);
+    expectTotal(application.id, 'placeholders', application.placeholders, counted.placeholders);
+    expectTotal(application.id, 'pending', application.pending, counted.pending);
   }
 }
 
-function checkQueuesAndUsers(sight: Sight): void {
-  const [allocated, pending, preempting, users] = [new Map(), new Map(), new Map(), new Map()] as const;
-  for (const application of sight.applications) {
-    const held = plus(application.allocated, application.placeholders);
-    for (const { path } of sight.pathOf(application)) {
-      book(allocated, path, held);
-      book(pending, path, application.pending);
-      book(users, `${application.user} in ${path}`, held);
-    }
+const isUnder = (path: string, { queue = '' }: ApplicationView): boolean =>
+  queue.startsWith(path) && (queue.length === path.length || queue[path.length] === '.');
+
+function heldBy(applications: readonly ApplicationView[]): Amounts {
+  const total: Total = {};
+  for (const { allocated, placeholders } of applications) addTo(addTo(total, allocated), placeholders);
+  return total;
+}
+
+function checkQueuesAndUsers({ applications, tasks, queues, usage }: Sight): void {
+  const preempted = tasks.filter(({ view }) => view.evicting === 'preempted');
+  for (const { path, allocated, pending, preempting } of queues.values()) {
+    const members = applications.filter((each) => isUnder(path, each));
+    expectTotal(path, 'allocated', allocated, heldBy(members));
+    expectTotal(
+      path,
+      'pending',
+      pending,
+      members.reduce<Total>((sum, each) => addTo(sum, each.pending), {}),
+    );
+    expectTotal(path, 'preempting', preempting, sizeOf(preempted.filter((it) => members.includes(it.application))));
   }
-  for (const { application, view, size } of sight.tasks) {
-    if (view.evicting === 'preempted') for (const { path } of sight.pathOf(application)) book(preempting, path, size);
-  }
-  for (const [path, queue] of sight.queues) {
-    expectTotal(path, 'allocated', queue.allocated, allocated.get(path));
-    expectTotal(path, 'pending', queue.pending, pending.get(path));
-    expectTotal(path, 'preempting', queue.preempting, preempting.get(path));
-  }
-  for (const usage of sight.usage) {
-    if (usage.kind !== 'user') continue;
-    const owner = `${usage.name} in ${usage.queue}`;
-    expectTotal(owner, 'usage', usage.allocated, users.get(owner));
+  for (const { name, queue, allocated } of usage.filter(({ kind }) => kind === 'user')) {
+    const own = applications.filter((each) => each.user === name && isUnder(queue, each));
+    expectTotal(`${name} in ${queue}`, 'usage', allocated, heldBy(own));
   }
 }
 
@@ -84,7 +88,12 @@ function checkNodes({ nodes, tasks, queues, backend, heirs }: Sight): void {
   for (const node of nodes) {
     expectTotal(node.id, 'allocated', node.allocated, allocated.get(node.id));
     expectTotal(node.id, 'foreign usage', node.foreign, foreign.get(node.id));
-    expectTotal(node.id, 'available', node.available, minus(minus(node.capacity, node.allocated), node.foreign));
+    expectTotal(
+      node.id,
+      'available',
+      node.available,
+      less(node.capacity, [{ size: node.allocated }, { size: node.foreign }]),
+    );
     addTo(capacity, node.capacity);
   }
   expectTotal('root', 'max', queues.get('root')?.max ?? {}, capacity);

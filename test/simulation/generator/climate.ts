@@ -27,7 +27,21 @@ const ODDS = {
   longWaits: 0.25,
 };
 
-export type Feature = keyof typeof ODDS | 'fairShare';
+/** Those of a mixed run alone. */
+const PLANNING_ODDS = {
+  fairShare: 0.35,
+  wholeGangs: 0.65,
+  backfill: 0.7,
+  timeLimits: 0.8,
+  deepPlans: 0.5,
+  arrays: 0.5,
+  services: 0.3,
+  gracePeriods: 0.35,
+  lateChanges: 0.3,
+  smart: 0.04,
+};
+
+export type Feature = keyof typeof ODDS | keyof typeof PLANNING_ODDS;
 
 /** Amounts in units of each type, which keeps sizes small enough to tie and to fit exactly. */
 export type Units = Readonly<Record<string, number>>;
@@ -42,6 +56,11 @@ export interface Climate {
   /** Whether alike applications come by the dozen. */
   readonly crowded: boolean;
   readonly commands: number;
+  /** Past this many tasks, the storm ends one where it would add some. */
+  readonly mostTasks: number;
+  /** How likely a queue below root is to be a parent. */
+  readonly nesting: number;
+  readonly deepBacklog?: number;
 }
 
 export const USERS = ['alice', 'bob', 'carol'];
@@ -50,20 +69,32 @@ export const GROUPS = ['dev', 'ops'];
 /** Odd, and sixteen of them are still a safe integer, so that three nodes pass 2^53 and any rounding shows. */
 const HUGE_UNIT = 2 ** 49 - 12_345;
 
-export function drawClimate(random: Random, fairShare = false): Climate {
-  const has = Object.fromEntries(Object.entries(ODDS).map(([feature, odds]) => [feature, random.chance(odds)]));
+const drawFeatures = (random: Random, odds: Readonly<Record<string, number>>) =>
+  Object.fromEntries(Object.entries(odds).map(([feature, each]) => [feature, random.chance(each)]));
+
+/** A run under YuniKorn's rules alone. */
+export function drawClimate(random: Random): Climate {
+  const has = drawFeatures(random, ODDS) as Climate['has'];
   const unit: Record<string, number> = { vcore: random.pick([1000, 250]) };
   if (random.chance(0.7)) unit.memory = random.chance(0.25) ? HUGE_UNIT : 2 ** 30;
   if (random.chance(0.35)) unit.gpu = 1;
   const isLarge = random.chance(0.02);
-  return {
-    has: { ...has, fairShare } as Climate['has'],
-    unit,
-    nodes: isLarge ? random.pick([70, 135]) : random.between(1, 5),
-    nodeUnits: isLarge ? 3 : random.pick([4, 6, 10]),
-    crowded: random.chance(0.06),
-    commands: random.between(60, 220),
-  };
+  const nodes = isLarge ? random.pick([70, 135]) : random.between(1, 5);
+  const [nodeUnits, crowded] = [isLarge ? 3 : random.pick([4, 6, 10]), random.chance(0.06)];
+  const mostTasks = isLarge ? 220 : crowded ? 60 : 18 + 3 * nodes;
+  return { has, unit, nodes, nodeUnits, crowded, commands: random.between(60, 220), mostTasks, nesting: 0.3 };
+}
+
+/** A run that may use everything. Most are small, since every step recounts the whole world. */
+export function drawMixedClimate(random: Random): Climate {
+  const plain = drawClimate(random);
+  const has = { ...plain.has, ...drawFeatures(random, PLANNING_ODDS) };
+  // Only the reference can tell which asks are replacing a placeholder, and it has no smart order.
+  if (has.smart) Object.assign(has, { backfill: true, gangs: false });
+  const climate = { ...plain, has, deepBacklog: random.maybe(0.3, () => random.between(0, 8)) };
+  if (random.chance(plain.nodes > 10 ? 0.05 : 0.04)) return climate;
+  const [nodes, nodeUnits] = [random.between(1, 4), random.pick([3, 4, 6])];
+  return { ...climate, nodes, nodeUnits, crowded: false, mostTasks: random.between(5, 13), nesting: 0.1 };
 }
 
 export const inBaseUnits = ({ unit }: Climate, units: Units): Resources =>

@@ -68,7 +68,8 @@ export class Configurations {
     ) as [Random, Random, Random];
     const { has } = this.climate;
     const isRoot = path.length === 1;
-    const names = isRoot || shape.chance(0.6 / path.length) ? (CHILD_NAMES[path.length - 1] ?? []) : [];
+    const names =
+      isRoot || shape.chance((2 * this.climate.nesting) / path.length) ? (CHILD_NAMES[path.length - 1] ?? []) : [];
     const children = names.filter((_, index) => index === 0 || shape.chance(0.85));
     const max = isRoot || !has.maxima ? undefined : sizes.maybe(0.55, () => this.partOf(sizes, above.max, 0.2));
     const ceiling = Object.entries(above.guarantee).map(([type, most]) => [type, Math.min(most, max?.[type] ?? most)]);
@@ -145,6 +146,7 @@ export class Configurations {
   private properties(dice: Random, isRoot: boolean): object {
     const option = (feature: Feature | undefined, odds: number, values: readonly (string | number)[]) =>
       feature === undefined || this.climate.has[feature] ? dice.maybe(odds, () => `${dice.pick(values)}`) : undefined;
+    const modes = this.climate.has.smart ? ['smart', 'smart', 'smart'] : ['in-order', 'in-order', 'shortest-first'];
     return {
       'application.sort.policy': option(undefined, 0.3, ['fifo', 'fair']),
       'application.sort.priority': option('priorities', 0.3, ['enabled', 'disabled']),
@@ -157,6 +159,10 @@ export class Configurations {
       'application.unschedasks.backoff.delay': option('backoff', 0.5, ['3s', '10s']),
       'allot.starting.timeout': option('starting', 0.5, ['4s', '20s']),
       'allot.fairshare.halflife': option('fairShare', isRoot ? 0.8 : 0.3, ['2h', '2h', '7d', 0]),
+      'allot.backfill': option('backfill', isRoot ? 0.8 : 0.3, [...modes, 'off']),
+      'allot.backfill.depth': isRoot ? option('deepPlans', 0.9, [2, 2, 3, 5]) : undefined,
+      'allot.time.default': option('timeLimits', 0.2, ['20s', '90s']),
+      'allot.time.max': option('timeLimits', 0.1, ['90s', '5m']),
     };
   }
 }

@@ -1,4 +1,6 @@
 // The first part of a run: work, time and faults in random order. Each step is chosen by looking at the cluster.
+import type { AskRef } from '../../../src/engine/index.js';
+import { CONSTRAINTS } from '../backend.js';
 import type { Rig } from '../rig.js';
 import type { Task } from '../sight.js';
 import type { Step } from '../steps.js';
@@ -11,39 +13,56 @@ type Move = [weight: number, make: () => Iterable<Step>, needs?: Feature];
 
 export function* storm(rig: Rig, climate: Climate, configurations: Configurations, random: Random): Generator<Step> {
   const workload = new Workload(rig, climate, random);
+  const rack = () => random.maybe(0.9, () => ({ rack: random.pick(['r0', 'r0', 'r1', 'r2']) })) ?? {};
   const node = (id: string): Step => {
     const types = Object.keys(climate.unit).filter((type) => type !== 'gpu' || random.chance(0.6));
     const units = types.map((type) => [
       type,
       random.chance(0.5) ? climate.nodeUnits : random.between(2, climate.nodeUnits),
     ]);
-    return { kind: 'node', node: { id, capacity: inBaseUnits(climate, Object.fromEntries(units)) } };
+    const capacity = inBaseUnits(climate, Object.fromEntries(units));
+    return { kind: 'node', node: { id, capacity, attributes: climate.has.wholeGangs ? rack() : undefined } };
   };
   const anyNode = () => `n${random.between(0, climate.nodes)}`;
   const onOne = <T>(items: readonly T[], make: (item: T) => Iterable<Step>) =>
     items.length > 0 ? make(random.pick(items)) : [];
-  const onTask =
-    (matters: (task: Task) => unknown, make: (task: Task, ref: { application: string; key: string }) => Step) => () =>
-      onOne(rig.sight.tasks.filter(matters), (task) => [
-        make(task, { application: task.application.id, key: task.view.key }),
-      ]);
-  const onApplication = (kind: 'removeApp' | 'releaseAll') => () =>
+  const onTask = (matters: (task: Task) => unknown, make: (task: Task, ref: AskRef) => Step) => () =>
+    onOne(rig.sight.tasks.filter(matters), (task) => [
+      make(task, { application: task.application.id, key: task.view.key }),
+    ]);
+  const onApplication = (kind: 'removeApp' | 'releaseAll' | 'completeApp') => () =>
     onOne(rig.sight.applications, ({ id }) => [{ kind, id }]);
   const advance =
     (...seconds: number[]) =>
     (): Step[] => [{ kind: 'advance', durationMs: 1000 * random.pick(seconds) }];
-  const isFull = () =>
-    rig.sight.tasks.length >= (climate.nodes > 10 ? 220 : climate.crowded ? 60 : 18 + 3 * climate.nodes);
+  const isFull = () => rig.sight.tasks.length >= climate.mostTasks;
   const endTask = onTask(
     () => true,
     (_, ref) => ({ kind: 'release', ...ref }),
   );
   const isEvicting = ({ view }: Task) => view.evicting;
   const isRunning = ({ view }: Task) => view.node;
-  const requeue = (_: Task, ref: { application: string; key: string }): Step => ({
+  const requeue = (_: Task, ref: AskRef): Step => ({
     kind: 'requeue',
     ...ref,
     delayMs: random.pick([0, 0, 1000, 5000, 20_000]),
+  });
+
+  const expectRelease = (_: Task, ref: AskRef): Step => ({
+    kind: 'expectRelease',
+    ...ref,
+    withinMs: 1000 * random.pick([1, 3, 10, 40]),
+  });
+  const constrain = (_: Task, ref: AskRef): Step => ({
+    kind: 'constrain',
+    ...ref,
+    constraint: random.pick([...CONSTRAINTS, undefined]),
+  });
+  const leavingUsage = () => ({
+    key: `f${random.between(0, 2)}`,
+    node: anyNode(),
+    resources: workload.size(),
+    goneBy: rig.engine.now + 1000 * random.pick([2, 10, 40]),
   });
 
   function* changeHog(): Generator<Step> {
@@ -99,10 +118,19 @@ export function* storm(rig: Rig, climate: Climate, configurations: Configuration
       ],
       'nodeFaults',
     ],
-    [1.5, () => [{ kind: 'release', key: `f${random.between(0, 2)}` }], 'nodeFaults'],
+    [
+      climate.has.nodeFaults || climate.has.gracePeriods ? 1.5 : 0,
+      () => [{ kind: 'release', key: `f${random.between(0, 2)}` }],
+    ],
     [1, () => [{ kind: 'relabel', id: anyNode() }], 'constraints'],
     [2.5, () => [{ kind: 'config', configuration: configurations.next() }], 'reloads'],
     [0.6, () => [{ kind: 'restart' }], 'restarts'],
+    [climate.has.smart ? 8 : 1, onApplication('completeApp'), 'timeLimits'],
+    [2, onTask((task) => isRunning(task) && !task.view.placeholder, expectRelease), 'gracePeriods'],
+    [5, onTask(({ view }) => view.evicting === 'preempted', expectRelease), 'gracePeriods'],
+    [1, () => [{ kind: 'foreign', usage: leavingUsage() }], 'gracePeriods'],
+    [1, () => [{ kind: 'attributes', id: anyNode(), attributes: rack() }], 'lateChanges'],
+    [2, onTask(({ name, view }) => !view.node && !rig.sight.swapping.includes(name), constrain), 'lateChanges'],
   ];
   const possible = moves.filter(([, , needs]) => needs === undefined || climate.has[needs]);
   const totalWeight = possible.reduce((sum, [weight]) => sum + weight, 0);

@@ -27,6 +27,10 @@ export class Workload {
     const { random, climate } = this;
     const application = this.applicationSpec();
     if (climate.has.gangs && random.chance(0.45)) return yield* this.gang(application);
+    if (climate.has.wholeGangs && random.chance(0.45)) {
+      yield { kind: 'app', application };
+      return yield* this.wholeGang(application.id);
+    }
     const [ask, count] = [this.askSpec(application.id), this.burst()];
     const copies =
       climate.crowded && this.rig.sight.applications.length < 20 && random.chance(0.4) ? random.between(12, 30) : 1;
@@ -45,14 +49,16 @@ export class Workload {
     const types = Object.keys(climate.unit).filter((type) => type !== 'gpu');
     yield { kind: 'app', application };
     const isWaiting = () => rig.sight.tasks.some((task) => task.application.id === application.id && !task.view.node);
-    for (let batch = 0; batch < 6 && !isWaiting(); batch++) {
+    for (let batch = 0; batch < Math.min(6, climate.mostTasks / 3) && !isWaiting(); batch++) {
+      const isGang = this.option('wholeGangs', 0.25, () => true);
       for (let each = 0; each < 3; each++) {
         const resources = inBaseUnits(
           climate,
           Object.fromEntries(types.map((type) => [type, random.pick([1, 1, 1, 2])])),
         );
         const priority = this.option('priorities', 0.6, () => random.between(-2, 0));
-        yield* this.repeat({ ...this.askSpec(application.id), resources, priority, requiredNode: undefined }, 1);
+        const gang = isGang ? { name: `batch${batch}`, size: 3 } : undefined;
+        yield* this.repeat({ ...this.askSpec(application.id), resources, priority, gang, requiredNode: undefined }, 1);
       }
       yield { kind: 'schedule' };
     }
@@ -61,12 +67,28 @@ export class Workload {
   /** More asks for a live application. Those of a gang mostly match its placeholders. */
   *asks({ id, asks }: ApplicationView): Generator<Step> {
     const { random } = this;
+    const gang = this.option('wholeGangs', 0.5, () => random.pick(asks)?.gang);
+    if (gang !== undefined) {
+      const size = random.chance(0.7) ? gang.size : random.between(1, 4);
+      const member = { ...this.askSpec(id), requiredNode: undefined, gang: { ...gang, size } };
+      return yield* this.repeat(member, random.between(1, 2));
+    }
     const placeholder = random.pick(asks.filter((ask) => ask.placeholder));
     const ask = this.askSpec(id);
     if (placeholder === undefined || random.chance(0.15)) return yield* this.repeat(ask, this.burst());
     const resources = random.chance(0.75) ? placeholder.resources : ask.resources;
     const member = { ...ask, resources, taskGroup: placeholder.taskGroup, requiredNode: undefined };
     yield* this.repeat({ ...member, placeholder: random.maybe(0.1, () => true) }, random.between(1, 3));
+  }
+
+  /** Now and then it has a member too many or too few. */
+  private *wholeGang(application: string): Generator<Step> {
+    const { random } = this;
+    const counts = random.chance(0.3) ? [random.between(1, 2), random.between(1, 2)] : [this.burst()];
+    const size = Math.max(1, counts[0]! + (counts[1] ?? 0) + random.pick([-1, 0, 0, 0, 0, 0, 0, 0, 1]));
+    const gang = { name: 'all', size, topology: random.maybe(0.3, () => 'rack') };
+    for (const count of counts)
+      yield* this.repeat({ ...this.askSpec(application), gang, requiredNode: undefined }, count);
   }
 
   private *gang(application: ApplicationSpec): Generator<Step> {
@@ -89,6 +111,12 @@ export class Workload {
   }
 
   private *repeat(ask: AskSpec, count: number): Generator<Step> {
+    if (ask.node === undefined && ask.taskGroup === undefined && this.option('arrays', 0.6, () => true)) {
+      // One that starts too early may name a key that is taken.
+      const firstIndex = Math.max(0, this.keys - (this.random.chance(0.05) ? 2 : 0));
+      this.keys += count;
+      return yield { kind: 'ask', ask: { ...ask, key: 'k', firstIndex, count } };
+    }
     for (let made = 0; made < count; made++) yield { kind: 'ask', ask: { ...ask, key: `k${this.keys++}` } };
   }
 
@@ -146,7 +174,7 @@ export class Workload {
   private askSpec(application: string): AskSpec {
     const { random } = this;
     const anyNode = () => `n${random.between(0, this.climate.nodes)}`;
-    return {
+    const ask = {
       application,
       key: '',
       resources: this.size(),
@@ -158,6 +186,9 @@ export class Workload {
       preemptible: random.maybe(0.15, () => false),
       mayPreempt: random.maybe(0.1, () => false),
       originator: random.maybe(0.15, () => true),
+      timeLimitMs: this.option('timeLimits', 0.85, () => 1000 * random.pick([3, 10, 10, 20, 30, 45, 60, 120, 600])),
+      endless: this.option('services', 0.25, () => true),
     };
+    return { ...ask, startedAt: ask.node ? this.option('timeLimits', 0.5, () => this.earlier()) : undefined };
   }
 }

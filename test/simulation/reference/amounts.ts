@@ -11,7 +11,10 @@ export function exact(resources: Resources): Amounts {
 }
 
 export function addTo(total: Total, amounts: Amounts): Total {
-  for (const type in amounts) total[type] = (total[type] ?? 0n) + amounts[type]!;
+  for (const type in amounts) {
+    const before = total[type];
+    total[type] = before === undefined ? amounts[type]! : before + amounts[type]!;
+  }
   return total;
 }
 
@@ -27,6 +30,10 @@ export function sizeOf(items: readonly { readonly size: Amounts }[]): Amounts {
   const total: Total = {};
   for (const item of items) addTo(total, item.size);
   return total;
+}
+
+export function less(room: Amounts, items: readonly { readonly size: Amounts }[]): Amounts {
+  return items.length === 0 ? room : minus(room, items.length === 1 ? items[0]!.size : sizeOf(items));
 }
 
 /** What is left of a limit, in the types that it names. */
@@ -60,6 +67,27 @@ export function fitsRoom(size: Amounts, room: Amounts): boolean {
 export function fitsLimit(size: Amounts, limit: Amounts): boolean {
   for (const type in size) if (type in limit && size[type]! > limit[type]!) return false;
   return true;
+}
+
+/** Type by type, the smaller room. */
+export function least(a: Amounts, b: Amounts): Amounts {
+  const result: Total = {};
+  for (const type in { ...a, ...b })
+    result[type] = (a[type] ?? 0n) < (b[type] ?? 0n) ? (a[type] ?? 0n) : (b[type] ?? 0n);
+  return result;
+}
+
+export function timesIn(room: Amounts, size: Amounts): number {
+  let times = Infinity;
+  for (const type in size) times = Math.min(times, Number((room[type] ?? 0n) / size[type]!));
+  return Math.max(0, times);
+}
+
+/** The parts of the size that the room does not cover, added up over its types. */
+export function gapTo(size: Amounts, room: Amounts): number {
+  let gap = 0;
+  for (const type in size) gap += Math.max(0, 1 - Number(room[type] ?? 0n) / Number(size[type]));
+  return gap;
 }
 
 export function same(a: Amounts, b: Amounts): boolean {

@@ -14,6 +14,7 @@ export const canReplace = (ask: Ask): boolean => placeholdersFor(ask).length > 0
 
 export function swapPass(cluster: Cluster): boolean {
   const maySwap = (ask: Ask) => isPending(ask) && !isDelayed(cluster, ask) && canReplace(ask);
+  if (!cluster.applications.some(({ asks }) => asks.some(maySwap))) return false;
   for (const application of applicationsInOrder(cluster, maySwap)) {
     if (application.state === 'Resuming' || application.state === 'Failing') continue;
     if (asksInOrder(application.asks.filter(maySwap)).some((ask) => trySwapping(cluster, ask))) return true;
@@ -46,7 +47,7 @@ function swap(cluster: Cluster, ask: Ask, placeholder: Ask, node: Node): true {
 
 export function timeOutGang(cluster: Cluster, application: Application): void {
   cluster.note('gang timed out');
-  application.gangEndsAt = undefined;
+  application.gangTimeout = undefined;
   evictPlaceholders(cluster, application);
   if (application.state !== 'Accepted') return;
   const isHard = application.spec.gang?.style === 'hard';

@@ -1,18 +1,23 @@
 // Who may lose an allocation to whom, by guarantees, fences and priorities.
 import { fitsLimit, isEmpty, left, plus, sharedTypes, sizeOf, tightest, type Amounts } from './amounts.js';
-import { asksOf, hasClaim, isAllocated, isPinned, isPreempted, maxOf, pathOf, subtree, totalIn } from './model.js';
+import type { Job } from './jobs.js';
+import { asksOf, hasClaim, isAllocated, isLeaving, isPinned, isStaying, maxOf, pathOf, subtree } from './model.js';
+import { totalIn, withGangs } from './model.js';
 import type { Ask, Cluster, Queue } from './model.js';
 import { newerFirst } from './orders.js';
 
-const isGuaranteed = (queue: Queue): boolean => !isEmpty(queue.traits.guaranteed);
+export const isGuaranteed = (queue: Queue): boolean => !isEmpty(queue.traits.guaranteed);
 export const hasGuarantee = (leaf: Queue): boolean => pathOf(leaf).some(isGuaranteed);
 
-/** What a queue will hold once the evictions under way, and these too, are over. */
-const remainingUsage = (queue: Queue, taken: readonly Ask[]): Amounts =>
-  totalIn(queue, (each) => isAllocated(each) && !isPreempted(each) && !taken.includes(each));
+/** What counts towards a queue's guarantee once these victims have gone. Overdue tasks do not. */
+function remainingUsage(queue: Queue, taken: readonly Ask[]): Amounts {
+  const gone = withGangs(taken);
+  return totalIn(queue, (each) => isAllocated(each) && !each.termination && !gone.includes(each));
+}
 
+/** What counts towards its max once the evictions under way, and these too, are over. */
 export const eventualUsage = (queue: Queue, taken: readonly Ask[]): Amounts =>
-  plus(remainingUsage(queue, taken), totalIn(queue, hasClaim));
+  totalIn(queue, (each) => hasClaim(each) || (isAllocated(each) && !isLeaving(each) && !taken.includes(each)));
 
 /** The queues on a leaf's path whose guarantees count when this ask preempts. */
 function guarantors(leaf: Queue, ask: Ask): Queue[] {
@@ -23,30 +28,41 @@ function guarantors(leaf: Queue, ask: Ask): Queue[] {
 
 export const askersRemainder = (ask: Ask, taken: readonly Ask[]): Amounts =>
   tightest(
-    guarantors(ask.application.queue, ask).map((queue) => left(queue.traits.guaranteed, eventualUsage(queue, taken))),
+    guarantors(ask.application.queue, ask).map((queue) =>
+      left(queue.traits.guaranteed, plus(remainingUsage(queue, taken), totalIn(queue, hasClaim))),
+    ),
   );
 
-const remainder = (queues: readonly Queue[], taken: readonly Ask[]): Amounts =>
-  tightest(queues.map((queue) => left(queue.traits.guaranteed, remainingUsage(queue, taken))));
+const remainder = (queue: Queue, taken: readonly Ask[]): Amounts =>
+  left(queue.traits.guaranteed, remainingUsage(queue, taken));
 
-export function canSpare(ask: Ask, victim: Ask, taken: readonly Ask[]): boolean {
+/** Whether the job's leaf has a guarantee of its own, with room for all of it. */
+export const fitsOwnGuarantee = ({ application, leader, demand }: Job): boolean =>
+  isGuaranteed(application.queue) && fitsLimit(demand, askersRemainder(leader, []));
+
+/** The victims that are `charged` count as the asker's usage, under each guarantee that the two share. */
+export function canSpare({ leader, demand }: Job, victim: Ask, taken: readonly Ask[], charged = taken): boolean {
+  if (withGangs(taken).includes(victim)) return true;
   const leaf = victim.application.queue;
-  const queues = guarantors(leaf, ask);
-  const types = sharedTypes(victim.size, ask.size);
+  const [queues, askers] = [guarantors(leaf, leader), pathOf(leader.application.queue)];
+  const types = sharedTypes(sizeOf(withGangs([victim])), demand);
   const ownCounts = types.some((type) => type in leaf.traits.guaranteed);
-  const after = remainder(ownCounts ? [leaf] : queues, [...taken, victim]);
-  return queues.length === 0 || types.some((type) => type in after && after[type]! <= 0n);
+  const isOver = (queue: Queue) => {
+    const after = left(remainder(queue, [...taken, victim]), sizeOf(askers.includes(queue) ? charged : []));
+    return types.some((type) => type in after && after[type]! <= 0n);
+  };
+  return queues.length === 0 || (ownCounts ? [leaf] : queues).some(isOver);
 }
 
 /** The victims taken so far are charged to the asking leaf. */
 export const fitsAsker = (ask: Ask, victim: Ask, taken: readonly Ask[], charged = taken): boolean =>
   fitsLimit(victim.size, left(askersRemainder(ask, [...taken, victim]), sizeOf(charged)));
 
-function scopeOf(cluster: Cluster, ask: Ask): Queue {
+function scopeOf(cluster: Cluster, { leader: ask, demand }: Job): Queue {
   const isScope = (queue: Queue) => {
     const max = tightest(pathOf(queue).map((each) => maxOf(cluster, each)));
     return (
-      queue.traits.settings.preemptionPolicy === 'fence' || !fitsLimit(ask.size, left(max, eventualUsage(queue, [])))
+      queue.traits.settings.preemptionPolicy === 'fence' || !fitsLimit(demand, left(max, eventualUsage(queue, [])))
     );
   };
   return pathOf(ask.application.queue).find(isScope) ?? cluster.root;
@@ -69,22 +85,35 @@ function threshold(ask: Ask, leaf: Queue): number {
 }
 
 export const isEvictable = (victim: Ask, wanted: Amounts): boolean =>
-  isAllocated(victim) && !victim.evicting && !isPinned(victim) && sharedTypes(victim.size, wanted).length > 0;
+  isStaying(victim) && !isPinned(victim) && sharedTypes(victim.size, wanted).length > 0;
 
 export const optedOut = (ask: Ask): number => Number(ask.spec.preemptible === false);
 export const originates = (ask: Ask): number => Number(ask.spec.originator === true);
 
-/** In victim order. */
-export function candidatesFor(cluster: Cluster, ask: Ask): Ask[] {
+export const harmOf = (victims: readonly Ask[]): number =>
+  2 * Number(victims.some(optedOut)) + Number(victims.some(originates));
+
+/** In victim order. A whole gang has the highest priority of its members. */
+export function candidatesFor(cluster: Cluster, job: Job): Ask[] {
+  const { leader: ask, demand } = job;
   const isExposed = (leaf: Queue) => {
     if (leaf === ask.application.queue || leaf.traits.settings.preemptionPolicy === 'disabled') return false;
     const queues = guarantors(leaf, ask);
-    return queues.length === 0 || Object.values(remainder(queues, [])).some((amount) => amount < 0n);
+    return (
+      queues.length === 0 ||
+      queues.some((queue) =>
+        Object.entries(remainder(queue, [])).some(([type, amount]) => type in demand && amount < 0n),
+      )
+    );
   };
-  return subtree(scopeOf(cluster, ask))
+  return subtree(scopeOf(cluster, job))
     .filter((leaf) => leaf.applications.length > 0 && isExposed(leaf))
     .flatMap((leaf) =>
-      asksOf(leaf.applications, (each) => isEvictable(each, ask.size) && each.priority <= threshold(ask, leaf)),
+      asksOf(
+        leaf.applications,
+        (each) =>
+          isEvictable(each, demand) && withGangs([each]).every(({ priority }) => priority <= threshold(ask, leaf)),
+      ),
     )
     .sort((a, b) => optedOut(a) - optedOut(b) || originates(a) - originates(b) || newerFirst(a, b));
 }

@@ -4,11 +4,13 @@ import type { Configuration, PartitionConfig } from '../../../src/config/index.j
 import type { ApplicationSpec, AskSpec, Decision, ForeignUsageSpec, NodeSpec } from '../../../src/engine/index.js';
 import type { Resources } from '../../../src/resources/quantity.js';
 import { exact, same } from './amounts.js';
-import { allocate, detach, end, endAll, enter, startGangTimer, unreserve, vacate } from './life-cycle.js';
+import { allocate, detach, end, endAll, enter, expectRelease, reviewGang, startGangTimer } from './life-cycle.js';
+import { unreserve, vacate } from './life-cycle.js';
 import { chooseGroup, groupLimit } from './limits.js';
 import { isAllocated, isPinned, pathOf, refOf, subtree, without } from './model.js';
-import type { Application, Ask, Cluster, Node, Permit } from './model.js';
+import type { Application, Ask, Cluster, Node, Permit, WholeGang } from './model.js';
 import { cycle } from './passes.js';
+import { noticeChanges } from './plan.js';
 import { bookSkippedAttempts } from './preemption.js';
 import { configure, newQueue, place, refreshDynamicQueues, strandsApplications } from './queues.js';
 import { armShrinking, isShrinkable } from './quota.js';
@@ -17,6 +19,7 @@ import { advance, nextDeadline, planSweep } from './timers.js';
 
 export interface ReferenceOptions {
   readonly now?: number;
+  readonly deepBacklog?: number;
   readonly permit?: Permit;
   readonly note?: (act: string) => void;
 }
@@ -34,12 +37,25 @@ function onlyPartition({ partitions: [partition, ...more] }: Configuration): Par
   return partition;
 }
 
+/** The asks that an array stands for. */
+export function tasksOf({ count, firstIndex = 0, ...spec }: AskSpec): AskSpec[] {
+  if (count === undefined) return [spec];
+  return Array.from({ length: count }, (_, index) => ({ ...spec, key: `${spec.key}${firstIndex + index}` }));
+}
+
 export class ReferenceScheduler {
   readonly cluster: Cluster;
+  private checksum: string;
+  /** When a cycle last found nothing to do, unless a command has come since. Another would find the same. */
+  private restedAt: number | undefined;
 
-  constructor(configuration: Configuration, { now = 0, permit, note = () => {} }: ReferenceOptions = {}) {
+  constructor(
+    configuration: Configuration,
+    { now = 0, deepBacklog = 256, permit, note = () => {} }: ReferenceOptions = {},
+  ) {
     const [config, root] = [onlyPartition(configuration), newQueue('root', undefined)];
     configure(root, config.root);
+    this.checksum = configuration.checksum;
     this.cluster = {
       now,
       startedAt: now,
@@ -51,12 +67,18 @@ export class ReferenceScheduler {
       sequence: 0,
       pasts: new Map(),
       changedAt: now,
+      plan: [],
+      planRestsOn: [],
+      deepBacklog,
+      isDeep: false,
+      lastRoundAt: -Infinity,
       permit,
       note,
     };
   }
 
   advanceTo(now: number): void {
+    this.restedAt = undefined;
     advance(this.cluster, now);
   }
 
@@ -66,12 +88,33 @@ export class ReferenceScheduler {
   }
 
   schedule(maxSteps = Infinity): boolean {
-    for (const each of this.cluster.applications) if (each.asks.length > 0) each.groupIsSettled = true;
+    if (this.restedAt === this.cluster.now) return true;
+    for (const each of this.cluster.applications) if (each.state !== 'New') each.groupIsSettled = true;
     for (let steps = 0; steps < maxSteps; steps++) {
-      if (!cycle(this.cluster)) return true;
+      if (!cycle(this.cluster)) {
+        this.restedAt = this.cluster.now;
+        return true;
+      }
       this.cluster.changedAt = this.cluster.now;
     }
     return false;
+  }
+
+  /** How many planned starts rest on facts that have not changed since. */
+  freshStarts(): number {
+    noticeChanges(this.cluster);
+    return this.cluster.plan.filter(({ isFresh }) => isFresh).length;
+  }
+
+  /** The engine may make a planned start afresh sooner than it has to, and the reference must then do the same. */
+  keepFresh(count: number): void {
+    for (const each of this.cluster.plan.slice(count)) each.isFresh = false;
+    if (count < this.cluster.plan.length) this.restedAt = undefined;
+  }
+
+  /** It may also give a leaf a turn at preemption that it is not owed, as for an ask that has gone since. */
+  makeDue(path: string): void {
+    for (const queue of subtree(this.cluster.root)) if (queue.path === path) queue.isDue = true;
   }
 
   takeDecisions(): Decision[] {
@@ -81,13 +124,14 @@ export class ReferenceScheduler {
   reload(configuration: Configuration): Outcome {
     const { cluster } = this;
     const config = onlyPartition(configuration);
-    if (config === cluster.config) return this.done();
+    if (configuration.checksum === this.checksum) return this.done();
     if (strandsApplications(cluster.root, config.root)) return REFUSED;
     bookSkippedAttempts(cluster, subtree(cluster.root));
     const limitedAt = cluster.applications.map(({ queue, group }) =>
       pathOf(queue).filter((each) => groupLimit(each, group)),
     );
     cluster.config = config;
+    this.checksum = configuration.checksum;
     configure(cluster.root, config.root);
     refreshDynamicQueues(cluster.root);
     reviewPasts(cluster);
@@ -102,14 +146,28 @@ export class ReferenceScheduler {
     return this.done();
   }
 
-  addNode({ id, capacity, drained = false }: NodeSpec): Outcome {
+  addNode({ id, capacity, drained = false, attributes = {} }: NodeSpec): Outcome {
     if (this.node(id)) return REFUSED;
-    this.cluster.nodes.push({ id, capacity: exact(capacity), drained, foreign: [], asks: [], reservations: [] });
+    this.cluster.nodes.push({
+      id,
+      capacity: exact(capacity),
+      drained,
+      attributes,
+      foreign: [],
+      asks: [],
+      reservations: [],
+    });
     return this.done();
   }
 
   resizeNode(id: string, capacity: Resources): Outcome {
-    return this.on(this.node(id), (node) => (node.capacity = exact(capacity)));
+    return this.on(this.node(id), (node) => {
+      if (!same(node.capacity, exact(capacity))) node.capacity = exact(capacity);
+    });
+  }
+
+  setNodeAttributes(id: string, attributes: Readonly<Record<string, string>>): Outcome {
+    return this.on(this.node(id), (node) => (node.attributes = attributes));
   }
 
   setDrained(id: string, drained: boolean): Outcome {
@@ -117,6 +175,10 @@ export class ReferenceScheduler {
       node.drained = drained;
       for (const ask of node.reservations) if (drained && !isPinned(ask)) unreserve(ask);
     });
+  }
+
+  constraintsChanged(id: string): Outcome {
+    return this.on(this.node(id), () => this.keepFresh(0));
   }
 
   removeNode(id: string): Outcome {
@@ -134,10 +196,10 @@ export class ReferenceScheduler {
     });
   }
 
-  setForeignUsage({ key, node: id, resources }: ForeignUsageSpec): Outcome {
+  setForeignUsage({ key, node: id, resources, goneBy = -Infinity }: ForeignUsageSpec): Outcome {
     return this.on(this.node(id), (node) => {
       this.removeForeignUsage(key);
-      node.foreign.push({ key, size: exact(resources) });
+      node.foreign.push({ key, size: exact(resources), goneBy: goneBy > this.cluster.now ? goneBy : undefined });
     });
   }
 
@@ -180,7 +242,20 @@ export class ReferenceScheduler {
     });
   }
 
+  /** The reference keeps no record of finished applications, so this is all one to it. */
+  completeApplication(id: string): Outcome {
+    return this.removeApplication(id);
+  }
+
   ask(spec: AskSpec): Outcome {
+    if (spec.count === undefined) return this.askForOne(spec);
+    const tasks = tasksOf(spec);
+    if (tasks.some(({ application, key }) => this.find(application, key))) return REFUSED;
+    this.cluster.note('array');
+    return { ok: tasks.every((task) => this.askForOne(task).ok) };
+  }
+
+  private askForOne(spec: AskSpec): Outcome {
     const { cluster } = this;
     const [application, node] = [this.application(spec.application), this.node(spec.node)];
     if (application === undefined || (spec.node !== undefined && node === undefined)) return REFUSED;
@@ -188,12 +263,16 @@ export class ReferenceScheduler {
     const isClosed = application.state === 'Failing' || (application.state === 'Resuming' && spec.placeholder);
     if (known === undefined && isClosed) return REFUSED;
     const ask = known ?? this.addAsk(application, spec);
+    if (ask.gang !== undefined && ask.gang.name === spec.gang?.name) {
+      Object.assign(ask.gang, { size: spec.gang.size, topology: spec.gang.topology });
+      reviewGang(ask.gang);
+    }
     const isResized = !same(ask.size, exact(spec.resources));
     if (isResized) Object.assign(ask, { size: exact(spec.resources), claim: undefined });
     const isRecovered = node !== undefined && !isAllocated(ask);
     if (isRecovered) {
       vacate(cluster, ask);
-      allocate(cluster, ask, node);
+      allocate(cluster, ask, node, spec);
       if (ask.spec.placeholder) startGangTimer(cluster, application);
     }
     if (isRecovered || (isResized && isAllocated(ask))) armShrinking(cluster, pathOf(application.queue));
@@ -207,6 +286,15 @@ export class ReferenceScheduler {
       for (const ask of asks) this.announceStop(ask);
       endAll(this.cluster, each, asks);
     });
+  }
+
+  setConstraint(application: string, key: string, constraint: string | undefined): Outcome {
+    return this.on(this.find(application, key), (ask) => (ask.spec = { ...ask.spec, constraint }));
+  }
+
+  expectRelease(application: string, key: string, goneBy: number): Outcome {
+    const ask = this.find(application, key);
+    return this.on(ask?.node && ask, (each) => expectRelease(this.cluster, each, goneBy));
   }
 
   confirmRelease(application: string, key: string): Outcome {
@@ -226,13 +314,29 @@ export class ReferenceScheduler {
   private addAsk(application: Application, spec: AskSpec): Ask {
     const { cluster } = this;
     const [priority, createdAt] = [spec.priority ?? 0, spec.createdAt ?? cluster.now];
-    const ask = { spec, application, priority, createdAt, arrival: cluster.sequence++, size: exact(spec.resources) };
+    const gang = spec.gang && this.gangOf(application, spec.gang.name);
+    const ask = {
+      spec,
+      gang,
+      application,
+      priority,
+      createdAt,
+      arrival: cluster.sequence++,
+      size: exact(spec.resources),
+    };
     application.asks.push(ask);
     if (createdAt < application.submittedAt)
       Object.assign(application, { submittedAt: createdAt, hasStatedTime: true });
     if (application.state === 'New') enter(cluster, application, 'Accepted');
     if (application.state === 'Completing') enter(cluster, application, 'Running');
     return ask;
+  }
+
+  private gangOf(application: Application, name: string): WholeGang {
+    const known = application.asks.find(({ gang }) => gang?.name === name)?.gang;
+    return (
+      known ?? { application, name, size: 0, topology: undefined, isRunning: false, hasStopped: false, claimants: [] }
+    );
   }
 
   private announceStop(ask: Ask): void {
@@ -251,8 +355,9 @@ export class ReferenceScheduler {
   }
 
   private done(): Outcome {
+    this.restedAt = undefined;
     for (const queue of subtree(this.cluster.root)) {
-      if (queue.shrinkAt !== undefined && !isShrinkable(this.cluster, queue)) queue.shrinkAt = undefined;
+      if (queue.shrinking !== undefined && !isShrinkable(this.cluster, queue)) queue.shrinking = undefined;
     }
     planSweep(this.cluster);
     return { ok: true };

@@ -1,8 +1,9 @@
 // What becomes of asks and applications as room is given and taken away.
-import type { ApplicationState, EvictionCause } from '../../../src/engine/index.js';
+import type { ApplicationState, AskSpec, EvictionCause } from '../../../src/engine/index.js';
 import { exact, same, sizeOf } from './amounts.js';
 import { asksOf, hasClaim, isHeldPlaceholder, isPending, isPinned, isReal, refOf, RETRY_MS, without } from './model.js';
-import type { Application, Ask, Cluster, Node } from './model.js';
+import { isStaying, stayingIn, timeLimitOf, timerFor, waitingGangOf, withGangs } from './model.js';
+import type { Application, Ask, Cluster, Node, WholeGang } from './model.js';
 
 const COMPLETING_MS = 30_000;
 const GANG_TIMEOUT_MS = 900_000;
@@ -10,11 +11,12 @@ const GANG_TIMEOUT_MS = 900_000;
 export function enter(cluster: Cluster, application: Application, state: ApplicationState): void {
   cluster.note(`state ${state}`);
   application.state = state;
-  application.stateEndsAt = undefined;
+  application.stateEnd = undefined;
   if (state === 'Starting' || state === 'Running') application.hasQueueSlot = true;
-  if (state === 'Starting') application.stateEndsAt = cluster.now + application.queue.traits.settings.startingTimeoutMs;
+  if (state === 'Starting')
+    application.stateEnd = timerFor(cluster, cluster.now + application.queue.traits.settings.startingTimeoutMs);
   if (state === 'Completing') {
-    application.stateEndsAt = cluster.now + COMPLETING_MS;
+    application.stateEnd = timerFor(cluster, cluster.now + COMPLETING_MS);
     application.hasQueueSlot = application.hasUserSlot = false;
   }
   if (state === 'Completed' || state === 'Failed') detach(cluster, application);
@@ -28,7 +30,7 @@ export function detach(cluster: Cluster, application: Application): void {
 }
 
 export function endState(cluster: Cluster, application: Application): void {
-  application.stateEndsAt = undefined;
+  application.stateEnd = undefined;
   if (application.state === 'Starting') enter(cluster, application, 'Running');
   else if (application.asks.some(isHeldPlaceholder)) evictPlaceholders(cluster, application);
   else enter(cluster, application, 'Completed');
@@ -47,11 +49,26 @@ export function unreserve(ask: Ask): void {
   ask.reservation = ask.claim = undefined;
 }
 
-export function allocate(cluster: Cluster, ask: Ask, node: Node): void {
+/** A gang that is broken has lost a member that has yet to do its work, so it must become whole again. */
+export function reviewGang(gang: WholeGang, isBroken = false): void {
+  const staying = stayingIn(gang).length;
+  const isRunning = staying >= gang.size || (gang.isRunning && !isBroken && staying > 0);
+  if (isRunning !== gang.isRunning) gang.hasStopped = !isRunning;
+  gang.isRunning = isRunning;
+}
+
+/** `past` is what the back end says of an allocation that it recovers. */
+export function allocate(cluster: Cluster, ask: Ask, node: Node, past?: AskSpec): void {
   const { application } = ask;
   unreserve(ask);
   Object.assign(ask, { node, allocation: cluster.sequence++, notBefore: undefined });
   node.asks.push(ask);
+  if (ask.gang) reviewGang(ask.gang);
+  const limitMs = past?.grantedTimeLimitMs === undefined ? timeLimitOf(ask) : (past.grantedTimeLimitMs ?? Infinity);
+  if (limitMs < Infinity) {
+    ask.endsAt = Math.min(past?.startedAt ?? Infinity, cluster.now) + limitMs;
+    ask.timeUp = timerFor(cluster, ask.endsAt);
+  }
   application.hasUserSlot = application.groupIsSettled = true;
   if (ask.spec.placeholder) countPlaceholder(cluster, application);
   else if (application.state === 'Accepted') {
@@ -69,12 +86,12 @@ function enterStarting(cluster: Cluster, { application, spec }: Ask): void {
   application.starter = spec.key;
   enter(cluster, application, 'Starting');
   const held = application.queue.applications.filter(({ state }) => state === 'Accepted');
-  asksOf(held, (ask) => !isPinned(ask)).forEach(unreserve);
+  asksOf(held, (ask) => !isPinned(ask) && !waitingGangOf(ask)).forEach(unreserve);
 }
 
 export function startGangTimer(cluster: Cluster, application: Application): void {
   const timeoutMs = application.spec.gang?.timeoutMs || GANG_TIMEOUT_MS;
-  application.gangEndsAt ??= cluster.now + Math.max(1, timeoutMs - application.ageAtArrival);
+  application.gangTimeout ??= timerFor(cluster, cluster.now + Math.max(1, timeoutMs - application.ageAtArrival));
 }
 
 function countPlaceholder(cluster: Cluster, application: Application): void {
@@ -88,12 +105,46 @@ function countPlaceholder(cluster: Cluster, application: Application): void {
 
 export function start(cluster: Cluster, ask: Ask, node: Node): void {
   allocate(cluster, ask, node);
-  cluster.decisions.push({ kind: 'start', ...refOf(ask), node: node.id });
+  cluster.decisions.push({
+    kind: 'start',
+    ...refOf(ask),
+    node: node.id,
+    timeLimitMs: ask.endsAt && ask.endsAt - cluster.now,
+  });
 }
 
 export function evict(cluster: Cluster, ask: Ask, cause: EvictionCause): void {
+  const wasStaying = isStaying(ask);
   ask.evicting = cause;
+  // Nothing counts on the room of a placeholder that is replaced or has timed out.
+  if (cause === 'preempted' || cause === 'time-limit') ask.termination ??= 'under way';
+  if (ask.gang && wasStaying) reviewGang(ask.gang, cause === 'preempted');
   cluster.decisions.push({ kind: 'evict', ...refOf(ask), node: ask.node!.id, cause });
+}
+
+/** A member of a whole gang takes the others with it. */
+export function preempt(cluster: Cluster, victim: Ask): void {
+  if (victim.evicting) return;
+  const lost = withGangs([victim]);
+  if (lost.length > 1) cluster.note('whole gang as a victim');
+  for (const ask of lost) evict(cluster, ask, 'preempted');
+}
+
+export function expectRelease(cluster: Cluster, ask: Ask, goneBy: number): void {
+  if (ask.goneBy || ask.termination === 'overdue' || (ask.spec.placeholder && !ask.termination)) return;
+  ask.termination = 'under way';
+  ask.goneBy = timerFor(cluster, goneBy);
+  if (ask.gang) reviewGang(ask.gang);
+}
+
+/** Nothing waits for it any longer. */
+export function becomeOverdue(cluster: Cluster, ask: Ask): void {
+  cluster.note('overdue');
+  Object.assign(ask, { termination: 'overdue', goneBy: undefined, endsAt: undefined, timeUp: undefined });
+  for (const asker of asksOf(cluster.applications, ({ claim }) => claim?.victims.includes(ask) === true)) {
+    cluster.note('claim given up for an overdue victim');
+    unreserve(asker);
+  }
 }
 
 export function evictPlaceholders(cluster: Cluster, application: Application): void {
@@ -101,11 +152,13 @@ export function evictPlaceholders(cluster: Cluster, application: Application): v
 }
 
 /** Gives up whatever the ask holds, which leaves it pending. */
-export function vacate(cluster: Cluster, ask: Ask): void {
+export function vacate(cluster: Cluster, ask: Ask, waitsAgain = false): void {
+  const wasStaying = isStaying(ask);
   unreserve(ask);
   const node = ask.node ?? ask.swap?.node;
   if (node !== undefined) node.asks = without(node.asks, ask);
-  ask.node = ask.evicting = ask.swap = undefined;
+  ask.node = ask.evicting = ask.swap = ask.termination = ask.goneBy = ask.endsAt = ask.timeUp = undefined;
+  if (ask.gang && wasStaying) reviewGang(ask.gang, waitsAgain);
   for (const { claim } of asksOf(cluster.applications, hasClaim)) {
     if (!claim?.victims.includes(ask)) continue;
     claim.victims = without(claim.victims, ask);
@@ -120,7 +173,7 @@ export const end = (cluster: Cluster, ask: Ask, waitsAgain = false): void =>
 export function endAll(cluster: Cluster, application: Application, asks: readonly Ask[], waitAgain = false): void {
   if (asks.length === 0) return;
   const [realEnded, placeholderEnded] = [asks.some(isReal), asks.some(isHeldPlaceholder)];
-  for (const ask of asks) vacate(cluster, ask);
+  for (const ask of asks) vacate(cluster, ask, waitAgain);
   if (!waitAgain) application.asks = application.asks.filter((ask) => !asks.includes(ask));
   for (const heir of application.asks) {
     const { swap } = heir;
@@ -134,7 +187,7 @@ export function endAll(cluster: Cluster, application: Application, asks: readonl
 function settle(cluster: Cluster, application: Application, realEnded: boolean, placeholderEnded: boolean) {
   const { state, asks } = application;
   const holdsPlaceholders = asks.some(isHeldPlaceholder);
-  if (!holdsPlaceholders) application.gangEndsAt = undefined;
+  if (!holdsPlaceholders) application.gangTimeout = undefined;
   const isIdle = !asks.some((ask) => isPending(ask) || isReal(ask) || ask.swap) && (realEnded || !holdsPlaceholders);
   if (isIdle) application.hasUserSlot = false;
   if (state === 'Accepted' || state === 'Starting' || state === 'Running') {

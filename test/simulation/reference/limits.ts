@@ -1,11 +1,11 @@
 // Queue maxima and user and group limits: how much room each leaves, and whether one more application may run.
 import type { LimitConfig } from '../../../src/config/index.js';
 import { isEmpty, left, minus, positive, sizeOf, tightest, type Amounts } from './amounts.js';
-import { applicationsIn, asksOf, hasClaim, isAllocated, isPreempted, maxOf, pathOf } from './model.js';
+import { applicationsIn, asksOf, hasClaim, isAllocated, isLeaving, maxOf, pathOf } from './model.js';
 import type { Application, Cluster, Queue } from './model.js';
 
 /** A limit, and the applications that share it. */
-interface Budget {
+export interface Budget {
   readonly max: Amounts;
   readonly maxApplications: number;
   readonly members: readonly Application[];
@@ -32,7 +32,7 @@ export const queueBudgets = (cluster: Cluster, queues: readonly Queue[]): Budget
 
 export function userBudgets({ queue: leaf, spec, group }: Application): Budget[] {
   const budgets: Budget[] = [];
-  for (const queue of pathOf(leaf)) {
+  for (const queue of pathOf(leaf).filter(({ limits }) => limits.length > 0)) {
     const add = (limit: LimitConfig | undefined, shares: (other: Application) => boolean) => {
       if (limit === undefined) return;
       const members = applicationsIn(queue).filter(shares);
@@ -46,15 +46,15 @@ export function userBudgets({ queue: leaf, spec, group }: Application): Budget[]
 
 /** Room that evictions have freed for an ask with a claim is hidden from all other asks. */
 export function headroom(budgets: readonly Budget[], claimed: boolean): Amounts {
-  const rooms = budgets
-    .filter(({ max }) => !isEmpty(max))
-    .map(({ max, members }) => {
-      const room = left(max, sizeOf(asksOf(members, isAllocated)));
-      const claims = claimed ? [] : asksOf(members, hasClaim);
-      if (claims.length === 0) return room;
-      return left(room, positive(minus(sizeOf(claims), sizeOf(asksOf(members, isPreempted)))));
-    });
-  return tightest(rooms);
+  const rooms: Amounts[] = [];
+  for (const { max, members } of budgets) {
+    if (isEmpty(max)) continue;
+    const room = left(max, sizeOf(asksOf(members, isAllocated)));
+    const claims = claimed ? [] : asksOf(members, hasClaim);
+    const hidden = claims.length > 0 && positive(minus(sizeOf(claims), sizeOf(asksOf(members, isLeaving))));
+    rooms.push(hidden ? left(room, hidden) : room);
+  }
+  return rooms.length === 1 ? rooms[0]! : tightest(rooms);
 }
 
 /** The limits on the number of applications, and a Starting neighbour, hold back only those that are Accepted. */

@@ -1,7 +1,7 @@
 // All that the reference remembers. No total is stored: each is counted from the asks whenever it is needed.
 import type { LimitConfig, PartitionConfig, QueueTraits } from '../../../src/config/index.js';
 import type { ApplicationSpec, ApplicationState, AskSpec, Decision, EvictionCause } from '../../../src/engine/index.js';
-import { addTo, minus, sizeOf, type Amounts, type Total } from './amounts.js';
+import { addTo, less, sizeOf, type Amounts, type Total } from './amounts.js';
 
 export const RESERVE_AFTER_MS = 2_000;
 export const RESERVATION_LIFE_MS = 3_600_000;
@@ -25,9 +25,44 @@ export interface Cluster {
   readonly pasts: Map<string, Past>;
   /** Fair share stands as it did then. */
   changedAt: number;
+  plan: readonly PlannedStart[];
+  /** The nodes and the configuration as they were when the plan was last looked at. */
+  planRestsOn: readonly unknown[];
+  readonly deepBacklog: number;
+  /** Whether more asks than that were pending when the cycle began. */
+  isDeep: boolean;
+  lastRoundAt: number;
   readonly permit: Permit | undefined;
   /** Hears of each kind of act, so that a run can tell what it has covered. */
   readonly note: (act: string) => void;
+}
+
+/** Timers that are due at one time fire in the order in which they were set. */
+export interface Timer {
+  readonly at: number;
+  readonly order: number;
+}
+
+export interface Placement {
+  readonly ask: Ask;
+  readonly node: Node;
+  readonly size: Amounts;
+}
+
+export interface PlannedStart {
+  readonly leader: Ask;
+  /** The demand of its job. */
+  readonly size: Amounts;
+  readonly atLimit: boolean;
+  /** Undefined if it waits for work without a time limit. */
+  readonly start: number | undefined;
+  readonly end: number;
+  readonly placements: readonly Placement[];
+  /** It waits for a driver or a placeholder of these, which may not end until their other tasks have run. */
+  readonly awaited: readonly Application[];
+  /** What its job was when it was made. */
+  readonly restsOn: readonly unknown[];
+  isFresh: boolean;
 }
 
 export interface Past {
@@ -47,14 +82,18 @@ export interface Queue {
   isLeaf: boolean;
   isDynamic: boolean;
   isDraining: boolean;
-  shrinkAt?: number;
+  shrinking?: Timer & { readonly since: number };
+  /** Whether its jobs get to preempt in the round under way, and the times at which they will. */
+  isDue?: boolean;
+  dueAt?: number[];
 }
 
 export interface Node {
   readonly id: string;
   capacity: Amounts;
   drained: boolean;
-  foreign: { readonly key: string; readonly size: Amounts }[];
+  attributes: Readonly<Record<string, string>>;
+  foreign: { readonly key: string; readonly size: Amounts; readonly goneBy?: number }[];
   asks: Ask[];
   reservations: Ask[];
 }
@@ -75,13 +114,27 @@ export interface Application {
   groupIsSettled?: boolean;
   hasQueueSlot?: boolean;
   hasUserSlot?: boolean;
-  stateEndsAt?: number;
-  gangEndsAt?: number;
+  stateEnd?: Timer;
+  gangTimeout?: Timer;
   backoffEndsAt?: number;
 }
 
+export interface WholeGang {
+  readonly application: Application;
+  readonly name: string;
+  size: number;
+  topology: string | undefined;
+  /** It was whole, and some of it still runs. Its pending members are then placed one by one. */
+  isRunning: boolean;
+  /** It has stopped running since the last cycle. */
+  hasStopped: boolean;
+  /** The members for which it has preempted. */
+  claimants: readonly Ask[];
+}
+
 export interface Ask {
-  readonly spec: AskSpec;
+  spec: AskSpec;
+  readonly gang: WholeGang | undefined;
   readonly application: Application;
   readonly priority: number;
   readonly createdAt: number;
@@ -91,6 +144,12 @@ export interface Ask {
   /** Its place in the order of allocation. */
   allocation?: number;
   evicting?: EvictionCause;
+  /** When its time limit is up, and the timer for that until it has fired. */
+  endsAt?: number;
+  timeUp?: Timer;
+  /** Set while it is being stopped. It is overdue once the timer `goneBy` has fired. */
+  termination?: 'under way' | 'overdue';
+  goneBy?: Timer;
   reservation?: { readonly node: Node; readonly at: number };
   claim?: { victims: Ask[]; endsAt?: number };
   lastAttemptAt?: number;
@@ -103,10 +162,49 @@ export const isPending = (ask: Ask): boolean => ask.node === undefined && ask.sw
 export const isAllocated = (ask: Ask): boolean => ask.node !== undefined;
 export const isReal = (ask: Ask): boolean => ask.node !== undefined && !ask.spec.placeholder;
 export const isHeldPlaceholder = (ask: Ask): boolean => ask.node !== undefined && ask.spec.placeholder === true;
-export const isPreempted = (ask: Ask): boolean => ask.evicting === 'preempted';
+export const isLeaving = (ask: Ask): boolean => ask.termination === 'under way';
+export const isStaying = (ask: Ask): boolean => isAllocated(ask) && !ask.evicting && !ask.termination;
 export const hasClaim = (ask: Ask): boolean => ask.claim !== undefined;
 export const isPinned = (ask: Ask): boolean => ask.spec.requiredNode !== undefined;
 export const isDelayed = (cluster: Cluster, ask: Ask): boolean => cluster.now < (ask.notBefore ?? -Infinity);
+
+export const isBackedOff = (cluster: Cluster, { backoffEndsAt }: Application): boolean =>
+  cluster.now < (backoffEndsAt ?? -Infinity);
+
+/** No reservation waits for it. */
+export const neverEnds = (ask: Ask): boolean =>
+  ask.termination ? ask.termination === 'overdue' : ask.spec.endless === true && ask.endsAt === undefined;
+
+/** No plan waits for it. */
+export const isFixed = (ask: Ask): boolean =>
+  neverEnds(ask) || (isPinned(ask) && !ask.termination && ask.endsAt === undefined);
+
+/** The limit that it would start with now, which may be Infinity. */
+export function timeLimitOf({ spec, application }: Ask): number {
+  if (spec.placeholder) return Infinity;
+  if (spec.requiredNode !== undefined) return spec.timeLimitMs ?? Infinity;
+  const { defaultTimeLimitMs, maxTimeLimitMs } = application.queue.traits.settings;
+  return Math.min(spec.timeLimitMs ?? (defaultTimeLimitMs || Infinity), maxTimeLimitMs || Infinity);
+}
+
+export const timerFor = (cluster: Cluster, at: number): Timer => ({
+  at: Math.max(at, cluster.now),
+  order: cluster.sequence++,
+});
+
+export const waitingGangOf = ({ gang }: Ask): WholeGang | undefined => (gang?.isRunning === false ? gang : undefined);
+
+/** In order of allocation. */
+export const stayingIn = (gang: WholeGang): Ask[] =>
+  gang.application.asks
+    .filter((ask) => ask.gang === gang && isStaying(ask))
+    .sort((a, b) => a.allocation! - b.allocation!);
+
+/** All that goes if these are preempted. */
+export const withGangs = (victims: readonly Ask[]): readonly Ask[] =>
+  victims.some(({ gang }) => gang)
+    ? [...new Set(victims.flatMap((ask) => (ask.gang ? stayingIn(ask.gang) : ask)))]
+    : victims;
 
 /** The queue, then its ancestors. */
 export function pathOf(queue: Queue): Queue[] {
@@ -142,8 +240,8 @@ export function maxOf(cluster: Cluster, queue: Queue): Amounts {
   return cluster.nodes.reduce<Total>((total, node) => addTo(total, node.capacity), {});
 }
 
-export const usable = (node: Node): Amounts => minus(node.capacity, sizeOf(node.foreign));
-export const available = (node: Node): Amounts => minus(usable(node), sizeOf(node.asks));
+export const usable = (node: Node): Amounts => less(node.capacity, node.foreign);
+export const available = (node: Node): Amounts => less(usable(node), node.asks);
 
 /** A placeholder that is being replaced on its own node counts as its heir. */
 export function permits(cluster: Cluster, { spec }: Ask, node: Node, others: readonly Ask[] = node.asks): boolean {
@@ -152,7 +250,7 @@ export function permits(cluster: Cluster, { spec }: Ask, node: Node, others: rea
   return cluster.permit(spec.constraint, node.id, specs);
 }
 
-export const heirOf = (ask: Ask): Ask | undefined =>
+const heirOf = (ask: Ask): Ask | undefined =>
   ask.spec.placeholder
     ? ask.application.asks.find(({ swap }) => swap?.placeholder === ask && swap.node === ask.node)
     : undefined;

@@ -24,9 +24,26 @@ const applicationPriority = ({ asks }: Application): number =>
 
 function queuePriority(queue: Queue): number {
   const base = Math.max(LOWEST, ...queue.applications.map(applicationPriority), ...queue.children.map(queuePriority));
-  if (base === LOWEST) return LOWEST;
+  return base === LOWEST ? LOWEST : priorityAbove(base, queue);
+}
+
+function priorityAbove(base: number, queue: Queue): number {
   const { priorityFence, priorityOffset } = queue.traits.settings;
   return priorityFence ? priorityOffset : Math.min(HIGHEST, Math.max(LOWEST, base + priorityOffset));
+}
+
+/** Between leaves, only priority and past usage let a job go before a top job. */
+export function outranks(cluster: Cluster, ask: Ask, other: Ask): boolean {
+  const [own, others] = [pathOf(ask.application.queue), pathOf(other.application.queue)];
+  const fork = own.find((queue) => others.includes(queue))!;
+  const [a, b] = [own.slice(0, own.indexOf(fork)), others.slice(0, others.indexOf(fork))];
+  const lead = a.reduce(priorityAbove, ask.priority) - b.reduce(priorityAbove, other.priority);
+  const isByPriority = fork.traits.settings.sortByPriority && lead !== 0;
+  const hasUsedLess = () =>
+    a.length > 0 && b.length > 0 && pastShareOfQueue(cluster, a.at(-1)!) < pastShareOfQueue(cluster, b.at(-1)!);
+  const isAhead = isByPriority ? lead > 0 : hasUsedLess();
+  if (isAhead) cluster.note(`top job outranked by ${isByPriority ? 'priority' : 'fair share'}`);
+  return isAhead;
 }
 
 function queueShare(cluster: Cluster, queue: Queue): number {
@@ -73,6 +90,7 @@ function lowerShares(a: number[], b: number[]): number {
 }
 
 function sortApplications(cluster: Cluster, leaf: Queue, applications: Application[]): Application[] {
+  if (applications.length < 2) return applications;
   const { applicationSort, sortByPriority } = leaf.traits.settings;
   const pastShares = new Map(applications.map((each) => [each, pastShareOfUser(cluster, each)]));
   return applications.sort((a, b) => {

@@ -1,116 +1,239 @@
 // The cycle. Each call looks at everything again, and stops at the first thing that it can do.
-import { fitsLimit, fitsRoom, positive, type Amounts } from './amounts.js';
-import { canReplace, swapPass } from './gangs.js';
-import { reserve, start, unreserve } from './life-cycle.js';
+import { compare, fitsLimit, fitsRoom } from './amounts.js';
+import { carryOut, decide, hasOwnGuarantee, ignoresPlan, isAction, placeOrReserve, preemptFor } from './decide.js';
+import type { Action } from './decide.js';
+import { swapPass } from './gangs.js';
+import { fitsOwnGuarantee, hasGuarantee, isGuaranteed } from './guarantees.js';
+import { demandOf, groupsOf, jobsByLeaf, membersToPlace, type Job } from './jobs.js';
+import { start, unreserve } from './life-cycle.js';
 import { headroom, mayRun, queueBudgets, userBudgets } from './limits.js';
-import { asksOf, available, hasClaim, isDelayed, isPending, isPinned, pathOf, permits, usable } from './model.js';
-import { RESERVATION_LIFE_MS, RESERVE_AFTER_MS, type Ask, type Cluster, type Node } from './model.js';
-import { applicationsInOrder, asksInOrder, nodesInOrder, openNodes, openNodesWithRoom } from './orders.js';
-import { isWorthHolding, preemptForQueue, preemptOnRequiredNode } from './preemption.js';
+import { asksOf, hasClaim, isBackedOff, isPending, isPinned, pathOf, permits, subtree, usable } from './model.js';
+import { RESERVATION_LIFE_MS, RETRY_MS, waitingGangOf } from './model.js';
+import type { Ask, Cluster, Node, PlannedStart } from './model.js';
+import { applicationsInOrder, asksInOrder, openNodesWithRoom, outranks } from './orders.js';
+import { canTake, canTakeAll, firstOf, siteOf } from './placing.js';
+import { fitsLimitsBeside, hasQuota, noticeChanges, planStart, qualifies } from './plan.js';
+import { setPlan, siteBeside } from './plan.js';
+import { firstAttemptAt, isWorthHolding, mayPreempt, preemptOnRequiredNode } from './preemption.js';
 
+/** A pass has changed something, has made an attempt that failed, or has found nothing to do. */
+type Result = true | 'failed' | false;
+
+/** Goes on past the attempts that fail. Returns whether it has changed anything. */
 export function cycle(cluster: Cluster): boolean {
+  dropBrokenClaims(cluster);
+  noticeChanges(cluster);
+  cluster.isDeep = asksOf(cluster.applications, isPending).length > cluster.deepBacklog;
   if (cluster.nodes.length === 0) return false;
-  return reservedPass(cluster) || swapPass(cluster) || normalPass(cluster) || dropStaleReservation(cluster);
+  if (reservedPass(cluster) || swapPass(cluster)) return true;
+  const leaves = jobsByLeaf(cluster);
+  if (cluster.isDeep) for (const jobs of leaves) for (const job of jobs) bookRound(cluster, job);
+  for (;;) {
+    const result = mainPass(cluster, leaves) || backfillPass(cluster, leaves);
+    if (result !== 'failed') return result || preemptionRound(cluster, leaves) || dropStaleReservation(cluster);
+  }
 }
 
-const fitsUser = (ask: Ask): boolean => fitsLimit(ask.size, headroom(userBudgets(ask.application), hasClaim(ask)));
+/** A waiting gang holds nodes only while all the members that it lacks have a claim. */
+function dropBrokenClaims(cluster: Cluster): void {
+  for (const { gang } of asksOf(cluster.applications, (ask) => ask.gang !== undefined && isReserved(ask))) {
+    const { claimants, application, hasStopped } = gang!;
+    const members = membersToPlace(gang!);
+    if (hasStopped) application.asks.filter((ask) => ask.gang === gang).forEach(unreserve);
+    if (claimants.length === 0 || (members.length === claimants.length && members.every(hasClaim))) continue;
+    cluster.note('claim of a gang dropped');
+    claimants.forEach(unreserve);
+    gang!.claimants = [];
+  }
+  for (const { gang } of asksOf(cluster.applications, (ask) => ask.gang !== undefined)) {
+    gang!.hasStopped = false;
+    if (!gang!.claimants.some(isReserved)) gang!.claimants = [];
+  }
+}
 
-function fitsQueues(cluster: Cluster, ask: Ask): boolean {
+function fitsLimits(cluster: Cluster, ask: Ask): boolean {
   // A full cluster does not hold back an ask for a required node.
-  const queues = pathOf(ask.application.queue).slice(0, isPinned(ask) ? -1 : undefined);
-  return fitsLimit(ask.size, headroom(queueBudgets(cluster, queues), hasClaim(ask)));
+  const queues = queueBudgets(cluster, pathOf(ask.application.queue).slice(0, isPinned(ask) ? -1 : undefined));
+  return fitsLimit(demandOf(ask), headroom([...userBudgets(ask.application), ...queues], hasClaim(ask)));
 }
 
 const isReserved = (ask: Ask): boolean => ask.reservation !== undefined;
+const isReservedAlone = (ask: Ask): boolean => isReserved(ask) && waitingGangOf(ask) === undefined;
 
-const canTake = (cluster: Cluster, ask: Ask, node: Node): boolean =>
-  fitsRoom(ask.size, available(node)) && permits(cluster, ask, node);
-
-function place(cluster: Cluster, ask: Ask, node: Node | undefined, act: string): boolean {
-  if (node === undefined) return false;
+function place(cluster: Cluster, ask: Ask, node: Node, act: string): true {
   cluster.note(act);
   start(cluster, ask, node);
   return true;
 }
 
-function placeAnywhere(cluster: Cluster, ask: Ask, act: string): boolean {
-  const node = openNodesWithRoom(cluster, ask).find((each) => permits(cluster, ask, each));
-  return place(cluster, ask, node, act);
-}
-
 function reservedPass(cluster: Cluster): boolean {
-  for (const application of applicationsInOrder(cluster, isReserved)) {
+  if (cluster.nodes.every(({ reservations }) => reservations.length === 0)) return false;
+  for (const application of applicationsInOrder(cluster, isReservedAlone)) {
     if (!mayRun(cluster, application)) continue;
-    const asks = asksInOrder(application.asks.filter(isReserved)).filter(
-      (ask) => fitsUser(ask) && fitsQueues(cluster, ask),
-    );
+    const asks = asksInOrder(application.asks.filter(isReservedAlone)).filter((ask) => fitsLimits(cluster, ask));
     for (const ask of asks) {
       const { node } = ask.reservation!;
-      if (canTake(cluster, ask, node)) return place(cluster, ask, node, 'start on the reserved node');
+      if (canTake(cluster, ask, siteOf(node))) return place(cluster, ask, node, 'start on the reserved node');
       if (isPinned(ask) && preemptOnRequiredNode(cluster, ask, node)) return true;
     }
-    if (asks.some((ask) => !isPinned(ask) && placeAnywhere(cluster, ask, 'start off the reserved node'))) return true;
-  }
-  return false;
-}
-
-function normalPass(cluster: Cluster): boolean {
-  for (const application of applicationsInOrder(cluster, isPending)) {
-    if (!mayRun(cluster, application) || cluster.now < (application.backoffEndsAt ?? -Infinity)) continue;
-    const { backoffAfterAsks, backoffDelayMs } = application.queue.traits.settings;
-    let unschedulable = 0;
-    // Nothing changes during a visit, so its ordinary asks all have this headroom.
-    const queueRoom = headroom(queueBudgets(cluster, pathOf(application.queue)), false);
-    for (const ask of asksInOrder(application.asks)) {
-      if (backoffAfterAsks > 0 && unschedulable >= backoffAfterAsks) {
-        cluster.note('backoff');
-        application.backoffEndsAt = cluster.now + backoffDelayMs;
-        break;
-      }
-      if (!isPending(ask) || isDelayed(cluster, ask) || canReplace(ask) || !fitsUser(ask)) continue;
-      if (!(hasClaim(ask) || isPinned(ask) ? fitsQueues(cluster, ask) : fitsLimit(ask.size, queueRoom))) {
-        if (preemptForQueue(cluster, ask)) return true;
-      } else if (isPinned(ask)) {
-        if (tryRequiredNode(cluster, ask)) return true;
-      } else {
-        if (placeAnywhere(cluster, ask, 'start') || tryReserving(cluster, ask)) return true;
-        if (preemptForQueue(cluster, ask)) return true;
-        unschedulable++;
-      }
+    for (const ask of asks.filter((each) => !isPinned(each))) {
+      const node = openNodesWithRoom(cluster, ask).find((each) => permits(cluster, ask, each));
+      if (node !== undefined) return place(cluster, ask, node, 'start off the reserved node');
     }
   }
   return false;
 }
 
-function tryRequiredNode(cluster: Cluster, ask: Ask): boolean {
-  const node = cluster.nodes.find(({ id }) => id === ask.spec.requiredNode);
-  if (node === undefined || isReserved(ask)) return false;
-  const starts = !node.reservations.some(isPinned) && canTake(cluster, ask, node);
-  if (!starts && !(fitsRoom(ask.size, usable(node)) && isWorthHolding(cluster, ask, node))) return false;
-  for (const other of node.reservations) if (!isPinned(other)) unreserve(other);
-  if (starts) return place(cluster, ask, node, 'start on the required node');
-  cluster.note('reserve the required node');
-  reserve(cluster, ask, node);
-  return true;
+/** The planned starts that the job was started beside stay fresh, and those after them do not. */
+function act(cluster: Cluster, job: Job, action: Action, beside: readonly PlannedStart[]): Result {
+  const hasChanged = carryOut(cluster, job, action);
+  if (action.kind === 'start' && !ignoresPlan(job)) setPlan(cluster, cluster.plan, beside.length);
+  return hasChanged || 'failed';
 }
 
-function leftOver(size: Amounts, node: Node): number {
-  return Object.entries(positive(available(node))).reduce(
-    (sum, [type, room]) => sum + Math.max(0, Number(room - (size[type] ?? 0n)) / Number(room)),
-    0,
-  );
+const isTopJob = (starts: readonly PlannedStart[], job: Job): boolean =>
+  starts.some(({ leader }) => leader === job.leader);
+
+/** Serves the jobs in order, and gives the first few that are blocked a planned start. */
+function mainPass(cluster: Cluster, leaves: readonly Job[][]): Result {
+  const jobOf = ({ leader }: PlannedStart) => firstOf(leaves, (jobs) => jobs.find((job) => job.leader === leader));
+  const previous = cluster.plan;
+  const kept: PlannedStart[] = [];
+  let old = previous.filter((each) => jobOf(each) !== undefined && qualifies(cluster, jobOf(each)!));
+  const finish = (job: Job, action: Action) => {
+    const plan = [...kept, ...old];
+    const moved = plan.findIndex((each, index) => each !== previous[index]);
+    setPlan(cluster, plan, moved < 0 ? plan.length : Math.max(moved, kept.length));
+    return act(cluster, job, action, kept);
+  };
+  for (;;) {
+    const hasPlace = (atLimit: boolean) =>
+      kept.filter((each) => each.atLimit === atLimit).length < cluster.root.traits.settings.backfillDepth;
+    old = old.filter(({ atLimit }) => hasPlace(atLimit));
+    const [next] = old;
+    const job = nextJob(cluster, leaves, next && jobOf(next), kept, hasPlace(false), hasPlace(true));
+    if (job === undefined) break;
+    const others = old.filter(({ leader }) => leader !== job.leader);
+    const verdict = decide(cluster, job, kept);
+    if (isAction(verdict)) {
+      const careful = verdict.kind === 'start' && others.length > 0 && decide(cluster, job, [...kept, ...others]);
+      if (others.length > 0 && verdict.kind === 'start') cluster.note('start ahead of a top job');
+      return finish(job, careful && isAction(careful) && careful.kind === 'start' ? careful : verdict);
+    }
+
+    const standing = previous[kept.length];
+    const stands = standing?.leader === job.leader && standing.isFresh && kept.every((it, at) => it === previous[at]);
+    const atLimit = next?.leader === job.leader ? next.atLimit : !hasQuota(job, kept);
+    const planned = stands ? standing : planStart(cluster, job, atLimit, kept, others);
+    if ((verdict === 'nodes' || verdict === 'plan') && canStartAsPlanned(cluster, job, planned, kept)) {
+      cluster.note('start as planned');
+      return finish(job, { kind: 'start', placements: planned.placements });
+    }
+    if (!stands) notePlanned(cluster, planned, kept);
+    old = others;
+    kept.push(planned);
+  }
+  setPlan(cluster, kept);
+  return false;
 }
 
-function tryReserving(cluster: Cluster, ask: Ask): boolean {
-  if (isReserved(ask) || cluster.now - ask.createdAt < RESERVE_AFTER_MS) return false;
-  const nodes = openNodes(cluster).filter(
-    (node) => fitsRoom(ask.size, usable(node)) && isWorthHolding(cluster, ask, node),
-  );
-  const [best] = nodesInOrder(cluster, nodes).sort((a, b) => leftOver(ask.size, a) - leftOver(ask.size, b));
-  if (best === undefined) return false;
-  cluster.note('reserve');
-  reserve(cluster, ask, best);
-  return true;
+function notePlanned({ note }: Cluster, { atLimit, start }: PlannedStart, kept: readonly PlannedStart[]): void {
+  note(start === undefined ? 'plan open-ended' : atLimit ? 'plan at a limit' : 'plan for nodes');
+  if (kept.some((each) => each.atLimit === atLimit)) note('plan deeper than one');
+}
+
+/** Filling nodes in order can miss the way in which unlike members fit, though planning has found it. */
+function canStartAsPlanned(cluster: Cluster, job: Job, planned: PlannedStart, kept: readonly PlannedStart[]): boolean {
+  const isConstrained = job.members.length > 1 && job.leader.spec.constraint !== undefined;
+  if ((groupsOf(cluster, job).length === 1 && !isConstrained) || !fitsLimitsBeside(cluster, job, kept)) return false;
+  return canTakeAll(cluster, job, planned.placements, siteBeside(cluster, job, kept));
+}
+
+/** The next top job of the old plan, unless another job comes before it. */
+function nextJob(
+  cluster: Cluster,
+  leaves: readonly Job[][],
+  topJob: Job | undefined,
+  kept: readonly PlannedStart[],
+  hasPlaceForNodes: boolean,
+  hasPlaceForLimits: boolean,
+): Job | undefined {
+  if (!hasPlaceForNodes && !hasPlaceForLimits) return undefined;
+  const contends = (job: Job) =>
+    (hasPlaceForNodes && isAction(decide(cluster, job, kept))) ||
+    (qualifies(cluster, job) && (hasPlaceForLimits || hasQuota(job, kept)));
+  const contenderOf = (jobs: readonly Job[]) => {
+    const job = jobs.find((each) => !isTopJob(kept, each) && contends(each));
+    return job !== undefined && (hasPlaceForNodes || !hasQuota(job, kept)) ? job : undefined;
+  };
+  const rivalOf = (job: Job) =>
+    firstOf(leaves.slice(0, leaves.findIndex((jobs) => jobs.includes(job)) + 1), (jobs) => {
+      if (jobs.includes(job)) return contenderOf(jobs.slice(0, jobs.indexOf(job)));
+      const rival = contenderOf(jobs);
+      return rival !== undefined && outranks(cluster, rival.leader, job.leader) ? rival : undefined;
+    });
+  if (topJob === undefined) return firstOf(leaves, contenderOf);
+  let job = topJob;
+  for (let rival; (rival = rivalOf(job));) job = rival;
+  return job;
+}
+
+function backfillPass(cluster: Cluster, leaves: readonly Job[][]): Result {
+  const { plan } = cluster;
+  if (plan.length === 0) return false;
+  const behind = leaves.map((jobs) => jobs.filter((job) => !isTopJob(plan, job)));
+  for (const application of cluster.applications.filter((each) => plan.some(({ awaited }) => awaited.includes(each)))) {
+    for (const job of behind.flat().filter((each) => each.application === application)) {
+      const verdict = decide(cluster, job, []);
+      if (!isAction(verdict) || verdict.kind !== 'start') continue;
+      cluster.note('start of an awaited application');
+      return act(cluster, job, verdict, []);
+    }
+  }
+  // Any other job that took the room would soon be preempted for those that fit in their guarantee.
+  const guaranteed = cluster.config.preemption ? behind.map((jobs) => jobs.filter(fitsOwnGuarantee)) : [];
+  for (const jobs of [...guaranteed, ...behind]) {
+    const mode = jobs[0]?.application.queue.traits.settings.backfill;
+    for (const job of mode === 'shortest-first' ? jobs.sort((a, b) => compare(a.duration, b.duration)) : jobs) {
+      const verdict = decide(cluster, job, plan);
+      if (verdict === 'plan') cluster.note('held back by the plan');
+      if (!isAction(verdict)) continue;
+      if (verdict.kind === 'start') cluster.note(`backfill ${mode}`);
+      return act(cluster, job, verdict, plan);
+    }
+  }
+  return false;
+}
+
+/** A leaf gets a turn at preemption as soon as one of its jobs is old enough. */
+function bookRound(cluster: Cluster, { leader, application: { queue } }: Job): void {
+  const at = Math.ceil(firstAttemptAt(leader) / 1000) * 1000;
+  if (at > cluster.now && mayPreempt(cluster, leader) && hasGuarantee(queue) && !queue.dueAt?.includes(at))
+    (queue.dueAt ??= []).push(at);
+}
+
+/** With a deep backlog, the leaves take turns at preemption, and jobs make no attempts of their own. */
+function preemptionRound(cluster: Cluster, leaves: readonly Job[][]): boolean {
+  const queues = subtree(cluster.root);
+  const isOn = cluster.isDeep && cluster.config.preemption && queues.some(isGuaranteed);
+  const begins = isOn && cluster.now >= cluster.lastRoundAt + RETRY_MS && cluster.changedAt >= cluster.lastRoundAt;
+  if (begins) cluster.lastRoundAt = cluster.now;
+  const queueOf = (jobs: readonly Job[]) => jobs[0]!.application.queue;
+  const due = leaves.filter((jobs) => isOn && (begins || queueOf(jobs).isDue) && hasGuarantee(queueOf(jobs)));
+  const first = due.findIndex((jobs) => jobs.some((job) => preemptsInRound(cluster, job)));
+  for (const queue of queues) queue.isDue = first >= 0 && due.slice(first).map(queueOf).includes(queue);
+  if (first >= 0) cluster.note('preemption in a round');
+  return first >= 0;
+}
+
+function preemptsInRound(cluster: Cluster, job: Job): boolean {
+  const { leader, limits, application, gang } = job;
+  if (!mayPreempt(cluster, leader) || cluster.now < firstAttemptAt(leader) || !limits.isAdmitted) return false;
+  if (gang === undefined && isBackedOff(cluster, application)) return false;
+  const [verdict, first] = [placeOrReserve(cluster, job, []), cluster.plan[0]];
+  if (verdict === 'user limit') return false;
+  const isHeldBack = first !== undefined && first.leader !== leader && isAction(verdict) && verdict.kind === 'start';
+  return (!isHeldBack || hasOwnGuarantee(job, first)) && preemptFor(cluster, job);
 }
 
 function dropStaleReservation(cluster: Cluster): boolean {
@@ -121,8 +244,7 @@ function dropStaleReservation(cluster: Cluster): boolean {
       return true;
     }
     if (cluster.now - at < RESERVATION_LIFE_MS) return false;
-    if (!mayRun(cluster, ask.application)) return true;
-    return !(fitsUser(ask) && fitsQueues(cluster, ask) && fitsRoom(ask.size, usable(node)));
+    return !(mayRun(cluster, ask.application) && fitsLimits(cluster, ask) && fitsRoom(ask.size, usable(node)));
   });
   for (const ask of stale) {
     cluster.note('stale reservation dropped');

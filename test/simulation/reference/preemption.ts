@@ -2,18 +2,31 @@
 import { compare, fitsLimit, fitsRoom, isEmpty, left, minus, plus, positive, sharedTypes, sizeOf } from './amounts.js';
 import type { Amounts } from './amounts.js';
 import { askersRemainder, candidatesFor, canSpare, eventualUsage, fitsAsker, hasGuarantee } from './guarantees.js';
-import { isEvictable, optedOut, originates } from './guarantees.js';
-import { evict, reserve, unreserve } from './life-cycle.js';
-import { asksOf, available, hasClaim, isPending, isPinned, isPreempted, maxOf, pathOf, permits } from './model.js';
-import { RETRY_MS, usable, without, type Ask, type Cluster, type Node, type Queue } from './model.js';
+import { harmOf, isEvictable, optedOut } from './guarantees.js';
+import type { Job } from './jobs.js';
+import { preempt, reserve, unreserve } from './life-cycle.js';
+import { asksOf, available, hasClaim, isLeaving, isPending, isPinned, maxOf, neverEnds, pathOf } from './model.js';
+import {
+  permits,
+  RETRY_MS,
+  usable,
+  withGangs,
+  without,
+  type Ask,
+  type Cluster,
+  type Node,
+  type Queue,
+} from './model.js';
 import { newerFirst } from './orders.js';
+import { canTake, type Site } from './placing.js';
 
 interface Plan {
   readonly node: Node;
   readonly victims: readonly Ask[];
 }
 
-const firstAttemptAt = (ask: Ask): number => ask.createdAt + ask.application.queue.traits.settings.preemptionDelayMs;
+export const firstAttemptAt = (ask: Ask): number =>
+  ask.createdAt + ask.application.queue.traits.settings.preemptionDelayMs;
 
 export const nextAttemptAt = (ask: Ask): number =>
   Math.max(firstAttemptAt(ask), (ask.lastAttemptAt ?? -Infinity) + RETRY_MS);
@@ -31,54 +44,61 @@ export function bookSkippedAttempts(cluster: Cluster, leaves: readonly Queue[]):
   }
 }
 
-function nodeShortfall(ask: Ask, node: Node, taken: readonly Ask[]): Amounts {
-  const leaving = node.asks.filter((each) => isPreempted(each) || taken.includes(each));
-  return positive(left(ask.size, plus(available(node), sizeOf(leaving))));
+/** The node once these victims have gone, and all that is being stopped already. */
+export function eventualSite(node: Node, taken: readonly Ask[]): Site {
+  const isGone = (each: Ask) => isLeaving(each) || taken.includes(each);
+  const freed = [...node.asks.filter(isGone), ...node.foreign.filter(({ goneBy }) => goneBy !== undefined)];
+  return { node, room: plus(available(node), sizeOf(freed)), occupants: node.asks.filter((each) => !isGone(each)) };
 }
 
-function nodeWillTake(cluster: Cluster, ask: Ask, node: Node, taken: readonly Ask[]): boolean {
-  const staying = node.asks.filter((each) => !isPreempted(each) && !taken.includes(each));
-  return isEmpty(nodeShortfall(ask, node, taken)) && permits(cluster, ask, node, staying);
-}
+const nodeShortfall = (ask: Ask, node: Node, taken: readonly Ask[]): Amounts =>
+  positive(left(ask.size, eventualSite(node, taken).room));
 
-/** The types in which a queue would still lack room. */
-function queueShortfall(cluster: Cluster, ask: Ask, queue: Queue, taken: readonly Ask[]): string[] {
-  const room = left(maxOf(cluster, queue), eventualUsage(queue, taken));
-  return sharedTypes(ask.size, room).filter((type) => ask.size[type]! > room[type]!);
-}
+const nodeWillTake = (cluster: Cluster, ask: Ask, node: Node, taken: readonly Ask[]): boolean =>
+  canTake(cluster, ask, eventualSite(node, taken));
 
-/** Last chosen first, lets off each victim that the others make needless. */
-const spareNeedless = (victims: readonly Ask[], suffice: (victims: readonly Ask[]) => boolean): readonly Ask[] =>
-  victims.reduceRight((kept, victim) => (suffice(without(kept, victim)) ? without(kept, victim) : kept), victims);
+/** The types in which one of the job's queues would still lack room. */
+export const queueShortfall = (cluster: Cluster, { application, demand }: Job, taken: readonly Ask[]): string[] =>
+  pathOf(application.queue).flatMap((queue) => {
+    const room = left(maxOf(cluster, queue), eventualUsage(queue, taken));
+    return sharedTypes(demand, room).filter((type) => demand[type]! > room[type]!);
+  });
+
+/** Last chosen first, lets off each victim, or whole gang, that the others make needless. Returns all that go. */
+export function spareNeedless(victims: readonly Ask[], suffice: (victims: readonly Ask[]) => boolean): readonly Ask[] {
+  const units = victims.filter((victim, index) => !withGangs(victims.slice(0, index)).includes(victim));
+  const spare = (kept: Ask[], unit: Ask) => (suffice(withGangs(without(kept, unit))) ? without(kept, unit) : kept);
+  return withGangs(units.reduceRight(spare, units));
+}
 
 function carryOut(cluster: Cluster, ask: Ask, { node, victims }: Plan, act: string): true {
   cluster.note(victims.length > 0 ? act : 'claim without victims');
-  for (const victim of victims) evict(cluster, victim, 'preempted');
+  for (const victim of victims) preempt(cluster, victim);
   reserve(cluster, ask, node);
-  ask.application.hasUserSlot = true;
-  ask.claim = { victims: [...victims], endsAt: victims.length === 0 ? cluster.now + RETRY_MS : undefined };
+  openClaim(cluster, ask, victims);
   return true;
 }
 
-export function preemptForQueue(cluster: Cluster, ask: Ask): boolean {
-  const leaf = ask.application.queue;
-  if (!mayPreempt(cluster, ask) || cluster.now < nextAttemptAt(ask) || !hasGuarantee(leaf)) return false;
-  ask.lastAttemptAt = cluster.now;
-  const candidates = candidatesFor(cluster, ask);
+export function openClaim(cluster: Cluster, ask: Ask, victims: readonly Ask[]): void {
+  ask.application.hasUserSlot = true;
+  ask.claim = { victims: [...victims], endsAt: victims.length === 0 ? cluster.now + RETRY_MS : undefined };
+}
+
+export function preemptForQueue(cluster: Cluster, job: Job): boolean {
+  const ask = job.leader;
+  const candidates = candidatesFor(cluster, job);
   if (!fitsLimit(ask.size, askersRemainder(ask, candidates))) return false;
-  const plan = chooseNode(cluster, ask, candidates);
+  const plan = chooseNode(cluster, job, candidates);
   if (plan === undefined) return false;
 
   const victims = [...plan.victims];
-  const queuesWillTake = (taken: readonly Ask[]) =>
-    pathOf(leaf).every((queue) => queueShortfall(cluster, ask, queue, taken).length === 0);
+  const queuesWillTake = (taken: readonly Ask[]) => queueShortfall(cluster, job, taken).length === 0;
   for (const victim of candidates) {
     if (queuesWillTake(victims)) break;
-    const helps = pathOf(leaf).some((queue) =>
-      queueShortfall(cluster, ask, queue, victims).some((type) => type in victim.size),
-    );
-    if (victims.includes(victim) || !helps || !canSpare(ask, victim, victims)) continue;
-    if (!fitsAsker(ask, victim, victims, victims.slice(plan.victims.length))) break;
+    const helps = queueShortfall(cluster, job, victims).some((type) => type in victim.size);
+    const charged = victims.slice(plan.victims.length);
+    if (victims.includes(victim) || !helps || !canSpare(job, victim, victims, charged)) continue;
+    if (!fitsAsker(ask, victim, victims, charged)) break;
     victims.push(victim);
   }
   const suffice = (taken: readonly Ask[]) => nodeWillTake(cluster, ask, plan.node, taken) && queuesWillTake(taken);
@@ -87,29 +107,28 @@ export function preemptForQueue(cluster: Cluster, ask: Ask): boolean {
   return carryOut(cluster, ask, { node: plan.node, victims: spareNeedless(victims, suffice) }, 'queue preemption');
 }
 
-function chooseNode(cluster: Cluster, ask: Ask, candidates: Ask[]): Plan | undefined {
-  const yields = (other: Ask) =>
-    other === ask || (!isPinned(other) && !hasClaim(other) && other.priority < ask.priority);
+/** An ordinary reservation gives way to a higher priority, unless its ask has itself preempted. */
+export const yieldsTo = ({ reservations }: Node, ask: Ask): boolean =>
+  reservations.every(
+    (other) => other === ask || (!isPinned(other) && !hasClaim(other) && other.priority < ask.priority),
+  );
+
+function chooseNode(cluster: Cluster, job: Job, candidates: Ask[]): Plan | undefined {
   const plans = cluster.nodes
-    .filter((node) => !node.drained && fitsRoom(ask.size, usable(node)) && node.reservations.every(yields))
-    .flatMap((node) => planOn(cluster, ask, node, candidates) ?? []);
-  const has = ({ victims }: Plan, trait: (victim: Ask) => number) =>
-    Number(cluster.permit !== undefined && victims.some(trait));
-  return plans.sort(
-    (a, b) =>
-      has(a, optedOut) - has(b, optedOut) ||
-      has(a, originates) - has(b, originates) ||
-      a.victims.length - b.victims.length ||
-      compare(a.node.id, b.node.id),
-  )[0];
+    .filter((node) => !node.drained && yieldsTo(node, job.leader))
+    .flatMap((node) => planOn(cluster, job, node, candidates) ?? []);
+  const harm = ({ victims }: Plan) => (cluster.permit === undefined ? 0 : harmOf(withGangs(victims)));
+  const count = ({ victims }: Plan) => withGangs(victims).length;
+  return plans.sort((a, b) => harm(a) - harm(b) || count(a) - count(b) || compare(a.node.id, b.node.id))[0];
 }
 
 /** Those that free what the node lacks come first. The others go only if a constraint objects to them. */
-function planOn(cluster: Cluster, ask: Ask, node: Node, candidates: Ask[]): Plan | undefined {
+function planOn(cluster: Cluster, job: Job, node: Node, candidates: Ask[]): Plan | undefined {
+  const ask = job.leader;
   const victims: Ask[] = [];
   const takeWhere = (helps: (victim: Ask) => boolean) => {
     for (const victim of candidates.filter((each) => each.node === node)) {
-      if (victims.includes(victim) || !helps(victim) || !canSpare(ask, victim, victims)) continue;
+      if (victims.includes(victim) || !helps(victim) || !canSpare(job, victim, victims)) continue;
       if (!fitsAsker(ask, victim, victims)) return;
       victims.push(victim);
     }
@@ -127,22 +146,17 @@ const evictableFor = (ask: Ask, node: Node): Ask[] =>
 
 /** Only room may be lacking, or what an ask for a required node can evict. */
 export function isWorthHolding(cluster: Cluster, ask: Ask, node: Node): boolean {
-  if (!isPinned(ask)) return permits(cluster, ask, node);
-  const evictable = evictableFor(ask, node);
-  return permits(
-    cluster,
-    ask,
-    node,
-    node.asks.filter((each) => !isPreempted(each) && !evictable.includes(each)),
-  );
+  if (!isPinned(ask)) {
+    // Foreign usage that is in the way may end, so the reservation gets its hour.
+    const couldBeFreed = fitsRoom(ask.size, minus(usable(node), sizeOf(node.asks.filter(neverEnds))));
+    return permits(cluster, ask, node) && (couldBeFreed || !fitsRoom(ask.size, usable(node)));
+  }
+  return permits(cluster, ask, node, eventualSite(node, evictableFor(ask, node)).occupants);
 }
 
 export function preemptOnRequiredNode(cluster: Cluster, ask: Ask, node: Node): boolean {
   if (hasClaim(ask)) return false;
-  const room = minus(
-    plus(available(node), sizeOf(node.asks.filter(isPreempted))),
-    sizeOf(node.reservations.filter(hasClaim)),
-  );
+  const room = minus(eventualSite(node, []).room, sizeOf(node.reservations.filter(hasClaim)));
   const suffice = (taken: readonly Ask[]) =>
     fitsRoom(ask.size, plus(room, sizeOf(taken))) && nodeWillTake(cluster, ask, node, taken);
   const candidates = evictableFor(ask, node).sort(

@@ -36,9 +36,6 @@ export function strandsApplications(queue: Queue | undefined, config: QueueConfi
 }
 
 export function configure(queue: Queue, config: QueueConfig): void {
-  if (queue.shrinkAt !== undefined) {
-    queue.shrinkAt += config.settings.quotaPreemptionDelayMs - queue.traits.settings.quotaPreemptionDelayMs;
-  }
   Object.assign(queue, { traits: config, template: config.template, limits: config.limits });
   Object.assign(queue, { isLeaf: !config.isParent, isDynamic: false, isDraining: false });
   for (const child of queue.children.filter(({ name }) => !config.children.some((each) => each.name === name))) {
@@ -52,8 +49,10 @@ export function configure(queue: Queue, config: QueueConfig): void {
 export function refreshDynamicQueues(root: Queue): void {
   for (const queue of subtree(root).filter(({ isDynamic, path }) => isDynamic && path !== RECOVERY)) {
     queue.template = queue.parent!.template;
-    const { startingTimeoutMs, fairShareHalfLifeMs } = queue.template.settings;
-    queue.traits = { ...queue.traits, settings: { ...queue.traits.settings, startingTimeoutMs, fairShareHalfLifeMs } };
+    const { startingTimeoutMs, fairShareHalfLifeMs, backfill, defaultTimeLimitMs, maxTimeLimitMs } =
+      queue.template.settings;
+    const own = { startingTimeoutMs, fairShareHalfLifeMs, backfill, defaultTimeLimitMs, maxTimeLimitMs };
+    queue.traits = { ...queue.traits, settings: { ...queue.traits.settings, ...own } };
   }
 }
 

@@ -11,9 +11,10 @@ import {
   type Amounts,
   type Total,
 } from './amounts.js';
-import { isEvictable, optedOut, originates } from './guarantees.js';
-import { evict } from './life-cycle.js';
-import { asksOf, isAllocated, isPreempted, pathOf, totalIn, type Ask, type Cluster, type Queue } from './model.js';
+import { optedOut, originates } from './guarantees.js';
+import { preempt } from './life-cycle.js';
+import { asksOf, isAllocated, isPinned, isStaying, pathOf, timerFor, totalIn, withGangs } from './model.js';
+import type { Ask, Cluster, Queue } from './model.js';
 import { newerFirst } from './orders.js';
 
 export const isShrinkable = (cluster: Cluster, queue: Queue): boolean =>
@@ -24,18 +25,20 @@ export const isShrinkable = (cluster: Cluster, queue: Queue): boolean =>
 
 export function armShrinking(cluster: Cluster, queues: readonly Queue[]): void {
   for (const queue of queues) {
-    if (isShrinkable(cluster, queue)) queue.shrinkAt ??= cluster.now + queue.traits.settings.quotaPreemptionDelayMs;
+    const since = queue.shrinking?.since ?? cluster.now;
+    const at = since + queue.traits.settings.quotaPreemptionDelayMs;
+    queue.shrinking = isShrinkable(cluster, queue) ? { ...timerFor(cluster, at), since } : undefined;
   }
 }
 
-const keptIn = (queue: Queue): Amounts => totalIn(queue, (ask) => isAllocated(ask) && !isPreempted(ask));
+const keptIn = (queue: Queue): Amounts => totalIn(queue, (ask) => isAllocated(ask) && !ask.termination);
 
 function excess(usage: Amounts, bound: Amounts): Amounts {
   return positive(Object.fromEntries(Object.keys(bound).map((type) => [type, (usage[type] ?? 0n) - bound[type]!])));
 }
 
 export function shrink(cluster: Cluster, queue: Queue): void {
-  queue.shrinkAt = undefined;
+  queue.shrinking = undefined;
   const amount: Total = { ...excess(keptIn(queue), queue.traits.max) };
   const overGuarantees = pathOf(queue).map((each) => excess(keptIn(each), each.traits.guaranteed));
   for (const type in amount) {
@@ -51,15 +54,16 @@ const isExempt = (queue: Queue): boolean => queue.isLeaf && queue.traits.setting
 
 function takeFrom(cluster: Cluster, queue: Queue, amount: Amounts): void {
   if (isEmpty(amount) || isExempt(queue)) return;
-  const candidates = asksOf(queue.applications, (ask) => isEvictable(ask, amount)).sort(
+  const candidates = asksOf(queue.applications, (ask) => isStaying(ask) && !isPinned(ask)).sort(
     (a, b) => protection(a) - protection(b) || a.priority - b.priority || newerFirst(a, b),
   );
   let taken: Amounts = {};
   for (const victim of candidates) {
-    if (!fitsLimit(plus(taken, victim.size), amount)) continue;
-    taken = plus(taken, victim.size);
+    const loss = sizeOf(withGangs([victim]));
+    if (victim.evicting || sharedTypes(loss, amount).length === 0 || !fitsLimit(plus(taken, loss), amount)) continue;
+    taken = plus(taken, loss);
     cluster.note('quota preemption');
-    evict(cluster, victim, 'preempted');
+    preempt(cluster, victim);
   }
   splitAmongChildren(cluster, queue, left(amount, taken));
 }

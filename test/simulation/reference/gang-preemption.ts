@@ -1,0 +1,128 @@
+// Evicting for a whole gang: victims go only if all of the gang then fits.
+import { compare, fitsLimit, fitsRoom, left, minus, positive, sharedTypes, sizeOf } from './amounts.js';
+import { askersRemainder, candidatesFor, canSpare, harmOf } from './guarantees.js';
+import { groupsOf, type Job } from './jobs.js';
+import { preempt, reserve, unreserve } from './life-cycle.js';
+import { permits, usable, withGangs, without, type Ask, type Cluster, type Node, type Placement } from './model.js';
+import { canTake, domainsOf, type Site } from './placing.js';
+import { eventualSite, openClaim, queueShortfall, spareNeedless, yieldsTo } from './preemption.js';
+
+/** One member stands for each whole gang among the victims. */
+interface Attempt {
+  readonly victims: readonly Ask[];
+  readonly placements: readonly Placement[];
+}
+
+export function preemptForGang(cluster: Cluster, job: Job): boolean {
+  const { leader, demand, gang } = job;
+  const candidates = candidatesFor(cluster, job);
+  if (!fitsLimit(demand, askersRemainder(leader, candidates))) return false;
+  const nodes = cluster.nodes.filter((node) => yieldsTo(node, leader)).sort((a, b) => compare(a.id, b.id));
+  const [best] = domainsOf(job, nodes)
+    .flatMap((domain) => new Search(cluster, job, candidates, domain).run() ?? [])
+    .sort((a, b) => byCost(withGangs(a.victims), withGangs(b.victims)));
+  if (best === undefined) return false;
+
+  const victims = withGangs(best.victims);
+  cluster.note(victims.length > 0 ? 'preemption for a whole gang' : 'claim of a gang without victims');
+  for (const { node } of best.placements) node.reservations.forEach(unreserve);
+  for (const victim of victims) preempt(cluster, victim);
+  for (const { ask, node } of best.placements) {
+    reserve(cluster, ask, node);
+    ask.claim = { victims: [] };
+  }
+  openClaim(cluster, leader, victims);
+  gang!.claimants = job.members;
+  return true;
+}
+
+const byCost = (a: readonly Ask[], b: readonly Ask[]): number => harmOf(a) - harmOf(b) || a.length - b.length;
+
+class Search {
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly job: Job,
+    private readonly candidates: readonly Ask[],
+    private readonly nodes: readonly Node[],
+  ) {}
+
+  run(): Attempt | undefined {
+    let attempt: Attempt | undefined = { victims: [], placements: [] };
+    for (const group of groupsOf(this.cluster, this.job)) attempt &&= this.placeGroup(attempt, group);
+    if (attempt === undefined) return undefined;
+    const { placements } = attempt;
+    let { victims } = attempt;
+    for (const candidate of this.candidates) {
+      if (this.isWithinLimits(victims)) break;
+      const short = queueShortfall(this.cluster, this.job, withGangs(victims));
+      if (short.length === 0 || short.some((type) => type in candidate.size)) victims = this.offer(victims, candidate);
+    }
+    const holds = (taken: readonly Ask[], each: Placement) =>
+      this.canTake({ victims: taken, placements: without(placements, each) }, each.ask, each.node);
+    const suffice = (taken: readonly Ask[]) => this.isWithinLimits(taken) && placements.every((it) => holds(taken, it));
+    return this.isWithinLimits(victims) ? { placements, victims: spareNeedless(victims, suffice) } : undefined;
+  }
+
+  /** Uses the room that is free or on its way, and then the nodes where one member costs least. */
+  private placeGroup(before: Attempt, group: readonly Ask[]): Attempt | undefined {
+    const [first] = group as [Ask];
+    let attempt = this.fill(before, group, this.nodes);
+    const isPlaced = () => attempt.placements.length === before.placements.length + group.length;
+    const newlyLost = (victims: readonly Ask[]) => withGangs(victims.slice(attempt.victims.length));
+    const offers = this.nodes
+      .filter((node) => !isPlaced() && fitsRoom(first.size, usable(node)) && permits(this.cluster, first, node, []))
+      .flatMap((node) => {
+        const victims = this.clear(attempt, first, node);
+        return victims === undefined ? [] : { node, lost: newlyLost(victims) };
+      })
+      .sort((a, b) => byCost(a.lost, b.lost));
+    for (const { node } of offers) {
+      for (let victims; !isPlaced() && (victims = this.clear(attempt, first, node));) {
+        const freed = newlyLost(victims).map((victim) => victim.node!);
+        attempt = this.fill({ ...attempt, victims }, group, [node, ...freed.filter((it) => this.nodes.includes(it))]);
+      }
+    }
+    return isPlaced() ? attempt : undefined;
+  }
+
+  private fill({ victims, placements }: Attempt, group: readonly Ask[], nodes: readonly Node[]): Attempt {
+    for (const ask of group.filter((member) => !placements.some((each) => each.ask === member))) {
+      const node = nodes.find((each) => this.canTake({ victims, placements }, ask, each));
+      if (node !== undefined) placements = [...placements, { ask, node, size: ask.size }];
+    }
+    return { victims, placements };
+  }
+
+  /** The victims so far, and those that let the node take one more member. */
+  private clear({ victims, placements }: Attempt, member: Ask, node: Node): readonly Ask[] | undefined {
+    for (const candidate of this.candidates.filter((each) => each.node === node)) {
+      if (this.canTake({ victims, placements }, member, node)) break;
+      const short = positive(left(member.size, this.siteOf({ victims, placements }, node).room));
+      // With room enough, any of them may be what the constraint objects to.
+      if (fitsRoom(short, {}) || sharedTypes(short, candidate.size).length > 0)
+        victims = this.offer(victims, candidate);
+    }
+    return this.canTake({ victims, placements }, member, node) ? victims : undefined;
+  }
+
+  private offer(victims: readonly Ask[], candidate: Ask): readonly Ask[] {
+    const isTaken = !withGangs(victims).includes(candidate) && canSpare(this.job, candidate, victims, []);
+    return isTaken ? [...victims, candidate] : victims;
+  }
+
+  private siteOf({ victims, placements }: Attempt, node: Node): Site {
+    const { room, occupants } = eventualSite(node, withGangs(victims));
+    const members = placements.filter((each) => each.node === node).map(({ ask }) => ask);
+    return { node, room: minus(room, sizeOf(members)), occupants: [...occupants, ...members] };
+  }
+
+  private canTake(attempt: Attempt, ask: Ask, node: Node): boolean {
+    return canTake(this.cluster, ask, this.siteOf(attempt, node));
+  }
+
+  private isWithinLimits(victims: readonly Ask[]): boolean {
+    const { cluster, job } = this;
+    const isCovered = queueShortfall(cluster, job, withGangs(victims)).length === 0;
+    return isCovered && fitsLimit(job.demand, askersRemainder(job.leader, victims));
+  }
+}
