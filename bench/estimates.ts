@@ -71,10 +71,9 @@ async function measure(
   const verdicts: Verdict[] = [];
   const longestPause = watchPauses();
   for (const [place, index] of Object.entries({ last: -1, middle: WAITING / 2, first: 0 })) {
-    // Stopping ends the forecasts that the job before set off, so nothing is left of them for this one.
-    runtime.stop();
-    await sleep(500);
-    runtime.start();
+    // Only a runtime that runs is copied, so no exact forecast is left over from the job before.
+    await sleep(2000);
+    if (place === 'first') runtime.start();
     const forecaster = new Forecaster(runtime);
     const ask = async () => [...(await forecaster.startsOf([{ id: waiting.at(index) ?? '' }])).values()][0];
     const [began, ranBefore] = [performance.now(), threadMs()];

@@ -188,9 +188,10 @@ export class Backlog {
       job.parts = parts;
       job.backfills = leaf.settings.backfill !== 'off';
       job.overtaking = job.backfills || isGang || this.#partition.nodes.size === 1 ? OVERTAKING : 0;
-      job.priority = origin.priority;
       job.served = origin.precedence;
-      job.submittedAt = origin.submittedAt;
+      // V8 keeps small integers inside the object, so comparing them reads no further memory.
+      job.priority = origin.priority | 0;
+      job.submittedAt = ((origin.submittedAt - this.now) / 1000) | 0;
       job.sequence = this.#jobs++;
       origin.flow.add(job);
       owner.jobs++;

@@ -43,6 +43,7 @@ export class Job {
   /** These four give its place among the jobs of its leaf. */
   priority = 0;
   served = 0;
+  /** In whole seconds from now. */
   submittedAt = 0;
   sequence = 0;
   heapIndex = 0;
