@@ -106,6 +106,19 @@ describe('a deep backlog', () => {
     expect(cluster.engine.nextDeadline()).toBeUndefined();
   });
 
+  test('reaches a job behind many that fail, though nothing changes between the rounds', () => {
+    const cluster = full();
+    for (let index = 1; index <= 100; index++) {
+      const gang = { name: 'all', size: 1, topology: `no-such-label-${index}` };
+      cluster.submit(`hopeless-${index}`, 'b');
+      cluster.ask(`hopeless-${index}`, 'task', cpu(1), { gang });
+    }
+    cluster.job('entitled', 'b', 1, cpu(1));
+    cluster.advance('5m');
+    expect(cluster.running('entitled')).toEqual(['entitled-0']);
+    expect(cluster.engine.nextDeadline()).toBeUndefined();
+  });
+
   test('does not forget an ask that came before it was deep', () => {
     const cluster = full();
     cluster.job('entitled', 'b', 1, cpu(1));

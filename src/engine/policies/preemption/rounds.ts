@@ -20,17 +20,25 @@ import { OfferCache, Offers } from './offers.js';
 /** After this many failed attempts a leaf's round ends, and its next one goes on behind them. */
 const MOST_FAILURES = 32;
 
+/** After this many successes in a row, attempts are made without first summing up the offers. */
 const STREAK = 3;
+
+/** A search of one leaf that takes several rounds. */
+interface Sweep {
+  /** The clock's version when its first round was cut short, and Infinity until then. */
+  readonly version: number;
+  readonly failed: WeakSet<AskClass>;
+}
 
 export class Rounds {
   lastAt = -Infinity;
   /** Only wakes the engine. */
-  timer: Timer | undefined = undefined;
+  #timer: Timer | undefined = undefined;
   readonly #partition: Partition;
   /** While one leaf succeeds with each attempt, as when it takes its guarantee back, offers would only cost time. */
   #successes = 0;
-  /** For each leaf whose last round was cut short, the classes that have failed since one was not. */
-  readonly #failed = new WeakMap<Queue, WeakSet<AskClass> | undefined>();
+  /** These leaves are owed the next round even if nothing changes. */
+  readonly #sweeps = new Map<Queue, Sweep>();
 
   constructor(partition: Partition) {
     this.#partition = partition;
@@ -43,33 +51,48 @@ export class Rounds {
     const { dueLeaves, isDeep } = pendingOf(this.#partition);
     if (!isDeep || !this.#partition.hasGuarantees) {
       if (dueLeaves.size > 0) dueLeaves.clear();
+      if (this.#sweeps.size > 0) this.#sweeps.clear();
       return undefined;
     }
-    if (clock.changedAt >= this.lastAt && clock.now >= this.lastAt + RETRY_INTERVAL_MS) {
+    if (this.#isNextOwed && clock.now >= this.lastAt + RETRY_INTERVAL_MS) {
+      const hasChanged = clock.changedAt >= this.lastAt;
       this.lastAt = clock.now;
-      for (const queue of queues.values())
-        if (queue.isUnderGuarantee && workOf(queue).classes.size > 0) dueLeaves.add(queue);
+      for (const leaf of this.#sweeps.keys()) if (!mayPreemptIn(leaf)) this.#sweeps.delete(leaf);
+      for (const leaf of hasChanged ? queues.values() : this.#sweeps.keys())
+        if (mayPreemptIn(leaf)) dueLeaves.add(leaf);
     }
-    if (clock.changedAt >= this.lastAt) this.wakeForNext();
     const found = dueLeaves.size > 0 ? this.#firstIn(workOf(root), dueLeaves) : undefined;
+    if (this.#isNextOwed) this.#wakeForNext();
     if (found === undefined) dueLeaves.clear();
     return found;
   }
 
-  wakeForNext(): void {
+  #wakeForNext(): void {
+    const { clock } = this.#partition.world;
+    // A leaf's own round, which an ask's delay has brought about, may be cut short long after the last common one.
+    if (this.lastAt + RETRY_INTERVAL_MS <= clock.now) this.lastAt = clock.now;
     const at = this.lastAt + RETRY_INTERVAL_MS;
-    if (this.timer?.at !== at) this.timer = this.#partition.world.clock.set(at, () => undefined, undefined);
+    if (this.#timer?.at !== at) this.#timer = clock.set(at, () => undefined, undefined);
+  }
+
+  get #isNextOwed(): boolean {
+    return this.#partition.world.clock.changedAt >= this.lastAt || this.#sweeps.size > 0;
   }
 
   #firstIn(work: QueueWork, due: Set<Queue>): Preemption | undefined {
     const { queue } = work;
-    if (due.has(queue) && queue.isUnderGuarantee && work.passes[MAIN_PASS].classes > 0) {
-      const search = new RoundSearch(queue, this.#failed.get(queue), this.#successes < STREAK);
+    if (due.has(queue) && mayPreemptIn(queue)) {
+      const { version } = queue.partition.world.clock;
+      const sweep = this.#sweeps.get(queue) ?? newSweep();
+      const search = new RoundSearch(queue, sweep.failed, this.#successes < STREAK);
       work.searchOwn(search, MAIN_PASS);
       this.#successes = search.preemption !== undefined && search.failures === 0 ? this.#successes + 1 : 0;
       if (search.preemption !== undefined) return search.preemption;
-      if (search.failures < MOST_FAILURES) this.#failed.delete(queue);
-      else this.#failed.set(queue, search.failed);
+      if (search.failures >= MOST_FAILURES)
+        this.#sweeps.set(queue, { ...sweep, version: Math.min(sweep.version, version) });
+      // A job that failed in an earlier round of the sweep may succeed after what has changed since.
+      else if (sweep.version < version) this.#sweeps.set(queue, newSweep());
+      else this.#sweeps.delete(queue);
     }
     due.delete(queue);
     for (const child of due.size > 0 ? work.children : []) {
@@ -80,11 +103,20 @@ export class Rounds {
   }
 }
 
+function newSweep(): Sweep {
+  return { version: Infinity, failed: new WeakSet() };
+}
+
+function mayPreemptIn(leaf: Queue): boolean {
+  const { classes, passes } = workOf(leaf);
+  return leaf.isUnderGuarantee && classes.size > 0 && passes[MAIN_PASS].classes > 0;
+}
+
 /** Looks for the first job of one leaf whose attempt succeeds. */
 class RoundSearch extends PendingSearch {
   preemption: Preemption | undefined = undefined;
   failures = 0;
-  failed: WeakSet<AskClass> | undefined;
+  readonly #failed: WeakSet<AskClass>;
   #usesOffers: boolean;
   #offers: Offers | undefined = undefined;
   /** What is left of the leaf's own guarantee, where that alone bounds what it may take. */
@@ -92,13 +124,13 @@ class RoundSearch extends PendingSearch {
   /** A single task takes no victim that is larger than that. These offers are made once an attempt has failed. */
   #toTasks: Offers | undefined = undefined;
 
-  constructor(leaf: Queue, failed: WeakSet<AskClass> | undefined, usesOffers: boolean) {
+  constructor(leaf: Queue, failed: WeakSet<AskClass>, usesOffers: boolean) {
     super();
     this.#usesOffers = usesOffers;
     this.#guarantee = emptyVector();
     for (const type of leaf.partition.world.types.byName)
       setAmount(this.#guarantee, type, leaf.children.size > 0 ? Infinity : unclaimedGuarantee(leaf, type));
-    this.failed = failed;
+    this.#failed = failed;
   }
 
   admits(leaf: Queue, shape: Shape): boolean {
@@ -111,7 +143,7 @@ class RoundSearch extends PendingSearch {
 
   accept(askClass: AskClass): Position | undefined {
     const { leaf, purpose, nodeSearch, shape } = askClass;
-    const ask = this.failed?.has(askClass) ? undefined : firstToAttempt(askClass);
+    const ask = this.#failed.has(askClass) ? undefined : firstToAttempt(askClass);
     const position = ask && positionOf(ask);
     if (ask === undefined || position === undefined || !this.isBetter(shape, position)) return undefined;
     const job = new Job(ask, purpose, timelineOf(leaf.partition).planAhead(ask), nodeSearch);
@@ -121,7 +153,7 @@ class RoundSearch extends PendingSearch {
     this.preemption = preemption ?? this.preemption;
     if (preemption !== undefined) return position;
     this.failures++;
-    (this.failed ??= new WeakSet()).add(askClass);
+    this.#failed.add(askClass);
     this.#usesOffers = true;
     const { victims } = leaf.partition.stateOf(OfferCache).offers;
     if (purpose !== 'gang')
