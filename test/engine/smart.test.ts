@@ -216,6 +216,16 @@ describe('learning', () => {
 describe('why', () => {
   const notesOn = ({ engine }: Cluster, id: string) => reportOn(engine.why(id)!, { now: engine.now }).notes.slice(1);
 
+  test('gives an array that is larger than the cluster as a multiple of it', () => {
+    const cluster = full();
+    cluster.submit('sweep', 'a', { user: 'bo' });
+    cluster.ask('sweep', 'task-', cpu(8), { count: 5000, ...LIMIT });
+    cluster.settle();
+    expect(notesOn(cluster, 'sweep').join()).toContain(
+      'in each task, with tasks that add up to 5,000 times the cluster',
+    );
+  });
+
   test('says how many jobs have passed it, when, on what prediction, and how long that can go on', () => {
     const cluster = full();
     add(cluster, 'long', 'cy');

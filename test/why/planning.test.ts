@@ -61,3 +61,18 @@ test('without backfill, it is told of the setting', () => {
     'wait for job train to start; with allot.backfill, shorter jobs could go first',
   );
 });
+
+test('each of several top jobs is told of its own room, and a job behind them of every slot that is kept', () => {
+  const root = { properties: { 'allot.backfill': 'in-order', 'allot.backfill.depth': '2' } };
+  const cluster = new Cluster(queues([{ name: 'a', maxapplications: 3 }, { name: 'b' }], { root }), { n: cpu(4) });
+  cluster.job('tune', 'a', 1, cpu(3), { timeLimitMs: 2 * HOUR });
+  for (const id of ['first', 'second']) cluster.job(id, 'a', 1, cpu(4), { timeLimitMs: HOUR });
+  cluster.settle();
+  cluster.job('short', 'a', 1, cpu(1), { timeLimitMs: HOUR });
+  cluster.job('other', 'b', 1, cpu(4));
+  expect(why(cluster, 'short')?.message).toContain('the free slots are kept for job first and 1 other job,');
+  expect(reportOn(cluster.engine.why('second')!, { now: 0 }).notes).toEqual([
+    'room is kept for it on 1 node, which time limits free within 3h',
+    '1 job is ahead of it in root.a',
+  ]);
+});

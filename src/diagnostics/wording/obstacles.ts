@@ -52,9 +52,14 @@ const OF_THE_ENGINE: Table<WaitObstacle, Words, Scene> = {
   }),
   'slot-kept': (limit, scene) => {
     const id = limit.holders.largest[0]?.application ?? UNNAMED_JOB;
+    const { count: slots } = limit.holders;
+    const kept =
+      slots > 1
+        ? `the free slots are kept for ${jobNamed(id, scene)} and ${count(slots - 1, 'other job')}, which are ahead of it`
+        : `the last slot is kept for ${jobNamed(id, scene)}, which is ahead of it`;
     return plainly(
       `a slot is kept for ${jobNamed(id, {})}`,
-      `${titleOf(limit)} allows ${count(limit.max, 'job')} at a time, and the last slot is kept for ${jobNamed(id, scene)}, which is ahead of it`,
+      `${titleOf(limit)} allows ${count(limit.max, 'job')} at a time, and ${kept}`,
       'wait for a slot to be freed, or raise that maxapplications',
     );
   },

@@ -1,4 +1,4 @@
-// Whole gangs, and room that is kept for the first blocked job.
+// Whole gangs, and room that is kept for top jobs.
 import type { WaitingAsks, WaitObstacle } from '../../engine/index.js';
 import { jobNamed, plainly, timeUntil, UNNAMED_JOB, type Scene, type Words } from './scene.js';
 import { count, numberOf, spanOf } from './units.js';
@@ -51,7 +51,7 @@ export function wordHeldRoom({ holders, until, mayBackfill, timeLimitMs }: Of<'h
 
 /** A clause on the ask that room is kept for. */
 export function describePlan({ nodes, startsBy }: NonNullable<WaitingAsks['plan']>, scene: Scene): string {
-  const kept = `it is the first blocked job, so room is kept for it on ${count(nodes, 'node')}`;
+  const kept = `room is kept for it on ${count(nodes, 'node')}`;
   if (startsBy === undefined || startsBy <= scene.now) return kept;
   return `${kept}, which time limits free within ${timeUntil(startsBy, scene)}`;
 }

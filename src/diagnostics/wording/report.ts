@@ -151,7 +151,8 @@ function describeLine({ applications, queues }: PlaceInLine, queue: string, wait
       ? `no job is ahead of it in ${queue}`
       : `${count(applications, 'job')} ${applications === 1 ? 'is' : 'are'} ahead of it in ${queue}`;
   const isContested = waiting.some(({ obstacles }) => obstacles.some((obstacle) => isShared(obstacle, queue)));
-  if (queues.length === 0 || !isContested) return own;
+  // A top job keeps its turn, whichever queue uses less at present.
+  if (queues.length === 0 || !isContested || waiting.every(({ plan }) => plan !== undefined)) return own;
   return `${own}, and for now the jobs waiting in ${listOf(queues)} go first`;
 }
 

@@ -1,7 +1,7 @@
 // When and why later jobs have passed a job under `allot.backfill: smart`.
 import type { JobPrediction, Passing, SmartPlace } from '../../engine/index.js';
 import { timeUntil, type Scene } from './scene.js';
-import { count, percentOf, spanOf } from './units.js';
+import { count, numberOf, percentOf, spanOf } from './units.js';
 
 /** Each is a note of its own. No other job is named, so none needs to be hidden from the reader. */
 export function describeSmartPlace(place: SmartPlace, scene: Scene): string[] {
@@ -41,5 +41,9 @@ function causeOf(passing: Passing): string {
 function outlineOf({ likelyRunMs, share, headStartMs }: JobPrediction): string {
   const time = likelyRunMs === undefined ? 'for an unknown time' : `for about ${spanOf(likelyRunMs)}`;
   const headStart = headStartMs < 1000 ? 'no head start' : `a head start of ${spanOf(headStartMs)}`;
-  return `predicted to run ${time} on ${percentOf(share)} of the cluster, which gives it ${headStart}`;
+  const size =
+    share > 1
+      ? `in each task, with tasks that add up to ${numberOf(Math.round(share * 10) / 10)} times the cluster`
+      : `on ${percentOf(share)} of the cluster`;
+  return `predicted to run ${time} ${size}, which gives it ${headStart}`;
 }

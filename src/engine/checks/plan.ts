@@ -53,14 +53,15 @@ export const keptSlot: Check = {
   },
   explain(job) {
     const budget = budgetWithSlotsKept(job) as Budget;
-    const start = job.plan.find(({ ask }) => needsSlot(ask.application, budget)) as PlannedStart;
+    const starts = job.plan.filter(({ ask }) => needsSlot(ask.application, budget));
+    const count = new Set(starts.map(({ ask }) => ask.application)).size;
     return [
       {
         kind: 'slot-kept',
         permanent: false,
         ...limitRefOf(budget),
         max: budget.maxApplications,
-        holders: holderOf(start),
+        holders: { ...holderOf(starts[0] as PlannedStart), count },
       },
     ];
   },

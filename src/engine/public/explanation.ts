@@ -30,7 +30,7 @@ export interface WaitingAsks {
   readonly since: number;
   readonly placeholder: boolean;
   readonly reservedNode: string | undefined;
-  /** Set for the first blocked job: on how many nodes room is kept for it, and when it starts at the latest, if known. */
+  /** Set for a top job: on how many nodes room is kept for it, and when it starts at the latest, if known. */
   readonly plan?: { readonly nodes: number; readonly startsBy: number | undefined } | undefined;
   /** The decisive one first. There is none only while scheduling has yet to reach the ask. */
   readonly obstacles: readonly WaitObstacle[];

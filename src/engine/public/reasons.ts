@@ -33,7 +33,7 @@ export type WaitReason =
   | { readonly kind: 'gang-no-room'; readonly fit: number; readonly needed: number }
   /** The free slots under a `maxapplications` are kept for top jobs. */
   | (LimitRef & { readonly kind: 'slot-kept' })
-  /** There is room, but it is kept for the first blocked job, which starts by `until` if that is known. */
+  /** There is room, but it is kept for a top job, which starts by `until` if that is known. */
   | { readonly kind: 'held-for'; readonly application: string; readonly until: number | undefined };
 
 /** One resource of which a limit, a guarantee, a node or the cluster has too little left for one ask. */
@@ -132,7 +132,7 @@ export type WaitObstacle = { readonly permanent: boolean } & (
       readonly topology: string | undefined;
     }
   /**
-   * There is room, but taking it could delay the first blocked job, which is the one holder. That starts by `until`,
+   * There is room, but taking it could delay a top job, which is the one holder. That starts by `until`,
    * if known. `mayBackfill` says whether the queue lets this ask go first if it ends by then.
    */
   | {
