@@ -34,6 +34,32 @@ describe('allot.backfill.depth', () => {
   });
 });
 
+describe('a driver that a top job waits for', () => {
+  test.each([1, 2, 100])('gets its executors at depth %i, since it would otherwise never end', (depth) => {
+    const cluster = new Cluster(withBackfill([{ name: 'a' }], depth), { n: cpu(8) });
+    cluster.job('big', 'a', 0, cpu(8));
+    cluster.job('spark', 'a', 1, cpu(1), { originator: true });
+    cluster.settle();
+    cluster.ask('big', 'whole', cpu(8));
+    cluster.ask('spark', 'executor', cpu(2));
+    cluster.settle();
+    expect(cluster.running('spark')).toEqual(['spark-0', 'executor']);
+  });
+
+  test('may not delay an earlier top job, which does not wait for it', () => {
+    const cluster = new Cluster(withBackfill([{ name: 'a' }], 2), { n: cpu(8) });
+    for (const id of ['first', 'second']) cluster.submit(id, 'a');
+    cluster.job('spark', 'a', 1, cpu(1), { originator: true });
+    cluster.job('blocker', 'a', 1, cpu(4), lasting(60));
+    cluster.settle();
+    cluster.ask('first', 'most', cpu(7), lasting(30));
+    cluster.ask('second', 'whole', cpu(8));
+    cluster.ask('spark', 'executor', cpu(2));
+    cluster.advance('90m');
+    expect(cluster.decided('start')).toEqual(['spark-0', 'blocker-0', 'most', 'executor']);
+  });
+});
+
 describe('a single task at a limit', () => {
   test.each([
     ['queue', max(4)],

@@ -127,15 +127,11 @@ export class Timeline {
     ask.isTopJob = start !== undefined;
   }
 
-  /** The starts that this job must not delay. */
+  /** The starts that this job must not delay: those before its own, and before any that waits for its application. */
   planAhead(ask: Ask): Plan {
     const { plan } = this;
-    if (ask.isTopJob)
-      return plan.slice(
-        0,
-        plan.findIndex((start) => start.ask === ask),
-      );
-    return plan.some(({ awaited }) => awaited.has(ask.application)) ? NO_PLAN : plan;
+    const end = plan.findIndex((start) => start.ask === ask || start.awaited.has(ask.application));
+    return end < 0 ? plan : plan.slice(0, end);
   }
 
   /** What the budget will have left of the type at the time of this start, beside all of the plan that runs then. */

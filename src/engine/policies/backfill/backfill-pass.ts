@@ -2,7 +2,7 @@
 import { ActionSearch } from '../../checks/action-search.js';
 import type { Job } from '../../checks/check.js';
 import { decide } from '../../checks/table.js';
-import { NO_PLAN, type Plan } from '../../ledger/timeline.js';
+import { timelineOf, type Plan } from '../../ledger/timeline.js';
 import { byUrgency } from '../../model/ask.js';
 import type { Partition } from '../../model/partition.js';
 import type { Queue } from '../../model/queue.js';
@@ -55,11 +55,9 @@ function firstAwaited(plan: Plan): Job | undefined {
     (a, b) => a.sequence - b.sequence,
   );
   for (const application of applications) {
-    const groups = [...groupsOf(application)].filter(
-      ({ askClass, head }) => askClass.pass === MAIN_PASS && !head.isTopJob,
-    );
+    const groups = [...groupsOf(application)].filter(({ askClass }) => askClass.pass === MAIN_PASS);
     for (const { askClass, head } of groups.sort((a, b) => byUrgency(a.head, b.head))) {
-      const job = decide(askClass, NO_PLAN, head);
+      const job = decide(askClass, timelineOf(application.partition).planAhead(head), head);
       if (job.action === 'start') return job;
     }
   }
