@@ -6,6 +6,7 @@ import { Job } from '../../checks/check.js';
 import { isAdmitted, mayHaveRoom, mayHaveRoomInSight } from '../../checks/limits.js';
 import { hasQuota } from '../../checks/plan.js';
 import { decide } from '../../checks/table.js';
+import { Openings } from '../../ledger/openings.js';
 import { placeOnEmptyNodes } from '../../ledger/placement.js';
 import { NO_PLAN, timelineOf, type Plan, type PlannedStart } from '../../ledger/timeline.js';
 import type { Ask } from '../../model/ask.js';
@@ -112,6 +113,8 @@ function qualifies(askClass: AskClass | undefined, ask: Ask): boolean {
 class ContenderSearch extends ActionSearch {
   hasPlaceForNodes = false;
   hasPlaceForQuota = false;
+  /** Made once a job has turned out to be too large for the nodes, as all are while the nodes are drained. */
+  #empty: { readonly openings: Openings; readonly layoutChanges: number } | undefined = undefined;
 
   /** `holder` is the top job that has that place now. */
   contender(kept: Plan, holder: Ask | undefined): Job | undefined {
@@ -133,7 +136,7 @@ class ContenderSearch extends ActionSearch {
         this.hasPlaceForQuota || budget.isCluster
           ? mayHaveRoomInSight(budget, shape)
           : mayHaveRoom(budget, shape, NO_PLAN);
-      if (queue.budgets.every(mayQualify)) return true;
+      if (this.#mayEverFit(shape) && queue.budgets.every(mayQualify)) return true;
     }
     return this.hasPlaceForNodes && super.admits(queue, shape);
   }
@@ -149,11 +152,25 @@ class ContenderSearch extends ActionSearch {
       job.action === undefined &&
       !(qualifies(askClass, head) && (this.hasPlaceForQuota || hasQuota(head, this.plan)))
     ) {
+      if (askClass.fitsEmptyNodesAt >= 0 && !askClass.fitsEmptyNodes) this.#sumUpEmptyNodes();
       this.passOver(askClass, this.hasPlaceForNodes ? job : decide(askClass, this.plan));
       return undefined;
     }
     this.job = job;
     return askClass;
+  }
+
+  #mayEverFit({ amounts, count }: Shape): boolean {
+    return this.#empty?.layoutChanges !== this.partition.layoutChanges || this.#empty.openings.admit(amounts, count, 0);
+  }
+
+  #sumUpEmptyNodes(): void {
+    const { layoutChanges, nodes, world } = this.partition;
+    if (this.#empty?.layoutChanges === layoutChanges) return;
+    const openings = new Openings(world.types.count, []);
+    for (const node of nodes.values())
+      if (!node.drained) openings.add(node.roomBeside('outlastsPlans').free, -Infinity, Infinity);
+    this.#empty = { openings, layoutChanges };
   }
 
   /** The first contender that goes before the job, in the queues up to its own. Without a job, the first of all. */
