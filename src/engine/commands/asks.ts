@@ -18,7 +18,7 @@ import { firstTaskOf, markUnranked, noteUsageChange, refile, splitOffFront, wake
 import { problemWithGangSize } from '../policies/admission/feasibility.js';
 import { isSmart, SmartOrder } from '../policies/run-times/smart-order.js';
 import type { AskSpec, Outcome, Rejection, WholeGangSpec } from '../public/commands.js';
-import { keysOf, parseTaskKey } from '../public/events.js';
+import { keysOf, parseTaskKey } from '../public/task-keys.js';
 import { HIGHEST_PRIORITY, LOWEST_PRIORITY } from '../structures/priority-counts.js';
 import { requestedSize } from './sizes.js';
 

@@ -24,7 +24,7 @@ export function nameOf({ application, key }: Subject): string {
 export type Finding = readonly [name: string, outlook: Outlook];
 
 /** How a back end behaves. */
-export interface Habits {
+export interface BackendOptions {
   /** Whether a preempted task waits again, unless it is not `preemptible`. */
   readonly requeues?: boolean;
   /** Whether it ends an application with its last task, instead of leaving it to be Completing. */
@@ -33,7 +33,7 @@ export interface Habits {
   readonly asksByKey?: boolean;
 }
 
-export interface Premises extends Habits {
+export interface Premises extends BackendOptions {
   readonly followers?: readonly Follower[];
 }
 

@@ -12,7 +12,7 @@ import type { Decision } from '../public/decisions.js';
 import type { Timer } from '../structures/deadlines.js';
 import { Followers } from './followers.js';
 import { FrozenRules, type RuleVerdicts } from './frozen-rules.js';
-import { nameOf, type Basis, type Finding, type Habits, type Outlook, type Premises } from './model.js';
+import { nameOf, type Basis, type Finding, type BackendOptions, type Outlook, type Premises } from './model.js';
 import { endOf } from './run-times.js';
 
 const STEPS_AT_A_TIME = 100;
@@ -31,7 +31,7 @@ export class Projection {
   readonly findings: Finding[] = [];
   readonly #engine: Engine;
   readonly #world: World;
-  readonly #habits: Habits;
+  readonly #options: BackendOptions;
   readonly #basis: Basis;
   readonly #rules: FrozenRules;
   readonly #followers: Followers;
@@ -49,13 +49,13 @@ export class Projection {
 
   constructor(
     copy: EngineCopy,
-    { basis = 'limits', followers = [], verdicts = [], ...habits }: ProjectionPremises = {},
+    { basis = 'limits', followers = [], verdicts = [], ...backendOptions }: ProjectionPremises = {},
   ) {
     this.#rules = new FrozenRules(verdicts, copy.frame?.nodes ?? []);
     this.#engine = restoreEngine(copy, this.#rules);
     this.#rules.begin();
     this.#world = this.#engine[WORLD];
-    this.#habits = habits;
+    this.#options = backendOptions;
     this.#basis = basis;
     this.#lastNewsAt = this.#engine.now;
     this.#followers = new Followers(this.#engine, followers);
@@ -64,7 +64,7 @@ export class Projection {
     for (const { id, asks } of this.#world.applications.values()) {
       asks.forEach((ask) => {
         if (isWaiting(ask)) this.#open.add(id);
-        if (isWaiting(ask) && habits.asksByKey) for (const ref of ask.refs) this.#open.add(nameOf(ref));
+        if (isWaiting(ask) && backendOptions.asksByKey) for (const ref of ask.refs) this.#open.add(nameOf(ref));
         if (ask.phase === 'allocated') this.#foreseeEnd(ask);
         if (ask.termination !== 'overdue' && (ask.evicting ?? ask.termination) !== undefined) leaving.push(ask);
       });
@@ -107,7 +107,7 @@ export class Projection {
     if (decision.kind === 'start') {
       const outlook = this.#unknown ?? { kind: 'expected', at: this.#engine.now };
       const isGangForming = ask?.isPlaceholder && application?.state === 'Accepted' && application.pendingAsks > 0;
-      if (this.#habits.asksByKey) this.#close(nameOf(decision), outlook);
+      if (this.#options.asksByKey) this.#close(nameOf(decision), outlook);
       if (!isGangForming) this.#close(decision.application, outlook);
       if (ask !== undefined) this.#foreseeEnd(ask);
     } else if (decision.kind === 'drop') {
@@ -122,7 +122,7 @@ export class Projection {
     if (evicting === 'timeout' && application.state === 'Running' && application.realAllocations === 0) return;
     this.#earlyEnds.get(ask)?.cancel();
     this.#earlyEnds.delete(ask);
-    const isRequeued = evicting === 'preempted' && this.#habits.requeues && ask.isPreemptible;
+    const isRequeued = evicting === 'preempted' && this.#options.requeues && ask.isPreemptible;
     if (isRequeued) this.#engine.returnToPending(application.id, key);
     else if (evicting === undefined) this.#engine.release(application.id, key);
     else this.#engine.confirmRelease(application.id, key);
@@ -131,7 +131,7 @@ export class Projection {
 
   #noteIfDone({ id, asks }: Application): void {
     if (asks.size > 0) return;
-    if (this.#habits.completes) this.#engine.removeApplication(id);
+    if (this.#options.completes) this.#engine.removeApplication(id);
     this.#followers.ended(id);
   }
 

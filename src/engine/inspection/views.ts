@@ -11,7 +11,7 @@ import { templateFor, type Queue } from '../model/queue.js';
 import { leaderOf } from '../model/whole-gang.js';
 import type { World } from '../model/world.js';
 import { classOf } from '../pending/classes.js';
-import { keysOf } from '../public/events.js';
+import { keysOf } from '../public/task-keys.js';
 import type {
   ApplicationFilter,
   ApplicationSummary,

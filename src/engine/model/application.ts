@@ -1,6 +1,6 @@
 import type { Size } from '../../resources/size.js';
 import { Tally } from '../../resources/tally.js';
-import { parseTaskKey } from '../public/events.js';
+import { parseTaskKey } from '../public/task-keys.js';
 import type { ApplicationState } from '../public/views.js';
 import type { Timer } from '../structures/deadlines.js';
 import { emptyList, insertAt, partitionPoint, removeAt } from '../structures/lists.js';

@@ -9,7 +9,7 @@ import type { Partition } from '../model/partition.js';
 import { canReplacePlaceholder } from '../model/placeholders.js';
 import type { Queue } from '../model/queue.js';
 import { durationOf, waitingGangOf } from '../model/whole-gang.js';
-import { parseTaskKey } from '../public/events.js';
+import { parseTaskKey } from '../public/task-keys.js';
 import { silence } from '../structures/deadlines.js';
 import { SmallMap } from '../structures/small-map.js';
 import {

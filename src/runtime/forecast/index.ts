@@ -2,7 +2,7 @@
 // one answers where it is quick enough, and the approximate one everywhere else.
 import { once } from 'node:events';
 import { wordStart, type StartEstimate, type StartOutlooks } from '../../diagnostics/wording/index.js';
-import { hopelessnessIn, isWaitingIn, sizeOf, type Habits, type Subject } from '../../engine/forecast/index.js';
+import { hopelessnessIn, isWaitingIn, sizeOf, type BackendOptions, type Subject } from '../../engine/forecast/index.js';
 import type { JobRef } from '../jobs.js';
 import type { Runtime } from '../runtime.js';
 import { forEachInSlices } from '../slices.js';
@@ -12,7 +12,7 @@ import { ApproximateForecast, ExactForecast, presentVersion, type HeldJobs, type
 export type { Follower, Subject } from '../../engine/forecast/index.js';
 export type { HeldJobs };
 
-export interface ForecasterOptions extends Habits {
+export interface ForecasterOptions extends BackendOptions {
   readonly held?: HeldJobs;
   /** How long after an exact forecast has begun a caller still waits for it. */
   readonly patienceMs?: number;
@@ -30,8 +30,8 @@ export class Forecaster {
   #exact: ExactForecast | undefined;
   #approximate: ApproximateForecast | undefined;
 
-  constructor(runtime: Runtime, { held, patienceMs = PATIENCE_MS, ...habits }: ForecasterOptions = {}) {
-    this.#setting = { runtime, thread: new TaskThread(WORKER_FILE), habits, held };
+  constructor(runtime: Runtime, { held, patienceMs = PATIENCE_MS, ...backendOptions }: ForecasterOptions = {}) {
+    this.#setting = { runtime, thread: new TaskThread(WORKER_FILE), backendOptions, held };
     this.#patienceMs = patienceMs;
   }
 

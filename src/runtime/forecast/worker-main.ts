@@ -1,5 +1,5 @@
 import { constants, getPriority, setPriority } from 'node:os';
-import type { Habits } from '../../engine/forecast/index.js';
+import type { BackendOptions } from '../../engine/forecast/index.js';
 import { serveTasks } from '../task-thread.js';
 import { Workshop, type Delivery, type Progress } from './workshop.js';
 
@@ -12,7 +12,7 @@ let workshop = new Workshop({});
 
 const tasks = {
   /** Also lets go of the last forecast's engine. */
-  reset: (habits: Habits): void => void (workshop = new Workshop(habits)),
+  reset: (backendOptions: BackendOptions): void => void (workshop = new Workshop(backendOptions)),
   deliver: (delivery: Delivery): void => workshop.deliver(delivery),
   work: (forMs: number): Progress | undefined => workshop.work(forMs),
 };

@@ -6,7 +6,7 @@ import {
   type CopyPart,
   type Finding,
   type Follower,
-  type Habits,
+  type BackendOptions,
   type RuleVerdicts,
 } from '../../engine/forecast/index.js';
 
@@ -31,15 +31,15 @@ interface Run {
 const FINDINGS_AT_A_TIME = 2000;
 
 export class Workshop {
-  readonly #habits: Habits;
+  readonly #options: BackendOptions;
   readonly #followers: Follower[] = [];
   readonly #verdicts: RuleVerdicts[] = [];
   #copy = new EngineCopy();
   /** Those that are not over. They take turns, so that a job's two starts are found at about the same time. */
   readonly #runs: Run[] = [];
 
-  constructor(habits: Habits) {
-    this.#habits = habits;
+  constructor(backendOptions: BackendOptions) {
+    this.#options = backendOptions;
   }
 
   /** `bases` comes last. */
@@ -48,7 +48,7 @@ export class Workshop {
     this.#followers.push(...followers);
     this.#verdicts.push(...verdicts);
     if (bases === undefined) return;
-    const premises = { ...this.#habits, followers: this.#followers, verdicts: this.#verdicts };
+    const premises = { ...this.#options, followers: this.#followers, verdicts: this.#verdicts };
     for (const basis of bases)
       this.#runs.push({ basis, projection: new Projection(this.#copy, { ...premises, basis }) });
     this.#copy = new EngineCopy();
