@@ -92,6 +92,19 @@ test('the last slot under a maxapplications is kept for a top job, however short
   expect(cluster.decided('start')).toEqual(['blocker-0', 'big-0']);
 });
 
+test('no room is kept for a job that is left no slot', () => {
+  const cluster = new Cluster(withBackfill([{ name: 'a', maxapplications: 2 }, { name: 'b' }], 2), { n: cpu(8) });
+  cluster.job('blocker', 'a', 1, cpu(4), lasting(600));
+  cluster.job('big', 'a', 1, cpu(8), lasting(60));
+  cluster.job('slotless', 'a', 1, cpu(4), lasting(60));
+  cluster.settle();
+  cluster.job('other', 'b', 1, cpu(4), lasting(60));
+  cluster.settle();
+  expect(cluster.decided('start')).toEqual(['blocker-0', 'other-0']);
+  cluster.advance('11h');
+  expect(cluster.decided('start').slice(2)).toEqual(['big-0', 'slotless-0']);
+});
+
 test('backfill serves a job within its guarantee before a more urgent one that it would preempt', () => {
   const leaves = [
     { name: 'over', ...guaranteed(2) },

@@ -160,8 +160,8 @@ export function roomBlocker(budget: Budget): Blocker | undefined {
 }
 
 export function slotBlocker(budget: Budget): Blocker {
-  const admits = ({ traits }: Shape, plan: Plan, inSight: boolean): boolean =>
-    budget.hasSlot && (inSight || (traits & IGNORES_PLAN) !== 0 || !areSlotsKept(budget, plan));
+  const admits = ({ traits }: Shape, plan: Plan): boolean =>
+    budget.hasSlot && ((traits & IGNORES_PLAN) !== 0 || !areSlotsKept(budget, plan));
   return { subject: budget, set: { name: 'slot', admits } };
 }
 

@@ -42,7 +42,7 @@ export const keptRoom: Check = {
 export const keptSlot: Check = {
   purposes: ['place', 'gang'],
   refuse(job) {
-    const budget = budgetWithSlotsKept(job);
+    const budget = budgetWithSlotsKept(job.ask, job.plan);
     return (
       budget && {
         reason: { kind: 'slot-kept', ...limitRefOf(budget) },
@@ -52,7 +52,7 @@ export const keptSlot: Check = {
     );
   },
   explain(job) {
-    const budget = budgetWithSlotsKept(job) as Budget;
+    const budget = budgetWithSlotsKept(job.ask, job.plan) as Budget;
     const starts = job.plan.filter(({ ask }) => needsSlot(ask.application, budget));
     const count = new Set(starts.map(({ ask }) => ask.application)).size;
     return [
@@ -67,7 +67,7 @@ export const keptSlot: Check = {
   },
 };
 
-function budgetWithSlotsKept({ ask: { application }, plan }: Job): Budget | undefined {
+export function budgetWithSlotsKept({ application }: Ask, plan: Plan): Budget | undefined {
   if (plan.length === 0) return undefined;
   return application.budgets.find(
     (budget) => budget.hasSlot && areSlotsKept(budget, plan) && needsSlot(application, budget),

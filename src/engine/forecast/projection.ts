@@ -49,13 +49,13 @@ export class Projection {
 
   constructor(
     copy: EngineCopy,
-    { basis = 'limits', followers = [], verdicts = [], ...backendOptions }: ProjectionPremises = {},
+    { basis = 'limits', followers = [], verdicts = [], ...backend }: ProjectionPremises = {},
   ) {
     this.#rules = new FrozenRules(verdicts, copy.frame?.nodes ?? []);
     this.#engine = restoreEngine(copy, this.#rules);
     this.#rules.begin();
     this.#world = this.#engine[WORLD];
-    this.#options = backendOptions;
+    this.#options = backend;
     this.#basis = basis;
     this.#lastNewsAt = this.#engine.now;
     this.#followers = new Followers(this.#engine, followers);
@@ -64,7 +64,7 @@ export class Projection {
     for (const { id, asks } of this.#world.applications.values()) {
       asks.forEach((ask) => {
         if (isWaiting(ask)) this.#open.add(id);
-        if (isWaiting(ask) && backendOptions.asksByKey) for (const ref of ask.refs) this.#open.add(nameOf(ref));
+        if (isWaiting(ask) && backend.asksByKey) for (const ref of ask.refs) this.#open.add(nameOf(ref));
         if (ask.phase === 'allocated') this.#foreseeEnd(ask);
         if (ask.termination !== 'overdue' && (ask.evicting ?? ask.termination) !== undefined) leaving.push(ask);
       });

@@ -35,7 +35,7 @@ export interface HeldJobs {
 export interface Setting {
   readonly runtime: Runtime;
   readonly thread: TaskThread<Tasks>;
-  readonly backendOptions: BackendOptions;
+  readonly backend: BackendOptions;
   readonly held: HeldJobs | undefined;
 }
 
@@ -121,8 +121,8 @@ export class ApproximateForecast extends Forecast {
   }
 
   protected async make(followers: readonly Follower[]): Promise<void> {
-    const { runtime, backendOptions } = this.setting;
-    const work = runtime.read((engine) => approximateStarts(engine, this.bases, { ...backendOptions, followers }));
+    const { runtime, backend } = this.setting;
+    const work = runtime.read((engine) => approximateStarts(engine, this.bases, { ...backend, followers }));
     const slice = new Slice();
     let step = work.next();
     for (; step.done !== true; step = work.next()) if (slice.isOver) await slice.next();
@@ -149,9 +149,9 @@ export class ExactForecast extends Forecast {
   }
 
   protected async make(followers: readonly Follower[]): Promise<void> {
-    const { runtime, thread, backendOptions } = this.setting;
-    if (this.isLarge) await thread.run('reset', backendOptions);
-    const place = this.isLarge ? onThread(thread) : onThisThread(backendOptions);
+    const { runtime, thread, backend } = this.setting;
+    if (this.isLarge) await thread.run('reset', backend);
+    const place = this.isLarge ? onThread(thread) : onThisThread(backend);
     for (let at = 0; at < followers.length; at += FOLLOWERS_AT_A_TIME) {
       await place.deliver({ followers: followers.slice(at, at + FOLLOWERS_AT_A_TIME) });
     }
@@ -165,7 +165,7 @@ export class ExactForecast extends Forecast {
       for (const [name, outlook] of progress.findings) this.#outlooks[progress.basis].set(name, outlook);
       this.emit('progress');
     }
-    if (this.isLarge) await thread.run('reset', backendOptions);
+    if (this.isLarge) await thread.run('reset', backend);
   }
 
   async #copyTo(place: Place): Promise<void> {
@@ -198,8 +198,8 @@ function onThread(thread: TaskThread<Tasks>): Place {
   return { deliver: (delivery) => thread.run('deliver', delivery), work: () => thread.run('work', 50) };
 }
 
-function onThisThread(backendOptions: BackendOptions): Place {
-  const workshop = new Workshop(backendOptions);
+function onThisThread(backend: BackendOptions): Place {
+  const workshop = new Workshop(backend);
   const slice = new Slice();
   return {
     async deliver(delivery) {

@@ -30,8 +30,8 @@ export class Forecaster {
   #exact: ExactForecast | undefined;
   #approximate: ApproximateForecast | undefined;
 
-  constructor(runtime: Runtime, { held, patienceMs = PATIENCE_MS, ...backendOptions }: ForecasterOptions = {}) {
-    this.#setting = { runtime, thread: new TaskThread(WORKER_FILE), backendOptions, held };
+  constructor(runtime: Runtime, { held, patienceMs = PATIENCE_MS, ...backend }: ForecasterOptions = {}) {
+    this.#setting = { runtime, thread: new TaskThread(WORKER_FILE), backend, held };
     this.#patienceMs = patienceMs;
   }
 

@@ -12,7 +12,7 @@ let workshop = new Workshop({});
 
 const tasks = {
   /** Also lets go of the last forecast's engine. */
-  reset: (backendOptions: BackendOptions): void => void (workshop = new Workshop(backendOptions)),
+  reset: (backend: BackendOptions): void => void (workshop = new Workshop(backend)),
   deliver: (delivery: Delivery): void => workshop.deliver(delivery),
   work: (forMs: number): Progress | undefined => workshop.work(forMs),
 };

@@ -38,8 +38,8 @@ export class Workshop {
   /** Those that are not over. They take turns, so that a job's two starts are found at about the same time. */
   readonly #runs: Run[] = [];
 
-  constructor(backendOptions: BackendOptions) {
-    this.#options = backendOptions;
+  constructor(backend: BackendOptions) {
+    this.#options = backend;
   }
 
   /** `bases` comes last. */

@@ -12,7 +12,7 @@ import { RESERVATION_LIFE_MS, RETRY_MS, waitingGangOf } from './model.js';
 import type { Ask, Cluster, Node, PlannedStart } from './model.js';
 import { applicationsInOrder, asksInOrder, openNodesWithRoom, outranks } from './orders.js';
 import { canTake, canTakeAll, firstOf, siteOf } from './placing.js';
-import { fitsLimitsBeside, hasQuota, noticeChanges, planStart, qualifies } from './plan.js';
+import { fitsLimitsBeside, hasQuota, leavesSlots, noticeChanges, planStart, qualifies } from './plan.js';
 import { setPlan, siteBeside } from './plan.js';
 import { firstAttemptAt, isWorthHolding, mayPreempt, preemptOnRequiredNode } from './preemption.js';
 
@@ -109,7 +109,7 @@ function mainPass(cluster: Cluster, leaves: readonly Job[][]): Result {
   for (;;) {
     const hasPlace = (atLimit: boolean) =>
       kept.filter((each) => each.atLimit === atLimit).length < cluster.root.traits.settings.backfillDepth;
-    old = old.filter(({ atLimit }) => hasPlace(atLimit));
+    old = old.filter((each) => hasPlace(each.atLimit) && leavesSlots(jobOf(each)!, kept));
     const [next] = old;
     const job = nextJob(cluster, leaves, next && jobOf(next), kept, hasPlace(false), hasPlace(true));
     if (job === undefined) break;
@@ -161,7 +161,7 @@ function nextJob(
   if (!hasPlaceForNodes && !hasPlaceForLimits) return undefined;
   const contends = (job: Job) =>
     (hasPlaceForNodes && isAction(decide(cluster, job, kept))) ||
-    (qualifies(cluster, job) && (hasPlaceForLimits || hasQuota(job, kept)));
+    (qualifies(cluster, job) && leavesSlots(job, kept) && (hasPlaceForLimits || hasQuota(job, kept)));
   const contenderOf = (jobs: readonly Job[]) => {
     const job = jobs.find((each) => !isTopJob(kept, each) && contends(each));
     return job !== undefined && (hasPlaceForNodes || !hasQuota(job, kept)) ? job : undefined;
@@ -183,11 +183,13 @@ function backfillPass(cluster: Cluster, leaves: readonly Job[][]): Result {
   if (plan.length === 0) return false;
   const behind = leaves.map((jobs) => jobs.filter((job) => !isTopJob(plan, job)));
   for (const application of cluster.applications.filter((each) => plan.some(({ awaited }) => awaited.includes(each)))) {
-    for (const job of behind.flat().filter((each) => each.application === application)) {
-      const verdict = decide(cluster, job, []);
+    for (const job of leaves.flat().filter((each) => each.application === application)) {
+      const end = plan.findIndex(({ leader, awaited }) => leader === job.leader || awaited.includes(application));
+      const ahead = plan.slice(0, end);
+      const verdict = decide(cluster, job, ahead);
       if (!isAction(verdict) || verdict.kind !== 'start') continue;
       cluster.note('start of an awaited application');
-      return act(cluster, job, verdict, []);
+      return act(cluster, job, verdict, ahead);
     }
   }
   // Any other job that took the room would soon be preempted for those that fit in their guarantee.

@@ -57,7 +57,7 @@ const fitsQuotasBeside = (job: Job, starts: Starts, binding: Starts): boolean =>
     sharing(budget, binding).every(({ start }) => fitsLimit(job.demand, spareInBudget(budget, start, starts))),
   );
 
-function leavesSlots({ application, limits }: Job, starts: Starts): boolean {
+export function leavesSlots({ application, limits }: Job, starts: Starts): boolean {
   const leaves = (slot: 'hasQueueSlot' | 'hasUserSlot') => (budget: Budget) => {
     const lacksSlot = (each: Application) => each.state === 'Accepted' && !each[slot];
     if (budget.maxApplications === 0 || !lacksSlot(application)) return true;

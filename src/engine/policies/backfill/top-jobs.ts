@@ -4,7 +4,7 @@
 import { ActionSearch } from '../../checks/action-search.js';
 import { Job } from '../../checks/check.js';
 import { isAdmitted, mayHaveRoom, mayHaveRoomInSight } from '../../checks/limits.js';
-import { hasQuota } from '../../checks/plan.js';
+import { budgetWithSlotsKept, hasQuota } from '../../checks/plan.js';
 import { decide } from '../../checks/table.js';
 import { Openings } from '../../ledger/openings.js';
 import { placeOnEmptyNodes } from '../../ledger/placement.js';
@@ -44,10 +44,11 @@ export class MainPass {
       const search = (this.#searches[place] ??= new ContenderSearch(partition, MAIN_PASS));
       search.hasPlaceForNodes = place - atLimit < depth;
       search.hasPlaceForQuota = atLimit < depth;
-      for (const { ask, isAtLimit } of timeline.plan.slice(place)) {
-        if (!(isAtLimit ? search.hasPlaceForQuota : search.hasPlaceForNodes)) dropTopJob(ask);
-      }
       const kept = place === 0 ? NO_PLAN : timeline.plan.slice(0, place);
+      for (const { ask, isAtLimit } of timeline.plan.slice(place)) {
+        const hasPlace = isAtLimit ? search.hasPlaceForQuota : search.hasPlaceForNodes;
+        if (!hasPlace || budgetWithSlotsKept(ask, kept) !== undefined) dropTopJob(ask);
+      }
       const job = search.contender(kept, timeline.plan[place]?.ask);
       if (job === undefined) return undefined;
       const later = timeline.plan.slice(place).filter(({ ask }) => ask !== job.ask);
@@ -148,10 +149,7 @@ class ContenderSearch extends ActionSearch {
     const job = this.hasPlaceForNodes
       ? decide(askClass, this.plan)
       : new Job(head, askClass.purpose, this.plan, askClass.nodeSearch);
-    if (
-      job.action === undefined &&
-      !(qualifies(askClass, head) && (this.hasPlaceForQuota || hasQuota(head, this.plan)))
-    ) {
+    if (job.action === undefined && !this.#mayTakePlace(askClass)) {
       if (askClass.fitsEmptyNodesAt >= 0 && !askClass.fitsEmptyNodes) this.#sumUpEmptyNodes();
       this.passOver(askClass, this.hasPlaceForNodes ? job : decide(askClass, this.plan));
       return undefined;
@@ -171,6 +169,13 @@ class ContenderSearch extends ActionSearch {
     for (const node of nodes.values())
       if (!node.drained) openings.add(node.roomBeside('outlastsPlans').free, -Infinity, Infinity);
     this.#empty = { openings, layoutChanges };
+  }
+
+  /** No time limit says when a slot is freed, so room that was kept for a job without one would only stand idle. */
+  #mayTakePlace(askClass: AskClass): boolean {
+    const { head } = askClass;
+    if (!qualifies(askClass, head) || budgetWithSlotsKept(head, this.plan) !== undefined) return false;
+    return this.hasPlaceForQuota || hasQuota(head, this.plan);
   }
 
   /** The first contender that goes before the job, in the queues up to its own. Without a job, the first of all. */
