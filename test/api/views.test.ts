@@ -34,7 +34,7 @@ test('/overview adds up use, and counts what waits by reason with a remedy', asy
     [{ queue: 'root.etl', tasks: 1 }],
   ]);
   expect(now.waiting[0].remedy).toContain('raise that limit');
-  expect(now.health.map(({ status }) => status)).toEqual(['ok', 'ok', 'ok', 'ok']);
+  expect(now.health.map(({ status }) => status)).toEqual(['ok', 'ok', 'ok', 'ok', 'ok']);
   expect((await server.get('/overview?queue=etl')).waitingTasks).toBe(1);
 });
 

@@ -87,3 +87,15 @@ test('deep in a long line, where alike jobs are merged, a start still follows fr
     (0.03 * at) / HOUR,
   );
 });
+
+test('a top job gets the start that the plan has promised it', () => {
+  const engine = new Engine(queues([{ name: 'a', properties: { 'allot.backfill': 'in-order' } }]));
+  for (const id of ['m', 'n']) must(engine.addNode({ id, capacity: cpu(4) }));
+  // Together the two nodes have room for the last job at once, but neither has alone.
+  for (const [id, cores] of Object.entries({ first: 2, second: 2, wide: 4 })) {
+    must(engine.submit({ id, user: 'ann', queue: 'root.a' }));
+    must(engine.ask({ application: id, key: 'task', resources: cpu(cores), timeLimitMs: HOUR }));
+  }
+  engine.schedule();
+  expect(approximate(engine).wide).toEqual({ kind: 'expected', at: HOUR });
+});

@@ -2,8 +2,9 @@
 // list once on each basis. Its cost is a few microseconds for each job, where the engine's is a few hundred.
 import { amountIn, emptyVector, type Vector } from '../../../resources/vector.js';
 import type { Engine } from '../../engine.js';
+import { timelineOf } from '../../ledger/timeline.js';
 import { WORLD } from '../../model/world.js';
-import type { Basis, Outlook, Premises, Subject } from '../model.js';
+import { nameOf, type Basis, type Outlook, type Premises, type Subject } from '../model.js';
 import { Backlog } from './backlog.js';
 import { add, finite, shareIn, type Job, type Quota } from './job.js';
 import { ListScheduler } from './list-scheduler.js';
@@ -30,7 +31,18 @@ export function* approximateStarts(
     const steps = schedule(backlog, bases);
     for (let count = 1; steps.next().done !== true; count++) if (count % STEPS_PER_PAUSE === 0) yield;
   }
+  // What the plan has promised is known better than any approximation of it.
+  const promised = new Map<string, number>();
+  for (const partition of engine[WORLD].partitions.values()) {
+    for (const { ask, request, startsBy } of timelineOf(partition).plan) {
+      if (startsBy === undefined) continue;
+      promised.set(nameOf(ask.ref), startsBy);
+      if (ask.application.pendingAsks === request.count) promised.set(ask.application.id, startsBy);
+    }
+  }
   return (subject, basis) => {
+    const at = basis === 'limits' ? promised.get(nameOf(subject)) : undefined;
+    if (at !== undefined) return { kind: 'expected', at };
     const job = backlogs.map((backlog) => backlog.jobOf(subject)).find((found) => found !== undefined);
     if (job === undefined) return undefined;
     return (job === 'never' ? undefined : (job.mergedInto ?? job).starts?.[basis]) ?? { kind: 'never' };
