@@ -101,3 +101,15 @@ test('a resize of a task with a time limit keeps the accounts exact', () => {
   c.advance('1m');
   expect(c.charged()).toEqual([]);
 });
+
+test('a reservation ends when its ask grows past what a service leaves on the node', () => {
+  const cluster = new Cluster(queues([{ name: 'a' }]), { n: cpu(8), drained: cpu(8) });
+  must(cluster.engine.setDrained('drained', true));
+  cluster.job('service', 'a', 1, cpu(4), { endless: true });
+  cluster.job('task', 'a', 2, cpu(4));
+  cluster.advance('3s');
+  expect(cluster.reservations()).toEqual({ n: ['task-1'] });
+  cluster.ask('task', 'task-1', cpu(6));
+  cluster.settle();
+  expect(cluster.reservations()).toEqual({});
+});

@@ -97,5 +97,5 @@ test('a top job gets the start that the plan has promised it', () => {
     must(engine.ask({ application: id, key: 'task', resources: cpu(cores), timeLimitMs: HOUR }));
   }
   engine.schedule();
-  expect(approximate(engine).wide).toEqual({ kind: 'expected', at: HOUR });
+  expect(approximate(engine, ['wide']).wide).toEqual({ kind: 'expected', at: HOUR });
 });

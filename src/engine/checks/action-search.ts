@@ -19,6 +19,7 @@ const NEEDS_NO_ROOM = Trait.attemptIsDue | Trait.swaps | Trait.mayBackOff;
 const NODES_PER_REFUSAL = 8;
 /** A summary of no more nodes than this is made afresh after every change. */
 const FEW_NODES = 24;
+const LONG_STREAK = 16;
 
 /**
  * While no room is gained and the plan stays, what was refused stays refused, and the search skips it. After a gain it
@@ -37,6 +38,8 @@ export class ActionSearch extends PendingSearch {
   /** Since they were made, or since the last gain. A gang counts once for each member. */
   #refusals = 0;
   #refusalsToPay = 2;
+  /** How many jobs it has found since the last refusal or gain. */
+  #streak = 0;
   /** The queue that is being searched, the room under its limits, and whether a top job needs some of that. */
   #queue: Queue | undefined = undefined;
   readonly #headroom = emptyVector();
@@ -51,23 +54,27 @@ export class ActionSearch extends PendingSearch {
   /** In order of service. */
   first(plan: Plan): Job | undefined {
     const root = workOf(this.partition.root);
-    if (root.passes[this.#pass].classes === 0) return undefined;
+    const { classes, missed } = root.passes[this.#pass];
+    if (classes === 0 || (missed === this.stamp && !this.#hasGained(plan))) return undefined;
     this.begin(plan);
     root.search(this, this.#pass);
+    // In a burst of starts, what was refused is known by its stamp, and testing the rest would only cost time.
+    if (this.job !== undefined && ++this.#streak > LONG_STREAK) this.isFiltering = false;
     return this.end();
   }
 
   begin(plan: Plan): void {
-    const { partition, gains } = this;
+    const { partition } = this;
     const pending = pendingOf(partition);
     const last = this.#openings;
-    const hasGained = gains !== this.#gains || !isSamePlan(plan, this.plan);
+    const hasGained = this.#hasGained(plan);
     this.plan = plan;
     this.found = this.foundShape = this.job = this.#queue = undefined;
     if (hasGained) {
-      this.#gains = gains;
+      this.#gains = this.gains;
       this.stamp = pending.stamps++;
       this.#openings = undefined;
+      this.#streak = 0;
       // If the last search needed a summary, and the backlog can pay for one, this search will need one too.
       this.isFiltering = last !== undefined && this.#refusalsToPay < pending.classes.length;
       this.#refusals = this.isFiltering ? this.#refusalsToPay : 0;
@@ -105,6 +112,7 @@ export class ActionSearch extends PendingSearch {
     if (refusal?.blocker !== undefined) this.refused.push([askClass, refusal.blocker]);
     else if (purpose === 'gang' && ask.gang?.request?.dependsOnOrder === true) this.doubts++;
     this.#refusals += askClass.shape.count;
+    this.#streak = 0;
     this.isFiltering ||= this.#refusals > 1;
     const isAboutNodes = refusal?.blocker === undefined && refusal?.reason.kind !== 'resource-limit';
     const isStale = this.#openings === undefined || this.#version !== this.partition.world.clock.version;
@@ -124,6 +132,10 @@ export class ActionSearch extends PendingSearch {
       if (budget.max.isSet) room = Math.min(room, budget.room(type, false));
     }
     return room;
+  }
+
+  #hasGained(plan: Plan): boolean {
+    return this.gains !== this.#gains || !isSamePlan(plan, this.plan);
   }
 
   #mayFindNodes({ traits, amounts, count, durationMs }: Shape): boolean {
@@ -153,7 +165,7 @@ export class ActionSearch extends PendingSearch {
     this.#openings = openingsBeside(this.plan, this.partition, this.#leastOfAll);
     this.#version = this.partition.world.clock.version;
     this.#refusals = 0;
-    this.#refusalsToPay = Math.max(2, this.#openings.size / NODES_PER_REFUSAL);
+    this.#refusalsToPay = Math.max(2, Math.ceil(this.#openings.size / NODES_PER_REFUSAL));
   }
 
   get #leastOfAll(): Readonly<Vector> {

@@ -6,7 +6,7 @@ import { NO_PLAN, timelineOf } from '../ledger/timeline.js';
 import type { Partition } from '../model/partition.js';
 import { announceBlocked, RESERVED_PASS, SWAP_PASS, type AskClass } from '../pending/classes.js';
 import { followDepth, refile, refileAged, rerank } from '../pending/filing.js';
-import { pendingOf, type PendingQueue } from '../pending/pending-queue.js';
+import { pendingOf, workOf, type PendingQueue, type QueueWork } from '../pending/pending-queue.js';
 import { BackfillPass } from '../policies/backfill/backfill-pass.js';
 import { MainPass } from '../policies/backfill/top-jobs.js';
 import { PreemptionCache } from '../policies/preemption/cache.js';
@@ -51,11 +51,15 @@ export class Cycle {
     stopwatch?.start();
     catchUp(partition);
     stopwatch?.lap('application-order');
+    if (stopwatch !== undefined) {
+      // Queues are put in order as a search reads them, so the way to the first leaf is read here, where it can be timed.
+      for (let work: QueueWork | undefined = workOf(partition.root); work !== undefined;) [work] = work.children;
+      stopwatch.lap('queue-order');
+    }
     // A partition without capacity is not scheduled.
     if (!partition.root.budget.max.isSet) return dropFutileReservations(partition);
 
     const job = pending.idleAt === clock.version ? undefined : this.#nextJob();
-    stopwatch?.lap('queue-order');
     if (job !== undefined) {
       act(job);
       return true;

@@ -174,7 +174,7 @@ export function nodeChanged(node: Node, isGain: boolean): void {
   nodeIndexOf(partition).update(node, isGain);
   timelineOf(partition).freshStarts = 0;
   node.watcher?.notify();
-  if (partition.world.constraints !== undefined && node.reservations.length > 0) partition.doubtedNodes.add(node);
+  if (node.reservations.length > 0) partition.doubtedNodes.add(node);
   if (isGain) partition.gains++;
   partition.world.clock.noteChange();
   partition.world.changed?.add(node);

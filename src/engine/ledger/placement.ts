@@ -51,7 +51,8 @@ export function placeNow(request: GangRequest, plan: Plan, until: number): reado
   if (first.hasClaim && fitsNow(request, claimed, NO_PLAN, until)) return claimed;
 
   const ownNodes = [...new Set(claimed.map(({ node }) => node))].filter((node) => isOpenTo(node, first));
-  const [keptNodes, sizes] = [openNodesOf(plan), request.groups.map(({ size }) => size)];
+  const keptNodes = openNodesOf(plan);
+  const sizes = request.groups.map(({ size }) => size);
   const nodeIndex = nodeIndexOf(request.application.partition);
   const nodes = {
     *[Symbol.iterator](): Iterator<Node> {

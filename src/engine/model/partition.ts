@@ -35,7 +35,7 @@ export class Partition implements Watched {
 
   /** Reservations old enough to be dropped if their ask loses its headroom. */
   readonly oldReservations = new Set<Reservation>();
-  /** Reserved nodes that have changed, so that a constraint may now stand in the way of the asks that reserved them. */
+  /** Reserved nodes that have changed, so that a constraint or a service may now stand in the way of the asks that reserved them. */
   readonly doubtedNodes = new Set<Node>();
   /** From `nextAged` on: the asks that have grown old enough to do more, and that are yet to be filed again. */
   readonly aged = emptyList<Ask>();

@@ -123,7 +123,8 @@ export class GangRequest {
   /** Takes the first `count` tasks of these asks. */
   constructor(asks: readonly Ask[], count: number, topology?: string, domain?: string) {
     const groups = new Map<number | string, MemberGroup>();
-    let [left, taken] = [count, 0];
+    let left = count;
+    let taken = 0;
     for (; left > 0; taken++) {
       const ask = asks[taken] as Ask;
       const key = ask.constraint === undefined ? ask.size.id : `${ask.size.id} ${ask.constraint}`;

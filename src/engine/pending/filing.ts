@@ -233,7 +233,8 @@ export function splitOffFront(array: Ask, count: number): Ask {
 
   for (const start of array.isTopJob ? timelineOf(application.partition).plan : [])
     if (start.ask === array) start.ask = front;
-  [front.isTopJob, array.isTopJob] = [array.isTopJob, false];
+  front.isTopJob = array.isTopJob;
+  array.isTopJob = false;
   return front;
 }
 
@@ -298,7 +299,8 @@ function groupKey(ask: Ask, purpose: Purpose, traits: number): number | string {
   const isAlone = ask.isTopJob || isUnusualGang || (isPreemptor && ask.reservation !== undefined && !ask.hasClaim);
   if (isAlone || purpose === 'own-node') return `${plain} ask ${ask.sequence}`;
 
-  const [durationMs, rights] = [durationOf(ask), isPreemptor ? ask.mayPreempt && ask.priority : 0];
+  const durationMs = durationOf(ask);
+  const rights = isPreemptor ? ask.mayPreempt && ask.priority : 0;
   if (request === undefined && constraint === undefined && requiredNode === undefined) {
     return durationMs === Infinity && rights === 0 ? plain : `${plain} ${durationMs} ${rights}`;
   }

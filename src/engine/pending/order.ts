@@ -131,7 +131,9 @@ export class QueueOrder {
 
   /** The children that have something pending, the first to be served first. */
   get children(): readonly this[] {
-    const [listed, moved, { partition }] = [this.#listed, this.#moved, this.queue];
+    const listed = this.#listed;
+    const moved = this.#moved;
+    const { partition } = this.queue;
     partition.shares?.followTime();
     if (this.#sharesVersion !== partition.sharesVersion) this.#sortAfresh();
     if (moved.size === 0) return listed;

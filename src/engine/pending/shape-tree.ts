@@ -5,7 +5,15 @@ import { amountIn } from '../../resources/vector.js';
 import type { Queue } from '../model/queue.js';
 import { emptyList, removeAt } from '../structures/lists.js';
 import { Shape, type AskClass } from './classes.js';
-import { comparePriorities, isPositionBefore, isRankedBefore, type Position, type Rank } from './order.js';
+import {
+  comparePriorities,
+  compareRanks,
+  emptyRank,
+  isPositionBefore,
+  isRankedBefore,
+  type Position,
+  type Rank,
+} from './order.js';
 
 /** A question to the pending queue: which is the first class that can do something? */
 export abstract class Search {
@@ -41,7 +49,7 @@ export abstract class Search {
   }
 }
 
-const LARGEST_BUCKET = 6;
+const LARGEST_BUCKET = 4;
 
 /** The dimensions are the traits, the count, the duration, and then the resource types. */
 const TRAITS = 0;
@@ -53,7 +61,10 @@ function coordinate({ shape }: AskClass, dimension: number): number {
   return dimension === TRAITS ? shape.traits : dimension === COUNT ? shape.count : shape.durationMs;
 }
 
-class Box {
+const NO_RANK: Readonly<Rank> = emptyRank();
+
+/** As a shape, it is the least that its classes need. */
+class Box extends Shape {
   parent: Box | undefined;
   /** A box has either classes of its own, or two halves. */
   classes: AskClass[] | undefined = undefined;
@@ -66,12 +77,14 @@ class Box {
   /** After this many more classes it is built again. That keeps the tree balanced at a small cost for each. */
   allowance = 0;
   missed = -1;
-  /** These two are worked out when they are next needed. */
+  /** Its first class and its least shape are worked out when they are next needed. */
   first: AskClass | undefined = undefined;
+  /** That of `first`. Keeping it here saves a cache miss in each comparison. */
+  rank = NO_RANK;
   isLeastKnown = false;
-  readonly least = new Shape();
 
   constructor(parent: Box | undefined) {
+    super();
     this.parent = parent;
   }
 }
@@ -111,7 +124,7 @@ export class ShapeTree {
     for (; ; box = halfFor(askClass, box)) {
       box.size++;
       box.missed = -1;
-      if (box.isLeastKnown) box.least.include(askClass.shape);
+      if (box.isLeastKnown) box.include(askClass.shape);
       if (box.classes !== undefined) break;
       if (--box.allowance < 0) spent ??= box;
     }
@@ -145,9 +158,10 @@ export class ShapeTree {
     let isUnknown = false;
     for (let box: Box | undefined = this.#boxOf(askClass); box?.first !== undefined; box = box.parent) {
       // All the classes that one application heads move at once, so they cannot be compared yet.
-      isUnknown ||= box.first === askClass || box.first.rank === askClass.rank;
-      if (!isUnknown && !isRankedBefore(askClass, box.first)) return;
+      isUnknown ||= box.first === askClass || box.rank === askClass.rank;
+      if (!isUnknown && compareRanks(askClass.rank, box.rank) > 0) return;
       box.first = isUnknown ? undefined : askClass;
+      box.rank = askClass.rank;
     }
   }
 
@@ -234,7 +248,8 @@ export class ShapeTree {
       return box;
     }
     chooseSplit(box, classes, lastDimension);
-    const [low, high] = [emptyList<AskClass>(), emptyList<AskClass>()];
+    const low = emptyList<AskClass>();
+    const high = emptyList<AskClass>();
     for (const askClass of classes) {
       const isLow =
         box.dimension < 0 ? 2 * low.length < classes.length : coordinate(askClass, box.dimension) <= box.pivot;
@@ -268,7 +283,8 @@ function chooseSplit(box: Box, classes: readonly AskClass[], lastDimension: numb
   box.dimension = -1;
   for (let turn = 1; turn <= dimensions; turn++) {
     const dimension = (lastDimension + turn) % dimensions;
-    let [lowest, highest] = [Infinity, -Infinity];
+    let lowest = Infinity;
+    let highest = -Infinity;
     for (const askClass of classes) {
       const value = coordinate(askClass, dimension);
       lowest = Math.min(lowest, value);
@@ -289,7 +305,8 @@ function chooseSplit(box: Box, classes: readonly AskClass[], lastDimension: numb
 }
 
 function halfFor(askClass: AskClass, box: Box): Box {
-  const [low, high] = [box.low as Box, box.high as Box];
+  const low = box.low as Box;
+  const high = box.high as Box;
   const isLow = box.dimension < 0 ? low.size < high.size : coordinate(askClass, box.dimension) <= box.pivot;
   return isLow ? low : high;
 }
@@ -302,24 +319,31 @@ function collect({ classes, low, high }: Box, into: AskClass[]): AskClass[] {
 
 function firstIn(box: Box): AskClass {
   if (box.first !== undefined) return box.first;
-  const { classes } = box;
-  let first = classes === undefined ? firstIn(box.low as Box) : (classes[0] as AskClass);
-  for (let at = 1; at < (classes?.length ?? 2); at++) {
-    const other = classes === undefined ? firstIn(box.high as Box) : (classes[at] as AskClass);
-    if (isRankedBefore(other, first)) first = other;
+  const { classes, low, high } = box;
+  if (low !== undefined && high !== undefined) {
+    const ofLow = firstIn(low);
+    const ofHigh = firstIn(high);
+    const isLow = low.rank === high.rank ? isRankedBefore(ofLow, ofHigh) : compareRanks(low.rank, high.rank) < 0;
+    box.rank = isLow ? low.rank : high.rank;
+    return (box.first = isLow ? ofLow : ofHigh);
   }
+  let first = classes?.[0] as AskClass;
+  for (let at = 1; classes !== undefined && at < classes.length; at++) {
+    if (isRankedBefore(classes[at] as AskClass, first)) first = classes[at] as AskClass;
+  }
+  box.rank = first.rank;
   return (box.first = first);
 }
 
 function leastIn(box: Box): Shape {
-  const { least, classes } = box;
-  if (box.isLeastKnown) return least;
+  if (box.isLeastKnown) return box;
+  const { classes } = box;
   box.isLeastKnown = true;
-  least.clear();
-  if (classes !== undefined) for (let at = 0; at < classes.length; at++) least.include((classes[at] as AskClass).shape);
+  box.clear();
+  if (classes !== undefined) for (let at = 0; at < classes.length; at++) box.include((classes[at] as AskClass).shape);
   else {
-    least.include(leastIn(box.low as Box));
-    least.include(leastIn(box.high as Box));
+    box.include(leastIn(box.low as Box));
+    box.include(leastIn(box.high as Box));
   }
-  return least;
+  return box;
 }

@@ -76,7 +76,8 @@ class Quotas {
   }
 
   admit(at: number, until: number): boolean {
-    const [demand, kept] = [this.#demand, this.#kept];
+    const demand = this.#demand;
+    const kept = this.#kept;
     return this.#quotas.every(({ budget, ended }) =>
       demand.types.every((type) => {
         const timeline = timelineOf(budget.queue.partition);
@@ -163,9 +164,11 @@ class Vacancies {
     if (domain === undefined)
       this.#domains.set(name, (domain = { name, groups: groups.map(() => ({ onNodes: new Map(), sum: 0 })) }));
     const room = this.#trial.roomOn(node);
-    let [hasRoomHere, isEnough] = [false, true];
+    let hasRoomHere = false;
+    let isEnough = true;
     for (let at = 0; at < groups.length; at++) {
-      const [group, vacant] = [groups[at] as MemberGroup, domain.groups[at] as Domain['groups'][number]];
+      const group = groups[at] as MemberGroup;
+      const vacant = domain.groups[at] as Domain['groups'][number];
       const times = room.times(group.size);
       if (times > 0 && node.allows(group.constraint, 'vacant')) {
         vacant.sum += times - (vacant.onNodes.get(node) ?? 0);

@@ -40,7 +40,7 @@ export class MainPass {
     if (!mayPlan && timeline.plan.length === 0) return this.#plain.first(NO_PLAN);
 
     const depth = partition.root.settings.backfillDepth;
-    for (let [place, atLimit] = [0, 0]; ; place++) {
+    for (let place = 0, atLimit = 0; ; place++) {
       const search = (this.#searches[place] ??= new ContenderSearch(partition, MAIN_PASS));
       search.hasPlaceForNodes = place - atLimit < depth;
       search.hasPlaceForQuota = atLimit < depth;
