@@ -182,6 +182,7 @@ function resize(known: Ask, size: Size): void {
     if (phase === 'allocated') countUsage(known, sign);
   };
   if (reservation?.claim !== undefined) endClaim(reservation.claim);
+  if (reservation !== undefined) application.partition.doubtedNodes.add(reservation.node);
   count(-1);
   vacate(known);
   known.size = size;
