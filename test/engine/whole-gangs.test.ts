@@ -270,3 +270,18 @@ describe('preemption', () => {
     expect(guarded.decided('evict')).toEqual([]);
   });
 });
+
+test('a member that waits follows its gang when their node moves to another rack', () => {
+  const cluster = new Cluster(queues([{ name: 'a' }]), { first: cpu(2), other: cpu(1) });
+  const setRack = (node: string, rack: string) => must(cluster.engine.setNodeAttributes(node, { rack }));
+  setRack('first', 'old');
+  setRack('other', 'old');
+  cluster.submit('app', 'a');
+  for (const key of ['x', 'y']) cluster.ask('app', key, cpu(1), { gang: { name: 'all', size: 2, topology: 'rack' } });
+  cluster.settle();
+  must(cluster.engine.returnToPending('app', 'y', 1000));
+  cluster.settle();
+  setRack('first', 'new');
+  cluster.advance('1s');
+  expect(cluster.placed('app')).toEqual({ x: 'first', y: 'first' });
+});

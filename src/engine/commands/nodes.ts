@@ -2,6 +2,7 @@ import { Limit } from '../../resources/limit.js';
 import type { Resources } from '../../resources/quantity.js';
 import { Size } from '../../resources/size.js';
 import { stop, undoSwap } from '../cycle/allocations.js';
+import { noteGangChange } from '../cycle/gangs.js';
 import { dropOrdinaryReservation, dropReservation } from '../cycle/reservations.js';
 import { nodeChanged, noteLayoutChange } from '../ledger/ledger.js';
 import { nodeIndexOf } from '../ledger/node-index.js';
@@ -49,6 +50,8 @@ export function resizeNode(node: Node, resources: Resources): Outcome {
 
 export function setAttributes(node: Node, attributes: Readonly<Record<string, string>>): Outcome {
   node.attributes = { ...attributes };
+  // The members that a gang lacks must join those that run here, in whichever domain the node is now.
+  for (const { gang } of node.allocations) if (gang?.topology !== undefined) noteGangChange(gang);
   noteLayoutChange(node.partition);
   nodeChanged(node, true);
   return OK;

@@ -313,7 +313,7 @@ export class ReferenceScheduler {
 
   private addAsk(application: Application, spec: AskSpec): Ask {
     const { cluster } = this;
-    const [priority, createdAt] = [spec.priority ?? 0, spec.createdAt ?? cluster.now];
+    const [priority, createdAt] = [spec.priority ?? 0, Math.min(spec.createdAt ?? Infinity, cluster.now)];
     const gang = spec.gang && this.gangOf(application, spec.gang.name);
     const ask = {
       spec,

@@ -77,7 +77,8 @@ export function placeNow(
   const hasRoom = (node: Node) => job.members.some(({ size }) => fitsRoom(size, available(node)));
   const open = nodesInOrder(cluster, openNodes(cluster).filter(hasRoom));
   if (open.length + claimed.length === 0) return undefined;
-  const own = claimed.map(({ node }) => node).filter((node) => isOpenTo(job, node));
+  const largestFirst = claimed.length > 0 ? groupsOf(cluster, job).flat() : [];
+  const own = largestFirst.map(({ reservation }) => reservation!.node).filter((node) => isOpenTo(job, node));
   const nodes = [...new Set([...own, ...open.filter((node) => preferred.includes(node)), ...open])];
   const roomIn = (domain: Node[]) =>
     domain.reduce((sum, node) => sum + timesIn(available(node), groupsOf(cluster, job)[0]![0]!.size), 0);
