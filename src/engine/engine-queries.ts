@@ -3,7 +3,21 @@ import { dryRun } from './explain/dry-run.js';
 import { briefInquiry, explain, mainObstacles } from './explain/explanation.js';
 import { waitingByReason } from './explain/obstacles.js';
 import { audit, auditInSteps } from './inspection/audit.js';
-import { eachAllocationOn, eachApplication, eachAskOf, eachNode, eachReservationOn, viewOfApplication, viewOfAsk, viewOfNode, viewOfPartition, viewOfQueue, viewOfRecord, viewOfUsage, viewsOfUsage } from './inspection/views.js';
+import {
+  eachAllocationOn,
+  eachApplication,
+  eachAskOf,
+  eachNode,
+  eachReservationOn,
+  viewOfApplication,
+  viewOfAsk,
+  viewOfNode,
+  viewOfPartition,
+  viewOfQueue,
+  viewOfRecord,
+  viewOfUsage,
+  viewsOfUsage,
+} from './inspection/views.js';
 import { timeLimitUnder } from './model/ask.js';
 import type { Partition } from './model/partition.js';
 import { deepestExisting, planLeaf } from './model/queue.js';
@@ -13,7 +27,18 @@ import { eachShare } from './policies/fair-share/views.js';
 import type { DryRun, Explanation, Inquire, TrialApplication, TrialAsk, WaitingCount } from './public/explanation.js';
 import type { WaitObstacle } from './public/reasons.js';
 import type { ShareView } from './public/shares.js';
-import type { ApplicationFilter, ApplicationState, ApplicationSummary, ApplicationView, AskView, Discrepancy, NodeView, PartitionView, QueueView, UsageView } from './public/views.js';
+import type {
+  ApplicationFilter,
+  ApplicationState,
+  ApplicationSummary,
+  ApplicationView,
+  AskView,
+  Discrepancy,
+  NodeView,
+  PartitionView,
+  QueueView,
+  UsageView,
+} from './public/views.js';
 
 /** The half of `Engine` that answers questions. Nothing here changes a decision. */
 export abstract class EngineQueries {

@@ -1,7 +1,17 @@
 import * as nodes from './commands/nodes.js';
 import type { Configuration } from '../config/model.js';
 import type { Resources } from '../resources/quantity.js';
-import { ask, confirmRelease, constrain, release, releaseAll, requeue, setPreemptible, stopping, unknownApplication } from './commands/asks.js';
+import {
+  ask,
+  confirmRelease,
+  constrain,
+  release,
+  releaseAll,
+  requeue,
+  setPreemptible,
+  stopping,
+  unknownApplication,
+} from './commands/asks.js';
 import { load } from './commands/configuration.js';
 import { preview, setQuota, submit } from './commands/submit.js';
 import { completeApplication, removeApplication } from './cycle/allocations.js';
@@ -14,7 +24,16 @@ import type { Node } from './model/node.js';
 import { DEFAULT_PARTITION, OK, reject, World, WORLD } from './model/world.js';
 import { beginRestoration } from './policies/fair-share/fair-share.js';
 import { SmartOrder } from './policies/run-times/smart-order.js';
-import type { Admission, ApplicationSpec, AskRef, AskSpec, ForeignUsageSpec, NodeSpec, Outcome, WholeGangSpec } from './public/commands.js';
+import type {
+  Admission,
+  ApplicationSpec,
+  AskRef,
+  AskSpec,
+  ForeignUsageSpec,
+  NodeSpec,
+  Outcome,
+  WholeGangSpec,
+} from './public/commands.js';
 import type { Decision } from './public/decisions.js';
 import type { EngineEvent } from './public/events.js';
 import type { Outstanding } from './public/explanation.js';

@@ -3,7 +3,6 @@ import { emptyVector, setAmount, type Vector } from '../../resources/vector.js';
 import { nodeIndexOf } from '../ledger/node-index.js';
 import { openingsBeside, type Openings } from '../ledger/openings.js';
 import type { Plan } from '../ledger/timeline.js';
-import type { Budget } from '../model/budget.js';
 import type { Partition } from '../model/partition.js';
 import type { Queue } from '../model/queue.js';
 import { Trait, type AskClass, type Pass, type Shape } from '../pending/classes.js';
@@ -71,7 +70,7 @@ export class ActionSearch extends PendingSearch {
     this.plan = plan;
     this.found = this.foundShape = this.job = this.#queue = undefined;
     if (hasGained) {
-      this.#gains = this.gains;
+      this.#gains = partition.gains;
       this.stamp = pending.stamps++;
       this.#openings = undefined;
       this.#streak = 0;
@@ -101,7 +100,6 @@ export class ActionSearch extends PendingSearch {
   }
 
   accept(askClass: AskClass): Position | undefined {
-    if (this.isBackfill && askClass.head.isTopJob) return undefined;
     const job = decide(askClass, this.plan);
     if (job.action === undefined) this.passOver(askClass, job);
     else this.job = job;
@@ -119,23 +117,8 @@ export class ActionSearch extends PendingSearch {
     if (isAboutNodes && isStale && this.#refusals >= this.#refusalsToPay) this.#sumUp();
   }
 
-  /** While it stays the same, so does every refusal. */
-  protected get gains(): number {
-    return this.partition.gains;
-  }
-
-  /** The most of the type that a job of the queue may need. */
-  protected headroomOf({ budgets }: Queue, type: number): number {
-    let room = Infinity;
-    for (let at = 0; at < budgets.length; at++) {
-      const budget = budgets[at] as Budget;
-      if (budget.max.isSet) room = Math.min(room, budget.room(type, false));
-    }
-    return room;
-  }
-
   #hasGained(plan: Plan): boolean {
-    return this.gains !== this.#gains || !isSamePlan(plan, this.plan);
+    return this.partition.gains !== this.#gains || !isSamePlan(plan, this.plan);
   }
 
   #mayFindNodes({ traits, amounts, count, durationMs }: Shape): boolean {
@@ -153,8 +136,11 @@ export class ActionSearch extends PendingSearch {
   #enter(queue: Queue): Readonly<Vector> {
     const { plan } = this;
     this.#queue = queue;
-    for (let type = 0; type < this.partition.world.types.count; type++)
-      setAmount(this.#headroom, type, this.headroomOf(queue, type));
+    for (let type = 0; type < this.partition.world.types.count; type++) {
+      let room = Infinity;
+      for (const budget of queue.budgets) if (budget.max.isSet) room = Math.min(room, budget.room(type, false));
+      setAmount(this.#headroom, type, room);
+    }
     this.#isQuotaPlanned =
       plan.length > 0 &&
       queue.budgets.some((budget) => budget.isQuota && plan.some((start) => start.isChargedTo(budget)));

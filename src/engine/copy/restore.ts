@@ -33,7 +33,19 @@ import type { Constraints } from '../public/commands.js';
 import type { EngineOptions } from '../public/options.js';
 import type { Timer } from '../structures/deadlines.js';
 import type { EngineCopy } from './copying.js';
-import type { SavedAccount, SavedApplication, SavedAsk, SavedGang, SavedNode, SavedPartition, SavedQueue, SavedReservation, SavedStart, SavedTimer, SavedWholeGang } from './saved.js';
+import type {
+  SavedAccount,
+  SavedApplication,
+  SavedAsk,
+  SavedGang,
+  SavedNode,
+  SavedPartition,
+  SavedQueue,
+  SavedReservation,
+  SavedStart,
+  SavedTimer,
+  SavedWholeGang,
+} from './saved.js';
 
 /** Given the same commands, it decides as the original would. `constraints` hears of every allocation anew. */
 export function restoreEngine(copy: EngineCopy, constraints?: Constraints): Engine {

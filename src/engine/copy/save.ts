@@ -15,7 +15,20 @@ import { Rounds } from '../policies/preemption/rounds.js';
 import { RunTimePredictor } from '../policies/run-times/predictor.js';
 import { copyOf, SmartOrder } from '../policies/run-times/smart-order.js';
 import type { Timer } from '../structures/deadlines.js';
-import type { Frame, SavedAccount, SavedApplication, SavedAsk, SavedGang, SavedNode, SavedPartition, SavedQueue, SavedReservation, SavedStart, SavedTimer, SavedWholeGang } from './saved.js';
+import type {
+  Frame,
+  SavedAccount,
+  SavedApplication,
+  SavedAsk,
+  SavedGang,
+  SavedNode,
+  SavedPartition,
+  SavedQueue,
+  SavedReservation,
+  SavedStart,
+  SavedTimer,
+  SavedWholeGang,
+} from './saved.js';
 
 export function saveFrame(world: World, configuration: Configuration): Frame {
   const { clock, types, reservations, arrivals, rounds } = world;

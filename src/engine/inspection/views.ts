@@ -12,7 +12,18 @@ import { leaderOf } from '../model/whole-gang.js';
 import type { World } from '../model/world.js';
 import { classOf } from '../pending/classes.js';
 import { keysOf } from '../public/task-keys.js';
-import type { ApplicationFilter, ApplicationSummary, ApplicationView, AskView, ForeignUsageView, NodeView, PartitionView, QueueView, TaskGroupView, UsageView } from '../public/views.js';
+import type {
+  ApplicationFilter,
+  ApplicationSummary,
+  ApplicationView,
+  AskView,
+  ForeignUsageView,
+  NodeView,
+  PartitionView,
+  QueueView,
+  TaskGroupView,
+  UsageView,
+} from '../public/views.js';
 
 /** `live` is the application that the record belongs to, until it finishes. */
 export function summaryOf(record: ApplicationRecord, live?: Application): ApplicationSummary {

@@ -76,7 +76,6 @@ export function setTermination(allocation: Ask, termination: Ask['termination'],
   node.evictableSlot = undefined;
   application.world.changed?.add(allocation);
   if (outlastedPlans !== allocation.outlastsPlans) noteLayoutChange(partition);
-  partition.terminations++;
   application.leaf.usageChanges++;
   // Room that is on its way frees some of what is kept for claims.
   if (budgets.some(({ claims }) => claims > 0)) announceGain(partition, budgets);

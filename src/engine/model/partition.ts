@@ -24,8 +24,6 @@ export class Partition implements Watched {
 
   /** Counts the changes that may let a refused ask act, such as a release. Until the next, a refusal stands. */
   gains = 0;
-  /** Counts the allocations that have begun to stop. They count against no guarantee from then on. */
-  terminations = 0;
   /** Counts the changes to what the nodes could hold if they were empty. */
   layoutChanges = 0;
   /** Counts the changes that may reorder all queues at once, such as one of the cluster's capacity. */

@@ -12,7 +12,18 @@ import { durationOf, waitingGangOf } from '../model/whole-gang.js';
 import { parseTaskKey } from '../public/task-keys.js';
 import { silence } from '../structures/deadlines.js';
 import { SmallMap } from '../structures/small-map.js';
-import { announceBlocked, AskClass, AskGroup, groupOf, MAIN_PASS, PURPOSES, startTiming, stopTiming, Trait, type Purpose } from './classes.js';
+import {
+  announceBlocked,
+  AskClass,
+  AskGroup,
+  groupOf,
+  MAIN_PASS,
+  PURPOSES,
+  startTiming,
+  stopTiming,
+  Trait,
+  type Purpose,
+} from './classes.js';
 import { emptyRank, rankOf, refreshPriority, type Position } from './order.js';
 import { pendingOf, workOf, type PendingQueue } from './pending-queue.js';
 

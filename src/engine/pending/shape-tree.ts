@@ -5,7 +5,15 @@ import { amountIn } from '../../resources/vector.js';
 import type { Queue } from '../model/queue.js';
 import { emptyList, removeAt } from '../structures/lists.js';
 import { Shape, type AskClass } from './classes.js';
-import { comparePriorities, compareRanks, emptyRank, isPositionBefore, isRankedBefore, type Position, type Rank } from './order.js';
+import {
+  comparePriorities,
+  compareRanks,
+  emptyRank,
+  isPositionBefore,
+  isRankedBefore,
+  type Position,
+  type Rank,
+} from './order.js';
 
 /** A question to the pending queue: which is the first class that can do something? */
 export abstract class Search {

@@ -1,6 +1,13 @@
 // Chooses the queue of an application from the partition's placement rules.
 import { RE2JS } from 're2js';
-import { MAX_QUEUE_DEPTH, QUEUE_NAME, type Acl, type NameMatcher, type PlacementFilter, type PlacementRule } from '../../../config/model.js';
+import {
+  MAX_QUEUE_DEPTH,
+  QUEUE_NAME,
+  type Acl,
+  type NameMatcher,
+  type PlacementFilter,
+  type PlacementRule,
+} from '../../../config/model.js';
 import type { Partition } from '../../model/partition.js';
 import { deepestExisting, RECOVERY_QUEUE, type Queue } from '../../model/queue.js';
 import type { Tags } from './tags.js';

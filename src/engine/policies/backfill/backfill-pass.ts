@@ -1,52 +1,63 @@
 // The backfill pass: the jobs behind the top jobs take the room that the plan leaves.
+import { emptyVector, setAmount } from '../../../resources/vector.js';
 import { ActionSearch } from '../../checks/action-search.js';
 import type { Job } from '../../checks/check.js';
 import { decide } from '../../checks/table.js';
 import { timelineOf, type Plan } from '../../ledger/timeline.js';
-import { byUrgency } from '../../model/ask.js';
+import { byUrgency, type Ask } from '../../model/ask.js';
 import type { Partition } from '../../model/partition.js';
 import type { Queue } from '../../model/queue.js';
-import { MAIN_PASS, type AskClass } from '../../pending/classes.js';
+import { MAIN_PASS, type AskClass, type Shape } from '../../pending/classes.js';
 import { groupsOf } from '../../pending/filing.js';
 import type { Position } from '../../pending/order.js';
 import { fitsGuarantee, unclaimedGuarantee } from '../preemption/guarantees.js';
 
-export class BackfillPass {
-  readonly #partition: Partition;
-  readonly #guaranteed: ActionSearch;
-  readonly #any: ActionSearch;
+export class BackfillPass extends ActionSearch {
+  /** Set while only the jobs that fit in their leaf's own guarantee are wanted. */
+  #wantsGuaranteed = false;
+  /** The leaf that was last looked at for that, and what is left of its guarantee. */
+  #leaf: Queue | undefined = undefined;
+  readonly #guarantee = emptyVector();
 
   constructor(partition: Partition) {
-    this.#partition = partition;
-    this.#guaranteed = new GuaranteedSearch(partition, MAIN_PASS);
-    this.#any = new ActionSearch(partition, MAIN_PASS);
-    this.#guaranteed.isBackfill = this.#any.isBackfill = true;
+    super(partition, MAIN_PASS);
+    this.isBackfill = true;
   }
 
   next(plan: Plan): Job | undefined {
     const awaited = plan.some((start) => start.awaited.size > 0) ? firstAwaited(plan) : undefined;
-    return (
-      awaited ?? (this.#partition.hasGuarantees ? this.#guaranteed.first(plan) : undefined) ?? this.#any.first(plan)
-    );
+    if (awaited !== undefined) return awaited;
+    const first = this.first(plan);
+    if (first === undefined || isGuaranteed(first.ask) || !this.partition.hasGuarantees) return first;
+    // A job that fits in its guarantee goes first, since any other that took the room would soon be preempted for it.
+    this.#wantsGuaranteed = true;
+    const guaranteed = this.first(plan);
+    this.#wantsGuaranteed = false;
+    this.#leaf = undefined;
+    return guaranteed ?? first;
   }
-}
 
-/** Jobs that fit in their leaf's own guarantee go first. Any other that took the room would soon be preempted for them. */
-class GuaranteedSearch extends ActionSearch {
-  protected override get gains(): number {
-    return this.partition.gains + this.partition.terminations;
-  }
-
-  protected override headroomOf(queue: Queue, type: number): number {
-    const guarantee = queue.children.size > 0 ? Infinity : queue.guaranteed.isSet ? unclaimedGuarantee(queue, type) : 0;
-    return Math.min(guarantee, super.headroomOf(queue, type));
+  override admits(queue: Queue, shape: Shape): boolean {
+    if (!this.#wantsGuaranteed || queue.children.size > 0) return super.admits(queue, shape);
+    for (let type = 0; queue !== this.#leaf && type < this.partition.world.types.count; type++) {
+      setAmount(this.#guarantee, type, queue.guaranteed.isSet ? unclaimedGuarantee(queue, type) : 0);
+    }
+    this.#leaf = queue;
+    if (shape.isWithin(this.#guarantee)) return super.admits(queue, shape);
+    this.doubts++;
+    return false;
   }
 
   override accept(askClass: AskClass): Position | undefined {
-    const { leaf, head } = askClass;
-    this.isFiltering = true;
-    return leaf.guaranteed.isSet && fitsGuarantee(leaf, head.demand) ? super.accept(askClass) : undefined;
+    if (askClass.head.isTopJob) return undefined;
+    if (!this.#wantsGuaranteed || isGuaranteed(askClass.head)) return super.accept(askClass);
+    this.doubts++;
+    return undefined;
   }
+}
+
+function isGuaranteed({ application: { leaf }, demand }: Ask): boolean {
+  return leaf.guaranteed.isSet && fitsGuarantee(leaf, demand);
 }
 
 /** A top job that waits for a driver to end would wait for ever if it kept that driver's tasks from starting. */

@@ -3,7 +3,16 @@ import type { Size } from '../../../resources/size.js';
 import { amountIn, emptyVector, type Vector } from '../../../resources/vector.js';
 import { nodeIndexOf } from '../../ledger/node-index.js';
 import { fill, placeOnEmptyNodes } from '../../ledger/placement.js';
-import { allowancesOn, OPEN_ENDED, PlannedStart, plannedUnder, spareOn, timelineOf, type Placement, type Plan } from '../../ledger/timeline.js';
+import {
+  allowancesOn,
+  OPEN_ENDED,
+  PlannedStart,
+  plannedUnder,
+  spareOn,
+  timelineOf,
+  type Placement,
+  type Plan,
+} from '../../ledger/timeline.js';
 import { Trial } from '../../ledger/trial.js';
 import type { Ask } from '../../model/ask.js';
 import type { Budget } from '../../model/budget.js';
