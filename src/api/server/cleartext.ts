@@ -3,7 +3,7 @@ import type { Socket } from 'node:net';
 import { TLSSocket } from 'node:tls';
 import type { FastifyInstance } from 'fastify';
 import { sendError } from '../native/errors.js';
-import { isLoopback } from './exposure.js';
+import { isLoopback } from './loopback.js';
 import { refuse } from './guards.js';
 
 export interface CleartextOptions {

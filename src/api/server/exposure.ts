@@ -1,14 +1,5 @@
 import { X509Certificate } from 'node:crypto';
-import { BlockList, isIP } from 'node:net';
-
-const LOOPBACK = new BlockList();
-LOOPBACK.addSubnet('127.0.0.0', 8);
-LOOPBACK.addAddress('::1', 'ipv6');
-
-export function isLoopback(address: string): boolean {
-  const family = isIP(address);
-  return family !== 0 && LOOPBACK.check(address, family === 4 ? 'ipv4' : 'ipv6');
-}
+import { isLoopback } from './loopback.js';
 
 /** Who can reach a server, and so what it asks of them. */
 export interface Exposure {

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { InvalidArgumentError, type Command } from 'commander';
-import { isLoopback } from '../../api/server/exposure.js';
+import { isLoopback } from '../../api/server/loopback.js';
 import {
   chooseCredentialFiles,
   defaultDataDir,

@@ -1,7 +1,7 @@
 // Puts the parts of a server together, and takes them apart in the opposite order.
 import { lookup } from 'node:dns/promises';
 import type { AddressInfo } from 'node:net';
-import { isLoopback } from '../../api/server/exposure.js';
+import { isLoopback } from '../../api/server/loopback.js';
 import { listen, type TlsIdentity } from '../../api/server/index.js';
 import { yunikornApi } from '../../api/yunikorn/index.js';
 import { tuneCompiler } from '../../runtime/v8-flags.js';
