@@ -25,7 +25,8 @@ afterAll(() => {
 });
 beforeEach((context) => {
   needsRoot(context);
-  for (const { home } of [alice, bob]) fs.rmSync(join(home, '.allot'), { recursive: true, force: true });
+  for (const { home } of [alice, bob])
+    fs.rmSync(join(home, '.allot'), { recursive: true, force: true, maxRetries: 10 });
 });
 
 const credentialsOf = (user: TemporaryUser) => readCredentials(join(user.home, '.allot'));

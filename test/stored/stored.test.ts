@@ -34,7 +34,9 @@ onBothDatabases((database) => {
     const ask = (path: string) => fetch(url + path, { headers: { authorization: `Bearer ${token}` } });
     const saved = readFileSync(join(sample, 'answers.json'), 'utf8');
     // What still waits, waits for this machine.
-    const answers = JSON.parse(saved.replaceAll('node workstation is', `node ${hostname()} is`));
+    const here = saved.replaceAll('node workstation is', `node ${hostname()} is`);
+    // The stored jobs are another user's, and only a job's own user is shown its environment.
+    const answers = JSON.parse(here, (key, value: unknown) => (key === 'env' ? null : value));
     for (const [path, answer] of Object.entries<object>(answers)) {
       expect(await (await ask(path)).json(), path).toMatchObject(answer);
     }

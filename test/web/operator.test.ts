@@ -124,7 +124,7 @@ test("a failed array opens at the task that failed, and each attempt's log can b
 test('the page says when the server has gone, keeps what it showed, and catches up', async () => {
   const own = await startServer();
   const { url, token } = own.credentials;
-  const page = await open({ expected: /net::ERR_|status of 503/ });
+  const page = await open({ expected: /401|net::ERR_|status of 503/ });
   const lastPage = page.waitForResponse(/assets\/what-if/);
   await page.goto(`${url}/jobs`);
   await page.getByLabel('Token').fill(token);
@@ -143,6 +143,9 @@ test('the page says when the server has gone, keeps what it showed, and catches 
 
   await own.start({ flags: ['--port', new URL(url).port] });
   await own.post({ name: 'afterwards' });
+  // A restart ends every session.
+  await page.getByLabel('Token').fill(token);
+  await click(page, 'Sign in');
   await page.getByRole('link', { name: 'afterwards' }).waitFor();
   await shows(page.getByRole('status'), 'Live');
   expect(await page.getByRole('alert').count()).toBe(0);
