@@ -167,3 +167,18 @@ describe('a deep backlog', () => {
     expect(cluster.running('entitled')).toEqual(['entitled-0']);
   });
 });
+
+test('when an application falls behind in a fair leaf, the next is served, whichever asks they have in common', () => {
+  const cluster = new Cluster(queues([{ name: 'a', properties: { 'application.sort.policy': 'fair' } }]), {
+    n: cpu(99),
+  });
+  const sizes = { first: [2, 1, 3], second: [4], third: [2] };
+  for (const [id, each] of Object.entries(sizes)) {
+    cluster.submit(id, 'a');
+    for (const cores of each) cluster.ask(id, `${id}-${cores}`, cpu(cores));
+  }
+  cluster.ask('first', 'first-again', cpu(3));
+  cluster.ask('first', 'first-urgent', cpu(3), { priority: 0, createdAt: -1 });
+  cluster.settle();
+  expect(cluster.decided('start').slice(0, 3)).toEqual(['first-urgent', 'second-4', 'third-2']);
+});

@@ -411,7 +411,11 @@ export function rerank(pending: PendingQueue): void {
     filed.isUnranked = false;
     rankOf(application, filed.rank);
     // The only application with pending asks has nobody to pass, however many classes it has.
-    if (application.pendingAsks < leaf.pendingAsks) filed.groups.forEach(moveGroup);
+    if (application.pendingAsks < leaf.pendingAsks) {
+      // The classes that it heads have all moved with its rank. No other may be compared with them until that is known.
+      if (filed.groups.size > 1) filed.groups.forEach(noteHeadMoved);
+      filed.groups.forEach(moveGroup);
+    }
     pending.idleAt = -1;
     // Whether it backs off depends on all its asks together, so any change calls for a new look at each.
     if (leaf.settings.backoffAfterAsks > 0) wakeClassesOf(application);
@@ -421,6 +425,10 @@ export function rerank(pending: PendingQueue): void {
 /** Call it after a change of the application's own that may let its asks act. */
 export function wakeClassesOf(application: Application): void {
   for (const { askClass } of groupsOf(application)) pendingOf(application.partition).wake(askClass);
+}
+
+function noteHeadMoved({ askClass, rank }: AskGroup): void {
+  if (askClass.rank === rank) askClass.reorder();
 }
 
 function moveGroup(group: AskGroup): void {
