@@ -91,3 +91,13 @@ test('a gang whose submission time is no time is refused', () => {
   const spec = { id: 'g', user: 'bob', queue: 'root.a', submittedAt: NaN, gang: { total: cpu(2) } };
   expect(engine.submit(spec)).toMatchObject({ code: 'invalid-request' });
 });
+
+test('a placeholder that is recovered after the time-out is not held for ever', () => {
+  const cluster = new Cluster(queues([{ name: 'a' }]), { n: cpu(8) });
+  cluster.onEviction = 'hold';
+  cluster.gang('app', 'a', 1, 1, { timeoutMs: 10_000 });
+  cluster.advance('10s');
+  cluster.ask('app', 'late', cpu(1), { placeholder: true, taskGroup: 'workers', node: 'n' });
+  cluster.advance('10s');
+  expect(cluster.decided('evict')).toEqual(['app-0', 'late']);
+});

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { Cluster, cpu, guaranteed, max, queues } from './cluster.js';
+import { Cluster, cpu, guaranteed, max, must, queues } from './cluster.js';
 
 const MINUTE = 60_000;
 const lasting = (minutes: number) => ({ timeLimitMs: minutes * MINUTE });
@@ -172,13 +172,15 @@ test('when an application falls behind in a fair leaf, the next is served, which
   const cluster = new Cluster(queues([{ name: 'a', properties: { 'application.sort.policy': 'fair' } }]), {
     n: cpu(99),
   });
-  const sizes = { first: [2, 1, 3], second: [4], third: [2] };
-  for (const [id, each] of Object.entries(sizes)) {
+  must(cluster.engine.setDrained('n', true));
+  for (const [id, sizes] of Object.entries({ first: [2, 3], second: [4], third: [2] })) {
     cluster.submit(id, 'a');
-    for (const cores of each) cluster.ask(id, `${id}-${cores}`, cpu(cores));
+    for (const cores of sizes)
+      cluster.ask(id, `${id}-${cores}`, cpu(cores), { createdAt: id === 'first' ? -cores : 0 });
   }
-  cluster.ask('first', 'first-again', cpu(3));
-  cluster.ask('first', 'first-urgent', cpu(3), { priority: 0, createdAt: -1 });
   cluster.settle();
-  expect(cluster.decided('start').slice(0, 3)).toEqual(['first-urgent', 'second-4', 'third-2']);
+  cluster.ask('first', 'recovered', cpu(1), { node: 'n' });
+  must(cluster.engine.setDrained('n', false));
+  cluster.settle();
+  expect(cluster.decided('start').slice(0, 2)).toEqual(['second-4', 'third-2']);
 });

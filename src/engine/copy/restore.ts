@@ -241,7 +241,7 @@ function restoreGang(application: Application, saved: SavedGang, timers: TimerLi
   );
   application.gang = gang;
   for (const { name } of saved.taskGroups) taskGroupOf(application, name);
-  timers.addIfAhead(saved.timer, timeOut, application, (timer) => (gang.timer = timer));
+  timers.add(saved.timer, timeOut, application, (timer) => (gang.timer = timer));
 }
 
 /** Restoring its asks has counted each group's placeholders afresh, and freed them all in order of arrival. */

@@ -151,7 +151,10 @@ export function startGangTimer(application: Application, gang: PlaceholderGang):
 }
 
 export function timeOut(application: Application): void {
-  const isHard = application.gang?.isHard === true;
+  const { gang } = application;
+  const isHard = gang?.isHard === true;
+  // A placeholder that is recovered later gets a time-out of its own.
+  if (gang !== undefined) gang.timer = undefined;
   if (application.state === 'Accepted') {
     signal(application, isHard ? 'failed' : 'softTimeout', TIMEOUT_MESSAGE);
     for (const ask of application.asksInOrderOfArrival()) {
