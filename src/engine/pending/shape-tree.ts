@@ -139,9 +139,11 @@ export class ShapeTree {
     const bucket = this.#boxOf(askClass);
     const classes = bucket.classes as AskClass[];
     removeAt(classes, classes.indexOf(askClass));
+    // A box knows its first class only if all the boxes in it do, which `touch` relies on.
+    const wasFirst = bucket.first === askClass;
     for (let box: Box | undefined = bucket; box !== undefined; box = box.parent) {
       box.size--;
-      if (box.first === askClass) box.first = undefined;
+      if (wasFirst) box.first = undefined;
       box.isLeastKnown = false;
     }
     const { parent } = bucket;
