@@ -184,3 +184,16 @@ test('when an application falls behind in a fair leaf, the next is served, which
   cluster.settle();
   expect(cluster.decided('start').slice(0, 2)).toEqual(['second-4', 'third-2']);
 });
+
+test('a backoff that cannot begin does not hold back the tasks of a driver that a top job waits for', () => {
+  const properties = { 'application.unschedasks.backoff': '1' };
+  const cluster = new Cluster(withBackfill([{ name: 'a' }, { name: 'b', properties }]), { n: cpu(4), drained: cpu(9) });
+  must(cluster.engine.setDrained('drained', true));
+  cluster.job('spark', 'b', 1, cpu(2), { originator: true });
+  cluster.settle();
+  cluster.job('big', 'a', 1, cpu(4), { priority: 9 });
+  cluster.ask('spark', 'huge', cpu(5));
+  cluster.ask('spark', 'executor', cpu(1));
+  cluster.settle();
+  expect(cluster.running('spark')).toEqual(['spark-0', 'executor']);
+});

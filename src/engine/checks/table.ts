@@ -61,7 +61,8 @@ export function decide(askClass: AskClass, plan: Plan, ask = askClass.head, plac
   return job;
 }
 
-function decideAlone(
+/** The same, but the application never begins a backoff. */
+export function decideAlone(
   { purpose, nodeSearch, shape }: AskClass,
   plan: Plan,
   ask: Ask,

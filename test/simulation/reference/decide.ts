@@ -42,7 +42,7 @@ export function decide(cluster: Cluster, job: Job, starts: readonly PlannedStart
 
 export const ignoresPlan = ({ leader }: Job): boolean => isPinned(leader) || hasClaim(leader);
 
-function decideOnceAdmitted(cluster: Cluster, job: Job, starts: readonly PlannedStart[]): Action | Refusal {
+export function decideOnceAdmitted(cluster: Cluster, job: Job, starts: readonly PlannedStart[]): Action | Refusal {
   const verdict = placeOrReserve(cluster, job, starts);
   if (verdict !== 'queue limit' && verdict !== 'nodes' && verdict !== 'plan') return verdict;
   const { leader, application } = job;

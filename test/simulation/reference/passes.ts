@@ -1,6 +1,15 @@
 // The cycle. Each call looks at everything again, and stops at the first thing that it can do.
 import { compare, fitsLimit, fitsRoom } from './amounts.js';
-import { carryOut, decide, hasOwnGuarantee, ignoresPlan, isAction, placeOrReserve, preemptFor } from './decide.js';
+import {
+  carryOut,
+  decide,
+  decideOnceAdmitted,
+  hasOwnGuarantee,
+  ignoresPlan,
+  isAction,
+  placeOrReserve,
+  preemptFor,
+} from './decide.js';
 import type { Action } from './decide.js';
 import { swapPass } from './gangs.js';
 import { fitsOwnGuarantee, hasGuarantee, isGuaranteed } from './guarantees.js';
@@ -186,7 +195,9 @@ function backfillPass(cluster: Cluster, leaves: readonly Job[][]): Result {
     for (const job of leaves.flat().filter((each) => each.application === application)) {
       const end = plan.findIndex(({ leader, awaited }) => leader === job.leader || awaited.includes(application));
       const ahead = plan.slice(0, end);
-      const verdict = decide(cluster, job, ahead);
+      const first = decide(cluster, job, ahead);
+      // No backoff begins while there is a plan.
+      const verdict = isAction(first) && first.kind === 'back off' ? decideOnceAdmitted(cluster, job, []) : first;
       if (!isAction(verdict) || verdict.kind !== 'start') continue;
       cluster.note('start of an awaited application');
       return act(cluster, job, verdict, ahead);

@@ -2,7 +2,7 @@
 import { emptyVector, setAmount } from '../../../resources/vector.js';
 import { ActionSearch } from '../../checks/action-search.js';
 import type { Job } from '../../checks/check.js';
-import { decide } from '../../checks/table.js';
+import { decideAlone } from '../../checks/table.js';
 import { timelineOf, type Plan } from '../../ledger/timeline.js';
 import { byUrgency, type Ask } from '../../model/ask.js';
 import type { Partition } from '../../model/partition.js';
@@ -68,7 +68,7 @@ function firstAwaited(plan: Plan): Job | undefined {
   for (const application of applications) {
     const groups = [...groupsOf(application)].filter(({ askClass }) => askClass.pass === MAIN_PASS);
     for (const { askClass, head } of groups.sort((a, b) => byUrgency(a.head, b.head))) {
-      const job = decide(askClass, timelineOf(application.partition).planAhead(head), head);
+      const job = decideAlone(askClass, timelineOf(application.partition).planAhead(head), head);
       if (job.action === 'start') return job;
     }
   }
