@@ -11,6 +11,7 @@ import type { ReleaseCause } from '../public/events.js';
 import { countState, leaveQueue, settleState, signal } from './application-states.js';
 import { evict, evictPlaceholders } from './eviction.js';
 import { discard, enterAllocated, enterPending, leavePhase, leaveSwapping } from './phases.js';
+import { clearIfWithinMax } from './quota-preemption.js';
 import { dropReservationsOfAccepted } from './reservations.js';
 
 /** What is known of an allocation that began before the engine heard of it. */
@@ -141,6 +142,7 @@ function end(ask: Ask, cause: ReleaseCause): void {
   if (real === undefined || node === undefined) return;
   real.replacedPlaceholderAt = ask.createdAt;
   allocate(real, node);
+  clearIfWithinMax(real.application.leaf);
 }
 
 const TIMEOUT_MESSAGE = 'ResourceReservationTimeout';

@@ -128,6 +128,7 @@ function leaveAllocated(ask: Ask, cause: ReleaseCause): void {
   const { clock, events } = application.world;
   const node = ask.node?.id ?? '';
   if (learnFrom(ask, cause)) application.partition.stateOf(SmartOrder).review(application.record.user);
+  const isReplaced = ask.swapsWith !== undefined;
   ask.phase = 'none';
   unlinkSwap(ask);
   vacate(ask);
@@ -136,7 +137,8 @@ function leaveAllocated(ask: Ask, cause: ReleaseCause): void {
   ask.deadline?.timer?.cancel();
   noteVictimGone(ask);
   if (ask.gang !== undefined) noteLeaving(ask, ask.gang, cause);
-  clearIfWithinMax(application.leaf);
+  // The ask that takes a placeholder's place is charged next, and may keep the queue over its maximum.
+  if (!isReplaced) clearIfWithinMax(application.leaf);
   ask.overdueTimer?.cancel();
   ask.deadline = ask.evicting = ask.termination = ask.overdueTimer = undefined;
   if (!ask.isPlaceholder) application.realAllocations--;

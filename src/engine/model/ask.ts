@@ -130,7 +130,10 @@ export class Ask implements PendingEntry, Alarm {
 
   /** A whole backlog can grow old enough in one instant, so filing it again is left to `schedule`, which works in steps. */
   ring(): void {
-    this.application.partition.aged.push(this);
+    const { partition, world } = this.application;
+    partition.aged.push(this);
+    // When its delay is over it may change the plan, and so the outcome of other asks' attempts to preempt.
+    if (this.delayedUntil === world.clock.now || this.gang?.delayedUntil === world.clock.now) world.clock.noteChange();
   }
 
   get ref(): AskRef {
