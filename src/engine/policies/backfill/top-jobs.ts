@@ -80,7 +80,9 @@ function keepStart({ ask: head, purpose }: Job, kept: Plan, later: Plan): Planne
   const isSame = known !== undefined && known.follows === kept.at(-1) && known.isLike(start);
   start.follows = kept.at(-1);
   timeline.setStart(ask, isSame ? known : start, kept.length);
-  if (!wasTopJob) refile(ask);
+  if (!wasTopJob || ask !== head) refile(ask);
+  // An array that led a gang has just handed its place in the plan to its first task.
+  if (wasTopJob && ask !== head) refile(head);
   return start;
 }
 
