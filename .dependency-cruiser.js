@@ -6,7 +6,7 @@ const only = (folder, allowed) => ({
   to: { path: '^src/', pathNot: [`^src/${folder}/`, ...allowed.map((path) => `^src/${path}`)] },
 });
 
-const basics = ['resources/', 'config/', 'engine/(forecast/)?index\\.ts$'];
+const basics = ['jobs/model/', 'resources/', 'config/', 'engine/(forecast/)?index\\.ts$'];
 
 /** The engine's folders, from the top down. Each may import only those after it, and that goes for types too. */
 const ENGINE_LAYERS = [
@@ -65,7 +65,11 @@ export default {
       from: { path: '^web/' },
       to: {
         path: '^src/',
-        pathNot: ['^src/api/native/types\\.ts$', '^src/resources/', '^src/diagnostics/wording/(units|past)\\.ts$'],
+        pathNot: [
+          '^src/api/native/types\\.ts$',
+          '^src/(resources|jobs/model)/',
+          '^src/diagnostics/wording/(units|past)\\.ts$',
+        ],
       },
     },
     { name: 'web-is-served-not-imported', severity: 'error', from: { path: '^src/' }, to: { path: '^web/' } },
@@ -76,15 +80,17 @@ export default {
     only('sql', []),
     only('history', [...basics, 'sql/']),
     only('runtime', [...basics, 'diagnostics/', 'history/']),
-    only('replay', [...basics, 'engine/structures/', 'diagnostics/', 'runtime/', 'history/']),
-    only('backends/local', [...basics, 'diagnostics/', 'runtime/', 'sql/', 'history/model\\.ts$']),
-    only('backends/kubernetes', [...basics, 'diagnostics/', 'runtime/', 'history/model\\.ts$']),
-    only('backends/demo', [...basics, 'diagnostics/', 'runtime/']),
+    only('jobs/model', ['resources/']),
+    only('jobs', [...basics, 'diagnostics/', 'runtime/', 'sql/', 'history/model\\.ts$']),
+    only('replay', [...basics, 'jobs/', 'engine/structures/', 'diagnostics/', 'runtime/', 'history/']),
+    only('backends/local', [...basics, 'jobs/', 'diagnostics/', 'runtime/', 'sql/', 'history/model\\.ts$']),
+    only('backends/kubernetes', [...basics, 'jobs/', 'diagnostics/', 'runtime/', 'history/model\\.ts$']),
+    only('backends/demo', [...basics, 'jobs/', 'diagnostics/', 'runtime/']),
     only('backends/simulated', [...basics, 'diagnostics/', 'runtime/']),
-    only('api/native', [...basics, 'replay/', 'diagnostics/', 'runtime/', 'history/']),
-    only('api/yunikorn', [...basics, 'diagnostics/', 'runtime/', 'history/model\\.ts$']),
-    only('api/timeline', [...basics, 'runtime/', 'history/']),
-    only('api/server', ['runtime/', 'api/native/', 'api/timeline/index\\.ts$', 'api/yunikorn/index\\.ts$']),
+    only('api/native', [...basics, 'jobs/', 'replay/', 'diagnostics/', 'runtime/', 'history/']),
+    only('api/yunikorn', [...basics, 'jobs/', 'diagnostics/', 'runtime/', 'history/model\\.ts$']),
+    only('api/timeline', [...basics, 'jobs/', 'runtime/', 'history/']),
+    only('api/server', ['jobs/', 'runtime/', 'api/native/', 'api/timeline/index\\.ts$', 'api/yunikorn/index\\.ts$']),
   ],
   options: {
     doNotFollow: { path: 'node_modules' },

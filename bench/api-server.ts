@@ -1,6 +1,7 @@
 // The server that bench/api.ts measures: the built runtime and APIs as `serve` joins them, over a made-up cluster.
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { JobService, UserService } from '../src/runtime/jobs.js';
+import type { JobService } from '../src/jobs/service.js';
+import type { UserService } from '../src/runtime/callers.js';
 
 export type Order = 'burst' | 'clear' | 'backlog';
 

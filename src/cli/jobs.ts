@@ -1,7 +1,7 @@
 import { Option, type Command } from 'commander';
 import { LIMITS } from '../api/native/limits.js';
 import type { JobState, JobSummary, Page, StartEstimate } from '../api/native/types.js';
-import { JOB_STATES } from '../runtime/jobs.js';
+import { JOB_STATES } from '../jobs/model/states.js';
 import type { Client } from './client/client.js';
 import { addClientCommand, connect } from './client/connect.js';
 import { hasEnded } from './client/watch.js';

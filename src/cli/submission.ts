@@ -5,7 +5,7 @@ import { LIMITS } from '../api/native/limits.js';
 import type { JobRequest } from '../api/native/types.js';
 import { formatDuration } from '../resources/duration.js';
 import type { Resources } from '../resources/quantity.js';
-import type { SubmittedJob, TaskVariable } from '../runtime/jobs.js';
+import type { SubmittedJob, TaskVariable } from '../jobs/service.js';
 import { isQueueAsAsked } from '../runtime/queue-names.js';
 import type { Client } from './client/client.js';
 import { note } from './terminal/output.js';

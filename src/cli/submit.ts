@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { sentence } from '../diagnostics/wording/sentence.js';
-import type { DryRun } from '../runtime/jobs.js';
+import type { DryRun } from '../jobs/service.js';
 import type { Client } from './client/client.js';
 import { addClientCommand, connect } from './client/connect.js';
 import { printAnswerExactly } from './client/exact-json.js';

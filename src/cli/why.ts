@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { sentence } from '../diagnostics/wording/sentence.js';
-import type { JobExplanation, StartEstimate } from '../runtime/jobs.js';
+import type { JobExplanation, StartEstimate } from '../jobs/service.js';
 import { addClientCommand, connect } from './client/connect.js';
 import { printAnswerExactly } from './client/exact-json.js';
 import { formatTime } from './terminal/format.js';

@@ -3,7 +3,7 @@ import type { DiagnosticRecord, RecordFilter } from '../diagnostics/recorder.js'
 import type { DescribedRecord } from '../diagnostics/records/describe.js';
 import type { AskRef, ForeignUsageView } from '../engine/index.js';
 import type { SeenNamespace } from '../history/model.js';
-import { Refusal, type Caller } from './jobs.js';
+import { Refusal, type Caller } from './callers.js';
 
 /** The events that one caller asked for, as far as they may see them. It covers those made before it was asked for. */
 export interface EventView {

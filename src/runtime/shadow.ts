@@ -1,5 +1,5 @@
 // What the API asks of a back end that follows another scheduler. Times are Unix milliseconds.
-import type { Caller } from './jobs.js';
+import type { Caller } from './callers.js';
 
 /** What Allot would have done, where the other scheduler did not. */
 export const DIFFERENCE_KINDS = ['would-wait', 'would-start', 'would-reject', 'would-accept', 'would-evict'] as const;

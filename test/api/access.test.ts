@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Refusal } from '../../src/runtime/jobs.js';
+import { Refusal } from '../../src/runtime/callers.js';
 import { as, openApi } from './site.js';
 
 const READS = ['/ws/v1/partitions', '/ws/v1/metrics', '/metrics', '/debug/fullstatedump', '/ws/v%31/partitions'];

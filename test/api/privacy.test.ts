@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Refusal } from '../../src/runtime/jobs.js';
+import { Refusal } from '../../src/runtime/callers.js';
 import { configurationOf } from '../diagnostics/site.js';
 import { as, openApi } from './site.js';
 

@@ -1,7 +1,7 @@
 import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
 import { History } from '../../src/runtime/history/index.js';
-import { Refusal } from '../../src/runtime/jobs.js';
+import { Refusal } from '../../src/runtime/callers.js';
 import { Runtime } from '../../src/runtime/runtime.js';
 import { as, openApi } from '../api/site.js';
 import { newSpool, newSqliteLocation } from '../history/support/databases.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Refusal } from '../../src/runtime/jobs.js';
+import { Refusal } from '../../src/runtime/callers.js';
 import { openApi } from '../api/site.js';
 import { newSqliteLocation } from '../history/support/databases.js';
 import { GENERIC, openTimeline, sampleRuns, V1, V2 } from './site.js';

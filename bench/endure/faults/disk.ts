@@ -3,7 +3,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { AttemptDetail, TaskDetail } from '../../../src/runtime/jobs.js';
+import type { AttemptDetail, TaskDetail } from '../../../src/jobs/service.js';
 import { until, type Site } from '../site.js';
 import { assertKept, assertRefusesToStart, startHeldJob } from './steps.js';
 
@@ -121,7 +121,10 @@ export function fullDiskUnderJobs(site: Site): Promise<void> {
     assert.ok(Number((await site.wait(next)).startedAt) >= freedAt, 'a job is said to have started in the outage');
     assert.ok(Number((await site.wait(held.id)).endedAt) < finishedAt + OUTAGE_MS, 'a job is said to have ended late');
     assert.equal((await site.wait(victim)).state, 'cancelled');
-    assert.match((await site.allot('logs', held.id)).stdout, /5 bytes could not be written/);
+    // The notice is written by a retry of its own, which the jobs above can outrun.
+    await until('the log says what it lost', async () =>
+      /5 bytes could not be written/.test((await site.allot('logs', held.id)).stdout),
+    );
   });
 }
 

@@ -42,7 +42,7 @@ import { Unreplayable } from '../../../src/replay/workload.js';
 import { parseDuration, parseLongDuration } from '../../../src/resources/duration.js';
 import { parseQuantity } from '../../../src/resources/quantity.js';
 import { Mistyped, readResources, readSpan } from '../../../src/resources/typed.js';
-import { Refusal } from '../../../src/runtime/jobs.js';
+import { Refusal } from '../../../src/runtime/callers.js';
 import { DOMAIN, ENTITIES, JOBS_CSV, NODES_CSV, QUEUES, SWF } from './samples.js';
 
 export interface Parser {

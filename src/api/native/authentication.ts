@@ -1,5 +1,5 @@
 import type { FastifyRequest } from 'fastify';
-import { Refusal, type Caller, type UserService } from '../../runtime/jobs.js';
+import { Refusal, type Caller, type UserService } from '../../runtime/callers.js';
 
 const verdicts = new WeakMap<FastifyRequest, Promise<Caller | Refusal>>();
 

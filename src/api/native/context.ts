@@ -1,6 +1,7 @@
 import type { FastifyPluginCallbackZod } from 'fastify-type-provider-zod';
 import type { History } from '../../runtime/history/index.js';
-import type { Caller, JobRequest, JobService, Refusal, UserService } from '../../runtime/jobs.js';
+import type { JobRequest, JobService } from '../../jobs/service.js';
+import type { Caller, Refusal, UserService } from '../../runtime/callers.js';
 import type { Privacy } from '../../runtime/privacy.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { ReadShadow } from '../../runtime/shadow.js';

@@ -1,5 +1,5 @@
 import type { FastifyError, FastifyReply, FastifyRequest, FastifySchemaValidationError } from 'fastify';
-import { Refusal } from '../../runtime/jobs.js';
+import { Refusal } from '../../runtime/callers.js';
 import { LIMITS } from './limits.js';
 import { ERROR_STATUS, type ErrorCode } from './schemas/common.js';
 import type { ErrorBody } from './types.js';

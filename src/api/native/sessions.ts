@@ -1,7 +1,7 @@
 // What a browser holds in place of a token. A session stands for the token that began it and is checked through that
 // token each time, so it ends when its user is removed or the token is replaced or expires.
 import { createHash, randomBytes } from 'node:crypto';
-import { Refusal, type Caller, type UserService } from '../../runtime/jobs.js';
+import { Refusal, type Caller, type UserService } from '../../runtime/callers.js';
 import { LIMITS } from './limits.js';
 import type { Session, SignInCode } from './types.js';
 

@@ -13,15 +13,9 @@ import type { usageReport, usageRow } from './schemas/usage.js';
 import type { dryRun, explanation } from './schemas/why.js';
 import type * as whatIfSchemas from './schemas/what-if.js';
 
-export type {
-  JobDetail,
-  JobRequest,
-  JobState,
-  JobSummary,
-  StartEstimate,
-  TaskDetail,
-  UserAccount,
-} from '../../runtime/jobs.js';
+export type { JobState } from '../../jobs/model/states.js';
+export type { JobDetail, JobRequest, JobSummary, StartEstimate, TaskDetail } from '../../jobs/service.js';
+export type { UserAccount } from '../../runtime/callers.js';
 export type { Page } from './paging.js';
 export type Queue = z.output<typeof queue>;
 export type Node = z.output<typeof node>;

@@ -1,6 +1,6 @@
 // What a request must pass before it reaches a route. Each API words a refusal in its own shape.
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { Refusal, type UserService } from '../../runtime/jobs.js';
+import { Refusal, type UserService } from '../../runtime/callers.js';
 import type { Privacy } from '../../runtime/privacy.js';
 import { authenticate } from '../native/authentication.js';
 import { sendError } from '../native/errors.js';

@@ -1,6 +1,6 @@
 // Who may read and write YARN's APIs.
 import type { FastifyError, FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { Refusal, type Caller } from '../../runtime/jobs.js';
+import { Refusal, type Caller } from '../../runtime/callers.js';
 import { authenticate } from '../native/authentication.js';
 import { classify } from '../native/errors.js';
 import { ERROR_STATUS, type ErrorCode } from '../native/schemas/common.js';

@@ -1,7 +1,7 @@
 // The three history APIs of Hadoop YARN. They check no token: whoever mounts them does, and says who asks.
 import type { FastifyError, FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { History } from '../../runtime/history/index.js';
-import { Refusal } from '../../runtime/jobs.js';
+import { Refusal } from '../../runtime/callers.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { genericRoutes } from './generic/routes.js';
 import { send, sendFailure } from './http/answers.js';

@@ -1,7 +1,8 @@
 // Acts on the engine's decisions without running anything, and tells the history what a real back end would.
 import type { ApplicationSpec, AskSpec, Decision } from '../../engine/index.js';
 import type { Journal, Recount } from '../../runtime/history/index.js';
-import { Refusal, type JobOutcome } from '../../runtime/jobs.js';
+import type { JobOutcome } from '../../jobs/model/states.js';
+import { Refusal } from '../../runtime/callers.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { isLive, Job, type Attempt, type JobPlan, type Task } from './job.js';
 import type { Timers } from './timers.js';

@@ -1,7 +1,8 @@
 // A simulated job: what it will do, and what its tasks have done so far.
 import type { Resources } from '../../resources/quantity.js';
 import type { RunEntry } from '../../runtime/history/index.js';
-import type { AttemptDetail, JobDetail, JobOutcome, JobState } from '../../runtime/jobs.js';
+import type { JobOutcome, JobState } from '../../jobs/model/states.js';
+import type { AttemptDetail, JobDetail } from '../../jobs/service.js';
 
 export interface JobPlan {
   readonly name: string | null;

@@ -1,7 +1,8 @@
 // The output of a simulated task. It follows from the time alone, so that none is stored and a read can be resumed.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatUtc } from '../../resources/duration.js';
-import { Refusal, type LogRequest } from '../../runtime/jobs.js';
+import type { LogRequest } from '../../jobs/service.js';
+import { Refusal } from '../../runtime/callers.js';
 import { skipBytes } from '../../runtime/skip-bytes.js';
 import { isLive, type Attempt, type Job, type Task } from './job.js';
 import { GPU } from './site.js';

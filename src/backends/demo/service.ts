@@ -12,15 +12,8 @@ import {
   type Scene,
 } from '../../diagnostics/wording/index.js';
 import type { Forecaster } from '../../runtime/forecast/index.js';
-import {
-  Refusal,
-  type Caller,
-  type DryRun,
-  type JobDetail,
-  type JobFilter,
-  type JobRequest,
-  type JobService,
-} from '../../runtime/jobs.js';
+import type { DryRun, JobDetail, JobFilter, JobRequest, JobService } from '../../jobs/service.js';
+import { Refusal, type Caller } from '../../runtime/callers.js';
 import { fullQueuePath } from '../../runtime/queue-names.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { Slice } from '../../runtime/slices.js';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Loggers } from '../../diagnostics/loggers.js';
 import { readServiceSettings } from '../../diagnostics/settings.js';
 import { History } from '../../runtime/history/index.js';
-import { Refusal } from '../../runtime/jobs.js';
+import { Refusal } from '../../runtime/callers.js';
 import { observe } from '../../runtime/observe.js';
 import type { Contact, Replica } from '../../runtime/replica.js';
 import { Runtime } from '../../runtime/runtime.js';

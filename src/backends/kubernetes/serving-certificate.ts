@@ -1,6 +1,6 @@
 // The API's certificate, where the site brings none. The replicas share one authority, and each signs its own key.
 import type { Logger } from 'pino';
-import { Refusal } from '../../runtime/jobs.js';
+import { Refusal } from '../../runtime/callers.js';
 import { createAuthority, isSound, issueCertificate, type KeyPair } from './admission/certificates.js';
 import { connect, messageOf, resourcePath, type Client } from './client/index.js';
 import { revise } from './client/revise.js';

@@ -2,7 +2,7 @@
 import { chmodSync, lstatSync, mkdirSync, readlinkSync, realpathSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { codeOf, messageOf } from '../../runtime/errors.js';
-import { Refusal } from '../../runtime/jobs.js';
+import { Refusal } from '../../runtime/callers.js';
 import { openSqlite } from '../../sql/sqlite.js';
 import { RUN_DIRECTORY } from './keeper/protocol.js';
 import { OWN_UID } from './programs.js';

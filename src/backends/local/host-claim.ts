@@ -3,7 +3,7 @@
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
-import { Refusal } from '../../runtime/jobs.js';
+import { Refusal } from '../../runtime/callers.js';
 import { replacePrivateFile } from './credential-changes.js';
 import { currentBootId } from './keeper/processes.js';
 

@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 import type { Logger } from 'pino';
 import type { Resources } from '../../resources/quantity.js';
 import { codeOf, messageOf } from '../../runtime/errors.js';
-import { Refusal } from '../../runtime/jobs.js';
+import { Refusal } from '../../runtime/callers.js';
 import type { Holders } from './gpu-claims.js';
 
 export const GPU = 'nvidia.com/gpu';

@@ -1,5 +1,5 @@
 import type { JobState, JobSummary } from '../../api/native/types.js';
-import { JOB_OUTCOMES } from '../../runtime/jobs.js';
+import { JOB_OUTCOMES } from '../../jobs/model/states.js';
 import { note } from '../terminal/output.js';
 import type { Client } from './client.js';
 

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { Named } from '../../backends/kubernetes/submission/index.js';
-import type { LogRequest } from '../../runtime/jobs.js';
+import type { LogRequest } from '../../jobs/service.js';
 import { LogPrinter } from '../client/log.js';
 import { note } from '../terminal/output.js';
 import { withCluster } from './options.js';

@@ -1,7 +1,7 @@
 // What the commands that act on a cluster with the caller's kubeconfig share. Only using one loads the client.
 import { InvalidArgumentError, type Command } from 'commander';
 import type { Client, Named } from '../../backends/kubernetes/submission/index.js';
-import { Refusal } from '../../runtime/jobs.js';
+import { Refusal } from '../../runtime/callers.js';
 import { Failure } from '../failure.js';
 import { parseNonEmpty } from '../values.js';
 

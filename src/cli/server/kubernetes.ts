@@ -1,6 +1,6 @@
 // A server that schedules the pods of a cluster.
 import { openKubernetesBackend, type ClusterSettings } from '../../backends/kubernetes/index.js';
-import { Refusal } from '../../runtime/jobs.js';
+import { Refusal } from '../../runtime/callers.js';
 import { tuneForThrift } from '../../runtime/v8-flags.js';
 import type { Assembly, Backend, Configured } from './backend.js';
 import type { CertificateSource } from './tls.js';

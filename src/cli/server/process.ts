@@ -1,5 +1,5 @@
 // The life of a server's process: in the foreground or detached, from its banner to its exit.
-import { Refusal } from '../../runtime/jobs.js';
+import { Refusal } from '../../runtime/callers.js';
 import { Failure, isSystemError } from '../failure.js';
 import { printBanner } from './banner.js';
 import { isDetachedServer, reportToParent, startDetached } from './detach.js';

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Finding } from '../../config/index.js';
 import type { History } from '../../runtime/history/index.js';
-import { Refusal } from '../../runtime/jobs.js';
+import { Refusal } from '../../runtime/callers.js';
 import { TaskThread } from '../../runtime/task-thread.js';
 import type { Assignment, Tasks, WhatIfResult } from './worker-main.js';
 

@@ -3,7 +3,6 @@
 import { once } from 'node:events';
 import { wordStart, type StartEstimate, type StartOutlooks } from '../../diagnostics/wording/index.js';
 import { hopelessnessIn, isWaitingIn, sizeOf, type BackendOptions, type Subject } from '../../engine/forecast/index.js';
-import type { JobRef } from '../jobs.js';
 import type { Runtime } from '../runtime.js';
 import { forEachInSlices } from '../slices.js';
 import { TaskThread } from '../task-thread.js';
@@ -36,7 +35,7 @@ export class Forecaster {
   }
 
   /** For a back end whose jobs have their applications' ids, and may be named to anyone. */
-  async startsOf(jobs: readonly JobRef[]): Promise<Map<string, StartEstimate>> {
+  async startsOf(jobs: readonly { readonly id: string }[]): Promise<Map<string, StartEstimate>> {
     const outlooks = await this.outlooksOf(jobs.map(({ id }) => ({ application: id })));
     const now = this.#setting.runtime.now();
     return new Map(Array.from(outlooks, ([{ application: id }, each]) => [id, wordStart(id, each, { now })]));

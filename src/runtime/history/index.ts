@@ -7,7 +7,7 @@ import type { Perform } from '../../history/operations.js';
 import { DAY_MS } from '../../history/usage-sum.js';
 import { cautiousNow, EXPIRE_EVERY_MS } from '../clocks.js';
 import { messageOf } from '../errors.js';
-import { Refusal } from '../jobs.js';
+import { Refusal } from '../callers.js';
 import type { Runtime } from '../runtime.js';
 import { causeOfFailure } from '../storage-failures.js';
 import { TaskThread } from '../task-thread.js';

@@ -1,4 +1,4 @@
-import { Refusal } from '../jobs.js';
+import { Refusal } from '../callers.js';
 
 const PATIENCE_MS = 5000;
 

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Configuration, QueueConfig, QueueSettings } from '../../config/model.js';
 import type { Perform } from '../../history/operations.js';
-import { Refusal } from '../jobs.js';
+import { Refusal } from '../callers.js';
 import type { Runtime } from '../runtime.js';
 import { forEachInSlices } from '../slices.js';
 

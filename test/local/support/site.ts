@@ -19,7 +19,8 @@ import { readCredentials } from '../../../src/backends/local/credentials.js';
 import { openLocalBackend, type LocalBackendOptions } from '../../../src/backends/local/index.js';
 import { parseConfiguration } from '../../../src/config/index.js';
 import { readServiceSettings } from '../../../src/config/settings.js';
-import type { Caller, JobRequest, LogRequest } from '../../../src/runtime/jobs.js';
+import type { JobRequest, LogRequest } from '../../../src/jobs/service.js';
+import type { Caller } from '../../../src/runtime/callers.js';
 import { Runtime } from '../../../src/runtime/runtime.js';
 
 export const GPU = 'nvidia.com/gpu';

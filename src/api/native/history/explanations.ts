@@ -1,7 +1,8 @@
 // `why` for a job that no longer waits: what it did wait for, and who preempted it.
 import { headlineOf, notesOnPast } from '../../../diagnostics/wording/index.js';
 import { ifPrompt } from '../../../runtime/history/patience.js';
-import { Refusal, type Caller, type JobExplanation } from '../../../runtime/jobs.js';
+import type { JobExplanation } from '../../../jobs/service.js';
+import { Refusal, type Caller } from '../../../runtime/callers.js';
 import type { Services } from '../context.js';
 import type { RecordedJobDetail } from '../types.js';
 import { readerFor } from './reader.js';

@@ -1,7 +1,7 @@
 // The history as one caller may see it.
 import type { JobRef } from '../../../history/queries/jobs.js';
 import type { History } from '../../../runtime/history/index.js';
-import { Refusal, type Caller } from '../../../runtime/jobs.js';
+import { Refusal, type Caller } from '../../../runtime/callers.js';
 import { fullQueuePath } from '../../../runtime/queue-names.js';
 import type { Services } from '../context.js';
 

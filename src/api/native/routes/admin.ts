@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Refusal, requireOwner } from '../../../runtime/jobs.js';
+import { Refusal, requireOwner } from '../../../runtime/callers.js';
 import type { Routes } from '../context.js';
 import { pageByKey, pageOf } from '../paging.js';
 import { user, usersQuery } from '../schemas/cluster.js';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { isWithin } from '../../../diagnostics/records/filter.js';
 import type { NodeView } from '../../../engine/index.js';
-import { Refusal } from '../../../runtime/jobs.js';
+import { Refusal } from '../../../runtime/callers.js';
 import { seesAll } from '../../../runtime/privacy.js';
 import { fullQueuePath } from '../../../runtime/queue-names.js';
 import { forEachInSlices } from '../../../runtime/slices.js';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { RecordFilter } from '../../../diagnostics/recorder.js';
 import { describeRecord } from '../../../diagnostics/records/describe.js';
-import { Refusal, type Caller } from '../../../runtime/jobs.js';
+import { Refusal, type Caller } from '../../../runtime/callers.js';
 import type { EventView } from '../../../runtime/privacy.js';
 import { fullQueuePath } from '../../../runtime/queue-names.js';
 import { authenticateAnew } from '../authentication.js';

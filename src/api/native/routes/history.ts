@@ -1,4 +1,4 @@
-import { Refusal } from '../../../runtime/jobs.js';
+import { Refusal } from '../../../runtime/callers.js';
 import type { Routes } from '../context.js';
 import { sendPageExactly, serializeExactly } from '../exact-json.js';
 import { ownerOf, readerFor, requireHistory, requireOrder } from '../history/reader.js';

@@ -1,4 +1,4 @@
-import { Refusal } from '../../../runtime/jobs.js';
+import { Refusal } from '../../../runtime/callers.js';
 import type { Routes } from '../context.js';
 import { BAD_CURSOR, pageOf, toPage } from '../paging.js';
 import { answers, errorBody } from '../schemas/common.js';

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { AskView, NodeView } from '../../../engine/index.js';
 import { amountNamed } from '../../../resources/limit.js';
-import { Refusal } from '../../../runtime/jobs.js';
+import { Refusal } from '../../../runtime/callers.js';
 import { PLAIN_NAMES } from '../../../runtime/privacy.js';
 import { forEachInSlices } from '../../../runtime/slices.js';
 import type { Routes } from '../context.js';

@@ -1,5 +1,5 @@
 import { isWithin } from '../../../diagnostics/records/filter.js';
-import { Refusal, type Caller } from '../../../runtime/jobs.js';
+import { Refusal, type Caller } from '../../../runtime/callers.js';
 import { seesAll } from '../../../runtime/privacy.js';
 import { fullQueuePath } from '../../../runtime/queue-names.js';
 import type { Routes } from '../context.js';

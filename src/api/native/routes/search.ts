@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { jobIdOf } from '../../../history/model.js';
 import { sortsByText, type FoundRun, type RunSearch } from '../../../history/queries/search.js';
-import { Refusal, type Caller, type JobService, type JobSummary } from '../../../runtime/jobs.js';
+import type { JobService, JobSummary } from '../../../jobs/service.js';
+import { Refusal, type Caller } from '../../../runtime/callers.js';
 import { Slice } from '../../../runtime/slices.js';
 import type { Routes } from '../context.js';
 import { sendPageExactly } from '../exact-json.js';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Refusal } from '../../../runtime/jobs.js';
+import { Refusal } from '../../../runtime/callers.js';
 import { DIFFERENCE_KINDS } from '../../../runtime/shadow.js';
 import type { Routes } from '../context.js';
 import { answers, time } from '../schemas/common.js';

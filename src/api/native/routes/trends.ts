@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Refusal } from '../../../runtime/jobs.js';
+import { Refusal } from '../../../runtime/callers.js';
 import type { Routes } from '../context.js';
 import { ownerOf, readerFor, requireOrder } from '../history/reader.js';
 import { LIMITS } from '../limits.js';

@@ -5,7 +5,7 @@ import type { UsageRow as StoredRow } from '../../../history/queries/usage.js';
 import { HOUR_DECIMALS, toHours } from '../../../resources/hours.js';
 import type { Prices } from '../../../resources/prices.js';
 import type { Amounts } from '../../../resources/quantity.js';
-import { Refusal } from '../../../runtime/jobs.js';
+import { Refusal } from '../../../runtime/callers.js';
 import { Slice } from '../../../runtime/slices.js';
 import type { Routes } from '../context.js';
 import { ownerOf, readerFor, requireOrder } from '../history/reader.js';

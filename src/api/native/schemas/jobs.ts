@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { JOB_OUTCOMES, JOB_STATES } from '../../../runtime/jobs.js';
+import { JOB_OUTCOMES, JOB_STATES } from '../../../jobs/model/states.js';
 import { LIMITS } from '../limits.js';
 import { pageQuery } from '../paging.js';
 import { name, queuePath, text, time, wholeNumber, wholeNumberText, withAtMost } from './common.js';

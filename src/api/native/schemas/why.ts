@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { JOB_STATES } from '../../../runtime/jobs.js';
+import { JOB_STATES } from '../../../jobs/model/states.js';
 import { amounts, time } from './common.js';
 import { recordedJobDetail } from './history.js';
 import { startEstimate, timeLimitInEffect } from './jobs.js';

@@ -2,7 +2,7 @@
 import { Readable } from 'node:stream';
 import type { FastifyReply } from 'fastify';
 import type { JsonText } from '../../../history/timeline/json.js';
-import { Refusal } from '../../../runtime/jobs.js';
+import { Refusal } from '../../../runtime/callers.js';
 import { quote } from './parameters.js';
 
 export type Answer = JsonText | AsyncIterable<string>;

@@ -1,6 +1,6 @@
 // A request's query. A parameter that its route does not take is refused, so that no filter is ever ignored.
 import { isLong, parseGuardedly, toJson, type JsonText } from '../../../history/timeline/json.js';
-import { Refusal } from '../../../runtime/jobs.js';
+import { Refusal } from '../../../runtime/callers.js';
 
 /** The first says who calls. jQuery adds the second to defeat caches. */
 const ALWAYS_TAKEN = ['user.name', '_'];

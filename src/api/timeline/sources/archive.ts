@@ -3,7 +3,7 @@ import type { TimelineSettings } from '../../../config/timeline-settings.js';
 import type { Perform } from '../../../history/operations.js';
 import type { Page } from '../../../history/timeline/published.js';
 import type { History } from '../../../runtime/history/index.js';
-import { Refusal } from '../../../runtime/jobs.js';
+import { Refusal } from '../../../runtime/callers.js';
 import { Slice } from '../../../runtime/slices.js';
 import type { Decoder } from '../resources/decode.js';
 

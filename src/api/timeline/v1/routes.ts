@@ -2,7 +2,7 @@
 import { toJson, type JsonText } from '../../../history/timeline/json.js';
 import { DEFAULT_DOMAIN, type Domain, type Entity, type EntityEvent } from '../../../history/timeline/model.js';
 import type { PutFault } from '../../../history/timeline/publish.js';
-import { Refusal } from '../../../runtime/jobs.js';
+import { Refusal } from '../../../runtime/callers.js';
 import { arrayOf, fieldsOf, listOf, notFound, objectOf } from '../http/answers.js';
 import { invalid, isWithin, quote, type Parameters } from '../http/parameters.js';
 import { about, type Call, type Route } from '../http/route.js';

@@ -3,7 +3,7 @@ import { fastify } from 'fastify';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { messageOf } from '../../../runtime/errors.js';
-import { Refusal } from '../../../runtime/jobs.js';
+import { Refusal } from '../../../runtime/callers.js';
 import type { KeyPair } from './certificates.js';
 import { admissionReview, answerTo, type AdmissionRequest, type Verdict } from './review.js';
 

@@ -1,5 +1,5 @@
 // Kubernetes' Jobs. Pods alone cannot say that a job has tasks still to come, or will run one again.
-import type { JobOutcome } from '../../../runtime/jobs.js';
+import type { JobOutcome } from '../../../jobs/model/states.js';
 import { applicationIdOf, extensionsOf, NOBODY, queueOf, statedApplicationId, userOf } from '../conventions/index.js';
 import type { RawJob } from '../filters/raw.js';
 import { isSubmitted, unescapeVariables } from '../submission/manifest.js';

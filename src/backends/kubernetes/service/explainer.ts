@@ -10,7 +10,8 @@ import {
   type Tasks,
 } from '../../../diagnostics/wording/index.js';
 import type { Explanation } from '../../../engine/index.js';
-import type { Caller, JobExplanation, JobSummary } from '../../../runtime/jobs.js';
+import type { JobExplanation, JobSummary } from '../../../jobs/service.js';
+import type { Caller } from '../../../runtime/callers.js';
 import { joinObstacles, UNDRAIN_COMMAND } from '../reporting/prospects.js';
 import { Verdicts } from '../reporting/verdicts.js';
 import type { TaskView } from '../scheduling/ports.js';

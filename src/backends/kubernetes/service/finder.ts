@@ -1,6 +1,6 @@
 // Finds what a caller means by an id, among what they may see.
 import { ambiguityOf, splitJobId } from '../../../history/model.js';
-import { Refusal, type Caller } from '../../../runtime/jobs.js';
+import { Refusal, type Caller } from '../../../runtime/callers.js';
 import type { Pod } from '../cluster/model.js';
 import type { Catalogue } from './catalogue.js';
 import type { Reviews } from './reviews.js';

@@ -1,6 +1,7 @@
 // The native API's view of a cluster: its jobs, who calls, and what each caller may see.
 import type { EngineEvent } from '../../../engine/index.js';
-import type { JobService, UserService } from '../../../runtime/jobs.js';
+import type { JobService } from '../../../jobs/service.js';
+import type { UserService } from '../../../runtime/callers.js';
 import type { Privacy } from '../../../runtime/privacy.js';
 import { follow, resourcePath, type Client } from '../client/index.js';
 import type { Mirror } from '../cluster/mirror.js';

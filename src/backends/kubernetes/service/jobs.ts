@@ -1,6 +1,7 @@
 // The API's jobs on Kubernetes. Allot's account acts for nobody, so whatever changes the cluster is refused.
 import { isWithin } from '../../../diagnostics/records/filter.js';
-import { Refusal, type Caller, type JobFilter, type JobService, type JobSummary } from '../../../runtime/jobs.js';
+import type { JobFilter, JobService, JobSummary } from '../../../jobs/service.js';
+import { Refusal, type Caller } from '../../../runtime/callers.js';
 import { fullQueuePath } from '../../../runtime/queue-names.js';
 import { Slice } from '../../../runtime/slices.js';
 import { pause } from '../client/index.js';

@@ -1,5 +1,5 @@
 import fastq from 'fastq';
-import { Refusal } from '../../../runtime/jobs.js';
+import { Refusal } from '../../../runtime/callers.js';
 
 export interface LineLimits {
   readonly atOnce: number;

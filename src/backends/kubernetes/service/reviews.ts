@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import type { V1SubjectAccessReview, V1TokenReview, V1UserInfo } from '@kubernetes/client-node';
 import { LruMap } from 'toad-cache';
-import { Refusal, type Caller } from '../../../runtime/jobs.js';
+import { Refusal, type Caller } from '../../../runtime/callers.js';
 import { hasStatus, messageOf, pause, resourcePath, type Client } from '../client/index.js';
 import { Line } from './line.js';
 

@@ -1,5 +1,5 @@
 // Whoever may list the pods of a namespace may see its jobs.
-import { Refusal, type Caller } from '../../../runtime/jobs.js';
+import { Refusal, type Caller } from '../../../runtime/callers.js';
 import type { Reviews } from './reviews.js';
 
 export interface Sight {

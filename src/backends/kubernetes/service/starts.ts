@@ -1,7 +1,7 @@
 // When waiting jobs and pods are expected to start.
 import { UNNAMED_JOB, wordStart } from '../../../diagnostics/wording/index.js';
 import { Forecaster, type Subject as Asked } from '../../../runtime/forecast/index.js';
-import type { JobService, StartEstimate } from '../../../runtime/jobs.js';
+import type { JobService, StartEstimate } from '../../../jobs/service.js';
 import type { Parts } from './parts.js';
 import type { Subject } from './views.js';
 

@@ -1,6 +1,7 @@
 // Pods and Jobs as callers see them: as jobs, tasks and attempts.
 import type { Resources } from '../../../resources/quantity.js';
-import type { AttemptDetail, JobDetail, JobOutcome, JobState, TaskDetail } from '../../../runtime/jobs.js';
+import type { JobOutcome, JobState } from '../../../jobs/model/states.js';
+import type { AttemptDetail, JobDetail, TaskDetail } from '../../../jobs/service.js';
 import { isFinished } from '../cluster/model.js';
 import { INDEX_LABEL } from '../submission/manifest.js';
 import type { Batch } from './batches.js';

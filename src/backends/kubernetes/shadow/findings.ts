@@ -1,7 +1,7 @@
 // The tally of a shadow's comparisons, and its latest differences.
 import { Counter } from 'prom-client';
 import { jobIdOf, splitJobId } from '../../../history/model.js';
-import type { Caller } from '../../../runtime/jobs.js';
+import type { Caller } from '../../../runtime/callers.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import {
   DIFFERENCE_KINDS,

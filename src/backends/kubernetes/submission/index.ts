@@ -1,5 +1,7 @@
 // What a user does to a Job with their own kubeconfig. Allot's server has no part in it.
-import { Refusal, type JobOutcome, type JobSummary } from '../../../runtime/jobs.js';
+import type { JobOutcome } from '../../../jobs/model/states.js';
+import type { JobSummary } from '../../../jobs/service.js';
+import { Refusal } from '../../../runtime/callers.js';
 import { ApiError, connect, hasStatus, KubeconfigError, resourcePath, type Client } from '../client/index.js';
 import { userOf } from '../conventions/pods.js';
 import type { RawJob } from '../filters/raw.js';

@@ -1,5 +1,6 @@
 // The output of a Job's task, each of whose attempts is a pod, or that of one pod.
-import { Refusal, type LogRequest } from '../../../runtime/jobs.js';
+import type { LogRequest } from '../../../jobs/service.js';
+import { Refusal } from '../../../runtime/callers.js';
 import { ApiError, messageOf, pause, resourcePath, type Client } from '../client/index.js';
 import type { RawJob, RawPod } from '../filters/raw.js';
 import { endOf } from '../service/batches.js';

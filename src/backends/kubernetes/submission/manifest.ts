@@ -1,7 +1,7 @@
 // The Job that `allot submit --image` creates.
 import { randomInt } from 'node:crypto';
 import type { Resources } from '../../../resources/quantity.js';
-import type { JobRequest } from '../../../runtime/jobs.js';
+import type { JobRequest } from '../../../jobs/service.js';
 import { ANNOTATIONS, DEFAULT_SCHEDULER_NAMES, LABELS, OWN_ANNOTATIONS } from '../conventions/names.js';
 import type { RawEnvVar, RawJob, RawResourceRequirements } from '../filters/raw.js';
 

@@ -1,7 +1,7 @@
 // Between a stored attempt and the keeper: what it is ordered to do, and what its result means.
 import { join } from 'node:path';
 import { formatDuration } from '../../../resources/duration.js';
-import type { TaskVariable } from '../../../runtime/jobs.js';
+import type { TaskVariable } from '../../../jobs/service.js';
 import { LOG_DIRECTORY } from '../data-directory.js';
 import type { RunOrder, RunResult } from '../keeper/protocol.js';
 import type { AttemptRow, CommandRow } from '../store/schema.js';

@@ -2,7 +2,7 @@
 import type { RunFacts, TaskRequest } from '../../../history/model.js';
 import type { Resources } from '../../../resources/quantity.js';
 import type { Journal, Recount, RunEntry } from '../../../runtime/history/index.js';
-import type { JobOutcome } from '../../../runtime/jobs.js';
+import type { JobOutcome } from '../../../jobs/model/states.js';
 import { Slice } from '../../../runtime/slices.js';
 import type { AttemptRow } from '../store/schema.js';
 import type { Store } from '../store/store.js';

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Decision } from '../../../engine/index.js';
 import type { Follower, HeldJobs } from '../../../runtime/forecast/index.js';
-import type { JobOutcome } from '../../../runtime/jobs.js';
+import type { JobOutcome } from '../../../jobs/model/states.js';
 import type { KeeperClient } from '../keeper/client.js';
 import { currentBootId } from '../keeper/processes.js';
 import type { Obstacle, RunResult, StopCause } from '../keeper/protocol.js';

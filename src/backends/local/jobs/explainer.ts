@@ -11,7 +11,8 @@ import {
   type Obstacle,
   type Scene,
 } from '../../../diagnostics/wording/index.js';
-import { Refusal, type DryRun, type JobExplanation, type JobRequest, type JobSummary } from '../../../runtime/jobs.js';
+import type { DryRun, JobExplanation, JobRequest, JobSummary } from '../../../jobs/service.js';
+import { Refusal } from '../../../runtime/callers.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import type { Account } from '../users/accounts.js';
 import type { Dispatcher } from './dispatcher.js';

@@ -1,6 +1,6 @@
 // A gang runs in rounds: one attempt of every task, all with the same number. A round succeeds or fails as a whole.
 import type { AskSpec } from '../../../engine/index.js';
-import type { JobOutcome } from '../../../runtime/jobs.js';
+import type { JobOutcome } from '../../../jobs/model/states.js';
 import type { StopCause } from '../keeper/protocol.js';
 import type { AttemptRow } from '../store/schema.js';
 

@@ -1,5 +1,5 @@
 import type { Resources } from '../../../resources/quantity.js';
-import { JOB_STATES, type JobOutcome, type JobState } from '../../../runtime/jobs.js';
+import { JOB_STATES, type JobOutcome, type JobState } from '../../../jobs/model/states.js';
 import type { AttemptRow, CommandRow, JobRow } from '../store/schema.js';
 import type { Account } from '../users/accounts.js';
 import { culpritOf, earlierRounds } from './gang.js';

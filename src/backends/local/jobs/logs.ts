@@ -2,7 +2,8 @@
 import { open, type FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf } from '../../../runtime/errors.js';
-import { Refusal, type LogRequest } from '../../../runtime/jobs.js';
+import type { LogRequest } from '../../../jobs/service.js';
+import { Refusal } from '../../../runtime/callers.js';
 import { skipBytes } from '../../../runtime/skip-bytes.js';
 import type { AttemptRow, JobRow } from '../store/schema.js';
 import type { Store } from '../store/store.js';

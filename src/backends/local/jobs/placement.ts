@@ -11,7 +11,8 @@ import type {
   WaitObstacle,
 } from '../../../engine/index.js';
 import type { Follower } from '../../../runtime/forecast/index.js';
-import { Refusal, type JobRequest } from '../../../runtime/jobs.js';
+import type { JobRequest } from '../../../jobs/service.js';
+import { Refusal } from '../../../runtime/callers.js';
 import { isQueueAsAsked } from '../../../runtime/queue-names.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import { GPU, type Machine } from '../machine.js';

@@ -1,5 +1,7 @@
 import { sql } from 'kysely';
-import { JOB_STATES, Refusal, type JobFilter } from '../../../runtime/jobs.js';
+import { JOB_STATES } from '../../../jobs/model/states.js';
+import type { JobFilter } from '../../../jobs/service.js';
+import { Refusal } from '../../../runtime/callers.js';
 import { fullQueuePath } from '../../../runtime/queue-names.js';
 import type { Db, JobRow } from '../store/schema.js';
 

@@ -1,24 +1,22 @@
 // What callers may do with jobs. All reads come from the database, so finished jobs take no memory.
 import { messageOf } from '../../../runtime/errors.js';
 import type { Forecaster } from '../../../runtime/forecast/index.js';
-import {
-  Refusal,
-  requireOwner,
-  type Caller,
-  type DryRun,
-  type JobExplanation,
-  type JobDetail,
-  type JobFilter,
-  type JobRef,
-  type JobRequest,
-  type JobService,
-  type JobSummary,
-  type LogRequest,
-  type StartEstimate,
-  type SubmittedJob,
-  type TaskDetail,
-  type TaskFilter,
-} from '../../../runtime/jobs.js';
+import type {
+  DryRun,
+  JobExplanation,
+  JobDetail,
+  JobFilter,
+  JobRef,
+  JobRequest,
+  JobService,
+  JobSummary,
+  LogRequest,
+  StartEstimate,
+  SubmittedJob,
+  TaskDetail,
+  TaskFilter,
+} from '../../../jobs/service.js';
+import { Refusal, requireOwner, type Caller } from '../../../runtime/callers.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import type { JobRow } from '../store/schema.js';
 import type { Store } from '../store/store.js';

@@ -1,5 +1,6 @@
 // A request as it is stored.
-import { Refusal, type JobRequest } from '../../../runtime/jobs.js';
+import type { JobRequest } from '../../../jobs/service.js';
+import { Refusal } from '../../../runtime/callers.js';
 import type { Db, JobRow } from '../store/schema.js';
 import type { Account } from '../users/accounts.js';
 import type { Terms } from './placement.js';

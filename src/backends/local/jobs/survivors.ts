@@ -2,7 +2,7 @@
 // removed, moved away or replaced by a backup. Nothing on disk tells of them, so their own environment does.
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { Refusal } from '../../../runtime/jobs.js';
+import { Refusal } from '../../../runtime/callers.js';
 import { environmentOf, isKeeperOf, listPids, readProcess, userOf } from '../keeper/processes.js';
 import { RUN_DIRECTORY } from '../keeper/protocol.js';
 import { OWN_UID } from '../programs.js';

@@ -1,6 +1,6 @@
 // Lists a job's tasks. A task has no row of its own, so one in a given state is found by reading through them.
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { TaskDetail, TaskFilter } from '../../../runtime/jobs.js';
+import type { TaskDetail, TaskFilter } from '../../../jobs/service.js';
 import type { Store } from '../store/store.js';
 import { attemptsOf } from './ledger.js';
 import { findJob } from './queries.js';

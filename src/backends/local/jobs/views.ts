@@ -1,6 +1,7 @@
 // Stored rows as callers see them.
 import type { Resources } from '../../../resources/quantity.js';
-import type { AttemptDetail, JobDetail, JobState, JobSummary, TaskDetail } from '../../../runtime/jobs.js';
+import type { JobState } from '../../../jobs/model/states.js';
+import type { AttemptDetail, JobDetail, JobSummary, TaskDetail } from '../../../jobs/service.js';
 import type { AttemptRow, CommandRow, JobRow } from '../store/schema.js';
 import { gpusOf } from './attempts.js';
 import { prerequisitesOf } from './ledger.js';

@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { codeOf, messageOf } from '../../../runtime/errors.js';
-import { Refusal } from '../../../runtime/jobs.js';
+import { Refusal } from '../../../runtime/callers.js';
 import { receive, send } from './channel.js';
 import { connectToKeeper, setKeeperAside } from './connect.js';
 import {

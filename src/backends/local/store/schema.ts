@@ -1,6 +1,6 @@
 // The tables as they are after the last migration. Times are Unix milliseconds.
 import type { Generated, Kysely, Selectable } from 'kysely';
-import type { JobOutcome, JobState } from '../../../runtime/jobs.js';
+import type { JobOutcome, JobState } from '../../../jobs/model/states.js';
 import type { StopCause } from '../keeper/protocol.js';
 
 type Json = string;

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Kysely, sql } from 'kysely';
 import type { Logger } from 'pino';
 import { messageOf } from '../../../runtime/errors.js';
-import { Refusal } from '../../../runtime/jobs.js';
+import { Refusal } from '../../../runtime/callers.js';
 import { causeOfFailure, isDamage, isSqliteError, storageProblemOf } from '../../../runtime/storage-failures.js';
 import { FileReplacedError } from '../../../sql/file-identity.js';
 import { compareWith, migrate } from '../../../sql/migrations.js';

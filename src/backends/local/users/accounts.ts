@@ -4,7 +4,7 @@ import { promisify } from 'node:util';
 import { USER_NAME } from '../../../config/model.js';
 import { parseId, type Account } from '../../../runtime/accounts.js';
 import { messageOf } from '../../../runtime/errors.js';
-import { Refusal } from '../../../runtime/jobs.js';
+import { Refusal } from '../../../runtime/callers.js';
 import { cleanEnvironment } from '../programs.js';
 
 export type { Account };

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { Refusal } from '../../../runtime/jobs.js';
+import { Refusal } from '../../../runtime/callers.js';
 import type { CredentialChange } from '../credential-changes.js';
 import { cleanEnvironment, programPath } from '../programs.js';
 import type { Account } from './accounts.js';

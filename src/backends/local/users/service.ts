@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import type { Logger } from 'pino';
 import { messageOf } from '../../../runtime/errors.js';
-import { Refusal, requireOwner, type Caller, type UserAccount, type UserService } from '../../../runtime/jobs.js';
+import { Refusal, requireOwner, type Caller, type UserAccount, type UserService } from '../../../runtime/callers.js';
 import { changeCredentialFiles, recordServerProcess } from '../credential-changes.js';
 import { OWN_FILES, readCredentialFiles } from '../credentials.js';
 import { OWN_UID } from '../programs.js';

@@ -2,7 +2,8 @@
 import { execFile } from 'node:child_process';
 import { homedir } from 'node:os';
 import { promisify } from 'node:util';
-import type { Caller, JobRequest } from '../../../runtime/jobs.js';
+import type { JobRequest } from '../../../jobs/service.js';
+import type { Caller } from '../../../runtime/callers.js';
 import { cleanEnvironment } from '../programs.js';
 
 const USUAL_PATH = '/usr/local/bin:/usr/bin:/bin';

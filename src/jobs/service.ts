@@ -1,15 +1,10 @@
 // What the API asks of a back end. Times are Unix milliseconds.
 import type { Report, StartEstimate } from '../diagnostics/wording/index.js';
 import type { Resources } from '../resources/quantity.js';
+import type { Caller } from '../runtime/callers.js';
+import type { JobOutcome, JobState } from './model/states.js';
 
 export type { StartEstimate };
-
-/** Who is calling, as their token proves. */
-export interface Caller {
-  readonly user: string;
-  /** The user who runs the server. */
-  readonly isOwner: boolean;
-}
 
 export interface JobRequest {
   readonly command: readonly string[];
@@ -46,12 +41,6 @@ export type TaskVariable =
   | 'PWD'
   | 'CUDA_VISIBLE_DEVICES'
   | 'CUDA_DEVICE_ORDER';
-
-export const JOB_OUTCOMES = ['succeeded', 'failed', 'cancelled', 'timed-out', 'preempted', 'lost'] as const;
-export const JOB_STATES = ['waiting', 'running', 'stopping', ...JOB_OUTCOMES] as const;
-export type JobOutcome = (typeof JOB_OUTCOMES)[number];
-/** Of a task, or of a job as a whole. */
-export type JobState = (typeof JOB_STATES)[number];
 
 /** What any caller may see of any job. */
 export interface JobSummary {
@@ -169,29 +158,6 @@ export interface LogRequest {
   readonly follow?: boolean;
 }
 
-/** A request that is refused for a reason that the caller can act on. */
-export class Refusal extends Error {
-  readonly code:
-    | 'invalid'
-    | 'unauthorized'
-    | 'forbidden'
-    | 'not-found'
-    | 'conflict'
-    | 'too-many-requests'
-    /** This back end cannot do it at all. The message says what to do instead. */
-    | 'unsupported'
-    | 'unavailable';
-
-  constructor(code: Refusal['code'], message: string) {
-    super(message);
-    this.code = code;
-  }
-}
-
-export function requireOwner(caller: Caller, action: string): void {
-  if (!caller.isOwner) throw new Refusal('forbidden', `Only the user who runs the server may ${action}`);
-}
-
 /** Every method throws a `Refusal` for an unknown job, or a caller who lacks the right. */
 export interface JobService {
   /** Resolves once the job is stored. */
@@ -213,22 +179,4 @@ export interface JobService {
   log(caller: Caller, id: string, request: LogRequest, signal: AbortSignal): Promise<AsyncIterable<Uint8Array>>;
   /** For the owner alone. It lasts across restarts. */
   setDrained(caller: Caller, node: string, drained: boolean): Promise<void>;
-}
-
-export interface UserAccount {
-  readonly user: string;
-  readonly isOwner: boolean;
-  readonly addedAt: number;
-}
-
-/** Tokens and the people they stand for. All but `authenticate` are for the owner alone. */
-export interface UserService {
-  /** What to tell someone whose token stands for nobody, if there is more to say than that. */
-  readonly unknownToken?: string;
-  /** Throws a `Refusal` if it cannot tell now. `address` is where the token came from. */
-  authenticate(token: string, address?: string): Caller | undefined | Promise<Caller | undefined>;
-  list(caller: Caller): Promise<UserAccount[]>;
-  /** Makes or replaces the user's token, and leaves it with the server's address in the user's own home. */
-  add(caller: Caller, user: string): Promise<UserAccount>;
-  remove(caller: Caller, user: string): Promise<void>;
 }
