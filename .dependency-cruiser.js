@@ -72,6 +72,19 @@ export default {
         ],
       },
     },
+    {
+      // Only the files that put a server together, and guard each API's routes, know that there are dialects.
+      name: 'nothing-native-depends-on-a-dialect',
+      severity: 'error',
+      from: {
+        pathNot: [
+          '^src/api/(yunikorn|timeline)/',
+          '^src/api/server/(index|guards|timeline)\\.ts$',
+          '^src/cli/server/start\\.ts$',
+        ],
+      },
+      to: { path: '^src/api/(yunikorn|timeline)/' },
+    },
     { name: 'web-is-served-not-imported', severity: 'error', from: { path: '^src/' }, to: { path: '^web/' } },
     only('resources', []),
     only('config', ['resources/']),
@@ -87,10 +100,18 @@ export default {
     only('backends/kubernetes', [...basics, 'jobs/', 'diagnostics/', 'runtime/', 'history/model\\.ts$']),
     only('backends/demo', [...basics, 'jobs/', 'diagnostics/', 'runtime/']),
     only('backends/simulated', [...basics, 'diagnostics/', 'runtime/']),
+    only('api/http', ['runtime/']),
     only('api/native', [...basics, 'jobs/', 'replay/', 'diagnostics/', 'runtime/', 'history/']),
-    only('api/yunikorn', [...basics, 'jobs/', 'diagnostics/', 'runtime/', 'history/model\\.ts$']),
+    only('api/yunikorn', [...basics, 'api/http/', 'jobs/', 'diagnostics/', 'runtime/', 'history/model\\.ts$']),
     only('api/timeline', [...basics, 'jobs/', 'runtime/', 'history/']),
-    only('api/server', ['jobs/', 'runtime/', 'api/native/', 'api/timeline/index\\.ts$', 'api/yunikorn/index\\.ts$']),
+    only('api/server', [
+      'jobs/',
+      'runtime/',
+      'api/http/',
+      'api/native/',
+      'api/timeline/index\\.ts$',
+      'api/yunikorn/index\\.ts$',
+    ]),
   ],
   options: {
     doNotFollow: { path: 'node_modules' },

@@ -7,6 +7,7 @@ export type Order = 'burst' | 'clear' | 'backlog';
 
 const built = <Module>(path: string): Promise<Module> => import(`../dist/${path}.js`) as Promise<Module>;
 const { listen } = await built<typeof import('../src/api/server/index.js')>('api/server/index');
+const { Monitor } = await built<typeof import('../src/runtime/monitor.js')>('runtime/monitor');
 const { yunikornApi } = await built<typeof import('../src/api/yunikorn/index.js')>('api/yunikorn/index');
 const { parseConfiguration } = await built<typeof import('../src/config/index.js')>('config/index');
 const { Loggers } = await built<typeof import('../src/diagnostics/loggers.js')>('diagnostics/loggers');
@@ -28,7 +29,8 @@ if (!parsed.ok) throw new Error(JSON.stringify(parsed.findings));
 const runtime = new Runtime(parsed.configuration);
 const loggers = new Loggers({ write: () => undefined });
 observe(runtime, loggers);
-const yunikorn = yunikornApi({ runtime, version: 'bench', signal: new AbortController().signal });
+const monitor = new Monitor(runtime);
+const yunikorn = yunikornApi({ runtime, monitor, version: 'bench', signal: new AbortController().signal });
 runtime.use((engine) => {
   const capacity = { vcore: 64_000, memory: 256 * GiB };
   for (let index = 0; index < NODES; index++) engine.addNode({ id: `node-${index}`, capacity });
@@ -43,7 +45,7 @@ const why: JobService['why'] = (_caller, id) => {
 };
 const authenticate: UserService['authenticate'] = () => ({ user: 'alice', isOwner: true });
 const api = await listen({
-  ...{ host: '127.0.0.1', port: 0, version: 'bench', logger: loggers.get('core.rest'), runtime, yunikorn },
+  ...{ host: '127.0.0.1', port: 0, version: 'bench', logger: loggers.get('core.rest'), runtime, monitor, yunikorn },
   ...{
     backend: 'local' as const,
     jobs: { why } as JobService,

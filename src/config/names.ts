@@ -14,3 +14,8 @@ export function nameProblem(kind: NameKind | 'queue', name: string): string | un
   const { pattern, rule } = RULES[kind];
   return pattern.test(name) ? undefined : `${quote(name)} is not a valid ${kind} name; ${rule}`;
 }
+
+/** A queue's path and those of its ancestors: `root.a.b`, `root.a` and `root`. */
+export function* lineageOf(path: string): Iterable<string> {
+  for (let end = path.length; end > 0; end = path.lastIndexOf('.', end - 1)) yield path.slice(0, end);
+}

@@ -1,7 +1,5 @@
 import type { Stopwatch, TimedWork } from '../engine/index.js';
 
-export type MeanSeconds = ReadonlyMap<TimedWork, number>;
-
 /** Adds up the time of each kind of work, since a turn has too many laps to hand on one by one. */
 export class Laps implements Stopwatch {
   readonly #totals = new Map<TimedWork, { ms: number; count: number }>();
@@ -21,7 +19,7 @@ export class Laps implements Stopwatch {
   }
 
   /** Of the work that has been done since it was last asked. */
-  takeMeans(): MeanSeconds {
+  takeMeans(): Map<TimedWork, number> {
     const means = new Map(Array.from(this.#totals, ([work, { ms, count }]) => [work, ms / count / 1000]));
     this.#totals.clear();
     return means;

@@ -1,22 +1,15 @@
 import { logChanges } from '../diagnostics/change-log.js';
 import type { Loggers } from '../diagnostics/loggers.js';
-import { keepMetrics } from '../diagnostics/metrics.js';
 import { formatDuration } from '../resources/duration.js';
 import { SMALLEST_JUMP_MS } from './clocks.js';
 import type { Runtime } from './runtime.js';
 
-/** Gives a runtime its logs and its `allot_*` metrics. Call it before the runtime starts. */
+/** Logs a runtime's changes of configuration, and jumps of the system's clock. Call it before the runtime starts. */
 export function observe(runtime: Runtime, loggers: Loggers): void {
   loggers.configure(runtime.settings);
   runtime.onSettings((settings) => loggers.configure(settings));
   runtime.onEvents(logChanges(loggers));
   logClockJumps(runtime, loggers);
-  runtime.onEvents(
-    keepMetrics(runtime.registry, {
-      waitingAsks: () => runtime.read((engine) => engine.waitingByReason()),
-      diagnosticRecords: () => runtime.recorder.size,
-    }),
-  );
 }
 
 function logClockJumps(runtime: Runtime, loggers: Loggers): void {

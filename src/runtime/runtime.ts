@@ -1,10 +1,11 @@
 import { Registry } from 'prom-client';
 import type { Configuration } from '../config/model.js';
+import type { Turn } from '../diagnostics/metrics/latencies.js';
 import { Recorder, type Notice } from '../diagnostics/recorder.js';
 import { readServiceSettings, type ServiceSettings } from '../diagnostics/settings.js';
 import { Engine, type Constraints, type Decision, type EngineEvent } from '../engine/index.js';
 import { LONGEST_TIMER_MS, steadyNow } from './clocks.js';
-import { Laps, type MeanSeconds } from './laps.js';
+import { Laps } from './laps.js';
 import { Refusals } from './refusals.js';
 import { TURNS_GIVEN_WAY } from './slices.js';
 import type { StorageProblem } from './storage-failures.js';
@@ -18,14 +19,6 @@ export interface RuntimeOptions {
   readonly schedules?: boolean;
   /** For a simulated past. It is the time for as long as it gives one, and must not pass the present. */
   readonly pastTime?: () => number | undefined;
-}
-
-export interface Turn {
-  /** Spent in the engine. */
-  readonly seconds: number;
-  readonly allocations: number;
-  /** For each kind of work that the turn did. */
-  readonly meanSeconds: MeanSeconds;
 }
 
 /** A turn ends at whichever comes first: the steps bound what listeners get, and the time bounds costly steps. */

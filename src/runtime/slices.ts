@@ -38,3 +38,13 @@ export async function forEachInSlices<Item>(items: Iterable<Item>, action: (item
     if (slice.isOver) await slice.next();
   }
 }
+
+/** Runs a generator to its end, and lets other work run at some of its yields. */
+export async function runInSlices<Result>(work: Iterator<unknown, Result>): Promise<Result> {
+  const slice = new Slice();
+  await slice.next();
+  for (let step = work.next(); ; step = work.next()) {
+    if (step.done === true) return step.value;
+    if (slice.isOver) await slice.next();
+  }
+}

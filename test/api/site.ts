@@ -7,6 +7,7 @@ import { onTestFinished } from 'vitest';
 import { listen } from '../../src/api/server/index.js';
 import { yunikornApi } from '../../src/api/yunikorn/index.js';
 import { readServiceSettings } from '../../src/diagnostics/settings.js';
+import { Monitor } from '../../src/runtime/monitor.js';
 import { Runtime } from '../../src/runtime/runtime.js';
 import { configurationOf } from '../diagnostics/site.js';
 
@@ -18,11 +19,24 @@ export async function openApi({ settings = {}, host = '127.0.0.1', anonymousRead
   const users = {
     authenticate: (token) => (token.startsWith('token-of-') ? { user: token.slice(9), isOwner: false } : undefined),
   };
-  const yunikorn = yunikornApi({ runtime, version: '0', signal: closing.signal });
+  const monitor = new Monitor(runtime);
+  const yunikorn = yunikornApi({ runtime, monitor, version: '0', signal: closing.signal });
   const logger = pino({ level: 'silent' });
-  const api = await listen({ host, port: 0, version: '0', logger, runtime, users, yunikorn, anonymousRead, ...more });
+  const api = await listen({
+    host,
+    port: 0,
+    version: '0',
+    logger,
+    runtime,
+    monitor,
+    users,
+    yunikorn,
+    anonymousRead,
+    ...more,
+  });
   onTestFinished(async () => {
     closing.abort();
+    monitor.close();
     await api.close();
     runtime.stop();
   });

@@ -3,6 +3,7 @@ import { onTestFinished, vi } from 'vitest';
 import { parseConfiguration } from '../../src/config/index.js';
 import { Loggers } from '../../src/diagnostics/loggers.js';
 import { readServiceSettings } from '../../src/diagnostics/settings.js';
+import { Monitor } from '../../src/runtime/monitor.js';
 import { observe } from '../../src/runtime/observe.js';
 import { Runtime } from '../../src/runtime/runtime.js';
 
@@ -20,8 +21,10 @@ export function openSite(queues: object[], settings: Record<string, string> = {}
   const loggers = new Loggers({ write: (line) => void lines.push(JSON.parse(line)) });
   const runtime = new Runtime(configurationOf(queues), { settings: readServiceSettings(settings) });
   observe(runtime, loggers);
+  const monitor = new Monitor(runtime);
   runtime.start();
   onTestFinished(() => {
+    monitor.close();
     runtime.stop();
     vi.useRealTimers();
   });

@@ -10,6 +10,7 @@ import { yunikornApi } from '../../src/api/yunikorn/index.js';
 import { parseConfiguration } from '../../src/config/index.js';
 import { readServiceSettings } from '../../src/diagnostics/settings.js';
 import type { ApplicationSpec, AskSpec, Constraints, Engine, NodeSpec, Outcome } from '../../src/engine/index.js';
+import { Monitor } from '../../src/runtime/monitor.js';
 import { Runtime } from '../../src/runtime/runtime.js';
 import { Slice } from '../../src/runtime/slices.js';
 
@@ -48,7 +49,11 @@ export class Site {
   private constructor({ config = '', settings, constraints }: SiteOptions) {
     const runtime = new Runtime(configurationOf(config), { settings: readServiceSettings(settings), constraints });
     this.runtime = runtime;
-    this.#app.register(yunikornApi({ runtime, version: '1.0.0', clusterId: 'rm-1', signal: this.#stop.signal }));
+    const monitor = new Monitor(runtime);
+    this.#stop.signal.addEventListener('abort', () => monitor.close());
+    this.#app.register(
+      yunikornApi({ runtime, monitor, version: '1.0.0', clusterId: 'rm-1', signal: this.#stop.signal }),
+    );
     runtime.onDecisions((decisions) => {
       for (const { kind, application, key } of decisions) {
         if (kind === 'evict') runtime.use((engine) => engine.confirmRelease(application, key));

@@ -2,6 +2,7 @@ import type { FastifyPluginCallbackZod } from 'fastify-type-provider-zod';
 import type { History } from '../../runtime/history/index.js';
 import type { JobRequest, JobService } from '../../jobs/service.js';
 import type { Caller, Refusal, UserService } from '../../runtime/callers.js';
+import type { Monitor } from '../../runtime/monitor.js';
 import type { Privacy } from '../../runtime/privacy.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { ReadShadow } from '../../runtime/shadow.js';
@@ -38,8 +39,7 @@ export interface Context extends Services {
   readonly version: string;
   readonly requests: OpenRequests;
   readonly sessions: Sessions;
-  /** The faults that the latest recount of the engine's books found. */
-  readonly discrepancies: () => Promise<readonly string[]>;
+  readonly monitor: Monitor;
 }
 
 export type Routes = FastifyPluginCallbackZod<Context>;

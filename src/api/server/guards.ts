@@ -30,7 +30,19 @@ export function guardNative(scope: FastifyInstance, { exposure, throttle }: Guar
   });
 }
 
+export function guardMetrics(scope: FastifyInstance, guards: Guards): void {
+  guardClusterReads(scope, guards, (reply, code, message) => {
+    sendError(reply, code, message);
+    return reply;
+  });
+}
+
 export function guardYuniKorn(scope: FastifyInstance, guards: Guards): void {
+  guardClusterReads(scope, guards, refuse);
+}
+
+/** For routes that show the whole cluster to whoever may read them at all. */
+function guardClusterReads(scope: FastifyInstance, guards: Guards, sendRefusal: typeof refuse): void {
   const { exposure, throttle } = guards;
   allowOrigins(scope, {
     origins: exposure.corsOrigins,
@@ -40,13 +52,13 @@ export function guardYuniKorn(scope: FastifyInstance, guards: Guards): void {
   scope.addHook('onRequest', async (request, reply) => {
     const isOpen = isValidation(request);
     const foreign = isOpen ? undefined : exposure.refusalOfHost(request.headers.host);
-    if (foreign !== undefined) return refuse(reply, 'forbidden', foreign);
+    if (foreign !== undefined) return sendRefusal(reply, 'forbidden', foreign);
     const excess = await throttle(request, reply);
-    if (excess !== undefined) return refuse(reply, 'too-many-requests', excess);
+    if (excess !== undefined) return sendRefusal(reply, 'too-many-requests', excess);
     if (isOpen || exposure.isOpenToRead) return undefined;
     const refusal = await refusalToRead(request, reply, guards);
     if (refusal?.code === 'unauthorized') reply.header('www-authenticate', 'Bearer');
-    return refusal && refuse(reply, refusal.code, refusal.message);
+    return refusal && sendRefusal(reply, refusal.code, refusal.message);
   });
 }
 

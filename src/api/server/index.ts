@@ -5,6 +5,7 @@ import { createServer, maxHeaderSize, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Server as TlsServer } from 'node:tls';
 import fastify, { LogController, type FastifyBaseLogger, type FastifyInstance } from 'fastify';
+import type { Monitor } from '../../runtime/monitor.js';
 import type { Replica } from '../../runtime/replica.js';
 import { listenOnSocket } from '../../runtime/unix-socket.js';
 import type { Services } from '../native/context.js';
@@ -19,7 +20,8 @@ import { guardCleartext } from './cleartext.js';
 import { exposureOf } from './exposure.js';
 import { isLoopback } from './loopback.js';
 import { forwardToLeader } from './forwarding.js';
-import { guardNative, guardYuniKorn, refuse } from './guards.js';
+import { guardMetrics, guardNative, guardYuniKorn, refuse } from './guards.js';
+import { mountMetrics } from './metrics.js';
 import { pages } from './pages.js';
 import { createThrottle } from './rates.js';
 import { guardTimeline, refuseAsHadoop } from './timeline.js';
@@ -35,6 +37,7 @@ export interface ApiOptions extends Services {
   readonly port: number;
   readonly version: string;
   readonly logger: FastifyBaseLogger;
+  readonly monitor: Monitor;
   readonly yunikorn: YuniKornApi;
   /** Lets anyone read YuniKorn's and YARN's routes, and the metrics. */
   readonly anonymousRead?: boolean;
@@ -79,13 +82,12 @@ export async function listen(options: ApiOptions): Promise<Api> {
   await app.register(async (scope) => {
     guardNative(scope, guards);
     if (replica) forwardToLeader(scope, replica, requests, sendError);
-    await scope.register(nativeApi, {
-      ...services,
-      requests,
-      version,
-      sessions,
-      discrepancies: yunikorn.discrepancies,
-    });
+    await scope.register(nativeApi, { ...services, requests, version, sessions });
+  });
+  await app.register(async (scope) => {
+    guardMetrics(scope, guards);
+    if (replica) forwardToLeader(scope, replica, requests, sendError);
+    await mountMetrics(scope, services.monitor);
   });
   await app.register(async (scope) => {
     guardYuniKorn(scope, guards);

@@ -1,11 +1,10 @@
 import type { Engine } from '../../engine/index.js';
+import type { Monitor } from '../../runtime/monitor.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { ConfigReader } from './config/reader.js';
 import type { RequestEvents } from './events/requests.js';
 import type { EventRing } from './events/ring.js';
 import type { EventStreams } from './events/streams.js';
-import type { Counters } from './metrics/counters.js';
-import type { Health } from './state/health.js';
 import type { History } from './state/history.js';
 import type { ApplicationNames } from './state/names.js';
 import type { Notebook } from './state/notebook.js';
@@ -20,7 +19,6 @@ export type EngineReader = Pick<
   | 'node'
   | 'usage'
   | 'why'
-  | 'auditInSteps'
   | 'eachNode'
   | 'eachAllocationOn'
   | 'eachApplication'
@@ -38,8 +36,7 @@ export interface Context {
   readonly requests: RequestEvents;
   readonly ring: EventRing;
   readonly streams: EventStreams;
-  readonly counters: Counters;
-  readonly health: Health;
+  readonly monitor: Monitor;
   readonly history: History;
   readonly configReader: ConfigReader;
 }

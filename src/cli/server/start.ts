@@ -4,6 +4,7 @@ import type { AddressInfo } from 'node:net';
 import { isLoopback } from '../../api/server/loopback.js';
 import { listen, type TlsIdentity } from '../../api/server/index.js';
 import { yunikornApi } from '../../api/yunikorn/index.js';
+import { Monitor } from '../../runtime/monitor.js';
 import { tuneCompiler } from '../../runtime/v8-flags.js';
 import { Failure, isSystemError } from '../failure.js';
 import { packageVersion } from '../installation.js';
@@ -72,15 +73,17 @@ async function openParts(settings: ServerSettings, assembly: Assembly): Promise<
   const { runtime, clusterId, dataDir } = configured;
   const [version, closing] = [packageVersion(), new AbortController()];
   const hasNamespaces = settings.backend.kind === 'kubernetes';
-  const yunikorn = yunikornApi({ runtime, version, clusterId, hasNamespaces, signal: closing.signal });
+  const monitor = new Monitor(runtime);
+  const yunikorn = yunikornApi({ runtime, monitor, version, clusterId, hasNamespaces, signal: closing.signal });
   const endYuniKorn = { close: () => closing.abort() };
-  parts.push(endYuniKorn);
+  parts.push(monitor, endYuniKorn);
 
   const backend = await configured.open();
   const api = await listen({
     ...backend.services,
     replica: backend.replica,
     runtime,
+    monitor,
     yunikorn,
     host,
     port,

@@ -18,7 +18,7 @@ import {
   type Subject,
 } from '../../engine/forecast/index.js';
 import type { Runtime } from '../runtime.js';
-import { forEachInSlices, Slice } from '../slices.js';
+import { forEachInSlices, runInSlices, Slice } from '../slices.js';
 import type { TaskThread } from '../task-thread.js';
 import type { Tasks } from './worker-main.js';
 import { Workshop, type Delivery, type Progress } from './workshop.js';
@@ -123,10 +123,7 @@ export class ApproximateForecast extends Forecast {
   protected async make(followers: readonly Follower[]): Promise<void> {
     const { runtime, backend } = this.setting;
     const work = runtime.read((engine) => approximateStarts(engine, this.bases, { ...backend, followers }));
-    const slice = new Slice();
-    let step = work.next();
-    for (; step.done !== true; step = work.next()) if (slice.isOver) await slice.next();
-    this.#outlookOf = step.value;
+    this.#outlookOf = await runInSlices(work);
   }
 }
 

@@ -1,3 +1,4 @@
+import { healthChecks } from '../../../diagnostics/health.js';
 import { isWithin } from '../../../diagnostics/records/filter.js';
 import { describeBacklog } from '../../../diagnostics/wording/index.js';
 import type { QueueView, WaitingCount } from '../../../engine/index.js';
@@ -5,7 +6,6 @@ import { amountNamed } from '../../../resources/limit.js';
 import { seesAll } from '../../../runtime/privacy.js';
 import { fullQueuePath } from '../../../runtime/queue-names.js';
 import type { Routes } from '../context.js';
-import { checkHealth } from '../health.js';
 import { answers, INTERNAL } from '../schemas/common.js';
 import { overview, overviewQuery } from '../schemas/overview.js';
 import type { Overview } from '../types.js';
@@ -27,7 +27,10 @@ export const overviewRoutes: Routes = (app, context, done) => {
   const { runtime, privacy } = context;
 
   app.get('/overview', { schema }, async ({ caller, query }) => {
-    const health = await checkHealth(context, await seesAll(privacy, caller));
+    const health = healthChecks(await context.monitor.health(context.history?.status), {
+      storesJobs: context.backend === 'local',
+      showsDiscrepancies: await seesAll(privacy, caller),
+    });
     const top = fullQueuePath(query.queue ?? 'root');
     return runtime.read((engine) => {
       const isWanted = (partition: string): boolean => (query.partition ?? partition) === partition;

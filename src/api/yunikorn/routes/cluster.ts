@@ -1,20 +1,21 @@
 import type { IncomingMessage } from 'node:http';
+import type { History } from '../../../runtime/history/index.js';
+import { METRICS_TYPE } from '../../http/text.js';
 import { MAX_VALIDATED_BYTES } from '../config/reader.js';
 import type { Context } from '../context.js';
 import type { Fields } from '../http/json.js';
 import { redirect, type Route } from '../http/router.js';
 import { Text } from '../http/send.js';
-import { metricsText } from '../metrics/exposition.js';
 import { configJson, configYaml } from '../shapes/config.js';
+import { healthReport } from '../shapes/health.js';
 import { clusters, partitions } from '../shapes/partitions.js';
 import { clusterUtilization, dominantUtilization, overallUtilization, utilizations } from '../shapes/utilization.js';
 
 export const VALIDATE_PATH = '/validate-conf';
 const YAML_TYPE = 'application/x-yaml; charset=UTF-8';
-const METRICS_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 
-export function clusterRoutes(context: Context): Route[] {
-  const { history, health } = context;
+export function clusterRoutes(context: Context, store: History | undefined): Route[] {
+  const { history, monitor } = context;
   return [
     { path: '/clusters', answer: () => clusters(context) },
     { path: '/partitions', answer: () => partitions(context) },
@@ -28,9 +29,9 @@ export function clusterRoutes(context: Context): Route[] {
     { path: VALIDATE_PATH, method: 'POST', answer: ({ request }) => validate(context, request.raw) },
     { path: '/history/apps', answer: () => history.applications() },
     { path: '/history/containers', answer: () => history.containers() },
-    { path: '/scheduler/healthcheck', answer: () => health.report() },
+    { path: '/scheduler/healthcheck', answer: async () => healthReport(await monitor.health(store?.status)) },
     { path: '/scheduler/node-utilizations', answer: () => utilizations(context) },
-    { path: '/metrics', answer: () => metrics(context) },
+    { path: '/metrics', answer: async () => new Text(METRICS_TYPE, await monitor.metrics()) },
 
     // Later releases of YuniKorn have dropped or moved these.
     { path: '/scheduler/node-utilization', answer: () => dominantUtilization(context) },
@@ -39,10 +40,6 @@ export function clusterRoutes(context: Context): Route[] {
     { path: '/fullstatedump', answer: ({ reply }) => redirect(reply, '/debug/fullstatedump') },
     { path: '/stack', answer: ({ reply }) => redirect(reply, '/debug/stack') },
   ];
-}
-
-export async function metrics(context: Context): Promise<Text> {
-  return new Text(METRICS_TYPE, await metricsText(context));
 }
 
 /** A file that is too large gets a verdict and no 413, which the admission controller would take as consent. */

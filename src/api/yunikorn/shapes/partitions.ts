@@ -1,7 +1,7 @@
+import { Counts } from '../../../diagnostics/metrics/counters.js';
 import { forEachInSlices } from '../../../runtime/slices.js';
 import type { Context } from '../context.js';
 import { nanoseconds, omitEmpty, type Fields } from '../http/json.js';
-import { Counts } from '../metrics/counters.js';
 import { percentages } from './amounts.js';
 
 export function clusters({ engine, runtime, clusterId, version }: Context): Fields[] {
@@ -36,8 +36,8 @@ export async function partitions(context: Context): Promise<Fields[]> {
 }
 
 /** No event tells when a finished application is forgotten, so those are counted afresh. */
-async function applicationsByState({ engine, counters }: Context): Promise<Map<string, Counts>> {
-  const states = new Map([...counters.live].map(([partition, live]) => [partition, new Counts(live)]));
+async function applicationsByState({ engine, monitor }: Context): Promise<Map<string, Counts>> {
+  const states = new Map([...monitor.counters.live].map(([partition, live]) => [partition, new Counts(live)]));
   await forEachInSlices(engine.eachApplication({ finished: true }), ({ partition, state }) => {
     const counts = states.get(partition) ?? new Counts();
     states.set(partition, counts);

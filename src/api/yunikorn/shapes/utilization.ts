@@ -13,12 +13,8 @@ import { found } from '../http/parameters.js';
 
 const IDLE = { type: 'N/A', total: -1, used: -1, usage: 'N/A' };
 
-export async function histogramOf(
-  { engine }: Context,
-  partition: string | undefined,
-  percent = percentOf,
-): Promise<UtilizationHistogram> {
-  const histogram = new UtilizationHistogram(percent);
+async function histogramOf({ engine }: Context, partition: string | undefined): Promise<UtilizationHistogram> {
+  const histogram = new UtilizationHistogram();
   await forEachInSlices(engine.eachNode(partition), (node) => histogram.add(node));
   return histogram;
 }

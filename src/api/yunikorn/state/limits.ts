@@ -29,8 +29,3 @@ export function limitsIn(partition: PartitionConfig): Record<Holder, LimitIndex>
   indexes.set(partition, index);
   return index;
 }
-
-/** `root.a.b`, `root.a` and `root`. */
-export function* lineageOf(path: string): Iterable<string> {
-  for (let end = path.length; end > 0; end = path.lastIndexOf('.', end - 1)) yield path.slice(0, end);
-}

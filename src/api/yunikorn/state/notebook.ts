@@ -1,4 +1,5 @@
 // What YuniKorn shows of an application's past, which the engine has no use for. It is gathered from events.
+import { lineageOf } from '../../../config/names.js';
 import type { ApplicationFacts, EngineEvent } from '../../../engine/index.js';
 import type { Amounts, Resources } from '../../../resources/quantity.js';
 import { ResourceTypes } from '../../../resources/resource-types.js';
@@ -6,7 +7,6 @@ import { SizeCatalogue } from '../../../resources/size.js';
 import { Tally } from '../../../resources/tally.js';
 import type { EngineReader } from '../context.js';
 import type { Fields } from '../http/json.js';
-import { lineageOf } from './limits.js';
 
 /** A little more than the engine keeps records of. */
 const MOST_FINISHED = 102_000;

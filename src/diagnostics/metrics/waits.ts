@@ -1,6 +1,6 @@
-// The `allot_*` metrics: what YuniKorn's own leave out.
+// The metrics of waiting and preemption, which YuniKorn has no names for.
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
-import type { ApplicationFacts, EngineEvent, WaitingCount } from '../engine/index.js';
+import type { ApplicationFacts, EngineEvent, WaitingCount } from '../../engine/index.js';
 
 export interface MetricSources {
   readonly waitingAsks: () => readonly WaitingCount[];
@@ -11,7 +11,7 @@ const WAIT_BOUNDS_SECONDS = [0.01, 0.1, 1, 5, 15, 60, 300, 900, 3600, 4 * 3600, 
 const PREEMPTION_CAUSES = ['ask', 'quota'] as const;
 
 /** Registers the metrics, and returns the listener that keeps them. */
-export function keepMetrics(registry: Registry, sources: MetricSources): (events: readonly EngineEvent[]) => void {
+export function keepWaits(registry: Registry, sources: MetricSources): (events: readonly EngineEvent[]) => void {
   const registers = [registry];
   const waits = new Histogram({
     name: 'allot_ask_wait_seconds',

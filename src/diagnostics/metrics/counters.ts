@@ -1,7 +1,7 @@
 // What the metrics count from events. A label's value is there from its first use, as in YuniKorn.
-import type { ApplicationFacts, ApplicationState, EngineEvent } from '../../../engine/index.js';
-import type { Resources } from '../../../resources/quantity.js';
-import { lineageOf } from '../state/limits.js';
+import { lineageOf } from '../../config/names.js';
+import type { ApplicationFacts, ApplicationState, EngineEvent } from '../../engine/index.js';
+import type { Resources } from '../../resources/quantity.js';
 
 /** A queue for each short-lived namespace would otherwise add series, and memory, for ever. */
 const MOST_DEPARTED_QUEUES = 1000;

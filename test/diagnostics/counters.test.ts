@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Counters } from '../../src/api/yunikorn/metrics/counters.js';
+import { Counters } from '../../src/diagnostics/metrics/counters.js';
 import { Engine, parseConfiguration } from '../../src/index.js';
 
 test('outcomes outlive the last 1,000 queues to go, and those of a queue that came back stay', () => {

@@ -1,12 +1,11 @@
 // The text of a scrape. The series of queues and resources are written here, a few at a time: their names come and go,
 // and a registry would format tens of thousands of them in one go.
-import type { QueueView } from '../../../engine/index.js';
-import { amountNamed } from '../../../resources/limit.js';
-import { forEachInSlices } from '../../../runtime/slices.js';
-import type { Context } from '../context.js';
-import { histogramOf } from '../shapes/utilization.js';
-import { Counts, type QueueCounts } from './counters.js';
+import type { Engine, QueueView } from '../../engine/index.js';
+import { amountNamed } from '../../resources/limit.js';
+import { UtilizationHistogram } from '../utilization.js';
+import { Counts, type Counters, type QueueCounts } from './counters.js';
 
+type MeasuredEngine = Pick<Engine, 'partitions' | 'queue' | 'eachNode'>;
 type Labels = Readonly<Record<string, string>>;
 
 interface Family {
@@ -75,8 +74,12 @@ function escapeLabel(text: string): string {
   return text.replace(/["\\\n]/g, (character) => (character === '\n' ? '\\n' : `\\${character}`));
 }
 
-export async function metricsText(context: Context): Promise<Iterable<string>> {
-  const { engine, counters, runtime } = context;
+/** Yields wherever other work may run. `registered` is the text of the registry's metrics, and comes last. */
+export function* metricsText(
+  engine: MeasuredEngine,
+  counters: Counters,
+  registered: string,
+): Generator<void, Iterable<string>> {
   const exposition = new Exposition();
   exposition.addAll(CONTAINERS, 'state', counters.containers);
   exposition.addAll(SUBMISSIONS, 'result', counters.submissions);
@@ -85,23 +88,29 @@ export async function metricsText(context: Context): Promise<Iterable<string>> {
   for (const { name: partition, nodes, drainedNodes } of engine.partitions()) {
     exposition.add(NODES, { state: 'active' }, nodes);
     if (drainedNodes > 0) exposition.add(NODES, { state: 'draining' }, drainedNodes);
-    await addNodeUsage(exposition, context, partition);
-    await forEachInSlices(counters.queues.get(partition) ?? [], ([path, counts]) => {
+    yield* addNodeUsage(exposition, engine, partition);
+    for (const [path, counts] of counters.queues.get(partition) ?? []) {
       const view = engine.queue(path, partition);
       if (view !== undefined) addQueue(exposition, view, counts);
-    });
+      yield;
+    }
   }
   for (const [partition, queues] of counters.outcomes) {
-    await forEachInSlices(queues, ([queue, counts]) =>
-      exposition.addAll(QUEUE_OUTCOMES, 'state', counts, { partition, queue }),
-    );
+    for (const [queue, counts] of queues) {
+      exposition.addAll(QUEUE_OUTCOMES, 'state', counts, { partition, queue });
+      yield;
+    }
   }
-  return exposition.lines(await runtime.registry.metrics());
+  return exposition.lines(registered);
 }
 
-/** Unlike the buckets of the utilisation route, these take the percentage as it is. */
-async function addNodeUsage(exposition: Exposition, context: Context, partition: string): Promise<void> {
-  const histogram = await histogramOf(context, partition, (used, total) => Number(used * 100n) / Number(total));
+/** Unlike the utilisation routes, this does not round a percentage down before it chooses the bucket. */
+function* addNodeUsage(exposition: Exposition, engine: MeasuredEngine, partition: string): Generator<void, void> {
+  const histogram = new UtilizationHistogram((used, total) => Number(used * 100n) / Number(total));
+  for (const node of engine.eachNode(partition)) {
+    histogram.add(node);
+    yield;
+  }
   for (const { resource, buckets } of histogram.resources) {
     const counts = buckets.map(
       (nodes, at) => [at === 0 ? '[0,10%]' : `(${10 * at}%,${10 * at + 10}%]`, nodes.length] as const,

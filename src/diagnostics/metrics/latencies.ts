@@ -1,18 +1,27 @@
-// YuniKorn's histograms, which hold seconds whatever their names say.
-import { Histogram } from 'prom-client';
-import type { TimedWork } from '../../../engine/index.js';
-import type { Runtime } from '../../../runtime/runtime.js';
+// How long scheduling takes. The histograms have YuniKorn's names, and like them hold seconds, not milliseconds.
+import { Histogram, type Registry } from 'prom-client';
+import type { TimedWork } from '../../engine/index.js';
+
+/** One turn of the scheduler. */
+export interface Turn {
+  /** Spent in the engine. */
+  readonly seconds: number;
+  readonly allocations: number;
+  /** For each kind of work that the turn did. */
+  readonly meanSeconds: ReadonlyMap<TimedWork, number>;
+}
 
 const BUCKETS = [0.0001, 0.001, 0.01, 0.1, 1, 10, 100, 1000];
 
-export function observeLatencies(runtime: Runtime): void {
+/** Registers the histograms, and returns the listener that keeps them. */
+export function keepLatencies(registry: Registry): (turn: Turn) => void {
   const histogram = (name: string, help: string, labelNames: string[] = []): Histogram =>
     new Histogram({
       name: `yunikorn_scheduler_${name}_milliseconds`,
       help,
       labelNames,
       buckets: BUCKETS,
-      registers: [runtime.registry],
+      registers: [registry],
     });
   const cycle = histogram('scheduling_cycle', 'Seconds that a turn of the scheduler took, over all partitions.');
   const pass = histogram(
@@ -36,10 +45,10 @@ export function observeLatencies(runtime: Runtime): void {
     preemption: histogram('trypreemption_latency', 'Mean seconds to look for victims, in each turn that did.'),
   };
 
-  runtime.onTurn(({ seconds, allocations, meanSeconds }) => {
+  return ({ seconds, allocations, meanSeconds }) => {
     cycle.observe(seconds);
     pass.observe(seconds);
     if (allocations > 0) placement.observe(seconds / allocations);
     for (const [work, mean] of meanSeconds) parts[work].observe(mean);
-  });
+  };
 }
