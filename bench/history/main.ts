@@ -24,7 +24,7 @@ const OUTAGE = { perSecond: 1000, beforeMs: 10_000, downMs: 60_000, afterMs: 10_
 const PAGES: Record<string, Partial<RunFilter>> = {
   newest: {},
   'of one user': { user: 'user-7' },
-  'of one queue, preempted': { queue: 'root.team-50', outcomes: ['preempted'] },
+  'of one queue, preempted': { queue: 'root.team-50', states: ['preempted'] },
   'of a day three weeks ago': { since: Date.now() - 0.72 * MONTH_MS, until: Math.round(Date.now() - 0.7 * MONTH_MS) },
   'of a name that no job has': { name: 'absent' },
 };

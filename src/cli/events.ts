@@ -75,7 +75,7 @@ async function follow(client: Client, filter: EventFilter, { limit, json }: Even
   });
 }
 
-function rowOf({ firstAt, lastAt, level, application, request, message, count }: EventRecord): string[] {
+function rowOf({ firstAt, lastAt, level, job, task, message, count }: EventRecord): string[] {
   const repeats = count > 1 ? ` (${count} times, last at ${formatTime(lastAt)})` : '';
-  return [formatTime(firstAt), level, application ?? '-', request ?? '-', message + repeats];
+  return [formatTime(firstAt), level, job ?? '-', task ?? '-', message + repeats];
 }

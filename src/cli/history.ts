@@ -1,6 +1,6 @@
 import { Option, type Command } from 'commander';
 import type { RecordedJob } from '../api/native/types.js';
-import { OUTCOME_FILTERS, RUN_STATES } from '../history/model.js';
+import { RUN_STATES } from '../history/model.js';
 import { formatUtc } from '../resources/duration.js';
 import type { Client } from './client/client.js';
 import { addClientCommand, connect } from './client/connect.js';
@@ -18,7 +18,6 @@ interface HistoryOptions extends Period {
   readonly user?: string;
   readonly queue?: string;
   readonly state?: readonly string[];
-  readonly outcome?: readonly string[];
   readonly name?: string;
   readonly limit?: number;
   readonly all?: boolean;
@@ -34,7 +33,6 @@ export function addHistoryCommand(program: Command): void {
     .option('--user <user>', "only this user's", parseNonEmpty)
     .option('--queue <queue>', 'only those in this queue or below it', parseNonEmpty)
     .addOption(someOf('--state <state>', 'only those in this state', RUN_STATES))
-    .addOption(someOf('--outcome <outcome>', 'the older spelling of --state', OUTCOME_FILTERS).hideHelp())
     .option('--name <text>', 'only those with this in their name', parseNonEmpty);
   addPeriodOptions(command, 'only those that had not ended by then', 'only those that were submitted before then')
     .option('--limit <count>', 'only the newest, this many', wholeNumber(1, Number.MAX_SAFE_INTEGER))
@@ -50,9 +48,9 @@ export function addHistoryCommand(program: Command): void {
 }
 
 async function list(client: Client, options: HistoryOptions): Promise<void> {
-  const { user, queue, state, outcome, name, since, until, limit, all, json, csv } = options;
+  const { user, queue, state, name, since, until, limit, all, json, csv } = options;
   const { items, next } = await client.list<RecordedJob>(
-    { path: ['history', 'jobs'], query: { user, queue, state, outcome, name, since, until } },
+    { path: ['history', 'jobs'], query: { user, queue, state, name, since, until } },
     { most: all ? Infinity : (limit ?? RECENT_JOBS), parse: json ? await exactParser() : undefined },
   );
   if (json) await printExactJson(items);

@@ -7,8 +7,6 @@ export type RunOutcome = (typeof RUN_OUTCOMES)[number];
 /** A run is `running` from its first start until its end. */
 export const RUN_STATES = ['waiting', 'running', ...RUN_OUTCOMES] as const;
 export type RunState = (typeof RUN_STATES)[number];
-/** `none` is that of a run that has not ended. */
-export const OUTCOME_FILTERS = [...RUN_OUTCOMES, 'none'] as const;
 export const RUN_SORTS = ['submitted', 'ended', 'waited', 'ran', 'name', 'user', 'queue', 'priority'] as const;
 export const USAGE_HEADINGS = ['user', 'group', 'queue', 'application'] as const;
 /** `replaced` is a placeholder that gave its room to a member of its gang. */

@@ -21,7 +21,7 @@ test('events tell why a job waited and when it started, and each filter narrows 
   expect(all.map(({ id }) => id)).toEqual(all.map(({ id }) => id).sort());
   expect(await server.json('events', '--queue', 'ML')).toEqual(all.filter(({ queue }) => queue === 'root.ml'));
   expect(await server.json('events', '--node', node, '--user', user, '--job', first)).toEqual(
-    all.filter((record) => record.node === node && record.application === first),
+    all.filter((record) => record.node === node && record.job === first),
   );
   expect(await server.json('events', '--limit', '2')).toEqual(all.slice(-2));
   expect(await server.ok('events', '--user', 'nobody')).toBe('No events.');
@@ -59,9 +59,7 @@ test('events -f goes on across a restart, and repeats nothing', async () => {
       .slice(0, -1)
       .map((line) => JSON.parse(line));
   const sees = (job) =>
-    eventually(() =>
-      expect(records()).toContainEqual(expect.objectContaining({ job, task: '0', application: job, kind: 'released' })),
-    );
+    eventually(() => expect(records()).toContainEqual(expect.objectContaining({ job, task: '0', kind: 'released' })));
   await sees(before);
   await server.kill('SIGTERM');
   await server.start();

@@ -25,7 +25,7 @@ test('a request keeps a record for each thing that happened to it, and a repeat 
   ]);
   expect(recorder.recordsOf('j')).toHaveLength(5);
   expect(describeRecord(recorder.recordsOf('j', '0')[0])).toEqual({
-    ...{ id: 1, level: 'info', kind: 'blocked', application: 'j', request: '0', queue: 'root.ml', node: null },
+    ...{ id: 1, level: 'info', kind: 'blocked', job: 'j', task: '0', queue: 'root.ml', node: null },
     ...{ user: 'alice', message: 'Waits: no node has room', count: 2, firstAt: 0, lastAt: 999 },
   });
 });

@@ -155,8 +155,6 @@ onBothDatabases((database) => {
       [{ name: 'TRAIN' }, 'ba'],
       [{ name: '%' }, 'a'],
       [{ name: "' or 1=1 --" }, ''],
-      [{ outcomes: ['failed', null] }, 'ba'],
-      [{ outcomes: [] }, ''],
       [{ states: ['failed', 'waiting'] }, 'ba'],
       [{ states: ['running', 'rejected'] }, 'd'],
       [{ since: at(3), until: at(6) }, 'cb'],

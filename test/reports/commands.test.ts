@@ -73,7 +73,7 @@ test('a job that has run says what it waited for, and a backup taken meanwhile i
   await eventually(async () =>
     expect((await server.get(`/jobs/${waiter}/why`)).message).toMatch(/, ([2-9]|\d\d)s after/),
   );
-  expect((await server.get('/history/jobs?outcome=none')).items).toMatchObject([
+  expect((await server.get('/history/jobs?state=waiting&state=running')).items).toMatchObject([
     { state: 'waiting' },
     { state: 'running' },
   ]);

@@ -1,15 +1,8 @@
 import type { ServerResponse } from 'node:http';
 import type { Recorder, RecordFilter } from '../../diagnostics/recorder.js';
-import type { DescribedRecord } from '../../diagnostics/records/describe.js';
 import type { EventView } from '../../runtime/privacy.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { LIMITS } from './limits.js';
-import type { EventRecord } from './types.js';
-
-/** The records use the engine's words, and the API those of its other objects. */
-export function asEvent(record: DescribedRecord): EventRecord {
-  return { ...record, job: record.application, task: record.request };
-}
 
 export interface StreamRequest {
   readonly client: string;
@@ -122,7 +115,7 @@ class EventStream {
     const limit = this.#share();
     const records = this.#recorder.find({ ...filter, after: this.#sentId, before: lastId + 1, limit });
     this.#sentId = records[limit - 1]?.id ?? lastId;
-    const frames = records.map((record) => `id: ${record.id}\ndata: ${JSON.stringify(asEvent(describe(record)))}\n\n`);
+    const frames = records.map((record) => `id: ${record.id}\ndata: ${JSON.stringify(describe(record))}\n\n`);
     if (frames.length > 0) this.#write(frames.join(''));
     this.wake();
   }

@@ -12,8 +12,8 @@ export interface DescribedRecord {
   readonly id: number;
   readonly level: DiagnosticLevel;
   readonly kind: string;
-  readonly application: string | null;
-  readonly request: string | null;
+  readonly job: string | null;
+  readonly task: string | null;
   readonly queue: string | null;
   readonly node: string | null;
   readonly user: string | null;
@@ -31,8 +31,8 @@ export function describeRecord({ id, event, count, lastAt }: DiagnosticRecord): 
     id,
     level: DIAGNOSTIC_LEVELS[rankOf(event)],
     kind: event.kind,
-    application: applicationOf(event) ?? null,
-    request: requestOf(event) ?? null,
+    job: applicationOf(event) ?? null,
+    task: requestOf(event) ?? null,
     queue: queueOf(event) ?? null,
     node: nodeOf(event) ?? null,
     user: userOf(event) ?? null,

@@ -1,14 +1,12 @@
 // Lists runs.
 import { sql } from 'kysely';
-import type { Run, RunOutcome, RunState } from '../model.js';
+import type { Run, RunState } from '../model.js';
 import type { Store } from '../store/open.js';
 import { allOf, contains, ownedAs, type OwnerFilter } from './filters.js';
 import { viewsOfRuns } from './views.js';
 
 export interface RunFilter extends OwnerFilter {
   readonly states?: readonly RunState[] | undefined;
-  /** Null stands for those that have not ended. */
-  readonly outcomes?: readonly (RunOutcome | null)[] | undefined;
   /** Any part of the name. */
   readonly name?: string | undefined;
   /** Those that waited or ran at any time from `since` up to but not including `until`. */
@@ -23,12 +21,10 @@ const STATE = sql`coalesce(outcome, case when started_at is null then 'waiting' 
 
 /** Newest first. */
 export async function listRuns(store: Store, filter: RunFilter): Promise<Run[]> {
-  const { states, outcomes, name, since, until, after, limit } = filter;
+  const { states, name, since, until, after, limit } = filter;
   const wanted = allOf([
     ownedAs(filter),
     states !== undefined && sql`${STATE} in (${sql.join(['', ...states])})`,
-    outcomes !== undefined &&
-      sql`coalesce(outcome, '') in (${sql.join(['none', ...outcomes.map((each) => each ?? '')])})`,
     name !== undefined && contains(sql`name`, name, store.engine),
     since !== undefined && sql`coalesce(ended_at, ${since}) >= ${since}`,
     until !== undefined && sql`submitted_at < ${until}`,

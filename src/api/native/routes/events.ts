@@ -6,7 +6,7 @@ import type { EventView } from '../../../runtime/privacy.js';
 import { fullQueuePath } from '../../../runtime/queue-names.js';
 import { authenticateAnew } from '../authentication.js';
 import type { Routes } from '../context.js';
-import { asEvent, EventStreams } from '../event-stream.js';
+import { EventStreams } from '../event-stream.js';
 import { BAD_CURSOR, pageOf, toPage } from '../paging.js';
 import { answers } from '../schemas/common.js';
 import { eventRecord, eventsQuery, streamHeaders, streamQuery } from '../schemas/events.js';
@@ -38,7 +38,7 @@ export const eventRoutes: Routes = (app, { runtime, requests, users, privacy }, 
         : { after: Math.max(after, Number(cursor ?? 0)) };
     const { filter, describe } = await viewOf(caller, filterOf(query));
     const found = runtime.recorder.find({ ...filter, ...range, limit: limit + 1 });
-    return toPage(found.map(describe).map(asEvent), limit, ({ id }) => String(id));
+    return toPage(found.map(describe), limit, ({ id }) => String(id));
   });
 
   app.get('/events/stream', { schema: schemas.stream }, async (request, reply) => {

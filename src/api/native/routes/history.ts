@@ -51,8 +51,7 @@ export const historyRoutes: Routes = (app, services, done) => {
     const [submittedAt, id] = numbersIn(cursor, /^-?\d{1,15} \d{1,15}$/);
     const after = submittedAt === undefined || id === undefined ? undefined : { submittedAt, id };
     const { read, namespaces } = await readerFor(services, caller);
-    const outcomes = query.outcome?.map((outcome) => (outcome === 'none' ? null : outcome));
-    const filter = { ...ownerOf(query), namespaces, states: query.state, outcomes, name, since, until };
+    const filter = { ...ownerOf(query), namespaces, states: query.state, name, since, until };
     const found = await read('listRuns', { ...filter, after, limit: limit + 1 });
     const page = toPage(found.map(summaryOf), limit, (job) => `${job.submittedAt} ${job.run}`);
     await sendPageExactly(reply, recordedJob, page);

@@ -14,8 +14,6 @@ export const eventRecord = z
     kind: z.string().describe('Such as `blocked` or `allocated`. More kinds may be added.'),
     job: z.string().nullable(),
     task: z.string().nullable().describe("A task's index or, on Kubernetes, a pod's name."),
-    application: z.string().nullable().meta({ deprecated: true, description: 'The same as `job`.' }),
-    request: z.string().nullable().meta({ deprecated: true, description: 'The same as `task`.' }),
     queue: z.string().nullable(),
     node: z.string().nullable(),
     user: z.string().nullable(),

@@ -1,10 +1,9 @@
 import { z } from 'zod';
-import { OUTCOME_FILTERS, RUN_STATES } from '../../../history/model.js';
+import { RUN_STATES } from '../../../history/model.js';
 import { LIMITS } from '../limits.js';
 import { pageQuery } from '../paging.js';
 import { amounts, name, queuePath, time, wholeNumberText } from './common.js';
 
-const outcome = z.enum(OUTCOME_FILTERS, `must be one of ${OUTCOME_FILTERS.join(', ')}`);
 export const runState = z.enum(RUN_STATES, `must be one of ${RUN_STATES.join(', ')}`);
 export const runStates = z
   .preprocess((value) => [value].flat(), z.array(runState).max(RUN_STATES.length))
@@ -106,10 +105,6 @@ export const historyStatus = z
 export const historyQuery = z.strictObject({
   ...ownerQuery,
   state: runStates,
-  outcome: z
-    .preprocess((value) => [value].flat(), z.array(outcome).max(OUTCOME_FILTERS.length))
-    .optional()
-    .meta({ deprecated: true, description: 'As `state`, but with `none` for waiting and running.' }),
   name: name.optional().describe('Any part of the name, in any case.'),
   since: timeText.optional().describe('Only jobs that had not ended before this time.'),
   until: timeText.optional().describe('Only jobs that were submitted before this time.'),

@@ -75,5 +75,5 @@ function describe({ catalogue }: Parts, record: DiagnosticRecord, sight: Sight):
   const { event } = record;
   const shown = event.kind === 'preempted' ? { ...event, by: event.by && named(event.by) } : event;
   const described = describeRecord({ ...record, event: shown });
-  return { ...described, request: catalogue.member(described.request ?? '')?.pod.name ?? described.request };
+  return { ...described, task: catalogue.member(described.task ?? '')?.pod.name ?? described.task };
 }
