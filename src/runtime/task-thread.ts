@@ -1,90 +1,57 @@
-import { once } from 'node:events';
-import { parentPort, Worker } from 'node:worker_threads';
+import { Piscina } from 'piscina';
 
+/** The exports of a worker's file. Each takes one argument. */
 type TaskTable = Record<string, (input: never) => unknown>;
-
-type Reply =
-  { readonly result: unknown } | { readonly failure: Pick<NodeJS.ErrnoException, 'name' | 'message' | 'code'> };
 
 export interface ThreadOptions {
   /** The thread's `workerData`. */
   readonly data?: unknown;
-  readonly staysWhenIdle?: boolean;
+  /** How long the thread outlives its last task. */
+  readonly idleMs?: number;
   readonly heapMb?: number;
 }
 
 const IDLE_MS = 30_000;
-const WORKER_HEAP_MB = 2048;
+const HEAP_MB = 2048;
 
-/** What the file of a `TaskThread` calls. A task that throws ends the thread; one whose promise is rejected does not. */
-export function serveTasks(tasks: TaskTable): void {
-  parentPort?.on('message', ({ task, input }: { task: string; input: never }) => {
-    const answer = (reply: Reply): void => parentPort?.postMessage(reply);
-    Promise.resolve(tasks[task]?.(input)).then(
-      (result) => answer({ result }),
-      (error: unknown) => {
-        const { name, message, code } = error as NodeJS.ErrnoException;
-        answer({ failure: { name, message, code } });
-      },
-    );
-  });
-}
-
-/** Runs work that would stall scheduling, one task at a time. By default the thread lives only while there is work for it. */
+/**
+ * Calls the exports of a module on another thread, in order, so that they cannot stall scheduling. The thread starts
+ * with the first call. An error keeps only its message, stack and cause on the way back.
+ */
 export class TaskThread<Tasks extends TaskTable> {
-  readonly #file: URL;
-  readonly #options: ThreadOptions;
-  #worker: Worker | undefined;
-  #idleTimer: NodeJS.Timeout | undefined;
+  readonly #pool: Piscina;
   #lastTask: Promise<unknown> = Promise.resolve();
 
-  constructor(file: URL, options: ThreadOptions = {}) {
-    this.#file = file;
-    this.#options = options;
-  }
-
-  close(): void {
-    clearTimeout(this.#idleTimer);
-    void this.#worker?.terminate();
-    this.#worker = undefined;
-  }
-
-  async run<Task extends keyof Tasks>(
-    task: Task,
-    input: Parameters<Tasks[Task]>[0],
-  ): Promise<Awaited<ReturnType<Tasks[Task]>>> {
-    const sent = this.#lastTask.then(() => this.#send(task, input));
-    this.#lastTask = sent.catch(() => undefined);
-    const reply = await sent;
-    if ('failure' in reply) throw Object.assign(new Error(), reply.failure);
-    return reply.result as Awaited<ReturnType<Tasks[Task]>>;
-  }
-
-  async #send(task: keyof Tasks, input: unknown): Promise<Reply> {
-    clearTimeout(this.#idleTimer);
-    const worker = (this.#worker ??= this.#spawn());
-    const exit = new AbortController();
-    const abort = (): void => exit.abort();
-    worker.once('exit', abort).postMessage({ task, input });
-    try {
-      const [reply] = (await once(worker, 'message', { signal: exit.signal })) as [Reply];
-      worker.unref();
-      if (!this.#options.staysWhenIdle) this.#idleTimer = setTimeout(() => this.close(), IDLE_MS).unref();
-      return reply;
-    } catch (error) {
-      this.close();
-      throw error;
-    } finally {
-      worker.off('exit', abort);
-    }
-  }
-
-  #spawn(): Worker {
-    const resourceLimits = { maxOldGenerationSizeMb: this.#options.heapMb ?? WORKER_HEAP_MB };
-    const worker = new Worker(this.#file, { execArgv: [], resourceLimits, workerData: this.#options.data });
-    // If it dies between tasks, the next gets another.
-    return worker.on('error', () => {
-      if (this.#worker === worker) this.#worker = undefined;
+  /** `file` is a path within dist/: a thread runs compiled code, also when the caller is loaded from its source. */
+  constructor(file: string, { data, idleMs = IDLE_MS, heapMb = HEAP_MB }: ThreadOptions = {}) {
+    this.#pool = new Piscina({
+      filename: new URL(`../../dist/${file}`, import.meta.url).href,
+      workerData: data,
+      minThreads: 0,
+      maxThreads: 1,
+      idleTimeout: idleMs,
+      resourceLimits: { maxOldGenerationSizeMb: heapMb },
+      execArgv: [],
+      // The default blocks the thread between tasks, which would leave its database connection unattended.
+      atomics: 'disabled',
+      recordTiming: false,
     });
+    // The thread has failed while it ran no task. One that waits for it to start must fail too.
+    this.#pool.on('error', () => this.close());
+  }
+
+  run<Name extends keyof Tasks & string>(
+    name: Name,
+    input: Parameters<Tasks[Name]>[0],
+  ): Promise<Awaited<ReturnType<Tasks[Name]>>> {
+    // Piscina replaces a thread that has died only when it is handed a task, so tasks are handed over one at a time.
+    const result = this.#lastTask.then(() => this.#pool.run(input, { name }));
+    this.#lastTask = result.catch(() => undefined);
+    return result;
+  }
+
+  /** Ends the thread, and fails the task that it is running. */
+  close(): void {
+    void this.#pool.destroy();
   }
 }

@@ -1,3 +1,4 @@
+import { createParser } from 'eventsource-parser';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { eventually } from '../cli/harness.js';
 import { as, openApi } from './site.js';
@@ -8,16 +9,19 @@ async function openEvents(settings = {}) {
   const say = (...messages) => messages.forEach((message) => site.runtime.notice({ level: 'warn', message }));
   async function follow(query = '', headers = {}) {
     const response = await site.open(`/api/v1/events/stream?level=warn${query}`, { ...as('alice'), ...headers });
-    let text = '';
-    response.on('data', (chunk) => (text += chunk));
-    const messages = () =>
-      [...text.matchAll(/^(?:event: (gap)|id: \d+\ndata: (.*))\n/gm)].map(
-        ([, gap, data]) => gap ?? JSON.parse(data).message,
-      );
+    const [messages, ids] = [[], []];
+    const parser = createParser({
+      onEvent({ id, event, data }) {
+        messages.push(event ?? JSON.parse(data).message);
+        if (id !== undefined) ids.push(id);
+      },
+      onComment: (id) => ids.push(id),
+    });
+    response.setEncoding('utf8').on('data', parser.feed);
     return {
       response,
-      sees: (...expected) => eventually(() => expect(messages()).toEqual(expected)),
-      lastId: () => [...text.matchAll(/^id: (\d+)/gm)].at(-1)[1],
+      sees: (...expected) => eventually(() => expect(messages).toEqual(expected)),
+      lastId: () => ids.at(-1),
     };
   }
   return { ...site, say, follow };

@@ -62,7 +62,7 @@ class EventStream {
   #knownLostId: number;
   #nextSend: NodeJS.Immediate | undefined;
   /** Runs while the reader has not taken what was sent. */
-  #patience: NodeJS.Timeout | undefined;
+  #stallTimer: NodeJS.Timeout | undefined;
 
   constructor(recorder: Recorder, response: ServerResponse, request: StreamRequest, share: () => number) {
     this.#recorder = recorder;
@@ -73,23 +73,23 @@ class EventStream {
     this.#knownLostId = request.after ? 0 : recorder.lastLostId;
 
     response.writeHead(200, { 'content-type': 'text/event-stream; charset=utf-8', 'x-accel-buffering': 'no' });
-    const heartbeat = setInterval(() => this.#tellPlace(), HEARTBEAT_MS);
+    const heartbeat = setInterval(() => this.#sendPosition(), HEARTBEAT_MS);
     response.on('drain', () => {
-      clearTimeout(this.#patience);
-      this.#patience = undefined;
+      clearTimeout(this.#stallTimer);
+      this.#stallTimer = undefined;
       this.wake();
     });
     response.once('close', () => {
       clearInterval(heartbeat);
       clearImmediate(this.#nextSend);
-      clearTimeout(this.#patience);
+      clearTimeout(this.#stallTimer);
     });
-    this.#tellPlace();
+    this.#sendPosition();
     this.wake();
   }
 
   wake(): void {
-    if (this.#patience !== undefined || this.#sentId >= this.#recorder.lastId) return;
+    if (this.#stallTimer !== undefined || this.#sentId >= this.#recorder.lastId) return;
     this.#nextSend ??= setImmediate(() => {
       const { lastId } = this.#recorder;
       this.#view().then(
@@ -99,9 +99,12 @@ class EventStream {
     });
   }
 
-  /** An id with no data is no event, but lets a reader that has matched nothing resume from here. */
-  #tellPlace(): void {
-    if (this.#patience === undefined) this.#write(`id: ${this.#sentId}\n\n`);
+  /**
+   * An id with no data is no event, but lets a reader that has matched nothing resume from here. The comment repeats it
+   * for parsers that report an id only with an event.
+   */
+  #sendPosition(): void {
+    if (this.#stallTimer === undefined) this.#write(`: ${this.#sentId}\nid: ${this.#sentId}\n\n`);
   }
 
   #send({ filter, describe }: EventView, lastId: number): void {
@@ -122,7 +125,7 @@ class EventStream {
 
   #write(text: string): void {
     if (this.#response.write(text) || this.#response.destroyed) return;
-    this.#patience ??= setTimeout(() => this.#response.destroy(), LIMITS.streamStallMs);
+    this.#stallTimer ??= setTimeout(() => this.#response.destroy(), LIMITS.streamStallMs);
   }
 }
 

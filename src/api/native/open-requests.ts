@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LIMITS } from './limits.js';
 
 /** How long a stopping server waits for a client that is slow to send or to read. */
-const PATIENCE_MS = 2000;
+const CLOSE_TIMEOUT_MS = 2000;
 
 /** The requests being answered, so that a stopping server finishes the short ones and breaks off the endless ones. */
 export class OpenRequests {
@@ -61,7 +61,7 @@ export class OpenRequests {
     // Broken off, not ended: a client must not take part of a log for the whole.
     for (const response of this.#held) response.destroy();
     const answered = Promise.allSettled([...this.#short].map((response) => once(response, 'close')));
-    await Promise.race([answered, sleep(PATIENCE_MS, undefined, { ref: false })]);
+    await Promise.race([answered, sleep(CLOSE_TIMEOUT_MS, undefined, { ref: false })]);
     for (const response of this.#short) response.destroy();
   }
 }

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { text as readText } from 'node:stream/consumers';
-import { setTimeout as sleep } from 'node:timers/promises';
+import pRetry from 'p-retry';
 import type { ErrorBody, Page } from '../../api/native/types.js';
 import { LIMITS } from '../../api/native/limits.js';
 import { Failure } from '../failure.js';
@@ -18,7 +18,7 @@ type Parse = (json: string) => unknown;
 
 const RECONNECT_MS = 250;
 const RATE_WINDOW_MS = 1000;
-const MOST_TRIES = 30;
+const MOST_RETRIES = 29;
 /** From the server as it stops, or from a proxy in front of it. */
 const SERVER_GONE = [502, 503, 504];
 
@@ -96,29 +96,36 @@ export class Client {
   }
 
   /** Repeats the action for as long as a server that this client has reached before is away. Jobs outlive servers. */
-  async acrossRestarts<Result>(action: () => Promise<Result>): Promise<Result> {
-    for (;;) {
-      try {
-        return await action();
-      } catch (error) {
-        if (!(error instanceof Unreachable && this.#hasReachedServer)) throw error;
-        if (!this.#isOutageReported) note('Lost the server; waiting for it to come back');
-        this.#isOutageReported = true;
-        await sleep(RECONNECT_MS);
-      }
-    }
+  acrossRestarts<Result>(action: () => Promise<Result>): Promise<Result> {
+    const shouldRetry = ({ error }: { error: Error }): boolean => {
+      if (!(error instanceof Unreachable && this.#hasReachedServer)) return false;
+      if (!this.#isOutageReported) note('Lost the server; waiting for it to come back');
+      this.#isOutageReported = true;
+      return true;
+    };
+    return pRetry(action, { retries: Infinity, minTimeout: RECONNECT_MS, factor: 1, shouldRetry });
   }
 }
 
+class TooSoon extends Error {}
+
 /** A request that came too soon had no effect, so a script that is too quick is slowed down rather than failed. */
-async function exchangeWithinRate(endpoint: Endpoint, request: Request): Promise<IncomingMessage> {
-  for (let tries = 1; ; tries++) {
-    const response = await exchange(endpoint, request);
-    const isTooSoon = response.statusCode === 429 && response.headers['retry-after'] !== undefined;
-    if (!isTooSoon || tries === MOST_TRIES) return response;
-    response.resume();
-    await sleep(RATE_WINDOW_MS);
-  }
+function exchangeWithinRate(endpoint: Endpoint, request: Request): Promise<IncomingMessage> {
+  return pRetry(
+    async (attempt) => {
+      const response = await exchange(endpoint, request);
+      const isTooSoon = response.statusCode === 429 && response.headers['retry-after'] !== undefined;
+      if (!isTooSoon || attempt > MOST_RETRIES) return response;
+      response.resume();
+      throw new TooSoon();
+    },
+    {
+      retries: MOST_RETRIES,
+      minTimeout: RATE_WINDOW_MS,
+      factor: 1,
+      shouldRetry: ({ error }) => error instanceof TooSoon,
+    },
+  );
 }
 
 function refusalOf(endpoint: Endpoint, status: number, body: string): Failure {

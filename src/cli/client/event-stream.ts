@@ -1,5 +1,4 @@
-import { createInterface } from 'node:readline';
-import { Readable } from 'node:stream';
+import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import type { EventRecord } from '../../api/native/types.js';
 import { note } from '../terminal/output.js';
 import type { Client } from './client.js';
@@ -14,28 +13,20 @@ export async function followEvents(
   let after: string | undefined;
   await client.acrossRestarts(async () => {
     const request = { path: ['events', 'stream'], query: { ...query, after }, endless: true };
-    for await (const { id, event, data } of messagesOf(client.bytes(request))) {
-      if (event === 'gap') note('Some events may be missing here: the server no longer holds them');
-      else if (data !== undefined && !(await take(JSON.parse(data) as EventRecord))) return;
-      after = id ?? after;
+    const messages: EventSourceMessage[] = [];
+    const parser = createParser({
+      onEvent: (message) => messages.push(message),
+      onComment: (id) => /^\d+$/.test(id) && messages.push({ id, event: 'position', data: '' }),
+    });
+    const decoder = new TextDecoder();
+    for await (const chunk of client.bytes(request)) {
+      parser.feed(decoder.decode(chunk, { stream: true }));
+      for (const { id, event, data } of messages.splice(0)) {
+        if (event === 'gap') note('Some events may be missing here: the server no longer holds them');
+        else if (event === undefined && !(await take(JSON.parse(data) as EventRecord))) return;
+        after = id ?? after;
+      }
     }
     throw new Unreachable('The server ended the stream');
   });
-}
-
-/** Reads server-sent events as Allot writes them, with each field on one line. */
-async function* messagesOf(bytes: AsyncIterable<Buffer>): AsyncIterable<Partial<Record<string, string>>> {
-  const input = Readable.from(bytes);
-  let fields = new Map<string, string>();
-  try {
-    for await (const line of createInterface({ input })) {
-      if (line !== '') fields.set(line.slice(0, line.indexOf(':')), line.slice(line.indexOf(':') + 2));
-      else {
-        yield Object.fromEntries(fields);
-        fields = new Map();
-      }
-    }
-  } finally {
-    input.destroy();
-  }
 }

@@ -4,7 +4,8 @@ import type { Finding } from '../../config/index.js';
 import type { History } from '../../runtime/history/index.js';
 import { Refusal } from '../../runtime/callers.js';
 import { TaskThread } from '../../runtime/task-thread.js';
-import type { Assignment, Tasks, WhatIfResult } from './worker-main.js';
+import type * as Tasks from './worker-main.js';
+import type { Assignment, WhatIfResult } from './worker-main.js';
 
 /** docs/limits.md states these. */
 export const WHAT_IF_LIMITS = {
@@ -16,8 +17,7 @@ export const WHAT_IF_LIMITS = {
   waitingChecks: 16,
 } as const;
 
-/** It always runs compiled, also when this file is loaded from its source. */
-const WORKER_FILE = new URL('../../../dist/replay/what-if/worker-main.js', import.meta.url);
+const WORKER_FILE = 'replay/what-if/worker-main.js';
 const SHORTER = 'choose a shorter period, or use `allot replay`';
 
 export interface Question {
@@ -42,7 +42,7 @@ class WhatIf {
   readonly #question: Question;
   readonly #startedAt = Date.now();
   readonly #progress = new Float64Array(new SharedArrayBuffer(Float64Array.BYTES_PER_ELEMENT));
-  readonly #thread: TaskThread<Tasks>;
+  readonly #thread: TaskThread<typeof Tasks>;
   readonly #timeLimit: NodeJS.Timeout;
   #end: Pick<WhatIfView, 'state' | 'message' | 'result'> | undefined;
 
@@ -68,7 +68,7 @@ class WhatIf {
   async run(history: History, present: string): Promise<void> {
     const { since, until, configuration: proposed } = this.#question;
     // A task would start a thread that was ended again.
-    const ifRunning = (): TaskThread<Tasks> => {
+    const ifRunning = (): TaskThread<typeof Tasks> => {
       if (this.isRunning) return this.#thread;
       throw new Error('it was stopped');
     };
@@ -106,7 +106,7 @@ class WhatIf {
 export class WhatIfs {
   /** The oldest first. */
   readonly #kept = new Map<string, WhatIf>();
-  readonly #checker = new TaskThread<Tasks>(WORKER_FILE);
+  readonly #checker = new TaskThread<typeof Tasks>(WORKER_FILE);
   #waitingChecks = 0;
 
   async check(configuration: string): Promise<{ ok: boolean; findings: Finding[] }> {

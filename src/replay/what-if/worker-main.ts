@@ -4,7 +4,6 @@ import { parseConfiguration, type Configuration, type Finding } from '../../conf
 import { parseReceivedConfiguration } from '../../config/parse.js';
 import type { PastUsage } from '../../engine/index.js';
 import type { PeriodPage } from '../../history/queries/period.js';
-import { serveTasks } from '../../runtime/task-thread.js';
 import { changesBetween } from '../figures.js';
 import { pastQueriesOf, type PastQuery } from '../history/past-usage.js';
 import { RecordedPeriod } from '../history/period.js';
@@ -34,19 +33,19 @@ const assignment = workerData as Assignment;
 let period: RecordedPeriod | undefined;
 let prepared: { readonly workload: Workload; readonly configurations: readonly Configuration[] };
 
-function check(text: string): { ok: boolean; findings: Finding[] } {
+export function check(text: string): { ok: boolean; findings: Finding[] } {
   const { ok, findings } = parseReceivedConfiguration(text);
   const counts = { error: 0, warning: 0 };
   return { ok, findings: findings.filter(({ severity }) => ++counts[severity] <= MOST_FINDINGS_OF_A_KIND) };
 }
 
-function addPage(page: string): void {
+export function addPage(page: string): void {
   period ??= new RecordedPeriod(assignment.since, assignment.mostTasks);
   period.add(JSON.parse(page) as PeriodPage);
   assignment.progress[0] = READING * period.progress;
 }
 
-function prepare({ present, proposed }: { present: string; proposed: string }): PastQuery[] {
+export function prepare({ present, proposed }: { present: string; proposed: string }): PastQuery[] {
   const workload = period?.toWorkload();
   period = undefined;
   if (!workload?.jobs.length) throw new Unreplayable('No job that was submitted in this period has started');
@@ -59,7 +58,7 @@ function prepare({ present, proposed }: { present: string; proposed: string }): 
   return pastQueriesOf(workload, configurations);
 }
 
-function compare(pastUsage: readonly PastUsage[]): WhatIfResult {
+export function compare(pastUsage: readonly PastUsage[]): WhatIfResult {
   const { workload, configurations } = prepared;
   const outcomes = configurations.map((configuration, index) => {
     const replay = new Replay({ ...workload, pastUsage }, { configuration });
@@ -72,8 +71,3 @@ function compare(pastUsage: readonly PastUsage[]): WhatIfResult {
   const changes = changesBetween(before.fates, after.fates);
   return { present: before.report, proposed: after.report, ...changes, skipped: workload.skipped };
 }
-
-const tasks = { check, addPage, prepare, compare };
-export type Tasks = typeof tasks;
-
-serveTasks(tasks);

@@ -20,7 +20,7 @@ import {
 import type { Runtime } from '../runtime.js';
 import { forEachInSlices, runInSlices, Slice } from '../slices.js';
 import type { TaskThread } from '../task-thread.js';
-import type { Tasks } from './worker-main.js';
+import type * as Tasks from './worker-main.js';
 import { Workshop, type Delivery, type Progress } from './workshop.js';
 
 /** The jobs that a back end keeps from the engine until others have ended. */
@@ -34,7 +34,7 @@ export interface HeldJobs {
 
 export interface Setting {
   readonly runtime: Runtime;
-  readonly thread: TaskThread<Tasks>;
+  readonly thread: TaskThread<typeof Tasks>;
   readonly backend: BackendOptions;
   readonly held: HeldJobs | undefined;
 }
@@ -191,7 +191,7 @@ export function presentVersion({ runtime, held }: Setting): number {
   return runtime.read(versionOf) + (held?.version() ?? 0);
 }
 
-function onThread(thread: TaskThread<Tasks>): Place {
+function onThread(thread: TaskThread<typeof Tasks>): Place {
   return { deliver: (delivery) => thread.run('deliver', delivery), work: () => thread.run('work', 50) };
 }
 

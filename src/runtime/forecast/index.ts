@@ -17,7 +17,7 @@ export interface ForecasterOptions extends BackendOptions {
   readonly patienceMs?: number;
 }
 
-const WORKER_FILE = new URL('../../../dist/runtime/forecast/worker-main.js', import.meta.url);
+const WORKER_FILE = 'runtime/forecast/worker-main.js';
 const PATIENCE_MS = 1000;
 /** About what it takes to copy and restore each node, application and ask. */
 const MS_PER_ITEM = 0.05;

@@ -1,6 +1,5 @@
 import { constants, getPriority, setPriority } from 'node:os';
 import type { BackendOptions } from '../../engine/forecast/index.js';
-import { serveTasks } from '../task-thread.js';
 import { Workshop, type Delivery, type Progress } from './workshop.js';
 
 const EXTRA_NICENESS = 5;
@@ -10,13 +9,15 @@ setPriority(Math.min(getPriority() + EXTRA_NICENESS, constants.priority.PRIORITY
 
 let workshop = new Workshop({});
 
-const tasks = {
-  /** Also lets go of the last forecast's engine. */
-  reset: (backend: BackendOptions): void => void (workshop = new Workshop(backend)),
-  deliver: (delivery: Delivery): void => workshop.deliver(delivery),
-  work: (forMs: number): Progress | undefined => workshop.work(forMs),
-};
+/** Also lets go of the last forecast's engine. */
+export function reset(backend: BackendOptions): void {
+  workshop = new Workshop(backend);
+}
 
-export type Tasks = typeof tasks;
+export function deliver(delivery: Delivery): void {
+  workshop.deliver(delivery);
+}
 
-serveTasks(tasks);
+export function work(forMs: number): Progress | undefined {
+  return workshop.work(forMs);
+}

@@ -14,13 +14,12 @@ import { TaskThread } from '../task-thread.js';
 import { Journal } from './journal.js';
 import { Restorer } from './restorer.js';
 import { Scribe, type HistoryStatus, type Recount } from './scribe.js';
-import type { Tasks } from './worker-main.js';
+import type * as Tasks from './worker-main.js';
 
 export type { HistoryStatus, Journal, Recount };
 export type { RunEntry } from './run-entry.js';
 
-/** It always runs compiled, also when this file is loaded from its source. */
-const WORKER_FILE = new URL('../../../dist/runtime/history/worker-main.js', import.meta.url);
+const WORKER_FILE = 'runtime/history/worker-main.js';
 /** How long a read waits for what has happened before it to be written. */
 const FRESHNESS_MS = 1000;
 const CATCH_UP_MS = 60_000;
@@ -40,7 +39,7 @@ export class History {
   readonly journal: Journal;
   readonly #runtime: Runtime;
   readonly #logger: Logger;
-  readonly #threads: TaskThread<Tasks>[] = [];
+  readonly #threads: TaskThread<typeof Tasks>[] = [];
   readonly #write: Perform;
   readonly #read: Perform;
   readonly #scribe: Scribe;
@@ -156,15 +155,16 @@ export class History {
   }
 
   #onThread(location: string): Perform {
-    const thread = new TaskThread<Tasks>(WORKER_FILE, { data: location, staysWhenIdle: true });
+    const thread = new TaskThread<typeof Tasks>(WORKER_FILE, { data: location, idleMs: Infinity });
     this.#threads.push(thread);
     return async (name, input) => {
       try {
         if (this.#isClosed) throw new Error('the server is stopping');
         return (await thread.run('perform', { name, input })) as never;
       } catch (error) {
-        const { name: kind, code, message } = error as HistoryError;
-        throw (kind as string) === 'HistoryError' ? new HistoryError(code, message) : error;
+        const { message, cause } = error as Error;
+        const { name: kind, code } = (cause ?? error) as { name: string; code: HistoryError['code'] };
+        throw kind === 'HistoryError' ? new HistoryError(code, message) : Object.assign(error as Error, { code });
       }
     };
   }

@@ -1,19 +1,18 @@
 import type { Configuration } from '../../../config/index.js';
 import { TaskThread } from '../../../runtime/task-thread.js';
 import { HttpError } from '../http/send.js';
-import type { Tasks } from './worker-main.js';
+import type * as Tasks from './worker-main.js';
 import type { WrittenPartitions } from './written.js';
 
 /** Twice what a ConfigMap can hold. */
 export const MAX_VALIDATED_BYTES = 2 * 2 ** 20;
 const MOST_IN_LINE = 32;
-/** It always runs compiled, also when this file is loaded from its source. */
-const WORKER_FILE = new URL('../../../../dist/api/yunikorn/config/worker-main.js', import.meta.url);
+const WORKER_FILE = 'api/yunikorn/config/worker-main.js';
 
 /** Reads YAML on another thread. */
 export class ConfigReader {
   readonly #written = new WeakMap<Configuration, Promise<WrittenPartitions>>();
-  readonly #thread = new TaskThread<Tasks>(WORKER_FILE);
+  readonly #thread = new TaskThread<typeof Tasks>(WORKER_FILE);
   #inLine = 0;
 
   /** Anybody may ask for a verdict, so the texts that are being received or are waiting must stay few. */

@@ -3,11 +3,10 @@ import { TaskThread } from '../../../runtime/task-thread.js';
 import { hasStatus, resourcePath, type Client } from '../client/index.js';
 import { CONFIG_MAP_NAMES, type ConfigMapContent } from '../conventions/index.js';
 import { ALLOWED, type AdmissionRequest, type Verdict } from './review.js';
-import type { Tasks } from './validation-main.js';
+import type * as Tasks from './validation-main.js';
 
 const MOST_IN_LINE = 16;
-/** It always runs compiled, also when this file is loaded from its source. */
-const WORKER_FILE = new URL('../../../../dist/backends/kubernetes/admission/validation-main.js', import.meta.url);
+const WORKER_FILE = 'backends/kubernetes/admission/validation-main.js';
 
 const contentOf = ({ data, binaryData }: ConfigMapContent): ConfigMapContent => ({ data, binaryData });
 
@@ -15,7 +14,7 @@ const contentOf = ({ data, binaryData }: ConfigMapContent): ConfigMapContent => 
 export class ConfigMapValidator {
   readonly #client: Client;
   readonly #namespace: string;
-  readonly #thread = new TaskThread<Tasks>(WORKER_FILE);
+  readonly #thread = new TaskThread<typeof Tasks>(WORKER_FILE);
   #inLine = 0;
 
   constructor(client: Client, namespace: string) {

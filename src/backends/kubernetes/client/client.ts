@@ -2,6 +2,7 @@
 import type { OutgoingHttpHeaders } from 'node:http2';
 import type { Readable } from 'node:stream';
 import { isDeepStrictEqual } from 'node:util';
+import pRetry from 'p-retry';
 import type { Logger } from 'pino';
 import { pause, unlessAborted } from './aborts.js';
 import { Pool } from './connections.js';
@@ -49,7 +50,7 @@ export interface ApiRequest {
 
 /** Just above the server's own time-out, whose answer says more. */
 const TIMEOUT_MS = 65_000;
-const MOST_ATTEMPTS = 10;
+const MOST_RETRIES = 9;
 const LONGEST_RETRY_AFTER_S = 30;
 const CREDENTIALS_EVERY_MS = 30_000;
 /** The server cancels a request whose stream is reset, but etcd may be committing it by then. */
@@ -171,26 +172,31 @@ export class Client {
     if (isWrite && this.#readOnly) throw new ApiError(403, 'ReadOnly', `A read-only client cannot ${method} ${path}`);
     const [urgency, isGated] = [request.urgency ?? (isWrite ? 'bind' : 'prompt'), isWrite && !request.ungated];
 
-    for (let attempt = 1; ; attempt++) {
-      throwIfCalledOff(signal);
-      throwIfCalledOff(this.closing);
-      await this.#turns.take(urgency, isGated, signal);
-      const credentials = this.#credentials;
-      let answer: Answer | undefined;
-      if (isGated) this.#openWrites++;
-      try {
-        answer = await this.#attempt(request, wanted, isGated);
-      } finally {
-        if (isGated) this.#openWrites--;
-        if (isGated && (answer === undefined || answer.status >= 500)) this.#writeInDoubtAt = performance.now();
-        this.#turns.release(urgency);
+    let credentials = this.#credentials;
+    let answer: Answer | undefined;
+    const send = async (): Promise<Answer> => {
+      for (answer = undefined; answer === undefined;) {
+        throwIfCalledOff(signal);
+        throwIfCalledOff(this.closing);
+        await this.#turns.take(urgency, isGated, signal);
+        credentials = this.#credentials;
+        if (isGated) this.#openWrites++;
+        try {
+          answer = await this.#attempt(request, wanted, isGated);
+        } finally {
+          if (isGated) this.#openWrites--;
+          if (isGated && (answer === undefined || answer.status >= 500)) this.#writeInDoubtAt = performance.now();
+          this.#turns.release(urgency);
+        }
       }
-      if (answer === undefined) continue;
       if (isSuccess(answer.status)) return answer;
-      if (attempt < MOST_ATTEMPTS && (await this.#prepareRetry(answer, credentials, signal))) continue;
       if (answer.status === TURNED_AWAY) throw notSent('The API server keeps turning the request away');
       throw refusal(answer.status, answer.text);
-    }
+    };
+    // The answer says how long to wait, so there is no back-off besides.
+    const shouldRetry = async (): Promise<boolean> =>
+      answer !== undefined && this.#prepareRetry(answer, credentials, signal);
+    return pRetry(send, { retries: MOST_RETRIES, minTimeout: 0, shouldRetry });
   }
 
   /** Resolves to nothing if the gate has shut since the request's turn came. */

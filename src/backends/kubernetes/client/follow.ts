@@ -1,5 +1,6 @@
 // Keeps up with a collection: list in pages, watch, resume, and list again when the server has forgotten the place.
-import { onAbort, pause } from './aborts.js';
+import pRetry from 'p-retry';
+import { onAbort } from './aborts.js';
 import type { Client } from './client.js';
 import { ApiError, hasStatus, messageOf, notSent } from './errors.js';
 import { eachLine } from './lines.js';
@@ -48,8 +49,7 @@ const WATCH_S = 300;
 const BOOKMARK_WATCH_S = 3;
 /** So few are listed sooner than a bookmark comes. */
 const MOST_PAGES_TO_LIST = 10;
-const FIRST_DELAY_MS = 200;
-const LONGEST_DELAY_MS = 3000;
+const BACK_OFF = { retries: Infinity, minTimeout: 100, maxTimeout: 3000, randomize: true };
 
 export function follow<Raw extends RawObject, Kept>(client: Client, options: FollowOptions<Raw, Kept>): Follower<Kept> {
   return new ListAndWatch(client, options);
@@ -101,23 +101,25 @@ class ListAndWatch<Raw extends RawObject, Kept> extends Store<Raw, Kept> impleme
   }
 
   async #run(): Promise<void> {
-    for (let delayMs = FIRST_DELAY_MS; !this.#isClosed();) {
-      const began = performance.now();
-      try {
+    const options = { ...BACK_OFF, signal: this.#closing.signal };
+    // It rejects only when the follower is closed.
+    while (!this.#isClosed()) await pRetry(() => this.#followUntilInterrupted(), options).catch(() => undefined);
+  }
+
+  /** Throws if it was interrupted soon, so that a watch that keeps ending at once does not become a busy loop. */
+  async #followUntilInterrupted(): Promise<void> {
+    let began = 0;
+    try {
+      do {
+        began = performance.now();
         if (this.#version === undefined) await this.#list();
         else if (this.#waits.size > 0) await this.#catchUp();
         else await this.#watch(WATCH_S * (1 + Math.random()));
-        if (this.#waits.size > 0 || this.#listBeganAt >= began) continue;
-      } catch (error) {
-        this.#recover(error);
-      }
-      // A watch that ends at once, again and again, must not become a busy loop.
-      if (performance.now() - began > LONGEST_DELAY_MS) delayMs = FIRST_DELAY_MS;
-      else {
-        await pause(delayMs * (1 - Math.random() / 2), this.#closing.signal);
-        delayMs = Math.min(2 * delayMs, LONGEST_DELAY_MS);
-      }
+      } while (!this.#isClosed() && (this.#waits.size > 0 || this.#listBeganAt >= began));
+    } catch (error) {
+      this.#recover(error);
     }
+    if (performance.now() - began <= BACK_OFF.maxTimeout) throw new Error('The watch ended at once');
   }
 
   #recover(error: unknown): void {
