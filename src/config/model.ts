@@ -75,6 +75,8 @@ export interface QueueSettings {
   readonly defaultTimeLimitMs: number;
   /** `allot.time.max`. Zero is none. */
   readonly maxTimeLimitMs: number;
+  /** `allot.grace.max`: the longest grace period that a job may ask for. */
+  readonly maxGraceMs: number;
   /** `allot.fairshare.halflife`. Zero is off. */
   readonly fairShareHalfLifeMs: number;
   /** `allot.priority.max`. The engine takes any priority; a back end that lets users choose one holds them to this. */
@@ -83,9 +85,24 @@ export interface QueueSettings {
 
 /** The settings that come from `allot.*` properties. */
 export function allotSettingsIn(settings: QueueSettings): Partial<QueueSettings> {
-  const { startingTimeoutMs, backfill, defaultTimeLimitMs, maxTimeLimitMs, fairShareHalfLifeMs, maxPriority } =
-    settings;
-  return { startingTimeoutMs, backfill, defaultTimeLimitMs, maxTimeLimitMs, fairShareHalfLifeMs, maxPriority };
+  const {
+    startingTimeoutMs,
+    backfill,
+    defaultTimeLimitMs,
+    maxTimeLimitMs,
+    maxGraceMs,
+    fairShareHalfLifeMs,
+    maxPriority,
+  } = settings;
+  return {
+    startingTimeoutMs,
+    backfill,
+    defaultTimeLimitMs,
+    maxTimeLimitMs,
+    maxGraceMs,
+    fairShareHalfLifeMs,
+    maxPriority,
+  };
 }
 
 export const DEFAULT_QUEUE_SETTINGS: QueueSettings = {
@@ -103,6 +120,7 @@ export const DEFAULT_QUEUE_SETTINGS: QueueSettings = {
   backfillDepth: 1,
   defaultTimeLimitMs: 0,
   maxTimeLimitMs: 0,
+  maxGraceMs: 600_000,
   fairShareHalfLifeMs: 0,
   maxPriority: 0,
 };

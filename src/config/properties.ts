@@ -121,6 +121,11 @@ export const PROPERTIES: ReadonlyMap<string, Property> = new Map(
     },
     'allot.time.default': optionalDuration('4h', 'defaultTimeLimitMs'),
     'allot.time.max': optionalDuration('2d', 'maxTimeLimitMs'),
+    'allot.grace.max': {
+      ...optionalDuration('10m', 'maxGraceMs'),
+      expects: 'a duration such as 10m, or 0',
+      fallback: '10m',
+    },
     'allot.fairshare.halflife': optionalDuration('7d', 'fairShareHalfLifeMs'),
     'allot.priority.max': {
       expects: 'a whole number from 0 to 2147483647',

@@ -1,4 +1,4 @@
-import type { Configuration } from '../config/model.js';
+import { DEFAULT_QUEUE_SETTINGS, type Configuration } from '../config/model.js';
 import { dryRun } from './explain/dry-run.js';
 import { briefInquiry, explain, mainObstacles } from './explain/explanation.js';
 import { waitingByReason } from './explain/obstacles.js';
@@ -69,6 +69,12 @@ export abstract class EngineQueries {
   maxPriorityIn(queue: string, partition = DEFAULT_PARTITION): number {
     const known = this.#world.partitions.get(partition);
     return known ? planLeaf(known, queue.toLowerCase()).settings.maxPriority : 0;
+  }
+
+  /** The `allot.grace.max` of a leaf, which need not exist yet. */
+  maxGraceIn(queue: string, partition = DEFAULT_PARTITION): number {
+    const known = this.#world.partitions.get(partition);
+    return (known ? planLeaf(known, queue.toLowerCase()).settings : DEFAULT_QUEUE_SETTINGS).maxGraceMs;
   }
 
   /** The live application with this id, or else the latest that finished or was rejected. */

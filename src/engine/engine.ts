@@ -13,6 +13,7 @@ import {
   unknownApplication,
 } from './commands/asks.js';
 import { load } from './commands/configuration.js';
+import { checkTimeLimit, setPriority, setTimeLimit, withdrawPending } from './commands/controls.js';
 import { preview, setQuota, submit } from './commands/submit.js';
 import { completeApplication, removeApplication } from './cycle/allocations.js';
 import { forgetRelaxed } from './cycle/constraints.js';
@@ -170,6 +171,14 @@ export class Engine extends EngineQueries {
     return this.#withNode(id, (node) => nodes.setDrained(node, drained));
   }
 
+  /**
+   * Nothing starts on the node that could run past that time, by its time limit and grace period, so from then on nothing
+   * does. What runs there stays. Undefined takes the time away, which `setDrained` does not.
+   */
+  setDrainTime(id: string, at: number | undefined): Outcome {
+    return this.#withNode(id, (node) => nodes.setDrainTime(node, at));
+  }
+
   /** Its allocations end at once. */
   removeNode(id: string): Outcome {
     return this.#withNode(id, nodes.removeNode);
@@ -237,6 +246,32 @@ export class Engine extends EngineQueries {
   /** Ends an allocation or withdraws an ask; without a key, all those of the application. */
   release(application: string, key?: string): Outcome {
     return key === undefined ? this.#withApplication(application, releaseAll) : release(this.#world, application, key);
+  }
+
+  /**
+   * Withdraws all its pending asks, whose keys may then be used again, and leaves its allocations. Until it asks again or
+   * is released, completed or removed, it does not complete: without allocations it is Accepted, and holds no slot.
+   */
+  withdrawPending(application: string): Outcome {
+    return this.#withApplication(application, withdrawPending);
+  }
+
+  /** Whether `setTimeLimit` would keep every other job's planned start, and every drain time. Changes nothing. */
+  checkTimeLimit(application: string, timeLimitMs: number, key?: string): Outcome {
+    return this.#withApplication(application, (known) => checkTimeLimit(known, timeLimitMs, key));
+  }
+
+  /**
+   * Gives its allocations, or the one with that key, this limit, counted from each one's start and whatever the queue
+   * says. A task keeps it if it is requeued. One that is being evicted for its limit is left alone.
+   */
+  setTimeLimit(application: string, timeLimitMs: number, key?: string): Outcome {
+    return this.#withApplication(application, (known) => setTimeLimit(known, timeLimitMs, key));
+  }
+
+  /** Of its allocations, as victims and if they are requeued. Pending asks keep theirs. */
+  setPriority(application: string, priority: number): Outcome {
+    return this.#withApplication(application, (known) => setPriority(known, priority));
   }
 
   /**

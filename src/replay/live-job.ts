@@ -180,6 +180,8 @@ export class LiveJob {
       resources: terms.resources,
       priority: terms.priority,
       timeLimitMs: terms.timeLimitMs,
+      ignoresTimeMax: terms.ignoresTimeMax,
+      graceMs: terms.graceMs,
       taskGroup: terms.taskGroup,
       placeholder: terms.placeholder,
       preemptible: terms.preemptible,

@@ -12,6 +12,7 @@ const COMMANDS = [
   ...['setForeignUsage', 'removeForeignUsage', 'submit', 'removeApplication', 'completeApplication'],
   ...['ask', 'release', 'confirmRelease', 'returnToPending'],
   ...['setNodeAttributes', 'setConstraint', 'expectRelease'],
+  ...['setDrainTime', 'withdrawPending', 'setTimeLimit', 'setPriority'],
 ] as const satisfies (keyof Engine)[];
 
 type Commands = Record<(typeof COMMANDS)[number], (...parts: unknown[]) => unknown>;

@@ -18,6 +18,8 @@ const refOf = ({ application, view }: Task) => ({ application: application.id, k
 export function* calm(rig: Rig): Generator<Step> {
   for (const key of [...rig.backend.foreign.keys()]) yield { kind: 'release', key };
   for (const { id, drained } of rig.sight.nodes) if (drained) yield { kind: 'undrain', id };
+  for (const { id, drainsAt } of rig.sight.nodes)
+    if (drainsAt !== undefined) yield { kind: 'drainTime', id, at: undefined };
   yield* recreateVictims(rig);
   yield* finishWork(rig);
   yield* leaveNothing(rig);

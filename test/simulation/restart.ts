@@ -8,8 +8,8 @@ const resourcesOf = (amounts: Amounts): Resources =>
 
 export function recoverySteps({ nodes, applications, tasks, backend }: Sight, now: number): Step[] {
   const steps: Step[] = [];
-  for (const { id, capacity, drained, attributes } of nodes) {
-    steps.push({ kind: 'node', node: { id, capacity: resourcesOf(capacity), drained, attributes } });
+  for (const { id, capacity, drained, drainsAt, attributes } of nodes) {
+    steps.push({ kind: 'node', node: { id, capacity: resourcesOf(capacity), drained, drainsAt, attributes } });
   }
   for (const usage of backend.foreign.values()) steps.push({ kind: 'foreign', usage });
   for (const { id, submittedAt, state } of applications) {

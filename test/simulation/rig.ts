@@ -13,7 +13,7 @@ import { checkTotals } from './checks/totals.js';
 import { ReferenceScheduler, tasksOf } from './reference/index.js';
 import { asksOf } from './reference/model.js';
 import { recoverySteps } from './restart.js';
-import { Sight } from './sight.js';
+import { Sight, type Task } from './sight.js';
 import { nameOf, show, Violation, type Step } from './steps.js';
 
 type Command = Exclude<Step, { kind: 'schedule' | 'advance' | 'restart' | 'relabel' | 'confirmReleases' }>;
@@ -95,12 +95,18 @@ export class Rig {
     const added = step.kind === 'ask' ? tasksOf(step.ask) : [];
     if (!added.some((ask) => this.sight.task(nameOf(ask))))
       for (const ask of added) this.backend.asks.set(nameOf(ask), ask);
+    const isHarmless = step.kind === 'timeLimit' && this.engine.checkTimeLimit(step.id, step.timeLimitMs, step.key).ok;
+    const [before, plan] = [this.sight, isHarmless ? planOf(this.engine).slice(0, freshStarts(this.engine)) : []];
     const outcome = this.send(this.engine, step);
     if (this.reference !== undefined && outcome.ok !== this.send(this.reference, step).ok)
       throw new Violation('same answers', `the engine answers ${step.kind} with ${show(outcome)}`);
     if (outcome.ok) this.remember(step);
     this.seenVersion = -1;
     this.check(this.engine.takeDecisions(), this.takeEvents(step.kind === 'ask' ? step.ask.startedAt : undefined));
+    if (step.kind !== 'timeLimit') return;
+    const isExtended = ({ name, endsAt }: Task) => endsAt > before.task(name)!.endsAt;
+    if (plan.every(({ name }) => !name.startsWith(`${step.id}/`)))
+      checkNothingDelayed(this.sight, plan, this.sight.tasks.filter(isExtended), before);
   }
 
   private takeEvents(recoveredStart = Infinity): EngineEvent[] {
@@ -123,6 +129,14 @@ export class Rig {
         return to.setDrained(step.id, step.kind === 'drain');
       case 'attributes':
         return to.setNodeAttributes(step.id, step.attributes);
+      case 'drainTime':
+        return to.setDrainTime(step.id, step.at);
+      case 'withdraw':
+        return to.withdrawPending(step.id);
+      case 'timeLimit':
+        return to.setTimeLimit(step.id, step.timeLimitMs, step.key);
+      case 'priority':
+        return to.setPriority(step.id, step.priority);
       case 'removeNode':
         return to.removeNode(step.id);
       case 'foreign':
@@ -160,7 +174,11 @@ export class Rig {
     if (step.kind === 'config') this.configuration = step.configuration;
     if (step.kind === 'requeue') this.delayedUntil.set(nameOf(step), this.engine.now + (step.delayMs ?? 0));
     if (step.kind === 'constrain') asks.set(nameOf(step), { ...asks.get(nameOf(step))!, constraint: step.constraint });
-    if (step.kind === 'expectRelease') runs.get(nameOf(step))!.goneBy ??= this.engine.now + step.withinMs;
+    if (step.kind === 'expectRelease') {
+      const { view, spec } = this.sight.task(nameOf(step))!;
+      runs.get(nameOf(step))!.goneBy ??=
+        this.engine.now + Math.max(step.withinMs, (view.evicting && spec.graceMs) ?? 0);
+    }
     if (step.kind === 'foreign') foreign.set(step.usage.key, step.usage);
     if (step.kind === 'release' && step.application === undefined) foreign.delete(step.key);
     if (step.kind === 'removeNode') for (const [key, { node }] of foreign) if (node === step.id) foreign.delete(key);

@@ -41,7 +41,7 @@ export function play(
 
 export function runSeed(seed: number, tally: Tally = new Map(), onBoot?: OnBoot): Run {
   const random = new Random(seed);
-  const climate = drawMixedClimate(random);
+  const climate = drawMixedClimate(random, seed % 2 === 1);
   const configurations = new Configurations(climate, random);
   const traits = {
     'run with over 64 nodes': climate.nodes > 64,
@@ -67,6 +67,8 @@ const KINDS = [
   ...['queue preemption', 'quota preemption', 'required-node preemption', 'claim without victims'],
   ...['reserve', 'reserve the required node', 'stale reservation dropped', 'backoff', 'restart'],
   ...['attributes', 'constrain', 'expectRelease', 'completeApp'].map((it) => `command ${it}`),
+  ...['withdraw', 'timeLimit', 'priority', 'drainTime'].map((it) => `command ${it}`),
+  ...['start before a drain time', 'plan before a drain time', 'no plan for a drain time'],
   ...['of a whole gang', 'of unlike members', 'within a topology', 'as planned'].map((it) => `start ${it}`),
   ...['ahead of a top job', 'of an awaited application'].map((it) => `start ${it}`),
   ...['for nodes', 'at a limit', 'open-ended', 'deeper than one'].map((it) => `plan ${it}`),

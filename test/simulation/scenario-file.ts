@@ -44,9 +44,19 @@ function write(step: Step): string {
     }
     case 'ask': {
       const { application, resources, timeLimitMs, constraint, createdAt, endless, ...more } = step.ask;
-      const { count, firstIndex, startedAt, grantedTimeLimitMs, ...rest } = more;
+      const { count, firstIndex, startedAt, grantedTimeLimitMs, graceMs, ignoresTimeMax, ...rest } = more;
       const said = { app: application, ...rest, resource: spell(resources), timeLimit: seconds(timeLimitMs) };
-      const unsaid = { constraint, createdAt, endless, startedAt, grantedTimeLimitMs, count, firstIndex };
+      const unsaid = {
+        constraint,
+        createdAt,
+        endless,
+        startedAt,
+        grantedTimeLimitMs,
+        graceMs,
+        ignoresTimeMax,
+        count,
+        firstIndex,
+      };
       return tasksOf(step.ask)
         .map(({ key }) => line('ask', { ...said, key }, unsaid))
         .join('\n');

@@ -28,6 +28,8 @@ function* simpler(step: Step): Generator<Step> {
       'gang',
       'timeLimitMs',
       'endless',
+      'graceMs',
+      'ignoresTimeMax',
       'startedAt',
     ] as const;
     const { count = 0 } = step.ask;

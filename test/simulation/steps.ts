@@ -16,6 +16,10 @@ export type Step =
   | ({ readonly kind: 'constrain'; readonly constraint: string | undefined } & AskRef)
   | ({ readonly kind: 'expectRelease'; readonly withinMs: number } & AskRef)
   | { readonly kind: 'completeApp'; readonly id: string }
+  | { readonly kind: 'withdraw'; readonly id: string }
+  | { readonly kind: 'timeLimit'; readonly id: string; readonly timeLimitMs: number; readonly key?: string }
+  | { readonly kind: 'priority'; readonly id: string; readonly priority: number }
+  | { readonly kind: 'drainTime'; readonly id: string; readonly at: number | undefined }
   | { readonly kind: 'restart' };
 
 /** A broken invariant. Shrinking keeps to failures of the same `rule`. */

@@ -1,5 +1,6 @@
 // Why no node takes an ask.
 import type { NodeCause, NodeMiss, WaitObstacle } from '../../engine/index.js';
+import { formatUtc } from '../../resources/duration.js';
 import {
   amountsIn,
   askForLess,
@@ -8,11 +9,12 @@ import {
   isBeyond,
   jobNamed,
   namesOf,
+  plainly,
   UNNAMED_JOB,
   type Scene,
   type Words,
 } from './scene.js';
-import { amountsOf, count, listOf, nameOf, numberOf } from './units.js';
+import { amountsOf, count, listOf, nameOf, numberOf, spanOf } from './units.js';
 
 /** A back end may word each node's refusal differently. */
 const CAUSES_NAMED = 6;
@@ -25,6 +27,8 @@ function describeCause(cause: NodeCause): string {
       return `too small in ${nameOf(cause.resource)}`;
     case 'refused':
       return `ruled out (${cause.refusal})`;
+    case 'draining':
+      return 'to be drained before it could end';
     case 'drained':
     case 'reserved':
       return cause.cause;
@@ -38,9 +42,10 @@ function describeCauses(causes: readonly NodeCause[]): string {
   return [...named, ...(others > 0 ? [`${numberOf(others)} for other causes`] : [])].join(', ');
 }
 
-function describeMiss({ drained, reservedFor, refusal, shortages, foreign }: NodeMiss, scene: Scene): string {
+function describeMiss({ drained, drainsAt, reservedFor, refusal, shortages, foreign }: NodeMiss, scene: Scene): string {
   return [
     drained && 'drained',
+    drainsAt !== undefined && 'to be drained before it could end',
     reservedFor !== undefined && `reserved for ${jobNamed(reservedFor, scene)}`,
     refusal,
     shortages.length > 0 && describeShortages(shortages),
@@ -50,20 +55,20 @@ function describeMiss({ drained, reservedFor, refusal, shortages, foreign }: Nod
     .join('; ');
 }
 
-function summariseMiss({ node, drained, reservedFor, refusal, shortages }: NodeMiss): string {
+function summariseMiss({ node, drained, drainsAt, reservedFor, refusal, shortages }: NodeMiss): string {
   if (shortages.some(isBeyond)) return `node ${node} is too small (${namesOf(shortages.filter(isBeyond))})`;
-  if (drained) return `node ${node} is drained`;
+  if (drained || drainsAt !== undefined) return `node ${node} is ${drained ? '' : 'to be '}drained`;
   if (shortages.length > 0) return `not enough ${namesOf(shortages)} free`;
   if (refusal !== undefined) return `node ${node}: ${refusal}`;
   return `node ${node} is reserved for ${jobNamed(reservedFor ?? UNNAMED_JOB, {})}`;
 }
 
-function remedyFor({ node, drained, reservedFor, refusal, shortages }: NodeMiss, scene: Scene): string {
+function remedyFor({ node, drained, drainsAt, reservedFor, refusal, shortages }: NodeMiss, scene: Scene): string {
   const beyond = shortages.filter(isBeyond);
   if (beyond.length > 0) return `${askForLess(beyond)}, or provide a node with ${amountsIn(beyond, 'needed')}`;
   return listOf(
     [
-      drained && `undrain the node (${scene.undrainCommand ?? 'allot undrain'} ${node})`,
+      (drained || drainsAt !== undefined) && `undrain the node (${scene.undrainCommand ?? 'allot undrain'} ${node})`,
       reservedFor !== undefined && `wait for ${jobNamed(reservedFor, scene)} to start`,
       shortages.length > 0 && `wait for ${amountsIn(shortages, 'missing')} to be freed on ${node}`,
       refusal !== undefined && `change what rules out ${node}`,
@@ -101,4 +106,21 @@ export function wordOwnNode(obstacle: WaitObstacle & { kind: 'own-node' }, scene
     details: holdersOf(obstacle, scene),
     remedy: remedyFor(nearest, scene),
   };
+}
+
+export function wordDrainTime(obstacle: WaitObstacle & { kind: 'drain-time' }, scene: Scene): Words {
+  const { nodes, node, drainsAt, timeLimitMs, graceMs } = obstacle;
+  const which = nodes === 1 ? `node ${node}` : `${count(nodes, 'node')}, the last of them ${node},`;
+  const when = `${formatUtc(drainsAt)} UTC`;
+  const undrain = `undrain the node (${scene.undrainCommand ?? 'allot undrain'} ${node})`;
+  if (drainsAt <= scene.now)
+    return plainly(`node ${node} is drained`, `nothing starts on ${which} since the drain time, ${when}`, undrain);
+  const grace = graceMs > 0 ? ` and take ${spanOf(graceMs)} to stop` : '';
+  const own = timeLimitMs === undefined ? 'has no time limit' : `may run for ${spanOf(timeLimitMs)}${grace}`;
+  const leftMs = drainsAt - scene.now - graceMs;
+  return plainly(
+    `would run past the drain of ${node}`,
+    `${which} will be drained in ${spanOf(drainsAt - scene.now)}, at ${when}, and this job ${own}`,
+    leftMs >= 1000 ? `give it a --time under ${spanOf(leftMs)}, or ${undrain}` : undrain,
+  );
 }

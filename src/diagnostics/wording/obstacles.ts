@@ -1,7 +1,7 @@
 import type { WaitObstacle } from '../../engine/index.js';
 import { HOLDS, type Hold } from './holds.js';
 import { titleOf, wordApplicationLimit, wordResourceLimit } from './limits.js';
-import { wordNoNode, wordOwnNode } from './nodes.js';
+import { wordDrainTime, wordNoNode, wordOwnNode } from './nodes.js';
 import { wordGangWithoutRoom, wordHeldRoom, wordIncompleteGang } from './plans.js';
 import {
   amountsIn,
@@ -39,6 +39,7 @@ const OF_THE_ENGINE: Table<WaitObstacle, Words, Scene> = {
   'application-limit': wordApplicationLimit,
   'no-node': wordNoNode,
   'own-node': wordOwnNode,
+  'drain-time': wordDrainTime,
   'gang-incomplete': wordIncompleteGang,
   'gang-no-room': wordGangWithoutRoom,
   'held-for': wordHeldRoom,

@@ -25,7 +25,10 @@ export function wordGangWithoutRoom({ fit, needed, topology, permanent }: Of<'ga
   );
 }
 
-export function wordHeldRoom({ holders, until, mayBackfill, timeLimitMs }: Of<'held-for'>, scene: Scene): Words {
+export function wordHeldRoom(
+  { holders, until, mayBackfill, timeLimitMs, graceMs = 0 }: Of<'held-for'>,
+  scene: Scene,
+): Words {
   const id = holders.largest[0]?.application ?? UNNAMED_JOB;
   const job = jobNamed(id, scene);
   const summary = `room is kept for ${jobNamed(id, {})}`;
@@ -41,11 +44,14 @@ export function wordHeldRoom({ holders, until, mayBackfill, timeLimitMs }: Of<'h
       `${wait}; with allot.backfill, shorter jobs could go first`,
     );
   }
-  const own = timeLimitMs === undefined ? 'has no time limit' : `may run for ${spanOf(timeLimitMs)}`;
+  const grace = graceMs > 0 ? ` and take ${spanOf(graceMs)} to stop` : '';
+  const own = timeLimitMs === undefined ? 'has no time limit' : `may run for ${spanOf(timeLimitMs)}${grace}`;
   return plainly(
     summary,
     `${kept} and starts within ${left}; this job ${own}`,
-    `${wait}, or give this one a time limit under ${left}`,
+    until - graceMs > scene.now
+      ? `${wait}, or give this one a time limit under ${timeUntil(until - graceMs, scene)}`
+      : wait,
   );
 }
 

@@ -4,6 +4,7 @@ import type { Vector } from '../../resources/vector.js';
 import type { Ask } from '../model/ask.js';
 import type { Node } from '../model/node.js';
 import { gapIn, gapTo } from '../model/room.js';
+import { outlasts } from '../model/whole-gang.js';
 import type { NodeCause, NodeMiss } from '../public/reasons.js';
 import { shortagesOn } from './shortages.js';
 
@@ -20,6 +21,7 @@ const DISTANCE = { open: 0, reserved: 1, foreign: 2, drained: 3, refused: 4, too
 
 class Tallies {
   drained = 0;
+  draining = 0;
   reserved = 0;
   readonly tooSmall = new Map<number, number>();
   readonly short = new Map<number, number>();
@@ -67,13 +69,14 @@ function countNode(node: Node, ask: Ask, tallies: Tallies): number {
   if (node.drained) tallies.drained++;
   else if (isTooSmall) addOne(tallies.tooSmall, scarcestIn(size, node.capacity.amounts));
   else if (lasting !== undefined) addRefusal(tallies, lasting, !isReserved && size.fitsIn(node.room.free));
+  else if (outlasts(ask, node)) tallies.draining++;
   else if (isReserved) tallies.reserved++;
   else if (!size.fitsIn(node.room.free)) addOne(tallies.short, scarcestIn(size, node.room.free));
   else addRefusal(tallies, refusalOn(node, ask, 'allocate') ?? '', true);
 
   if (isTooSmall) return DISTANCE.tooSmall;
   if (lasting !== undefined) return DISTANCE.refused;
-  if (node.drained) return DISTANCE.drained;
+  if (node.drained || outlasts(ask, node)) return DISTANCE.drained;
   if (!node.couldHold(size)) return DISTANCE.foreign;
   return isReserved ? DISTANCE.reserved : DISTANCE.open;
 }
@@ -104,7 +107,10 @@ function scarcestIn(size: Size, room: Readonly<Vector>): number {
   return scarcest;
 }
 
-function causesIn({ drained, reserved, tooSmall, short, refused, refusedWithRoom }: Tallies, ask: Ask): NodeCause[] {
+function causesIn(
+  { drained, draining, reserved, tooSmall, short, refused, refusedWithRoom }: Tallies,
+  ask: Ask,
+): NodeCause[] {
   const { types } = ask.application.world;
   const causes: NodeCause[] = [
     ...Array.from(short, ([type, count]) => ({ cause: 'short', resource: types.nameOf(type), count }) as const),
@@ -115,6 +121,7 @@ function causesIn({ drained, reserved, tooSmall, short, refused, refusedWithRoom
         ({ cause: 'refused', refusal, count, withRoom: refusedWithRoom.get(refusal) ?? 0 }) as const,
     ),
     { cause: 'drained', count: drained },
+    { cause: 'draining', count: draining },
     { cause: 'reserved', count: reserved },
   ];
   return causes.filter(({ count }) => count > 0).sort((a, b) => b.count - a.count);
@@ -129,6 +136,7 @@ export function missOn(node: Node, ask: Ask): NodeMiss {
   return {
     node: node.id,
     drained: isOrdinary && node.drained,
+    ...(outlasts(ask, node) && { drainsAt: node.drainsAt }),
     reservedFor: isOrdinary && isReservedAgainst(node, ask) ? node.reservations[0]?.ask.application.id : undefined,
     refusal: refusalOn(node, ask, 'vacant') ?? refusalOn(node, ask, 'allocate'),
     shortages,

@@ -4,7 +4,7 @@ import { NO_PLAN, type Placement, type Plan } from '../ledger/timeline.js';
 import type { Ask } from '../model/ask.js';
 import type { Node } from '../model/node.js';
 import type { Queue } from '../model/queue.js';
-import { durationOf } from '../model/whole-gang.js';
+import { durationOf, holdOf } from '../model/whole-gang.js';
 import type { Blocker } from '../pending/class-set.js';
 import type { Purpose } from '../pending/classes.js';
 import type { WaitObstacle, WaitReason } from '../public/reasons.js';
@@ -68,7 +68,14 @@ export class Evidence {
   }
 
   censusFor(ask: Ask): Census | undefined {
-    const key = JSON.stringify([ask.application.partition.name, ask.size.id, ask.constraint, ask.reservation?.node.id]);
+    const { name, drainingNodes } = ask.application.partition;
+    const key = JSON.stringify([
+      name,
+      drainingNodes.size > 0 && holdOf(ask),
+      ask.size.id,
+      ask.constraint,
+      ask.reservation?.node.id,
+    ]);
     if (!this.#censuses.has(key)) this.#censuses.set(key, takeCensus(ask));
     return this.#censuses.get(key);
   }

@@ -10,6 +10,7 @@ import { requestOf, type GangRequest } from '../model/whole-gang.js';
 import type { Holders, NodeMiss, WaitObstacle } from '../public/reasons.js';
 import { couldEverFit, missOn } from './census.js';
 import type { Check, Evidence, Job, Refusal } from './check.js';
+import { withDrainTime } from './drain-time.js';
 import { NOBODY } from './holders.js';
 import { isBeyondLimit } from './shortages.js';
 
@@ -28,7 +29,7 @@ export const anyNode: Check = {
   explain({ ask }, evidence, found) {
     // Behind another obstacle, the nodes come first only if they are hopeless, or if one node is the whole cluster.
     const isBrief = evidence.holders === undefined && found.length > 0 && ask.application.partition.nodes.size > 1;
-    return isBrief && couldEverFit(ask) ? [] : lackOfNodes(ask, evidence);
+    return isBrief && couldEverFit(ask) ? [] : withDrainTime(ask, lackOfNodes(ask, evidence));
   },
 };
 
@@ -133,17 +134,17 @@ export const gangNodes: Check = {
     const permanent = placeOnEmptyNodes(request) === undefined && !couldFitLater(request);
     // If some member has no node even alone, the cause of that is given as well.
     const alone = groups.slice(0, GROUPS_EXPLAINED).flatMap(({ asks }) => lackOfNodes(asks[0] as Ask, evidence));
-    return [
+    return withDrainTime(ask, [
       { kind: 'gang-no-room', permanent, gang: ask.gang?.name ?? '', fit, needed, topology },
       ...alone.slice(0, 1),
-    ];
+    ]);
   },
 };
 
 /** A drained node may come back, and what other schedulers run may end. */
 function couldFitLater({ application, groups, topology }: GangRequest): boolean {
   const nodes = [...application.partition.nodes.values()];
-  if (!nodes.some(({ drained, hasForeign }) => drained || hasForeign)) return false;
+  if (!nodes.some(({ drained, drainsAt, hasForeign }) => drained || drainsAt !== undefined || hasForeign)) return false;
   return groups.every(({ size, count }) => {
     const rooms = new Map<string | undefined, number>();
     for (const node of nodes) {

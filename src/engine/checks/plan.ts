@@ -3,10 +3,11 @@ import { nodeBeside } from '../ledger/placement.js';
 import { startShortOfQuota, type Plan, type PlannedStart } from '../ledger/timeline.js';
 import type { Ask } from '../model/ask.js';
 import type { Budget } from '../model/budget.js';
-import { requestOf } from '../model/whole-gang.js';
+
 import type { Blocker } from '../pending/class-set.js';
 import type { Holders } from '../public/reasons.js';
 import type { Check, Job } from './check.js';
+import { longestIn } from './drain-time.js';
 import { areSlotsKept, limitRefOf, needsSlot, roomBlocker, slotBlocker } from './limits.js';
 
 export const keptRoom: Check = {
@@ -24,14 +25,16 @@ export const keptRoom: Check = {
   explain(job, _, found) {
     const kept = found.length === 0 ? keptFrom(job) : undefined;
     if (kept === undefined) return [];
-    const { timeLimitMs, application } = requestOf(job.ask);
+    const { application } = job.ask;
+    const { timeLimitMs, graceMs } = longestIn(job.ask);
     return [
       {
         kind: 'held-for',
         permanent: false,
         until: kept.start.startsBy,
         mayBackfill: application.leaf.settings.backfill !== 'off',
-        timeLimitMs: timeLimitMs === Infinity ? undefined : timeLimitMs,
+        timeLimitMs,
+        ...(graceMs > 0 && { graceMs }),
         holders: holderOf(kept.start),
       },
     ];

@@ -63,13 +63,10 @@ function acceptAsk(world: World, spec: AskSpec): Outcome {
 }
 
 function problemWithNew(application: Application, spec: AskSpec): Rejection | undefined {
-  const { priority = 0, createdAt = 0 } = spec;
-  if (!Number.isInteger(priority) || priority < LOWEST_PRIORITY || priority > HIGHEST_PRIORITY) {
-    return reject(
-      'invalid-request',
-      `priority ${priority} is not a whole number from ${LOWEST_PRIORITY} to ${HIGHEST_PRIORITY}`,
-    );
-  }
+  const { priority = 0, createdAt = 0, graceMs = 0 } = spec;
+  if (!isPriority(priority)) return invalidPriority(priority);
+  if (!(graceMs >= 0 && graceMs < Infinity))
+    return reject('invalid-request', `a grace period of ${graceMs} ms is not valid`);
   if (!Number.isFinite(createdAt)) return reject('invalid-request', `createdAt is ${createdAt}, which is not a time`);
   if (!isTimeLimit(spec.timeLimitMs))
     return reject('invalid-request', `a time limit of ${spec.timeLimitMs} ms is not valid`);
@@ -127,7 +124,18 @@ function isolate({ ask: array, offset }: { ask: Ask; offset: number }): Ask {
   return task;
 }
 
-function isTimeLimit(limitMs: number | undefined): boolean {
+export function isPriority(priority: number): boolean {
+  return Number.isInteger(priority) && priority >= LOWEST_PRIORITY && priority <= HIGHEST_PRIORITY;
+}
+
+export function invalidPriority(priority: number): Rejection {
+  return reject(
+    'invalid-request',
+    `priority ${priority} is not a whole number from ${LOWEST_PRIORITY} to ${HIGHEST_PRIORITY}`,
+  );
+}
+
+export function isTimeLimit(limitMs: number | undefined): boolean {
   return limitMs === undefined || (limitMs > 0 && limitMs < Infinity);
 }
 
@@ -148,6 +156,7 @@ function addAsk(application: Application, spec: AskSpec, size: Size, node: Node 
     markUnranked(application);
   }
   application.firstAskedInRound ??= world.rounds;
+  application.isPaused = false;
   if (spec.gang !== undefined) joinGang(added, spec.gang);
   register(added);
   if (isSmart(application)) application.partition.stateOf(SmartOrder).noteAsk(added);
@@ -242,7 +251,10 @@ export function constrain(world: World, applicationId: string, key: string, cons
 }
 
 export function releaseAll(application: Application): Outcome {
-  if (application.asks.size > 0) settleState(application, clear(application));
+  const { asks, isPaused } = application;
+  application.isPaused = false;
+  application.world.changed?.add(application);
+  if (asks.size > 0 || isPaused) settleState(application, clear(application));
   return OK;
 }
 

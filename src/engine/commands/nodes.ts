@@ -10,7 +10,9 @@ import type { Application } from '../model/application.js';
 import type { Ask } from '../model/ask.js';
 import { Node, type ForeignUsage } from '../model/node.js';
 import { DEFAULT_PARTITION, OK, reject, type World } from '../model/world.js';
-import type { ForeignUsageSpec, NodeSpec, Outcome } from '../public/commands.js';
+import { refileAll, unfile } from '../pending/filing.js';
+import { pendingOf, watchDrainTimes } from '../pending/pending-queue.js';
+import type { ForeignUsageSpec, NodeSpec, Outcome, Rejection } from '../public/commands.js';
 import { observedSize } from './sizes.js';
 
 export function addNode(world: World, spec: NodeSpec): Outcome {
@@ -23,11 +25,13 @@ export function addNode(world: World, spec: NodeSpec): Outcome {
   if (world.nodes.has(spec.id)) return reject('duplicate-id', `there is already a node ${spec.id}`);
   const capacity = observedSize(world, spec.capacity);
   if (!(capacity instanceof Size)) return capacity;
+  if (!Number.isFinite(spec.drainsAt ?? 0)) return notATime(spec.drainsAt);
   const node = new Node(partition, spec, capacity);
   world.nodes.set(node.id, node);
   partition.nodes.set(node.id, node);
 
   countCapacity(node, 1);
+  setDrainTime(node, spec.drainsAt);
   announce('node-added', node);
   if (node.drained) world.events.push({ kind: 'node-drained', at: world.clock.now, node: node.id });
   return OK;
@@ -68,9 +72,33 @@ export function setDrained(node: Node, drained: boolean): Outcome {
   return OK;
 }
 
+export function setDrainTime(node: Node, at: number | undefined): Outcome {
+  if (!Number.isFinite(at ?? 0)) return notATime(at);
+  if (node.drainsAt === at) return OK;
+  const { partition } = node;
+  const { drainingNodes, queues } = partition;
+  // With the first drain time and after the last, asks fall into other classes.
+  const others = drainingNodes.size - Number(drainingNodes.has(node));
+  const applications = others > 0 ? [] : [...queues.values()].flatMap((queue) => [...queue.applications]);
+  for (const { asks } of applications) asks.forEach(unfile);
+  node.drainsAt = at;
+  if (at === undefined) drainingNodes.delete(node);
+  else drainingNodes.add(node);
+  applications.forEach(refileAll);
+  pendingOf(partition).classes.forEach(watchDrainTimes);
+  noteLayoutChange(partition);
+  nodeChanged(node, true);
+  return OK;
+}
+
+function notATime(at: number | undefined): Rejection {
+  return reject('invalid-request', `the drain time is ${at}, which is not a time`);
+}
+
 export function removeNode(node: Node): Outcome {
   const { partition } = node;
   const { world } = partition;
+  setDrainTime(node, undefined);
   // Keeps it out of the node index while its allocations go.
   node.drained = true;
   nodeChanged(node, false);

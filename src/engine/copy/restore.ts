@@ -217,6 +217,7 @@ function restoreApplication(world: World, saved: SavedApplication, timers: Timer
   application.precedence = saved.precedence;
   application.firstAskedInRound = saved.firstAskedInRound;
   application.starterKey = saved.starterKey;
+  application.isPaused = saved.isPaused;
   application.leaf.applications.add(application);
   world.applications.set(id, application);
   track(partition, 'user', user, 1);

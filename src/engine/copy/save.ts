@@ -102,13 +102,13 @@ function saveQueue(queue: Queue): SavedQueue {
   };
 }
 
-export function saveNode({ id, partition, capacity, drained, attributes, foreignKeys }: Node): SavedNode {
+export function saveNode({ id, partition, capacity, drained, drainsAt, attributes, foreignKeys }: Node): SavedNode {
   const { foreignUsage } = partition.world;
   const foreign = Array.from(foreignKeys, (key) => {
     const usage = foreignUsage.get(key);
     return { key, resources: usage?.size.resources ?? {}, goneBy: usage?.leaving?.at };
   });
-  return { id, partition: partition.name, capacity: capacity.resources, drained, attributes, foreign };
+  return { id, partition: partition.name, capacity: capacity.resources, drained, drainsAt, attributes, foreign };
 }
 
 export function saveApplication(application: Application): SavedApplication {
@@ -129,6 +129,7 @@ export function saveApplication(application: Application): SavedApplication {
     state: record.state,
     firstAskedInRound: application.firstAskedInRound,
     starterKey: application.starterKey,
+    isPaused: application.isPaused,
     hasQueueSlot: application.hasQueueSlot,
     hasUserSlot: application.hasUserSlot,
     timer: record.timer && saveTimer(record.timer),

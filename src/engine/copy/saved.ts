@@ -103,6 +103,7 @@ export interface SavedApplication {
   readonly state: ApplicationState;
   readonly firstAskedInRound: number | undefined;
   readonly starterKey: string | undefined;
+  readonly isPaused: boolean;
   readonly hasQueueSlot: boolean;
   readonly hasUserSlot: boolean;
   readonly timer: SavedTimer | undefined;

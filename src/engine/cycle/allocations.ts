@@ -1,6 +1,6 @@
 // The ways in which allocations begin and end.
 import type { Application } from '../model/application.js';
-import { timeLimitOf, type Ask } from '../model/ask.js';
+import { timeLimitOf, type Ask, type Deadline } from '../model/ask.js';
 import type { Node } from '../model/node.js';
 import type { PlaceholderGang } from '../model/placeholders.js';
 import { setSlot } from '../pending/filing.js';
@@ -36,7 +36,7 @@ export function book(ask: Ask, node: Node, recovered: boolean, past: Past = NO_P
   leavePhase(ask, 'returned');
   const limitMs = grantedTimeLimitMs === undefined ? timeLimitOf(ask) : (grantedTimeLimitMs ?? 0);
   ask.startedAt = Math.min(startedAt ?? Infinity, application.world.clock.now);
-  if (limitMs > 0) setDeadline(ask, limitMs, ask.startedAt + limitMs);
+  if (limitMs > 0) ask.deadline = newDeadline(ask, limitMs);
   if (recovered) ask.hasRunBefore = true;
   else if (isSmart(application)) noteStart(ask);
   enterAllocated(ask, node, recovered);
@@ -51,10 +51,15 @@ export function book(ask: Ask, node: Node, recovered: boolean, past: Past = NO_P
   setSlot(application, 'hasUserSlot', true);
 }
 
-/** Call it before the allocation is charged. A reload leaves the limit of what already runs alone. */
-export function setDeadline(ask: Ask, limitMs: number, at: number): void {
-  const { clock } = ask.application.world;
-  ask.deadline = { limitMs, at, timer: clock.set(Math.max(at, clock.now), endAtDeadline, ask) };
+/** The limit counts from the allocation's start. A reload leaves it alone. */
+export function newDeadline(allocation: Ask, limitMs: number): Deadline {
+  const { clock } = allocation.application.world;
+  const upAt = allocation.startedAt + limitMs;
+  return {
+    limitMs,
+    at: upAt + allocation.graceMs,
+    timer: clock.set(Math.max(upAt, clock.now), endAtDeadline, allocation),
+  };
 }
 
 export function endAtDeadline(allocation: Ask): void {

@@ -72,7 +72,9 @@ export function settleState(application: Application, gone: { real: boolean; pla
       return;
     }
   }
-  if (isDone) signal(application, 'idled');
+  if (!isDone) return;
+  signal(application, application.isPaused ? 'paused' : 'idled');
+  if (application.isPaused) setSlot(application, 'hasQueueSlot', false);
 }
 
 /** The application must hold nothing and ask for nothing. */

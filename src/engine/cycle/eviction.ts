@@ -36,7 +36,7 @@ export function evictPlaceholders(application: Application): void {
   }
 }
 
-/** The first time that is given stands. */
+/** The first time that is given stands, but a task that the engine has evicted gets its whole grace period. */
 export function expectRelease(allocation: Ask, goneBy: number): void {
   const { application, gang, isPlaceholder, termination } = allocation;
   const { clock } = application.world;
@@ -45,7 +45,8 @@ export function expectRelease(allocation: Ask, goneBy: number): void {
   if (isPlaceholder && termination === undefined) return;
   setTermination(allocation, 'under-way');
   if (gang !== undefined) noteLeaving(allocation, gang, 'stopped');
-  allocation.overdueTimer = clock.set(Math.max(goneBy, clock.now), becomeOverdue, allocation);
+  const graceMs = allocation.evicting === undefined ? 0 : allocation.graceMs;
+  allocation.overdueTimer = clock.set(Math.max(goneBy, clock.now + graceMs), becomeOverdue, allocation);
 }
 
 export function becomeOverdue(allocation: Ask): void {

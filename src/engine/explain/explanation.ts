@@ -5,9 +5,9 @@ import { timelineOf } from '../ledger/timeline.js';
 import type { Application } from '../model/application.js';
 import { byUrgency, isWaiting, type Ask } from '../model/ask.js';
 import type { Queue } from '../model/queue.js';
-import { durationOf, leaderOf, waitingGangOf } from '../model/whole-gang.js';
+import { leaderOf, waitingGangOf } from '../model/whole-gang.js';
 import type { World } from '../model/world.js';
-import { classOf, groupOf, RESERVED_PASS, type AskClass } from '../pending/classes.js';
+import { classOf, filedDurationOf, groupOf, RESERVED_PASS, type AskClass } from '../pending/classes.js';
 import { groupsOf } from '../pending/filing.js';
 import { compareApplications, rankOf } from '../pending/order.js';
 import { childrenInOrder } from '../pending/pending-queue.js';
@@ -180,7 +180,7 @@ function kindAmong(kinds: readonly AskKind[], ask: Ask): AskKind | undefined {
 function isAlike(a: Ask, b: Ask): boolean {
   if (a.size !== b.size || a.constraint !== b.constraint || a.requiredNode !== b.requiredNode) return false;
   if (a.hasClaim !== b.hasClaim || a.phase !== b.phase || a.isPlaceholder !== b.isPlaceholder) return false;
-  if (waitingGangOf(a) !== waitingGangOf(b) || durationOf(a) !== durationOf(b)) return false;
+  if (waitingGangOf(a) !== waitingGangOf(b) || filedDurationOf(a) !== filedDurationOf(b)) return false;
   return a.taskGroup === b.taskGroup && (groupOf(a) === undefined) === (groupOf(b) === undefined);
 }
 

@@ -6,7 +6,7 @@ import { NO_PLAN, timelineOf } from '../ledger/timeline.js';
 import type { Ask } from '../model/ask.js';
 import { canReplacePlaceholder } from '../model/placeholders.js';
 import type { Queue } from '../model/queue.js';
-import { leaderOf, waitingGangOf } from '../model/whole-gang.js';
+import { holdOf, leaderOf, waitingGangOf } from '../model/whole-gang.js';
 import type { World } from '../model/world.js';
 import { placementPurposeOf } from '../pending/filing.js';
 import { workOf } from '../pending/pending-queue.js';
@@ -35,7 +35,7 @@ export function jobOf(ask: Ask): Job {
   // The placeholders of a Resuming application are all going, and none will be swapped.
   const purpose = canReplacePlaceholder(ask) && application.state !== 'Resuming' ? 'swap' : placementPurposeOf(ask);
   const plan = reservation === undefined ? timelineOf(application.partition).planAhead(ask) : NO_PLAN;
-  return new Job(ask, purpose, plan, new NodeSearch('', size, constraint));
+  return new Job(ask, purpose, plan, new NodeSearch('', size, constraint, holdOf(ask)));
 }
 
 /** What keeps an ask out of every pass. */

@@ -69,7 +69,7 @@ export class Projection {
         if (ask.termination !== 'overdue' && (ask.evicting ?? ask.termination) !== undefined) leaving.push(ask);
       });
     }
-    for (const ask of leaving) this.#answerEviction(ask);
+    for (const ask of leaving) this.#answerAfterGrace(ask);
   }
 
   get isOver(): boolean {
@@ -87,7 +87,10 @@ export class Projection {
     const isEndInSight = isLimitRunning || this.#earlyEnds.size > 0;
     if (deadline !== undefined && (isEndInSight || deadline - this.#lastNewsAt <= LONGEST_LULL_MS)) {
       engine.advanceTo(deadline);
-      for (const ask of this.#ended.splice(0)) this.#end(ask);
+      for (const ask of this.#ended.splice(0)) {
+        if (ask.evicting === 'preempted') this.#answerEviction(ask);
+        else this.#end(ask);
+      }
       this.#answerDecisions();
     } else if (!this.#endAnUnlimited() && !this.#relaxRules()) {
       for (const name of this.#open) this.#close(name, { kind: 'never' });
@@ -113,7 +116,23 @@ export class Projection {
     } else if (decision.kind === 'drop') {
       this.#close(nameOf(decision), UNFORESEEN);
       if (!application?.pendingAsks) this.#close(decision.application, UNFORESEEN);
-    } else if (decision.kind === 'evict' && ask?.evicting !== undefined) this.#answerEviction(ask);
+    } else if (decision.kind === 'evict' && ask?.evicting !== undefined) this.#answerAfterGrace(ask);
+  }
+
+  /** By its limits, a task takes its whole grace period to stop. */
+  #answerAfterGrace(ask: Ask): void {
+    const { clock } = this.#world;
+    const goneAt = Math.min(clock.now + ask.graceMs, ask.deadline?.at ?? Infinity, ask.overdueTimer?.at ?? Infinity);
+    if (goneAt <= clock.now) {
+      this.#answerEviction(ask);
+      return;
+    }
+    ask.overdueTimer?.cancel();
+    this.#earlyEnds.get(ask)?.cancel();
+    this.#earlyEnds.set(
+      ask,
+      clock.set(goneAt, (gone) => this.#ended.push(gone), ask),
+    );
   }
 
   #answerEviction(ask: Ask): void {

@@ -1,6 +1,6 @@
 // How long tasks run, on each basis. Infinity stands for an end that is not known.
 import type { Engine } from '../engine.js';
-import { timeLimitOf, timeLimitUnder, type Ask } from '../model/ask.js';
+import { ownHoldOf, timeLimitUnder, type Ask } from '../model/ask.js';
 import type { Queue } from '../model/queue.js';
 import { WORLD } from '../model/world.js';
 import { RunTimePredictor } from '../policies/run-times/predictor.js';
@@ -17,13 +17,15 @@ export function basesOf(engine: Engine): Basis[] {
 }
 
 export function runMsOf(ask: Ask, basis: Basis): number {
-  return basis === 'likely' ? likelyRunMs(ask) : timeLimitOf(ask) || Infinity;
+  return basis === 'likely' ? likelyRunMs(ask) : ownHoldOf(ask);
 }
 
 export function runMsOfFollower({ application: { user }, ask }: Follower, leaf: Queue, basis: Basis): number {
-  const timeLimitMs = timeLimitUnder(leaf.settings, ask.timeLimitMs ?? 0);
+  const timeLimitMs = (ask.ignoresTimeMax && ask.timeLimitMs) || timeLimitUnder(leaf.settings, ask.timeLimitMs ?? 0);
   const kind = { user, timeLimitMs, resources: ask.resources, gangSize: ask.gang?.size ?? 1 };
-  return basis === 'likely' ? leaf.partition.stateOf(RunTimePredictor).predict(kind) : timeLimitMs || Infinity;
+  return basis === 'likely'
+    ? leaf.partition.stateOf(RunTimePredictor).predict(kind)
+    : (timeLimitMs || Infinity) + (ask.graceMs ?? 0);
 }
 
 export function endOf(allocation: Ask, basis: Basis): number {

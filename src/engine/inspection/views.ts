@@ -148,6 +148,7 @@ export function viewOfNode(node: Node): NodeView {
     partition: node.partition.name,
     attributes: node.attributes,
     drained: node.drained,
+    drainsAt: node.drainsAt,
     capacity: amountsOf((type) => BigInt(node.capacity.of(type))),
     allocated: node.allocated.toAmounts(types),
     foreign: node.foreign.toAmounts(types),

@@ -5,6 +5,7 @@ import { newestFirst, type Ask } from '../model/ask.js';
 import type { ForeignUsage, Node } from '../model/node.js';
 import type { Queue } from '../model/queue.js';
 import { addTo } from '../model/room.js';
+import { outlasts } from '../model/whole-gang.js';
 import { isAllowedIfGone } from './trial.js';
 
 /** What preemption needs to know of a node, worked out once for all the asks that look at it unchanged. */
@@ -77,5 +78,5 @@ export function isWorthReserving(ask: Ask, node: Node): boolean {
   const isAllowedNow = node.allows(ask.constraint, 'allocate');
   if (ask.requiredNode !== undefined) return isAllowedNow || isAllowedWithout(ask, node, evictableFor(ask, node));
   // Foreign usage that is in the way may end, so it is given the hour of any reservation.
-  return isAllowedNow && (node.couldBeFreedFor(ask.size) || !node.couldHold(ask.size));
+  return isAllowedNow && !outlasts(ask, node) && (node.couldBeFreedFor(ask.size) || !node.couldHold(ask.size));
 }

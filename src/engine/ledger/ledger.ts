@@ -1,7 +1,7 @@
 // The one place that charges and credits nodes, queues, users and groups. It announces what may let a refused ask pass,
 // to the watcher of that node or budget and by counting it among the partition's gains.
 import type { Application, UsageAccount } from '../model/application.js';
-import type { Ask } from '../model/ask.js';
+import type { Ask, Deadline } from '../model/ask.js';
 import { NO_BUDGETS, type Budget } from '../model/budget.js';
 import type { Node } from '../model/node.js';
 import type { Partition } from '../model/partition.js';
@@ -80,6 +80,20 @@ export function setTermination(allocation: Ask, termination: Ask['termination'],
   // Room that is on its way frees some of what is kept for claims.
   if (budgets.some(({ claims }) => claims > 0)) announceGain(partition, budgets);
   nodeChanged(node, allocation.isEndless);
+}
+
+/** Gives a running allocation another time limit. */
+export function replaceDeadline(allocation: Ask, deadline: Deadline): void {
+  const { budgets, partition } = allocation.application;
+  allocation.deadline?.timer?.cancel();
+  if (allocation.deadline !== undefined) timelineOf(partition).count(allocation, allocation.deadline, -1);
+  countInBudgets(allocation, budgets, -1);
+  allocation.deadline = deadline;
+  countInBudgets(allocation, budgets, 1);
+  timelineOf(partition).count(allocation, deadline, 1);
+  announceGain(partition, budgets);
+  noteLayoutChange(partition);
+  nodeChanged(allocation.node as Node, true);
 }
 
 export function countClaim({ application: { budgets, partition }, size }: Ask, sign: Sign): void {

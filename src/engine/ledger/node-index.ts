@@ -16,6 +16,7 @@ interface Weight {
 
 /** Looking at this many nodes is quicker than resuming a scan that will probably find no other. */
 const FEW_GAINS = 12;
+const PAST_DRAIN_TIME = 'it could run past the drain time';
 
 /** Finds nodes for asks among those that are open to any: neither drained nor reserved. */
 export class NodeIndex {
@@ -131,11 +132,11 @@ export class NodeIndex {
     else this.#openCapacities.delete(capacity);
   }
 
-  /** The search that all pending asks of this size and constraint share. Give it back with `releaseSearch`. */
-  acquireSearch({ size, constraint }: Ask): NodeSearch {
-    const key = constraint === undefined ? size.id : `${size.id} ${constraint}`;
+  /** The search that all pending asks of this size, constraint and `holdMs` share. Give it back with `releaseSearch`. */
+  acquireSearch({ size, constraint }: Ask, holdMs: number): NodeSearch {
+    const key = constraint === undefined && holdMs === 0 ? size.id : `${size.id} ${holdMs} ${constraint ?? '\0'}`;
     let search = this.searches.get(key);
-    if (search === undefined) this.searches.set(key, (search = new NodeSearch(key, size, constraint)));
+    if (search === undefined) this.searches.set(key, (search = new NodeSearch(key, size, constraint, holdMs)));
     search.users++;
     return search;
   }
@@ -252,13 +253,19 @@ export class NodeIndex {
 
   #accepts(node: Node, search: NodeSearch): boolean {
     if (!node.room.fits(search.size)) return false;
+    if (!node.staysOpenFor(search.holdMs)) {
+      search.refusal = PAST_DRAIN_TIME;
+      return false;
+    }
     if (search.constraint === undefined) return true;
     search.refusal = this.#world.constraints?.refusal(search.constraint, node.id, 'allocate');
     return search.refusal === undefined;
   }
 
-  #isReservable(node: Node, { size, constraint }: NodeSearch): boolean {
-    return node.isOpen && node.couldBeFreedFor(size) && node.allows(constraint, 'allocate');
+  #isReservable(node: Node, { size, constraint, holdMs }: NodeSearch): boolean {
+    return (
+      node.isOpen && node.staysOpenFor(holdMs) && node.couldBeFreedFor(size) && node.allows(constraint, 'allocate')
+    );
   }
 
   #scoreOf({ capacity, room: { free: available } }: Node): number {
@@ -315,6 +322,8 @@ export class NodeSearch {
   readonly key: number | string;
   readonly size: Size;
   readonly constraint: string | undefined;
+  /** For how long such a task could hold its room. Zero while no node has a drain time. */
+  readonly holdMs: number;
   fit = new SearchMemory();
   reservable = new SearchMemory();
   /** What the back end last said of a node that had room. */
@@ -322,8 +331,9 @@ export class NodeSearch {
   /** How many classes of pending asks share it. */
   users = 0;
 
-  constructor(key: number | string, size: Size, constraint: string | undefined) {
+  constructor(key: number | string, size: Size, constraint: string | undefined, holdMs: number) {
     this.key = key;
+    this.holdMs = holdMs;
     this.size = size;
     this.constraint = constraint;
   }

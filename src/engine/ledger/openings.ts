@@ -122,17 +122,18 @@ export function openingsBeside(plan: Plan, partition: Partition, least: Readonly
   for (const node of nodeIndexOf(partition).withAtLeast(least)) {
     let amounts = node.room.free;
     let from = -Infinity;
+    const longestMs = (node.drainsAt ?? Infinity) - clock.now;
     for (let index = 0; index < earliestFirst.length; index++) {
       const { byNode, at } = earliestFirst[index] as PlannedStart;
       if (!byNode.has(node)) continue;
-      if (at > clock.now) openings.add(amounts, from, at - clock.now);
+      if (at > clock.now) openings.add(amounts, from, Math.min(longestMs, at - clock.now));
       const spare = spareOn(node, at, plan).free;
       for (let type = 0; type < spare.length; type++)
         spare[type] = Math.min(spare[type] as number, amountIn(amounts, type));
       amounts = spare;
       from = at - clock.now;
     }
-    openings.add(amounts, from, Infinity);
+    openings.add(amounts, from, longestMs);
   }
   return openings;
 }

@@ -1,6 +1,7 @@
 // Finds nodes for a whole job at once, without delaying the plan. Nothing here changes the engine's state.
 import type { Ask } from '../model/ask.js';
 import type { Node } from '../model/node.js';
+import type { Partition } from '../model/partition.js';
 import type { Room } from '../model/room.js';
 import type { GangRequest, MemberGroup } from '../model/whole-gang.js';
 import { nodeIndexOf } from './node-index.js';
@@ -41,6 +42,7 @@ export function fill(
 /** A quick count for a gang of alike members that can go anywhere. For any other it says nothing, and gives them all. */
 export function mostThatFit({ application, groups, asks, count, topology, isConstrained }: GangRequest): number {
   if (groups.length > 1 || topology !== undefined || isConstrained || asks[0]?.hasClaim) return count;
+  if (application.partition.drainingNodes.size > 0) return count;
   return nodeIndexOf(application.partition).countRoom(groups[0].size, count);
 }
 
@@ -50,15 +52,17 @@ export function placeNow(request: GangRequest, plan: Plan, until: number): reado
   const claimed = first.hasClaim ? claimsOf(request) : [];
   if (first.hasClaim && fitsNow(request, claimed, NO_PLAN, until)) return claimed;
 
-  const ownNodes = [...new Set(claimed.map(({ node }) => node))].filter((node) => isOpenTo(node, first));
+  const ownNodes = [...new Set(claimed.map(({ node }) => node))].filter(
+    (node) => request.mayUse(node) && isOpenTo(node, first),
+  );
   const keptNodes = openNodesOf(plan);
   const sizes = request.groups.map(({ size }) => size);
   const nodeIndex = nodeIndexOf(request.application.partition);
   const nodes = {
     *[Symbol.iterator](): Iterator<Node> {
       yield* ownNodes;
-      for (const node of keptNodes) if (sizes.some((size) => node.room.fits(size))) yield node;
-      for (const node of nodeIndex.withRoomForAny(sizes)) if (!isKept(node, plan)) yield node;
+      for (const node of keptNodes) if (request.mayUse(node) && sizes.some((size) => node.room.fits(size))) yield node;
+      for (const node of nodeIndex.withRoomForAny(sizes)) if (request.mayUse(node) && !isKept(node, plan)) yield node;
     },
   };
   const trial = new Trial(request);
@@ -98,7 +102,7 @@ export function nodeBeside(plan: Plan, until: number, ask: Ask, first: Node): No
   );
   if (kept !== undefined || !isKept(first, plan)) return kept ?? first;
   for (const node of nodeIndexOf(first.partition).withRoomForAny([ask.size]))
-    if (!isKept(node, plan) && node.allows(ask.constraint, 'allocate')) return node;
+    if (!isKept(node, plan) && node.canTake(ask)) return node;
   return undefined;
 }
 
@@ -134,15 +138,17 @@ function tightestFirst(request: GangRequest, nodes: Iterable<Node>): Node[][] {
 }
 
 /** Where it would go if everything had ended that a plan can wait for. Undefined if it would not fit even then. */
-export function placeOnEmptyNodes(request: GangRequest): readonly Placement[] | undefined {
+export function placeOnEmptyNodes(
+  request: GangRequest,
+  byId = lastingNodes(request.application.partition),
+): readonly Placement[] | undefined {
   const trial = new Trial(request);
-  const { byId } = nodeIndexOf(request.application.partition);
   for (const domain of request.topology === undefined ? [byId] : request.divide(byId)) {
     const emptied = new Set<Node>();
     const nodes = {
       *[Symbol.iterator](): Iterator<Node> {
         for (const node of domain) {
-          if (node.drained || !request.groups.some(({ size }) => node.couldHold(size))) continue;
+          if (!request.mayUse(node) || !request.groups.some(({ size }) => node.couldHold(size))) continue;
           if (!emptied.has(node)) for (const other of node.allocations) if (!other.outlastsPlans) trial.remove(other);
           emptied.add(node);
           yield node;
@@ -154,4 +160,10 @@ export function placeOnEmptyNodes(request: GangRequest): readonly Placement[] | 
     if (placements !== undefined) return placements;
   }
   return undefined;
+}
+
+/** Those without a drain time, in order of their ids. A job whose start is not known can count on no others. */
+export function lastingNodes(partition: Partition): readonly Node[] {
+  const { byId } = nodeIndexOf(partition);
+  return partition.drainingNodes.size === 0 ? byId : byId.filter(({ drainsAt }) => drainsAt === undefined);
 }

@@ -11,6 +11,8 @@ export type Signal =
   | 'started'
   | 'ran'
   | 'idled'
+  /** It has nothing for now, and must be admitted again when it asks. */
+  | 'paused'
   /** No placeholder remains to be waited for. */
   | 'emptied'
   | 'softTimeout'
@@ -20,8 +22,8 @@ export type Signal =
 const NEXT_STATE: Record<ApplicationState, Partial<Record<Signal, ApplicationState>>> = {
   New: { refused: 'Rejected', asked: 'Accepted', failed: 'Failing' },
   Accepted: { started: 'Starting', ran: 'Running', idled: 'Completing', softTimeout: 'Resuming', failed: 'Failing' },
-  Starting: { ran: 'Running', timeUp: 'Running', idled: 'Completing', failed: 'Failing' },
-  Running: { idled: 'Completing', failed: 'Failing' },
+  Starting: { ran: 'Running', timeUp: 'Running', idled: 'Completing', paused: 'Accepted', failed: 'Failing' },
+  Running: { idled: 'Completing', paused: 'Accepted', failed: 'Failing' },
   Completing: { asked: 'Running', ran: 'Running', emptied: 'Completed', failed: 'Failing' },
   Resuming: { emptied: 'Accepted', failed: 'Failing' },
   Failing: { emptied: 'Failed' },

@@ -74,6 +74,8 @@ export class Application implements Watched {
 
   /** A policy may set it to reorder a leaf. Lower goes first, where priority and fair share are equal. */
   precedence = 0;
+  /** Its pending asks were withdrawn to be asked for again, so it does not complete when it has none. */
+  isPaused = false;
   /** Set while the main pass skips it. */
   backoff: Timer | undefined = undefined;
   watcher: Watcher | undefined = undefined;

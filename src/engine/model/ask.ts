@@ -25,9 +25,10 @@ export function newEntry(ask: Ask): PendingEntry {
   return { ask, groupSlot: undefined, heapIndex: 0, previous: undefined, next: undefined };
 }
 
-/** The time limit that an allocation started with, and when that is up. */
+/** The time limit of an allocation. Its timer fires when that is up. */
 export interface Deadline {
   readonly limitMs: number;
+  /** When its room is sure to be free: the end of the limit, and then of the grace period. */
   readonly at: number;
   timer: Timer | undefined;
 }
@@ -46,7 +47,7 @@ export class Ask implements PendingEntry, Alarm {
   /** How many tasks it stands for. */
   count = 1;
   size: Size;
-  readonly priority: number;
+  priority: number;
   readonly createdAt: number;
   readonly requiredNode: string | undefined;
   constraint: string | undefined;
@@ -57,7 +58,9 @@ export class Ask implements PendingEntry, Alarm {
   readonly isEndless: boolean;
   readonly tags: Readonly<Record<string, string>> | undefined;
   /** Zero is none. */
-  readonly ownTimeLimitMs: number;
+  ownTimeLimitMs: number;
+  ignoresTimeMax: boolean;
+  readonly graceMs: number;
   taskGroup: TaskGroup | undefined = undefined;
   gang: WholeGang | undefined = undefined;
 
@@ -122,6 +125,8 @@ export class Ask implements PendingEntry, Alarm {
     this.isEndless = spec.endless ?? false;
     this.tags = spec.tags;
     this.ownTimeLimitMs = spec.timeLimitMs ?? 0;
+    this.ignoresTimeMax = spec.ignoresTimeMax ?? false;
+    this.graceMs = spec.graceMs ?? 0;
   }
 
   get ask(): this {
@@ -159,6 +164,8 @@ export class Ask implements PendingEntry, Alarm {
     if (this.isOriginator) spec.originator = true;
     if (this.isEndless) spec.endless = true;
     if (this.ownTimeLimitMs > 0) spec.timeLimitMs = this.ownTimeLimitMs;
+    if (this.ignoresTimeMax) spec.ignoresTimeMax = true;
+    if (this.graceMs > 0) spec.graceMs = this.graceMs;
     if (this.tags !== undefined) spec.tags = this.tags;
     return spec;
   }
@@ -220,11 +227,16 @@ export interface Claim {
 }
 
 /** The limit that the ask would start with now. Zero is none. */
-export function timeLimitOf({ application, ownTimeLimitMs, isPlaceholder, requiredNode }: Ask): number {
+export function timeLimitOf({ application, ownTimeLimitMs, ignoresTimeMax, isPlaceholder, requiredNode }: Ask): number {
   if (isPlaceholder) return 0;
   // What must run on one node is that node's daemon, which a queue's rules for jobs are not meant for.
-  if (requiredNode !== undefined) return ownTimeLimitMs;
+  if (requiredNode !== undefined || (ignoresTimeMax && ownTimeLimitMs > 0)) return ownTimeLimitMs;
   return timeLimitUnder(application.leaf.settings, ownTimeLimitMs);
+}
+
+/** For how long it could hold its room if it started now: its time limit and its grace period. */
+export function ownHoldOf(ask: Ask): number {
+  return (timeLimitOf(ask) || Infinity) + ask.graceMs;
 }
 
 export function timeLimitUnder({ defaultTimeLimitMs, maxTimeLimitMs }: QueueSettings, ownTimeLimitMs: number): number {

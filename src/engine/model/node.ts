@@ -8,6 +8,7 @@ import { emptyList } from '../structures/lists.js';
 import type { Ask, Reservation } from './ask.js';
 import type { Partition } from './partition.js';
 import { Room } from './room.js';
+import { outlasts } from './whole-gang.js';
 import type { Watched, Watcher } from './world.js';
 
 export interface ForeignUsage {
@@ -27,6 +28,8 @@ export class Node implements Watched {
   attributes: Readonly<Record<string, string>>;
   capacity: Size;
   drained: boolean;
+  /** Nothing starts here that could still run at this time. */
+  drainsAt: number | undefined = undefined;
   readonly allocated = new Tally();
   readonly foreign = new Tally();
   /** Capacity less all usage. */
@@ -102,8 +105,13 @@ export class Node implements Watched {
     );
   }
 
-  canTake({ size, constraint }: Pick<Ask, 'size' | 'constraint'>): boolean {
-    return this.room.fits(size) && this.allows(constraint, 'allocate');
+  /** Whether a task that starts now and holds its room for that long is gone by the drain time. */
+  staysOpenFor(holdMs: number): boolean {
+    return this.drainsAt === undefined || this.partition.world.clock.now + holdMs <= this.drainsAt;
+  }
+
+  canTake(ask: Ask): boolean {
+    return this.room.fits(ask.size) && !outlasts(ask, this) && this.allows(ask.constraint, 'allocate');
   }
 
   /** Whether the size would fit if all that Allot has placed here were gone. */

@@ -21,6 +21,8 @@ export class Partition implements Watched {
   readonly users = new Map<string, number>();
   readonly groups = new Map<string, number>();
   readonly capacity = new Tally();
+  /** Those that have a drain time. */
+  readonly drainingNodes = new Set<Node>();
 
   /** Counts the changes that may let a refused ask act, such as a release. Until the next, a refusal stands. */
   gains = 0;

@@ -7,7 +7,7 @@ import { emptyVector } from '../../resources/vector.js';
 import type { AskRef } from '../public/commands.js';
 import { compareText } from '../structures/lists.js';
 import type { Application } from './application.js';
-import { timeLimitOf, type Ask } from './ask.js';
+import { ownHoldOf, type Ask } from './ask.js';
 import type { Node } from './node.js';
 import { addTo } from './room.js';
 
@@ -118,7 +118,7 @@ export class GangRequest {
   readonly isConstrained: boolean;
   /** The cluster's capacity, by which the groups were put in order. */
   readonly #capacity: Limit;
-  #timeLimit: { readonly settings: QueueSettings; readonly ms: number } | undefined = undefined;
+  #hold: { readonly settings: QueueSettings; readonly ms: number } | undefined = undefined;
 
   /** Takes the first `count` tasks of these asks. */
   constructor(asks: readonly Ask[], count: number, topology?: string, domain?: string) {
@@ -158,19 +158,23 @@ export class GangRequest {
     return this.groups.length > 1 || (this.isConstrained && this.count > 1);
   }
 
-  /** The longest that any member may run. Infinity if one has no limit. */
-  get timeLimitMs(): number {
+  /** The longest that any member could hold its room. Infinity if one has no time limit. */
+  get holdMs(): number {
     const { settings } = this.application.leaf;
-    if (this.#timeLimit?.settings !== settings) {
-      const ms = this.asks.reduce((longest, ask) => Math.max(longest, timeLimitOf(ask) || Infinity), 0);
-      this.#timeLimit = { settings, ms };
+    if (this.#hold?.settings !== settings) {
+      this.#hold = { settings, ms: this.asks.reduce((longest, ask) => Math.max(longest, ownHoldOf(ask)), 0) };
     }
-    return this.#timeLimit.ms;
+    return this.#hold.ms;
+  }
+
+  /** Whether neither a drain nor a drain time keeps it off the node now. */
+  mayUse(node: Node): boolean {
+    return !node.drained && (node.drainsAt === undefined || node.staysOpenFor(this.holdMs));
   }
 
   /** Undefined for a node that is of no use to it. */
   domainOf(node: Node): string | undefined {
-    const domain = node.drained ? undefined : node.domainBy(this.topology);
+    const domain = this.mayUse(node) ? node.domainBy(this.topology) : undefined;
     return this.domain === undefined || domain === this.domain ? domain : undefined;
   }
 
@@ -214,8 +218,17 @@ export function requestOf(ask: Ask): GangRequest {
 
 /** For how long a plan must expect the job to hold its room. Only a leaf with backfill goes by time limits. */
 export function durationOf(ask: Ask): number {
-  if (ask.application.leaf.settings.backfill === 'off') return Infinity;
-  return waitingGangOf(ask)?.request?.timeLimitMs ?? (timeLimitOf(ask) || Infinity);
+  return ask.application.leaf.settings.backfill === 'off' ? Infinity : holdOf(ask);
+}
+
+/** For how long the job could hold its room, whatever its leaf. */
+export function holdOf(ask: Ask): number {
+  return waitingGangOf(ask)?.request?.holdMs ?? ownHoldOf(ask);
+}
+
+/** Whether the job could run past the node's drain time, if it started after that delay. A node's own daemon is exempt. */
+export function outlasts(ask: Ask, node: Node, delayMs = 0): boolean {
+  return node.drainsAt !== undefined && ask.requiredNode === undefined && !node.staysOpenFor(delayMs + holdOf(ask));
 }
 
 /** All that goes if these are preempted. */

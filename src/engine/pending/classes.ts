@@ -5,8 +5,9 @@ import { nodeIndexOf, type NodeSearch } from '../ledger/node-index.js';
 import type { Application, UsageAccount } from '../model/application.js';
 import { byUrgency, NO_WAIT, type Ask, type PendingEntry } from '../model/ask.js';
 import type { Queue } from '../model/queue.js';
-import { durationOf, type GangRequest } from '../model/whole-gang.js';
+import { durationOf, holdOf, type GangRequest } from '../model/whole-gang.js';
 import { causeOf, type WaitCause, type WaitReason, type WaitTimes } from '../public/reasons.js';
+import type { Timer } from '../structures/deadlines.js';
 import { PriorityQueue } from '../structures/priority-queue.js';
 import { compareRanks, type Position, type Rank } from './order.js';
 
@@ -154,6 +155,8 @@ export class AskClass extends PriorityQueue<AskGroup> implements Position {
   fitsEmptyNodes = false;
   fitsEmptyNodesAt = -1;
 
+  /** Fires when its jobs next become too long for a node that has a drain time. */
+  drainTimer: Timer | undefined = undefined;
   /** What last refused it, and the wait by cause of an ask that had been here from the start, up to `waitedUntil`. */
   reason: WaitReason | undefined = undefined;
   #waited = NO_WAIT;
@@ -169,7 +172,7 @@ export class AskClass extends PriorityQueue<AskGroup> implements Position {
       purpose === 'swap' ? SWAP_PASS : purpose === 'own-node' || purpose === 'other-node' ? RESERVED_PASS : MAIN_PASS;
     this.isForOwnNode = purpose === 'own-node';
     this.shape = shapeOf(ask, purpose === 'gang' ? ask.gang?.request : undefined, traits);
-    this.nodeSearch = nodeIndexOf(partition).acquireSearch(ask);
+    this.nodeSearch = nodeIndexOf(partition).acquireSearch(ask, partition.drainingNodes.size > 0 ? holdOf(ask) : 0);
     this.account = account;
     this.rank = rank;
   }
@@ -211,8 +214,13 @@ export class AskClass extends PriorityQueue<AskGroup> implements Position {
   }
 }
 
+/** Drain times go by time limits in every leaf, so while there are any, classes must too. */
+export function filedDurationOf(ask: Ask): number {
+  return ask.application.partition.drainingNodes.size > 0 ? holdOf(ask) : durationOf(ask);
+}
+
 function shapeOf(ask: Ask, request: GangRequest | undefined, traits: number): Shape {
-  const shape = new Shape(ask.size.amounts as Vector, request?.count ?? 1, durationOf(ask), ask.priority, traits);
+  const shape = new Shape(ask.size.amounts as Vector, request?.count ?? 1, filedDurationOf(ask), ask.priority, traits);
   if (request === undefined || (request.groups.length === 1 && request.groups[0].size === ask.size)) return shape;
   const least = new Shape();
   for (const { size } of request.groups) least.include(Object.assign(shape, { amounts: size.amounts }));

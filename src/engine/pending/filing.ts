@@ -8,7 +8,7 @@ import { RETRY_INTERVAL_MS } from '../model/clock.js';
 import type { Partition } from '../model/partition.js';
 import { canReplacePlaceholder } from '../model/placeholders.js';
 import type { Queue } from '../model/queue.js';
-import { durationOf, waitingGangOf } from '../model/whole-gang.js';
+import { waitingGangOf } from '../model/whole-gang.js';
 import { parseTaskKey } from '../public/task-keys.js';
 import { silence } from '../structures/deadlines.js';
 import { SmallMap } from '../structures/small-map.js';
@@ -16,6 +16,7 @@ import {
   announceBlocked,
   AskClass,
   AskGroup,
+  filedDurationOf,
   groupOf,
   MAIN_PASS,
   PURPOSES,
@@ -288,8 +289,10 @@ const OWN_TRAITS = Trait.mayReserve | Trait.attemptIsDue | Trait.hasClaim;
 function groupKey(ask: Ask, purpose: Purpose, traits: number): number | string {
   const { application, constraint, requiredNode } = ask;
   const plain = 64 * ask.size.id + 8 * (purpose === 'place' ? 0 : PURPOSES.indexOf(purpose)) + (traits & OWN_TRAITS);
-  if (purpose === 'swap') return JSON.stringify([plain, constraint, application.sequence, ask.taskGroup?.name]);
-  if (purpose === 'other-node') return constraint === undefined ? plain : JSON.stringify([plain, constraint]);
+  const durationMs = filedDurationOf(ask);
+  if (purpose === 'swap')
+    return JSON.stringify([plain, durationMs, constraint, application.sequence, ask.taskGroup?.name]);
+  if (purpose === 'other-node') return JSON.stringify([plain, durationMs, constraint]);
 
   // A round of preemption checks a whole class at once, and reads what each ask may take.
   const isPreemptor =
@@ -299,7 +302,6 @@ function groupKey(ask: Ask, purpose: Purpose, traits: number): number | string {
   const isAlone = ask.isTopJob || isUnusualGang || (isPreemptor && ask.reservation !== undefined && !ask.hasClaim);
   if (isAlone || purpose === 'own-node') return `${plain} ask ${ask.sequence}`;
 
-  const durationMs = durationOf(ask);
   const rights = isPreemptor ? ask.mayPreempt && ask.priority : 0;
   if (request === undefined && constraint === undefined && requiredNode === undefined) {
     return durationMs === Infinity && rights === 0 ? plain : `${plain} ${durationMs} ${rights}`;

@@ -3,6 +3,7 @@
 // A refused class mostly stays where it is, in the main set of its leaf, because the shape tree passes over it at no
 // cost. Only a refusal that shapes say nothing about moves it: to a blocked set, such as that of one user's limit, or
 // to the wait list of a node or an application.
+import { noteLayoutChange } from '../ledger/ledger.js';
 import { nodeIndexOf } from '../ledger/node-index.js';
 import { NO_PLAN } from '../ledger/timeline.js';
 import type { Application } from '../model/application.js';
@@ -168,6 +169,7 @@ export class PendingQueue {
     workOf(askClass.leaf).classes.set(askClass.key, askClass);
     if (askClass.pass !== RESERVED_PASS) this.unexplained.add(askClass);
     this.wake(askClass);
+    if (askClass.leaf.partition.drainingNodes.size > 0) watchDrainTimes(askClass);
   }
 
   remove(askClass: AskClass): void {
@@ -176,6 +178,7 @@ export class PendingQueue {
     workOf(askClass.leaf).classes.delete(askClass.key);
     nodeIndexOf(askClass.leaf.partition).releaseSearch(askClass.nodeSearch);
     this.unexplained.delete(askClass);
+    askClass.drainTimer?.cancel();
     takeOut(askClass);
   }
 
@@ -240,6 +243,28 @@ export class PendingQueue {
 
 export function pendingOf(partition: Partition): PendingQueue {
   return (partition.pendingSlot as PendingQueue | undefined) ?? (partition.pendingSlot = new PendingQueue());
+}
+
+/** Time alone closes a draining node to a job, and the plan and the reservations must then let go of that node. */
+export function watchDrainTimes(askClass: AskClass): void {
+  const {
+    drainingNodes,
+    world: { clock },
+  } = askClass.leaf.partition;
+  let next = Infinity;
+  for (const { drainsAt = Infinity } of drainingNodes) {
+    const lastStart = drainsAt - askClass.nodeSearch.holdMs;
+    if (lastStart >= clock.now) next = Math.min(next, lastStart + 1);
+  }
+  askClass.drainTimer?.cancel();
+  askClass.drainTimer = next < Infinity ? clock.set(next, loseDrainingNode, askClass) : undefined;
+}
+
+function loseDrainingNode(askClass: AskClass): void {
+  const { partition } = askClass.leaf;
+  noteLayoutChange(partition);
+  for (const node of partition.drainingNodes) if (node.reservations.length > 0) partition.doubtedNodes.add(node);
+  watchDrainTimes(askClass);
 }
 
 function takeOut(askClass: AskClass): void {

@@ -7,6 +7,8 @@ export interface NodeSpec {
   readonly capacity: Resources;
   readonly partition?: string;
   readonly drained?: boolean;
+  /** Nothing starts on it that could still run at this time. See `Engine.setDrainTime`. */
+  readonly drainsAt?: number;
   readonly attributes?: Readonly<Record<string, string>>;
 }
 
@@ -75,6 +77,13 @@ export interface AskSpec {
   readonly startedAt?: number;
   /** How long it may run. The queue's `allot.time.default` stands in for it, and its `allot.time.max` caps it. */
   readonly timeLimitMs?: number;
+  /** An administrator has set `timeLimitMs`, so `allot.time.max` does not cap it. */
+  readonly ignoresTimeMax?: boolean;
+  /**
+   * How long it may take to stop after its time limit or a preemption. Its room counts as held for that long. Default 0.
+   * The engine does not cap it: check it against `Engine.maxGraceIn`.
+   */
+  readonly graceMs?: number;
   /** With `node`: the limit that it was started with, or null for none. It stands, whatever the queue now says. */
   readonly grantedTimeLimitMs?: number | null;
   readonly gang?: WholeGangSpec;
@@ -129,6 +138,7 @@ export type RejectionCode =
   | 'placement-failed'
   | 'gang-refused'
   | 'never-fits'
+  | 'would-delay'
   | 'reload-refused';
 
 export interface Rejection {
@@ -136,6 +146,8 @@ export interface Rejection {
   readonly code: RejectionCode;
   /** A sentence for a person, which names the cause. */
   readonly message: string;
+  /** With `would-delay`, if a planned start is the cause: whose it is, and when. */
+  readonly plannedStart?: { readonly application: string; readonly at: number };
 }
 
 export type Outcome = { readonly ok: true } | Rejection;

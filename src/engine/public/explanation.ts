@@ -93,7 +93,7 @@ export type TrialApplication = Pick<ApplicationSpec, 'user' | 'groups' | 'queue'
 
 export interface TrialAsk extends Pick<
   AskSpec,
-  'resources' | 'priority' | 'constraint' | 'mayPreempt' | 'timeLimitMs' | 'gang'
+  'resources' | 'priority' | 'constraint' | 'mayPreempt' | 'timeLimitMs' | 'ignoresTimeMax' | 'graceMs' | 'gang'
 > {
   /** Default 1. */
   readonly count?: number;

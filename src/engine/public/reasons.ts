@@ -67,6 +67,8 @@ export type LimitSource = 'named' | 'wildcard' | 'dynamic';
 /** How many nodes cannot take an ask for one cause. Each node is counted once, under the first of these that applies. */
 export type NodeCause = { readonly count: number } & (
   | { readonly cause: 'drained' }
+  /** The ask could run past its drain time. */
+  | { readonly cause: 'draining' }
   /** Even empty, it would have too little. */
   | { readonly cause: 'too-small'; readonly resource: string }
   /** By the back end's constraint, in its own words. `withRoom` of these nodes would otherwise take it now. */
@@ -80,6 +82,8 @@ export type NodeCause = { readonly count: number } & (
 export interface NodeMiss {
   readonly node: string;
   readonly drained: boolean;
+  /** Set if the ask could run past this drain time. */
+  readonly drainsAt?: number;
   /** The application of the other ask that has reserved it. */
   readonly reservedFor: string | undefined;
   readonly refusal: string | undefined;
@@ -116,6 +120,18 @@ export type WaitObstacle = { readonly permanent: boolean } & (
       readonly nearest: NodeMiss | undefined;
       readonly holders: Holders;
     }
+  /**
+   * It could run past the drain time of so many `nodes` that are large enough for it. Of those, `node` is drained last,
+   * at `drainsAt`. The time limit is undefined if it has none.
+   */
+  | {
+      readonly kind: 'drain-time';
+      readonly nodes: number;
+      readonly node: string;
+      readonly drainsAt: number;
+      readonly timeLimitMs: number | undefined;
+      readonly graceMs: number;
+    }
   /** The node that it requires cannot take it. */
   | { readonly kind: 'own-node'; readonly nearest: NodeMiss; readonly holders: Holders }
   | { readonly kind: 'unknown-node'; readonly node: string }
@@ -140,6 +156,7 @@ export type WaitObstacle = { readonly permanent: boolean } & (
       readonly until: number | undefined;
       readonly mayBackfill: boolean;
       readonly timeLimitMs: number | undefined;
+      readonly graceMs?: number;
       readonly holders: Holders;
     }
   /** The holder is a top job, which needs one of the few slots that are free under this `maxapplications`. */

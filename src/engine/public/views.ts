@@ -143,6 +143,8 @@ export interface NodeView {
   readonly partition: string;
   readonly attributes: Readonly<Record<string, string>>;
   readonly drained: boolean;
+  /** Nothing starts on it that could still run at this time. */
+  readonly drainsAt: number | undefined;
   readonly capacity: Amounts;
   /** With placeholders, without foreign usage. */
   readonly allocated: Amounts;

@@ -17,6 +17,7 @@ export function checkStart(before: Sight, after: Sight, start: AskRef, hadSlot: 
   const { available } = after.node(node.id)!;
   if (Object.keys(size).some((type) => (available[type] ?? 0n) < 0n)) fail('overfills the node');
   if (spec.requiredNode === undefined ? node.drained : spec.requiredNode !== node.id) fail('ignores a drain or a pin');
+  if (outlastsDrain(after, after.task(name)!, node)) fail('could run past the drain time');
   const others = after.backend.specsOn(node.id).filter((other) => other !== spec);
   if (spec.constraint && !after.backend.permit(spec.constraint, node.id, others)) fail('breaks its constraint');
 
@@ -34,7 +35,12 @@ export function checkStart(before: Sight, after: Sight, start: AskRef, hadSlot: 
   }
 }
 
-export function suits({ backend }: Sight, { spec }: Task, node: NodeView, mode: 'allocate' | 'vacant'): boolean {
+const outlastsDrain = ({ now }: Sight, { spec, view }: Task, { drainsAt = Infinity }: NodeView): boolean =>
+  spec.requiredNode === undefined && now + (view.timeLimitMs ?? Infinity) + (spec.graceMs ?? 0) > drainsAt;
+
+export function suits(sight: Sight, task: Task, node: NodeView, mode: 'allocate' | 'vacant'): boolean {
+  const [{ backend }, { spec }] = [sight, task];
+  if (outlastsDrain(sight, task, node)) return false;
   if (spec.requiredNode === undefined ? node.drained : spec.requiredNode !== node.id) return false;
   return spec.constraint === undefined || backend.refusal(spec.constraint, node.id, mode) === undefined;
 }

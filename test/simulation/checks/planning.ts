@@ -31,11 +31,22 @@ export function planOf(engine: Engine): ShownStart[] {
 }
 
 /** After jobs were started beside these planned starts, each still finds its room on their nodes when its time comes. */
-export function checkNothingDelayed(sight: Sight, plan: readonly ShownStart[], started: readonly Task[]): void {
+export function checkNothingDelayed(
+  sight: Sight,
+  plan: readonly ShownStart[],
+  started: readonly Task[],
+  before?: Sight,
+): void {
+  const endsBy =
+    (at: number) =>
+    ({ endsAt, spec }: Task) =>
+      endsAt + (spec.graceMs ?? 0) <= at;
   for (const { name, at, placements } of plan.filter((each) => each.at > -Infinity)) {
     for (const task of started.filter(({ view }) => placements.some(({ node }) => node === view.node))) {
+      // A task whose limit was extended has taken nothing from a start that it was going to outlast anyway.
+      if (before !== undefined && !endsBy(at)(before.task(task.name)!)) continue;
       const node = sight.node(task.view.node)!;
-      const ended = sight.tasks.filter((each) => each.view.node === node.id && each.endsAt <= at);
+      const ended = sight.tasks.filter((each) => each.view.node === node.id && endsBy(at)(each));
       const planned = plan.filter((each) => each.at <= at && at < each.endsAt).flatMap((each) => each.placements);
       const spare = minus(plus(node.available, sizeOf(ended)), sizeOf(planned.filter((it) => it.node === node.id)));
       if (!ended.includes(task) && Object.keys(task.size).some((type) => spare[type]! < 0n))
@@ -67,7 +78,7 @@ export function checkTimeLimits(before: Sight, after: Sight, decisions: readonly
     if (decision.kind !== 'evict' || decision.cause !== 'time-limit') continue;
     const { name, view, endsAt } = before.task(nameOf(decision))!;
     // A task may be recovered when its limit is already up.
-    if (now !== Math.max(endsAt, view.allocatedAt!))
+    if (now !== Math.max(endsAt, view.allocatedAt!, before.now))
       throw new Violation('limits are exact', `${name} is stopped at ${now} ms, and not at ${endsAt} ms`);
   }
   const late = after.tasks.find(({ view, endsAt }) => endsAt <= now && !view.evicting);

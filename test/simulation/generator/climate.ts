@@ -41,7 +41,10 @@ const PLANNING_ODDS = {
   smart: 0.04,
 };
 
-export type Feature = keyof typeof ODDS | keyof typeof PLANNING_ODDS;
+/** Those of a run in which jobs and nodes are also changed by hand. */
+const CONTROL_ODDS = { controls: 0.5, drainTimes: 0.5, ownGrace: 0.5 };
+
+export type Feature = keyof typeof ODDS | keyof typeof CONTROL_ODDS | keyof typeof PLANNING_ODDS;
 
 /** Amounts in units of each type, which keeps sizes small enough to tie and to fit exactly. */
 export type Units = Readonly<Record<string, number>>;
@@ -86,9 +89,13 @@ export function drawClimate(random: Random): Climate {
 }
 
 /** A run that may use everything. Most are small, since every step recounts the whole world. */
-export function drawMixedClimate(random: Random): Climate {
+export function drawMixedClimate(random: Random, hasControls: boolean): Climate {
   const plain = drawClimate(random);
-  const has = { ...plain.has, ...drawFeatures(random, PLANNING_ODDS) };
+  const has = {
+    ...plain.has,
+    ...drawFeatures(random, PLANNING_ODDS),
+    ...(hasControls && drawFeatures(random, CONTROL_ODDS)),
+  };
   // Only the reference can tell which asks are replacing a placeholder, and it has no smart order.
   if (has.smart) Object.assign(has, { backfill: true, gangs: false });
   const climate = { ...plain, has, deepBacklog: random.maybe(0.3, () => random.between(0, 8)) };

@@ -30,7 +30,7 @@ export function* storm(rig: Rig, climate: Climate, configurations: Configuration
     onOne(rig.sight.tasks.filter(matters), (task) => [
       make(task, { application: task.application.id, key: task.view.key }),
     ]);
-  const onApplication = (kind: 'removeApp' | 'releaseAll' | 'completeApp') => () =>
+  const onApplication = (kind: 'removeApp' | 'releaseAll' | 'completeApp' | 'withdraw') => () =>
     onOne(rig.sight.applications, ({ id }) => [{ kind, id }]);
   const advance =
     (...seconds: number[]) =>
@@ -58,6 +58,13 @@ export function* storm(rig: Rig, climate: Climate, configurations: Configuration
     ...ref,
     constraint: random.pick([...CONSTRAINTS, undefined]),
   });
+  const timeLimit = (_: Task, { application: id, key }: AskRef): Step => ({
+    kind: 'timeLimit',
+    id,
+    key: random.maybe(0.3, () => key),
+    timeLimitMs: 1000 * random.pick([2, 20, 60, 600]),
+  });
+  const drainTime = () => rig.engine.now + 1000 * random.pick([0, 15, 40, 70, 150, 700]);
   const leavingUsage = () => ({
     key: `f${random.between(0, 2)}`,
     node: anyNode(),
@@ -131,6 +138,14 @@ export function* storm(rig: Rig, climate: Climate, configurations: Configuration
     [1, () => [{ kind: 'foreign', usage: leavingUsage() }], 'gracePeriods'],
     [1, () => [{ kind: 'attributes', id: anyNode(), attributes: rack() }], 'lateChanges'],
     [2, onTask(({ name, view }) => !view.node && !rig.sight.swapping.includes(name), constrain), 'lateChanges'],
+    [2, onApplication('withdraw'), 'controls'],
+    [3, onTask(isRunning, timeLimit), 'controls'],
+    [
+      2,
+      onTask(isRunning, (_, ref) => ({ kind: 'priority', id: ref.application, priority: random.between(-2, 3) })),
+      'controls',
+    ],
+    [3, () => [{ kind: 'drainTime', id: anyNode(), at: random.maybe(0.75, drainTime) }], 'drainTimes'],
   ];
   const possible = moves.filter(([, , needs]) => needs === undefined || climate.has[needs]);
   const totalWeight = possible.reduce((sum, [weight]) => sum + weight, 0);

@@ -188,6 +188,8 @@ export class Workload {
       originator: random.maybe(0.15, () => true),
       timeLimitMs: this.option('timeLimits', 0.85, () => 1000 * random.pick([3, 10, 10, 20, 30, 45, 60, 120, 600])),
       endless: this.option('services', 0.25, () => true),
+      graceMs: this.option('ownGrace', 0.5, () => 1000 * random.pick([1, 5, 20])),
+      ignoresTimeMax: this.option('controls', 0.1, () => true),
     };
     return { ...ask, startedAt: ask.node ? this.option('timeLimits', 0.5, () => this.earlier()) : undefined };
   }

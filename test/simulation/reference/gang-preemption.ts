@@ -17,8 +17,8 @@ export function preemptForGang(cluster: Cluster, job: Job): boolean {
   const { leader, demand, gang } = job;
   const candidates = candidatesFor(cluster, job);
   if (!fitsLimit(demand, askersRemainder(leader, candidates))) return false;
-  const nodes = cluster.nodes.filter((node) => yieldsTo(node, leader)).sort((a, b) => compare(a.id, b.id));
-  const [best] = domainsOf(job, nodes)
+  const nodes = cluster.nodes.filter((node) => yieldsTo(cluster, node, leader)).sort((a, b) => compare(a.id, b.id));
+  const [best] = domainsOf(cluster, job, nodes)
     .flatMap((domain) => new Search(cluster, job, candidates, domain).run() ?? [])
     .sort((a, b) => byCost(withGangs(a.victims), withGangs(b.victims)));
   if (best === undefined) return false;

@@ -5,9 +5,9 @@ import type { ApplicationSpec, AskSpec, Decision, ForeignUsageSpec, NodeSpec } f
 import type { Resources } from '../../../src/resources/quantity.js';
 import { exact, same } from './amounts.js';
 import { allocate, detach, end, endAll, enter, expectRelease, reviewGang, startGangTimer } from './life-cycle.js';
-import { unreserve, vacate } from './life-cycle.js';
+import { limit, unreserve, vacate } from './life-cycle.js';
 import { chooseGroup, groupLimit } from './limits.js';
-import { isAllocated, isPinned, pathOf, refOf, subtree, without } from './model.js';
+import { isAllocated, isPending, isPinned, isReal, pathOf, refOf, subtree, without } from './model.js';
 import type { Application, Ask, Cluster, Node, Permit, WholeGang } from './model.js';
 import { cycle } from './passes.js';
 import { noticeChanges } from './plan.js';
@@ -146,12 +146,13 @@ export class ReferenceScheduler {
     return this.done();
   }
 
-  addNode({ id, capacity, drained = false, attributes = {} }: NodeSpec): Outcome {
+  addNode({ id, capacity, drained = false, drainsAt, attributes = {} }: NodeSpec): Outcome {
     if (this.node(id)) return REFUSED;
     this.cluster.nodes.push({
       id,
       capacity: exact(capacity),
       drained,
+      drainsAt,
       attributes,
       foreign: [],
       asks: [],
@@ -175,6 +176,10 @@ export class ReferenceScheduler {
       node.drained = drained;
       for (const ask of node.reservations) if (drained && !isPinned(ask)) unreserve(ask);
     });
+  }
+
+  setDrainTime(id: string, at: number | undefined): Outcome {
+    return this.on(this.node(id), (node) => (node.drainsAt = at));
   }
 
   constraintsChanged(id: string): Outcome {
@@ -282,10 +287,37 @@ export class ReferenceScheduler {
   release(application: string, key?: string): Outcome {
     if (key !== undefined) return this.on(this.find(application, key), (ask) => this.stop(ask));
     return this.on(this.application(application), (each) => {
-      const { asks } = each;
+      const { asks, isPaused } = each;
+      each.isPaused = false;
+      if (isPaused && asks.length === 0) enter(this.cluster, each, 'Completing');
       for (const ask of asks) this.announceStop(ask);
       endAll(this.cluster, each, asks);
     });
+  }
+
+  withdrawPending(id: string): Outcome {
+    return this.on(this.application(id), (each) => {
+      if (each.asks.some(isPending)) each.isPaused = each.spec.gang === undefined;
+      endAll(this.cluster, each, each.asks.filter(isPending));
+    });
+  }
+
+  setTimeLimit(id: string, timeLimitMs: number, key?: string): Outcome {
+    if (key !== undefined && !this.find(id, key)?.node) return REFUSED;
+    return this.on(this.application(id), ({ asks }) => {
+      for (const ask of asks.filter(
+        (it) => isReal(it) && (key ?? it.spec.key) === it.spec.key && it.evicting !== 'time-limit',
+      )) {
+        ask.spec = { ...ask.spec, timeLimitMs, ignoresTimeMax: true };
+        if (ask.termination !== 'overdue') limit(this.cluster, ask, timeLimitMs);
+      }
+    });
+  }
+
+  setPriority(id: string, priority: number): Outcome {
+    return this.on(this.application(id), ({ asks }) =>
+      asks.filter(isAllocated).map((ask) => (ask.priority = priority)),
+    );
   }
 
   setConstraint(application: string, key: string, constraint: string | undefined): Outcome {
@@ -325,6 +357,7 @@ export class ReferenceScheduler {
       size: exact(spec.resources),
     };
     application.asks.push(ask);
+    application.isPaused = false;
     if (createdAt < application.submittedAt)
       Object.assign(application, { submittedAt: createdAt, hasStatedTime: true });
     if (application.state === 'New') enter(cluster, application, 'Accepted');

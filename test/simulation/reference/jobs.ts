@@ -2,7 +2,17 @@
 import { same, sizeOf, type Amounts } from './amounts.js';
 import { canReplace } from './gangs.js';
 import { headroom, mayRun, queueBudgets, userBudgets, type Budget } from './limits.js';
-import { isDelayed, isPending, maxOf, pathOf, stayingIn, timeLimitOf, waitingGangOf } from './model.js';
+import {
+  graceOf,
+  isDelayed,
+  isPending,
+  isPinned,
+  maxOf,
+  pathOf,
+  stayingIn,
+  timeLimitOf,
+  waitingGangOf,
+} from './model.js';
 import type { Application, Ask, Cluster, Node, WholeGang } from './model.js';
 import { applicationsInOrder, asksInOrder } from './orders.js';
 
@@ -67,7 +77,17 @@ function jobsOf(cluster: Cluster, application: Application): Job[] {
   return jobs;
 }
 
-const longestLimit = (members: readonly Ask[]): number => Math.max(...members.map(timeLimitOf));
+const longestLimit = (members: readonly Ask[]): number =>
+  Math.max(...members.map((ask) => timeLimitOf(ask) + graceOf(ask)));
+
+export function holdOf(ask: Ask): number {
+  const members = ask.gang === undefined ? [] : membersToPlace(ask.gang);
+  return longestLimit(members.length === 0 ? [ask] : members);
+}
+
+/** Whether the ask, or its waiting gang, would be gone by the node's drain time if it started then. */
+export const endsInTime = (ask: Ask, { drainsAt }: Node, start: number): boolean =>
+  drainsAt === undefined || isPinned(ask) || start + holdOf(ask) <= drainsAt;
 
 /** The jobs of each leaf that has any, with both the leaves and the jobs in order of service. */
 export function jobsByLeaf(cluster: Cluster): Job[][] {

@@ -2,7 +2,7 @@
 import type { ApplicationState, AskSpec, EvictionCause } from '../../../src/engine/index.js';
 import { exact, same, sizeOf } from './amounts.js';
 import { asksOf, hasClaim, isHeldPlaceholder, isPending, isPinned, isReal, refOf, RETRY_MS, without } from './model.js';
-import { isStaying, stayingIn, timeLimitOf, timerFor, waitingGangOf, withGangs } from './model.js';
+import { graceOf, isStaying, stayingIn, timeLimitOf, timerFor, waitingGangOf, withGangs } from './model.js';
 import type { Application, Ask, Cluster, Node, WholeGang } from './model.js';
 
 const COMPLETING_MS = 30_000;
@@ -65,10 +65,8 @@ export function allocate(cluster: Cluster, ask: Ask, node: Node, past?: AskSpec)
   node.asks.push(ask);
   if (ask.gang) reviewGang(ask.gang);
   const limitMs = past?.grantedTimeLimitMs === undefined ? timeLimitOf(ask) : (past.grantedTimeLimitMs ?? Infinity);
-  if (limitMs < Infinity) {
-    ask.endsAt = Math.min(past?.startedAt ?? Infinity, cluster.now) + limitMs;
-    ask.timeUp = timerFor(cluster, ask.endsAt);
-  }
+  ask.startedAt = Math.min(past?.startedAt ?? Infinity, cluster.now);
+  if (limitMs < Infinity) limit(cluster, ask, limitMs);
   application.hasUserSlot = application.groupIsSettled = true;
   if (ask.spec.placeholder) countPlaceholder(cluster, application);
   else if (application.state === 'Accepted') {
@@ -80,6 +78,11 @@ export function allocate(cluster: Cluster, ask: Ask, node: Node, past?: AskSpec)
   ) {
     enter(cluster, application, 'Running');
   }
+}
+
+export function limit(cluster: Cluster, ask: Ask, limitMs: number): void {
+  ask.endsAt = ask.startedAt! + limitMs;
+  ask.timeUp = timerFor(cluster, ask.endsAt);
 }
 
 function enterStarting(cluster: Cluster, { application, spec }: Ask): void {
@@ -104,6 +107,7 @@ function countPlaceholder(cluster: Cluster, application: Application): void {
 }
 
 export function start(cluster: Cluster, ask: Ask, node: Node): void {
+  if (node.drainsAt !== undefined) cluster.note('start before a drain time');
   allocate(cluster, ask, node);
   cluster.decisions.push({
     kind: 'start',
@@ -133,7 +137,7 @@ export function preempt(cluster: Cluster, victim: Ask): void {
 export function expectRelease(cluster: Cluster, ask: Ask, goneBy: number): void {
   if (ask.goneBy || ask.termination === 'overdue' || (ask.spec.placeholder && !ask.termination)) return;
   ask.termination = 'under way';
-  ask.goneBy = timerFor(cluster, goneBy);
+  ask.goneBy = timerFor(cluster, Math.max(goneBy, cluster.now + (ask.evicting ? graceOf(ask) : 0)));
   if (ask.gang) reviewGang(ask.gang);
 }
 
@@ -191,7 +195,8 @@ function settle(cluster: Cluster, application: Application, realEnded: boolean, 
   const isIdle = !asks.some((ask) => isPending(ask) || isReal(ask) || ask.swap) && (realEnded || !holdsPlaceholders);
   if (isIdle) application.hasUserSlot = false;
   if (state === 'Accepted' || state === 'Starting' || state === 'Running') {
-    if (isIdle) enter(cluster, application, 'Completing');
+    if (isIdle) enter(cluster, application, application.isPaused ? 'Accepted' : 'Completing');
+    if (isIdle) application.hasQueueSlot = false;
   } else if (!holdsPlaceholders) {
     if (state === 'Completing' && placeholderEnded) enter(cluster, application, 'Completed');
     if (state === 'Resuming') enter(cluster, application, asks.some(isReal) ? 'Running' : 'Accepted');

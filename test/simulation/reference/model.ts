@@ -92,6 +92,7 @@ export interface Node {
   readonly id: string;
   capacity: Amounts;
   drained: boolean;
+  drainsAt?: number;
   attributes: Readonly<Record<string, string>>;
   foreign: { readonly key: string; readonly size: Amounts; readonly goneBy?: number }[];
   asks: Ask[];
@@ -112,6 +113,7 @@ export interface Application {
   /** The key of the ask that made it Starting. */
   starter?: string;
   groupIsSettled?: boolean;
+  isPaused?: boolean;
   hasQueueSlot?: boolean;
   hasUserSlot?: boolean;
   stateEnd?: Timer;
@@ -136,7 +138,7 @@ export interface Ask {
   spec: AskSpec;
   readonly gang: WholeGang | undefined;
   readonly application: Application;
-  readonly priority: number;
+  priority: number;
   readonly createdAt: number;
   readonly arrival: number;
   size: Amounts;
@@ -145,6 +147,7 @@ export interface Ask {
   allocation?: number;
   evicting?: EvictionCause;
   /** When its time limit is up, and the timer for that until it has fired. */
+  startedAt?: number;
   endsAt?: number;
   timeUp?: Timer;
   /** Set while it is being stopped. It is overdue once the timer `goneBy` has fired. */
@@ -182,10 +185,12 @@ export const isFixed = (ask: Ask): boolean =>
 /** The limit that it would start with now, which may be Infinity. */
 export function timeLimitOf({ spec, application }: Ask): number {
   if (spec.placeholder) return Infinity;
-  if (spec.requiredNode !== undefined) return spec.timeLimitMs ?? Infinity;
+  if (spec.requiredNode !== undefined || (spec.ignoresTimeMax && spec.timeLimitMs)) return spec.timeLimitMs ?? Infinity;
   const { defaultTimeLimitMs, maxTimeLimitMs } = application.queue.traits.settings;
   return Math.min(spec.timeLimitMs ?? (defaultTimeLimitMs || Infinity), maxTimeLimitMs || Infinity);
 }
+
+export const graceOf = ({ spec }: Ask): number => spec.graceMs ?? 0;
 
 export const timerFor = (cluster: Cluster, at: number): Timer => ({
   at: Math.max(at, cluster.now),

@@ -1,5 +1,6 @@
 // Every order, sorted afresh each time.
 import { compare, fitsRoom, sizeOf, type Amounts } from './amounts.js';
+import { endsInTime } from './jobs.js';
 import { applicationsIn, available, isAllocated, isPending, isReal, maxOf, pathOf, totalIn } from './model.js';
 import type { Application, Ask, Cluster, Node, Queue } from './model.js';
 import { halfLifeIn, pastShareOfQueue, pastShareOfUser } from './shares.js';
@@ -142,5 +143,5 @@ export const openNodes = (cluster: Cluster): Node[] =>
 export const openNodesWithRoom = (cluster: Cluster, ask: Ask): Node[] =>
   nodesInOrder(
     cluster,
-    openNodes(cluster).filter((node) => fitsRoom(ask.size, available(node))),
+    openNodes(cluster).filter((node) => fitsRoom(ask.size, available(node)) && endsInTime(ask, node, cluster.now)),
   );

@@ -13,7 +13,7 @@ import {
 import type { Action } from './decide.js';
 import { swapPass } from './gangs.js';
 import { fitsOwnGuarantee, hasGuarantee, isGuaranteed } from './guarantees.js';
-import { demandOf, groupsOf, jobsByLeaf, membersToPlace, type Job } from './jobs.js';
+import { demandOf, endsInTime, groupsOf, jobsByLeaf, membersToPlace, type Job } from './jobs.js';
 import { start, unreserve } from './life-cycle.js';
 import { headroom, mayRun, queueBudgets, userBudgets } from './limits.js';
 import { asksOf, hasClaim, isBackedOff, isPending, isPinned, pathOf, permits, subtree, usable } from './model.js';
@@ -22,7 +22,7 @@ import type { Ask, Cluster, Node, PlannedStart } from './model.js';
 import { applicationsInOrder, asksInOrder, openNodesWithRoom, outranks } from './orders.js';
 import { canTake, canTakeAll, firstOf, siteOf } from './placing.js';
 import { fitsLimitsBeside, hasQuota, leavesSlots, noticeChanges, planStart, qualifies } from './plan.js';
-import { setPlan, siteBeside } from './plan.js';
+import { canBePlanned, setPlan, siteBeside } from './plan.js';
 import { firstAttemptAt, isWorthHolding, mayPreempt, preemptOnRequiredNode } from './preemption.js';
 
 /** A pass has changed something, has made an attempt that failed, or has found nothing to do. */
@@ -82,7 +82,8 @@ function reservedPass(cluster: Cluster): boolean {
     const asks = asksInOrder(application.asks.filter(isReservedAlone)).filter((ask) => fitsLimits(cluster, ask));
     for (const ask of asks) {
       const { node } = ask.reservation!;
-      if (canTake(cluster, ask, siteOf(node))) return place(cluster, ask, node, 'start on the reserved node');
+      if (endsInTime(ask, node, cluster.now) && canTake(cluster, ask, siteOf(node)))
+        return place(cluster, ask, node, 'start on the reserved node');
       if (isPinned(ask) && preemptOnRequiredNode(cluster, ask, node)) return true;
     }
     for (const ask of asks.filter((each) => !isPinned(each))) {
@@ -134,6 +135,10 @@ function mainPass(cluster: Cluster, leaves: readonly Job[][]): Result {
     const stands = standing?.leader === job.leader && standing.isFresh && kept.every((it, at) => it === previous[at]);
     const atLimit = next?.leader === job.leader ? next.atLimit : !hasQuota(job, kept);
     const planned = stands ? standing : planStart(cluster, job, atLimit, kept, others);
+    if (planned === undefined) {
+      old = others;
+      continue;
+    }
     if ((verdict === 'nodes' || verdict === 'plan') && canStartAsPlanned(cluster, job, planned, kept)) {
       cluster.note('start as planned');
       return finish(job, { kind: 'start', placements: planned.placements });
@@ -146,7 +151,12 @@ function mainPass(cluster: Cluster, leaves: readonly Job[][]): Result {
   return false;
 }
 
-function notePlanned({ note }: Cluster, { atLimit, start }: PlannedStart, kept: readonly PlannedStart[]): void {
+function notePlanned(
+  { note }: Cluster,
+  { atLimit, start, placements }: PlannedStart,
+  kept: readonly PlannedStart[],
+): void {
+  if (placements.some(({ node }) => node.drainsAt !== undefined)) note('plan before a drain time');
   note(start === undefined ? 'plan open-ended' : atLimit ? 'plan at a limit' : 'plan for nodes');
   if (kept.some((each) => each.atLimit === atLimit)) note('plan deeper than one');
 }
@@ -170,7 +180,10 @@ function nextJob(
   if (!hasPlaceForNodes && !hasPlaceForLimits) return undefined;
   const contends = (job: Job) =>
     (hasPlaceForNodes && isAction(decide(cluster, job, kept))) ||
-    (qualifies(cluster, job) && leavesSlots(job, kept) && (hasPlaceForLimits || hasQuota(job, kept)));
+    (qualifies(cluster, job) &&
+      leavesSlots(job, kept) &&
+      (hasPlaceForLimits || hasQuota(job, kept)) &&
+      canBePlanned(cluster, job, kept));
   const contenderOf = (jobs: readonly Job[]) => {
     const job = jobs.find((each) => !isTopJob(kept, each) && contends(each));
     return job !== undefined && (hasPlaceForNodes || !hasQuota(job, kept)) ? job : undefined;

@@ -1,6 +1,6 @@
 // Putting the members of a job on nodes, as they are now or as they might be later.
 import { compare, fitsRoom, minus, timesIn, type Amounts } from './amounts.js';
-import { domainOf, groupsOf, type Job } from './jobs.js';
+import { domainOf, endsInTime, groupsOf, type Job } from './jobs.js';
 import { available, hasClaim, permits, type Ask, type Cluster, type Node, type Placement } from './model.js';
 import { nodesInOrder, openNodes } from './orders.js';
 
@@ -38,7 +38,8 @@ export function fillAll(cluster: Cluster, job: Job, sites: readonly Site[]): Pla
 }
 
 /** In order of name. Within each, the nodes keep their order. */
-export function domainsOf(job: Job, nodes: readonly Node[]): Node[][] {
+export function domainsOf({ now }: Cluster, job: Job, all: readonly Node[]): Node[][] {
+  const nodes = all.filter((node) => endsInTime(job.leader, node, now));
   if (job.gang?.topology === undefined) return [nodes.filter(({ drained }) => !drained)];
   const domains = nodes.map((node) => domainOf(job, node));
   const names = [...new Set(domains)].filter((name) => name !== undefined).sort(compare);
@@ -60,7 +61,11 @@ const isOpenTo = ({ gang }: Job, node: Node): boolean =>
 export function canTakeAll(cluster: Cluster, job: Job, placements: readonly Placement[], look = siteOf): boolean {
   const sites = new Map(placements.map(({ node }) => [node, look(node)]));
   return placements.every(({ ask, node }) => {
-    const isUsable = cluster.nodes.includes(node) && isOpenTo(job, node) && domainOf(job, node) !== undefined;
+    const isUsable =
+      cluster.nodes.includes(node) &&
+      endsInTime(ask, node, cluster.now) &&
+      isOpenTo(job, node) &&
+      domainOf(job, node) !== undefined;
     return isUsable && canTake(cluster, ask, sites.get(node)!) && put(ask, sites.get(node)!);
   });
 }
@@ -82,7 +87,7 @@ export function placeNow(
   const nodes = [...new Set([...own, ...open.filter((node) => preferred.includes(node)), ...open])];
   const roomIn = (domain: Node[]) =>
     domain.reduce((sum, node) => sum + timesIn(available(node), groupsOf(cluster, job)[0]![0]!.size), 0);
-  const tightestFirst = domainsOf(job, nodes).sort((a, b) => roomIn(a) - roomIn(b));
+  const tightestFirst = domainsOf(cluster, job, nodes).sort((a, b) => roomIn(a) - roomIn(b));
   return firstOf(tightestFirst, (domain) => fillAll(cluster, job, domain.map(look)));
 }
 

@@ -1,16 +1,17 @@
 // Planned starts: when and where a blocked job will run, and what that leaves to the jobs behind it.
 import { compare, fitsLimit, fitsRoom, gapTo, isEmpty, least, left, minus, plus } from './amounts.js';
 import { sizeOf, timesIn, type Amounts } from './amounts.js';
-import { groupsOf, type Job } from './jobs.js';
+import { endsInTime, groupsOf, type Job } from './jobs.js';
 import { headroom, type Budget } from './limits.js';
-import { asksOf, available, hasClaim, isBackedOff, isFixed, isPending, isPinned, permits } from './model.js';
+import { asksOf, available, graceOf, hasClaim, isBackedOff, isFixed, isPending, isPinned, permits } from './model.js';
 import type { Application, Ask, Cluster, Node, Placement, PlannedStart } from './model.js';
 import { canTake, domainsOf, fill, fillAll, firstOf, put, type Site } from './placing.js';
 
 type Starts = readonly PlannedStart[];
 
 /** An open-ended start has no time, and nothing is known to end before it. */
-const endsBy = (time: number | undefined) => (ask: Ask) => time !== undefined && (ask.endsAt ?? Infinity) <= time;
+const endsBy = (time: number | undefined) => (ask: Ask) =>
+  time !== undefined && (ask.endsAt ?? Infinity) + graceOf(ask) <= time;
 const hasTimeLimit = (ask: Ask): boolean => ask.endsAt !== undefined;
 
 const isActiveAt = (time: number | undefined) => (each: PlannedStart) =>
@@ -82,8 +83,25 @@ export function qualifies(cluster: Cluster, job: Job): boolean {
     return false;
   const isInSight = (budget: Budget) =>
     fitsLimit(minus(demand, sizeOf(asksOf(budget.members, hasTimeLimit))), only(headroom([budget], false), demand));
-  return quotasOf(job).every(isInSight) && placeOnEmptyNodes(cluster, job) !== undefined;
+  return (
+    quotasOf(job).every(isInSight) &&
+    (lastingNodes(cluster).length < cluster.nodes.length || placeOnEmptyNodes(cluster, job) !== undefined)
+  );
 }
+
+/** A job that needs nodes with a drain time gets a start only if it is sure to end there in time. */
+export function canBePlanned(cluster: Cluster, job: Job, kept: Starts): boolean {
+  if (
+    lastingNodes(cluster).length === cluster.nodes.length ||
+    placeOnEmptyNodes(cluster, job) ||
+    planStart(cluster, job, false, kept, [])
+  )
+    return true;
+  cluster.note('no plan for a drain time');
+  return false;
+}
+
+const lastingNodes = ({ nodes }: Cluster): Node[] => nodes.filter(({ drainsAt }) => drainsAt === undefined);
 
 const only = (amounts: Amounts, types: Amounts): Amounts =>
   Object.fromEntries(Object.entries(amounts).filter(([type]) => type in types));
@@ -98,10 +116,18 @@ function siteWithout(node: Node, isGone: (ask: Ask) => boolean): Site {
 const emptied = (node: Node): Site => siteWithout(node, (ask) => !isFixed(ask));
 
 const placeOnEmptyNodes = (cluster: Cluster, job: Job): Placement[] | undefined =>
-  firstOf(domainsOf(job, cluster.nodes), (nodes) => fillAll(cluster, job, nodes.map(emptied).sort(byId)));
+  firstOf(domainsOf(cluster, job, lastingNodes(cluster)), (nodes) =>
+    fillAll(cluster, job, nodes.map(emptied).sort(byId)),
+  );
 
 /** The earliest start beside those that are `kept`. If it can, it also keeps clear of the `later` ones. */
-export function planStart(cluster: Cluster, job: Job, atLimit: boolean, kept: Starts, later: Starts): PlannedStart {
+export function planStart(
+  cluster: Cluster,
+  job: Job,
+  atLimit: boolean,
+  kept: Starts,
+  later: Starts,
+): PlannedStart | undefined {
   const startAt = (start: number | undefined, placements: readonly Placement[]): PlannedStart => {
     const end = (start ?? Infinity) + job.duration;
     return {
@@ -117,7 +143,7 @@ export function planStart(cluster: Cluster, job: Job, atLimit: boolean, kept: St
     };
   };
   const ends = [
-    ...asksOf(cluster.applications, hasTimeLimit).map(({ endsAt }) => endsAt!),
+    ...asksOf(cluster.applications, hasTimeLimit).map((ask) => ask.endsAt! + graceOf(ask)),
     ...kept.map((it) => it.end),
   ];
   const times = new Set([cluster.now, ...ends.filter((end) => end > cluster.now && end < Infinity)]);
@@ -128,7 +154,9 @@ export function planStart(cluster: Cluster, job: Job, atLimit: boolean, kept: St
     if (placements === undefined) continue;
     return startAt(time, (later.length > 0 && placeAt(cluster, job, time, [...kept, ...later])) || placements);
   }
-  const openEnded = startAt(undefined, placeWhereLeastIsLacking(cluster, job) ?? placeOnEmptyNodes(cluster, job)!);
+  const nearest = placeWhereLeastIsLacking(cluster, job) ?? placeOnEmptyNodes(cluster, job);
+  if (nearest === undefined) return undefined;
+  const openEnded = startAt(undefined, nearest);
   return { ...openEnded, awaited: awaitedBy(openEnded) };
 }
 
@@ -150,17 +178,21 @@ function placeAt(cluster: Cluster, job: Job, time: number, starts: Starts): Plac
     permits(cluster, ask, node, []) ? timesIn(siteWithout(node, endsBy(time)).room, ask.size) : 0;
   const roomFor = ([ask]: Ask[], sites: Site[]) => sites.reduce((sum, { node }) => sum + timesOn(ask!, node), 0);
   const idleness = ({ node }: Site) => timesIn(available(node), size) - gapTo(size, available(node));
-  const domains = domainsOf(job, cluster.nodes)
+  const domains = domainsOf(cluster, job, cluster.nodes)
     .map((nodes) => nodes.map(look))
     .filter((sites) => groups.every((group) => roomFor(group, sites) >= group.length))
     .sort((a, b) => roomFor(groups[0]!, a) - roomFor(groups[0]!, b));
   const busiestFirst = (a: Site, b: Site) => idleness(a) - idleness(b) || byId(a, b);
-  return firstOf(domains, (sites) => fillAll(cluster, job, sites.sort(busiestFirst)));
+  return firstOf(domains, (sites) =>
+    fillAll(cluster, job, sites.filter(({ node }) => endsInTime(job.leader, node, time)).sort(busiestFirst)),
+  );
 }
 
 /** For a job that must wait for work without a time limit. */
 function placeWhereLeastIsLacking(cluster: Cluster, job: Job): Placement[] | undefined {
-  const options = domainsOf(job, cluster.nodes).flatMap((nodes) => placeInDomain(cluster, job, nodes) ?? []);
+  const options = domainsOf(cluster, job, lastingNodes(cluster)).flatMap(
+    (nodes) => placeInDomain(cluster, job, nodes) ?? [],
+  );
   return options.sort((a, b) => a.lacking - b.lacking)[0]?.placements;
 }
 
@@ -207,8 +239,8 @@ function awaitedBy(openEnded: PlannedStart): Application[] {
 function factsOf(cluster: Cluster): unknown[] {
   const facts: unknown[] = [cluster.config];
   for (const node of cluster.nodes) {
-    facts.push(node, node.capacity, node.drained, node.attributes, ...node.foreign);
-    for (const ask of node.asks) facts.push(ask, ask.size, ask.allocation, ask.evicting, ask.termination);
+    facts.push(node, node.capacity, node.drained, node.drainsAt, node.attributes, ...node.foreign);
+    for (const ask of node.asks) facts.push(ask, ask.size, ask.allocation, ask.endsAt, ask.evicting, ask.termination);
     for (const ask of node.reservations) facts.push(ask, hasClaim(ask));
   }
   return facts;

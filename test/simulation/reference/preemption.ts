@@ -3,9 +3,20 @@ import { compare, fitsLimit, fitsRoom, isEmpty, left, minus, plus, positive, sha
 import type { Amounts } from './amounts.js';
 import { askersRemainder, candidatesFor, canSpare, eventualUsage, fitsAsker, hasGuarantee } from './guarantees.js';
 import { harmOf, isEvictable, optedOut } from './guarantees.js';
-import type { Job } from './jobs.js';
+import { endsInTime, type Job } from './jobs.js';
 import { preempt, reserve, unreserve } from './life-cycle.js';
-import { asksOf, available, hasClaim, isLeaving, isPending, isPinned, maxOf, neverEnds, pathOf } from './model.js';
+import {
+  asksOf,
+  available,
+  graceOf,
+  hasClaim,
+  isLeaving,
+  isPending,
+  isPinned,
+  maxOf,
+  neverEnds,
+  pathOf,
+} from './model.js';
 import {
   permits,
   RETRY_MS,
@@ -108,14 +119,15 @@ export function preemptForQueue(cluster: Cluster, job: Job): boolean {
 }
 
 /** An ordinary reservation gives way to a higher priority, unless its ask has itself preempted. */
-export const yieldsTo = ({ reservations }: Node, ask: Ask): boolean =>
-  reservations.every(
+export const yieldsTo = ({ now }: Cluster, node: Node, ask: Ask): boolean =>
+  endsInTime(ask, node, now + Math.max(0, ...node.asks.map(graceOf))) &&
+  node.reservations.every(
     (other) => other === ask || (!isPinned(other) && !hasClaim(other) && other.priority < ask.priority),
   );
 
 function chooseNode(cluster: Cluster, job: Job, candidates: Ask[]): Plan | undefined {
   const plans = cluster.nodes
-    .filter((node) => !node.drained && yieldsTo(node, job.leader))
+    .filter((node) => !node.drained && yieldsTo(cluster, node, job.leader))
     .flatMap((node) => planOn(cluster, job, node, candidates) ?? []);
   const harm = ({ victims }: Plan) => (cluster.permit === undefined ? 0 : harmOf(withGangs(victims)));
   const count = ({ victims }: Plan) => withGangs(victims).length;
@@ -149,7 +161,11 @@ export function isWorthHolding(cluster: Cluster, ask: Ask, node: Node): boolean 
   if (!isPinned(ask)) {
     // Foreign usage that is in the way may end, so the reservation gets its hour.
     const couldBeFreed = fitsRoom(ask.size, minus(usable(node), sizeOf(node.asks.filter(neverEnds))));
-    return permits(cluster, ask, node) && (couldBeFreed || !fitsRoom(ask.size, usable(node)));
+    return (
+      endsInTime(ask, node, cluster.now) &&
+      permits(cluster, ask, node) &&
+      (couldBeFreed || !fitsRoom(ask.size, usable(node)))
+    );
   }
   return permits(cluster, ask, node, eventualSite(node, evictableFor(ask, node)).occupants);
 }

@@ -1,6 +1,7 @@
 // Time. There is no queue of deadlines: they are read off the state.
 import { timeOutGang } from './gangs.js';
 import { hasGuarantee } from './guarantees.js';
+import { holdOf } from './jobs.js';
 import { becomeOverdue, endState, evict } from './life-cycle.js';
 import { asksOf, hasClaim, isPending, pathOf, RESERVATION_LIFE_MS, RESERVE_AFTER_MS, RETRY_MS } from './model.js';
 import { subtree, type Ask, type Cluster, type Queue, type Timer } from './model.js';
@@ -46,6 +47,7 @@ export function nextDeadline(cluster: Cluster): number {
   for (const each of cluster.applications) times.push(each.backoffEndsAt);
   for (const ask of asksOf(cluster.applications, isPending)) {
     times.push(ask.createdAt + RESERVE_AFTER_MS, ask.notBefore, ask.claim?.endsAt);
+    for (const { drainsAt } of cluster.nodes) if (drainsAt !== undefined) times.push(drainsAt - holdOf(ask) + 1);
     if (ask.reservation !== undefined) times.push(ask.reservation.at + RESERVATION_LIFE_MS);
     if (!isDeep && mayPreempt(cluster, ask) && hasGuarantee(ask.application.queue)) times.push(nextAttemptAt(ask));
   }

@@ -3,7 +3,7 @@
 import { Size } from '../../../resources/size.js';
 import { amountIn, emptyVector, type Vector } from '../../../resources/vector.js';
 import type { Application } from '../../model/application.js';
-import { isWaiting, type Ask } from '../../model/ask.js';
+import { isWaiting, ownHoldOf, type Ask } from '../../model/ask.js';
 import type { Budget } from '../../model/budget.js';
 import type { Partition } from '../../model/partition.js';
 import type { Queue } from '../../model/queue.js';
@@ -49,6 +49,8 @@ export class Backlog {
   /** The capacity of all nodes that take tasks. */
   readonly pool = emptyVector();
   readonly running: Job[] = [];
+  /** The latest drain time, if every node has one. */
+  closesAt = -Infinity;
   readonly #partition: Partition;
   readonly #premises: Premises;
   readonly #types: readonly number[];
@@ -91,7 +93,8 @@ export class Backlog {
   /** Yields often. */
   *read(): Generator<void, void> {
     const { nodes, world } = this.#partition;
-    for (const { drained, room, allocated } of nodes.values()) {
+    for (const { drained, drainsAt = Infinity, room, allocated } of nodes.values()) {
+      if (!drained) this.closesAt = Math.max(this.closesAt, drainsAt);
       if (!drained) add(add(this.pool, room.free), allocated.rounded);
       yield;
     }
@@ -119,7 +122,7 @@ export class Backlog {
       if (!isWaiting(ask)) continue;
       const gang = gangOf(ask);
       let batch = gang === undefined ? batches.at(-1) : gangs?.get(gang);
-      const isAlike = ask.size === before?.size && ask.ownTimeLimitMs === before.ownTimeLimitMs;
+      const isAlike = ask.size === before?.size && ownHoldOf(ask) === ownHoldOf(before);
       if (batch === undefined || (gang === undefined && (!isAlike || batch.count >= this.#tasksPerJob))) {
         batches.push((batch = this.#batchFor(ask, gang !== undefined)));
         if (gang !== undefined) (gangs ??= new Map()).set(gang, batch);

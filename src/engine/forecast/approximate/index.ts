@@ -56,7 +56,8 @@ function* schedule(backlog: Backlog, bases: readonly Basis[]): Generator<void, v
     narrow(job, backlog.pool);
     yield;
   }
-  for (const basis of bases) yield* new ListScheduler(backlog.pool, backlog.now, basis).run(backlog.running, waiting);
+  for (const basis of bases)
+    yield* new ListScheduler(backlog.pool, backlog.now, basis, backlog.closesAt).run(backlog.running, waiting);
 }
 
 function* inOrderOfService({ root, pool }: Backlog): Generator<void, Job[]> {

@@ -68,6 +68,7 @@ class Headroom {
 export class ListScheduler {
   readonly #pool: Readonly<Vector>;
   readonly #basis: Basis;
+  readonly #closesAt: number;
   readonly #room: Vector;
   readonly #headrooms = new Map<Quota, Headroom>();
   readonly #awaited = new Map<Owner, Awaited>();
@@ -81,7 +82,8 @@ export class ListScheduler {
   /** What is said of a job that starts now. */
   #outlook: Outlook;
 
-  constructor(pool: Readonly<Vector>, now: number, basis: Basis) {
+  constructor(pool: Readonly<Vector>, now: number, basis: Basis, closesAt: number) {
+    this.#closesAt = closesAt;
     this.#pool = pool;
     this.#basis = basis;
     this.#room = pool.slice();
@@ -109,6 +111,7 @@ export class ListScheduler {
   #serveNext(): boolean {
     const job = this.#takePlanned() ?? this.#waiting.takeFirst(this.#mayPassPlan);
     if (job === undefined) return false;
+    if (this.#now + job.limitMs > this.#closesAt) return true;
     const { owner } = job;
     const awaited = owner.after?.find((each) => this.#awaitedOf(each).unfinished > 0);
     const quota = owner.quotas.find((each) => !this.#headroomOf(each).admits(job));

@@ -2,7 +2,7 @@
 import type { Size } from '../../../resources/size.js';
 import { amountIn, emptyVector, type Vector } from '../../../resources/vector.js';
 import { nodeIndexOf } from '../../ledger/node-index.js';
-import { fill, placeOnEmptyNodes } from '../../ledger/placement.js';
+import { fill, lastingNodes, placeOnEmptyNodes } from '../../ledger/placement.js';
 import {
   allowancesOn,
   OPEN_ENDED,
@@ -21,8 +21,11 @@ import { addTo } from '../../model/room.js';
 import { durationOf, requestOf, type GangRequest, type MemberGroup } from '../../model/whole-gang.js';
 import { compareText } from '../../structures/lists.js';
 
-/** It never delays `kept`, and spares `later` where it can at no loss of time. The job must fit on empty nodes. */
-export function planStart(ask: Ask, isAtLimit: boolean, kept: Plan, later: Plan): PlannedStart {
+/**
+ * It never delays `kept`, and spares `later` where it can at no loss of time. Undefined if the job needs nodes that will
+ * be drained before it could end there.
+ */
+export function planStart(ask: Ask, isAtLimit: boolean, kept: Plan, later: Plan): PlannedStart | undefined {
   const request = requestOf(ask);
   const { partition, world } = ask.application;
   const durationMs = durationOf(ask);
@@ -51,10 +54,9 @@ export function planStart(ask: Ask, isAtLimit: boolean, kept: Plan, later: Plan)
   }
   const nearest = start === undefined ? nearestToFree(request, trial) : undefined;
   trial.undo();
-  return (
-    start ??
-    openEnded(new PlannedStart(ask, request, isAtLimit, OPEN_ENDED, nearest ?? placeOnEmptyNodes(request) ?? []))
-  );
+  if (start !== undefined) return start;
+  const placements = nearest ?? placeOnEmptyNodes(request);
+  return placements && openEnded(new PlannedStart(ask, request, isAtLimit, OPEN_ENDED, placements));
 }
 
 /** Follows the room under the job's limits as allocations end. */
@@ -129,7 +131,10 @@ class Vacancies {
     const domains = [...this.#promising].sort((a, b) => roomIn(a) - roomIn(b) || compareText(a.name, b.name));
     // Beside other starts, time alone can make room.
     if (kept.length === 0) this.#promising.clear();
-    const nodesOfEach = domains.map((domain) => this.#busiestFirst(domain));
+    const endsAt = at + this.#request.holdMs;
+    const nodesOfEach = domains.map((domain) =>
+      this.#busiestFirst(domain).filter(({ drainsAt = Infinity }) => endsAt <= drainsAt),
+    );
     const placeBeside = (plan: Plan): readonly Placement[] | undefined => {
       const { mark } = this.#trial;
       for (const nodes of nodesOfEach) {
@@ -201,7 +206,7 @@ function nearestToFree(request: GangRequest, trial: Trial): readonly Placement[]
   const { partition, world } = request.application;
   const { mark } = trial;
   let best: { placements: readonly Placement[]; lacking: number } | undefined;
-  for (const nodes of request.divide(nodeIndexOf(partition).byId)) {
+  for (const nodes of request.divide(lastingNodes(partition))) {
     const emptied = new Set<Node>();
     let lacking = 0;
     for (const group of request.groups) if (lacking < Infinity) lacking += placeNearest(group, nodes, emptied, trial);

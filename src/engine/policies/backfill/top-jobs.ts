@@ -54,6 +54,11 @@ export class MainPass {
       const later = timeline.plan.slice(place).filter(({ ask }) => ask !== job.ask);
       if (job.action !== undefined) return sparing(later, job);
       const start = keepStart(job, kept, later);
+      if (start === undefined) {
+        dropTopJob(job.ask);
+        place--;
+        continue;
+      }
       const planned = atPlannedNodes(job, start);
       if (planned !== undefined) return planned;
       if (start.isAtLimit) atLimit++;
@@ -69,13 +74,14 @@ function sparing(later: Plan, job: Job): Job {
   return job;
 }
 
-function keepStart({ ask: head, purpose }: Job, kept: Plan, later: Plan): PlannedStart {
+function keepStart({ ask: head, purpose }: Job, kept: Plan, later: Plan): PlannedStart | undefined {
   const timeline = timelineOf(head.application.partition);
   const known = timeline.plan[kept.length];
   if (known?.ask === head && timeline.freshStarts > kept.length) return known;
   const ask = purpose === 'gang' ? head : firstTaskOf(head);
   const wasTopJob = ask.isTopJob;
   const start = planStart(ask, known?.ask === ask ? known.isAtLimit : !hasQuota(ask, kept), kept, later);
+  if (start === undefined) return undefined;
   // Searches know a plan by its last start, so one that comes out the same spares them a fresh look at everything.
   const isSame = known !== undefined && known.follows === kept.at(-1) && known.isLike(start);
   start.follows = kept.at(-1);
@@ -105,7 +111,12 @@ function qualifies(askClass: AskClass | undefined, ask: Ask): boolean {
   const isInSight = (budget: Budget): boolean =>
     !budget.isQuota || demand.types.every((type) => budget.roomInSight(type) >= demand.of(type));
   if (!isAdmitted(application) || !application.budgets.every(isInSight)) return false;
-  const { layoutChanges } = application.partition;
+  return fitsEmptyNodes(askClass, ask) || application.partition.drainingNodes.size > 0;
+}
+
+/** Nodes with a drain time do not count. */
+function fitsEmptyNodes(askClass: AskClass, ask: Ask): boolean {
+  const { layoutChanges } = ask.application.partition;
   if (askClass.fitsEmptyNodesAt !== layoutChanges)
     askClass.fitsEmptyNodes = placeOnEmptyNodes(requestOf(ask)) !== undefined;
   askClass.fitsEmptyNodesAt = layoutChanges;
@@ -160,8 +171,11 @@ class ContenderSearch extends ActionSearch {
     return askClass;
   }
 
-  #mayEverFit({ amounts, count }: Shape): boolean {
-    return this.#empty?.layoutChanges !== this.partition.layoutChanges || this.#empty.openings.admit(amounts, count, 0);
+  #mayEverFit({ amounts, count, durationMs }: Shape): boolean {
+    return (
+      this.#empty?.layoutChanges !== this.partition.layoutChanges ||
+      this.#empty.openings.admit(amounts, count, durationMs)
+    );
   }
 
   #sumUpEmptyNodes(): void {
@@ -169,7 +183,8 @@ class ContenderSearch extends ActionSearch {
     if (this.#empty?.layoutChanges === layoutChanges) return;
     const openings = new Openings(world.types.count, []);
     for (const node of nodes.values())
-      if (!node.drained) openings.add(node.roomBeside('outlastsPlans').free, -Infinity, Infinity);
+      if (!node.drained)
+        openings.add(node.roomBeside('outlastsPlans').free, -Infinity, (node.drainsAt ?? Infinity) - world.clock.now);
     this.#empty = { openings, layoutChanges };
   }
 
@@ -177,7 +192,8 @@ class ContenderSearch extends ActionSearch {
   #mayTakePlace(askClass: AskClass): boolean {
     const { head } = askClass;
     if (!qualifies(askClass, head) || budgetWithSlotsKept(head, this.plan) !== undefined) return false;
-    return this.hasPlaceForQuota || hasQuota(head, this.plan);
+    if (!this.hasPlaceForQuota && !hasQuota(head, this.plan)) return false;
+    return fitsEmptyNodes(askClass, head) || planStart(head, false, this.plan, NO_PLAN) !== undefined;
   }
 
   /** The first contender that goes before the job, in the queues up to its own. Without a job, the first of all. */

@@ -4,7 +4,7 @@ import { evictableOn, isAllowedWithout } from '../../ledger/evictable.js';
 import type { Ask } from '../../model/ask.js';
 import type { Node } from '../../model/node.js';
 import type { Queue } from '../../model/queue.js';
-import { withWholeGangs } from '../../model/whole-gang.js';
+import { outlasts, withWholeGangs } from '../../model/whole-gang.js';
 import { PreemptionCache } from './cache.js';
 import type { GuaranteeTrial } from './guarantees.js';
 import { Shortfall } from './shortfall.js';
@@ -61,8 +61,21 @@ export function chooseNode(ask: Ask, trial: GuaranteeTrial, nodes: readonly Node
   return best;
 }
 
-/** An ordinary reservation gives way to a higher priority, unless its ask has itself preempted. */
-export function yieldsTo({ reservations }: Node, ask: Ask): boolean {
+/**
+ * An ordinary reservation gives way to a higher priority, unless its ask has itself preempted. Before a drain time, there
+ * must be time for the victims to stop too.
+ */
+export function yieldsTo(node: Node, ask: Ask): boolean {
+  const { reservations, drainsAt, allocations } = node;
+  if (
+    drainsAt !== undefined &&
+    outlasts(
+      ask,
+      node,
+      allocations.reduce((most, { graceMs }) => Math.max(most, graceMs), 0),
+    )
+  )
+    return false;
   if (reservations.length === 0) return true;
   const holder = reservations[0]?.ask ?? ask;
   return holder === ask || (holder.requiredNode === undefined && !holder.hasClaim && holder.priority < ask.priority);

@@ -26,7 +26,7 @@ export function learnFrom(allocation: Ask, cause: ReleaseCause): boolean {
   const { application, deadline, evicting = cause } = allocation;
   if (evicting !== 'stopped' && evicting !== 'time-limit') return false;
   if (allocation.hasRunBefore || allocation.isPlaceholder || !endsByItself(allocation)) return false;
-  const ranMs = Math.min(application.world.clock.now, deadline?.at ?? Infinity) - allocation.startedAt;
+  const ranMs = Math.min(application.world.clock.now - allocation.startedAt, deadline?.limitMs ?? Infinity);
   return application.partition.stateOf(RunTimePredictor).learn(kindOf(allocation), application.sequence, ranMs);
 }
 
