@@ -6,7 +6,7 @@ import { shrink } from './shrink.js';
 import type { Step } from './steps.js';
 
 // Chosen so that between them they reach every kind of decision. After a change to the generator, choose again.
-const SEEDS = [0, 2, 11, 25, 69, 71, 98, 109, 242, 285, 316, 345, 346, 380, 434, 483, 487, 530, 614, 645, 8395];
+const SEEDS = [0, 2, 11, 25, 32, 69, 71, 98, 104, 109, 170, 204, 223, 242, 316, 346, 380, 434, 530, 614, 897, 6048];
 // These found faults: a retry that was slept through, a swap that called off quota preemption, and a lost top job.
 const FAULT_SEEDS = [3_100_148, 1_800_408, 3_800_276];
 

@@ -105,6 +105,8 @@ export function configure(partition: Partition, config: PartitionConfig): void {
     restore(application);
   }
   noteLayoutChange(partition);
+  // A job may have a longer time limit now, and so no use for the node that it has reserved.
+  for (const node of partition.drainingNodes) partition.doubtedNodes.add(node);
 }
 
 /** Applies an application's quota tags to its leaf, if that is a dynamic one. */
