@@ -11,7 +11,7 @@ export interface Finding {
 }
 
 /** A finding whose place is still an offset into the text. */
-export interface Remark {
+export interface UnplacedFinding {
   readonly severity: Finding['severity'];
   readonly offset: number;
   readonly path: string;
@@ -23,18 +23,18 @@ const LONGEST_QUOTE = 80;
 
 /** Collects what is wrong with one text. */
 export class Findings {
-  readonly #remarks = new Map<string, Remark>();
+  readonly #remarks = new Map<string, UnplacedFinding>();
   readonly #counts = { error: 0, warning: 0 };
 
   get hasErrors(): boolean {
     return this.#counts.error > 0;
   }
 
-  get remarks(): Remark[] {
+  get remarks(): UnplacedFinding[] {
     return [...this.#remarks.values()];
   }
 
-  add(remark: Remark): void {
+  add(remark: UnplacedFinding): void {
     const { severity } = remark;
     if (this.#counts[severity] > MAX_FINDINGS) return;
     // An anchored value is read once for each alias, but there is only one place to correct it.

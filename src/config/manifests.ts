@@ -1,5 +1,5 @@
 // Finds the queues.yaml and the service settings that a ConfigMap manifest or a Helm values file holds.
-import { nearest, quote, type Findings, type Remark } from './findings.js';
+import { nearest, quote, type Findings, type UnplacedFinding } from './findings.js';
 import { readSettingFields } from './settings-file.js';
 import type { SettingsMap } from './settings.js';
 import { unzipText } from './unzip.js';
@@ -10,7 +10,7 @@ import { sourceOffsets } from './yaml/offsets.js';
 export interface HeldFile {
   readonly text: string;
   /** Moves findings about the held text to their places in the outer file. */
-  readonly relocate: (findings: Findings) => Remark[];
+  readonly relocate: (findings: Findings) => UnplacedFinding[];
 }
 
 /** The keys of one ConfigMap, or the Helm values that become one. */

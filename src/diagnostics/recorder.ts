@@ -33,12 +33,12 @@ export interface RecorderOptions {
   readonly now?: () => number;
 }
 
-interface Shelf {
+interface IndexedRing {
   readonly ring: Ring;
   readonly index: RequestIndex;
 }
 
-const shelfOf = (ring: Ring): Shelf => ({ ring, index: new RequestIndex(ring) });
+const indexed = (ring: Ring): IndexedRing => ({ ring, index: new RequestIndex(ring) });
 
 /**
  * Keeps a bounded history of what happened to each request. Recording only stores the event; finding and wording wait
@@ -48,8 +48,8 @@ export class Recorder {
   readonly #baseId: number;
   readonly #now: () => number;
   #settings: DiagnosticsSettings;
-  #routine: Shelf;
-  #notable: Shelf;
+  #routine: IndexedRing;
+  #notable: IndexedRing;
   #repeats: Repeats;
   #serial = 0;
   #latestAt = 0;
@@ -58,8 +58,8 @@ export class Recorder {
     this.#baseId = baseId;
     this.#now = now ?? (() => this.#latestAt);
     this.#settings = settings;
-    this.#routine = shelfOf(new Ring(Math.floor(settings.capacity / 2)));
-    this.#notable = shelfOf(new Ring(Math.ceil(settings.capacity / 2)));
+    this.#routine = indexed(new Ring(Math.floor(settings.capacity / 2)));
+    this.#notable = indexed(new Ring(Math.ceil(settings.capacity / 2)));
     this.#repeats = new Repeats(this.#notable.ring);
   }
 
@@ -85,8 +85,8 @@ export class Recorder {
     const isResized = settings.capacity !== this.#settings.capacity;
     this.#settings = settings;
     if (!isResized) return;
-    this.#routine = shelfOf(this.#routine.ring.resized(Math.floor(settings.capacity / 2)));
-    this.#notable = shelfOf(this.#notable.ring.resized(Math.ceil(settings.capacity / 2)));
+    this.#routine = indexed(this.#routine.ring.resized(Math.floor(settings.capacity / 2)));
+    this.#notable = indexed(this.#notable.ring.resized(Math.ceil(settings.capacity / 2)));
     this.#repeats = new Repeats(this.#notable.ring);
   }
 

@@ -11,7 +11,7 @@ const MOST_LINKS = 40;
 
 /** Runs `check` now, since the file may have changed while the server was starting, and after each change. */
 export function watchFile(path: string, logger: Logger, check: () => Promise<void>): { close(): void } {
-  // One at a time, so that a slow read of an older file cannot have the last word.
+  // One at a time, so that a slow read of an older version cannot override a newer one.
   let checks = check();
   return new PathWatcher(
     path,

@@ -5,7 +5,7 @@ import { Recorder, type Notice } from '../diagnostics/recorder.js';
 import { readServiceSettings, type ServiceSettings } from '../diagnostics/settings.js';
 import { Engine, type Constraints, type Decision, type EngineEvent } from '../engine/index.js';
 import { LONGEST_TIMER_MS, steadyNow } from './clocks.js';
-import { Laps } from './laps.js';
+import { WorkTimer } from './work-timer.js';
 import { Refusals } from './refusals.js';
 import { TURNS_GIVEN_WAY } from './slices.js';
 import type { StorageProblem } from './storage-failures.js';
@@ -15,7 +15,7 @@ export interface RuntimeOptions {
   /** False turns ordinary reservations off. */
   readonly reservations?: boolean;
   readonly settings?: ServiceSettings;
-  /** False keeps the books and answers questions, but places nothing: another scheduler does. */
+  /** If false, the engine tracks usage and answers questions but places nothing, since another scheduler does. */
   readonly schedules?: boolean;
   /** For a simulated past. It is the time for as long as it gives one, and must not pass the present. */
   readonly pastTime?: () => number | undefined;
@@ -35,7 +35,7 @@ export class Runtime {
   readonly recorder: Recorder;
   readonly refusals = new Refusals(this.registry, (message) => this.notice({ level: 'error', message }));
   readonly #engine: Engine;
-  readonly #laps = new Laps();
+  readonly #workTimer = new WorkTimer();
   readonly #schedules: boolean;
   readonly #pastTime: RuntimeOptions['pastTime'];
   readonly #decisionListeners: ((decisions: readonly Decision[]) => void)[] = [];
@@ -55,7 +55,7 @@ export class Runtime {
     this.startedAt = this.now();
     this.#schedules = schedules;
     this.#settings = settings;
-    this.#engine = new Engine(configuration, { ...options, now: this.startedAt, stopwatch: this.#laps });
+    this.#engine = new Engine(configuration, { ...options, now: this.startedAt, stopwatch: this.#workTimer });
     const baseId = this.startedAt * IDS_PER_MS;
     this.recorder = new Recorder({ settings: settings.diagnostics, baseId, now: () => this.now() });
   }
@@ -102,7 +102,10 @@ export class Runtime {
     }
   }
 
-  /** For an action that changes nothing. A timer that fires here has a turn coming already, through its alarm. */
+  /**
+   * For an action that changes nothing. If advancing the clock passes a deadline, the timer that is set for it
+   * schedules a turn.
+   */
   read<Result>(action: (engine: Engine) => Result): Result {
     this.#engine.advanceTo(this.now());
     return action(this.#engine);
@@ -111,7 +114,7 @@ export class Runtime {
   /** Adds to the diagnostics something that the engine cannot know. */
   notice(notice: Omit<Notice, 'kind' | 'at'>): void {
     this.recorder.record([{ kind: 'notice', at: this.now(), ...notice }]);
-    // Those who follow the diagnostics look after each turn.
+    // Event streams check for new records at the end of a turn.
     this.#requestTurn();
   }
 
@@ -130,7 +133,7 @@ export class Runtime {
     this.#eventListeners.push(listener);
   }
 
-  /** Called last in every turn. A listener must `read`: `use` would ask for turn after turn. */
+  /** Called last in every turn. A listener must call `read`, since `use` would request another turn, without end. */
   onTurn(listener: (turn: Turn) => void): void {
     this.#turnListeners.push(listener);
   }
@@ -192,7 +195,7 @@ export class Runtime {
     if (decisions.length > 0) for (const listener of this.#decisionListeners) listener(decisions);
     if (events.length > 0) for (const listener of this.#eventListeners) listener(events, turnAt);
     const allocations = decisions.reduce((count, { kind }) => count + Number(kind === 'start'), 0);
-    const turn = { seconds, allocations, meanSeconds: this.#laps.takeMeans() };
+    const turn = { seconds, allocations, meanSeconds: this.#workTimer.takeMeans() };
     for (const listener of this.#turnListeners) listener(turn);
   }
 

@@ -8,7 +8,7 @@ const SLICE_MS = 4;
  */
 export const TURNS_GIVEN_WAY = 8;
 
-/** The event loop is one for the process, and so is the line for it. */
+/** All long work in the process shares one event loop, so it shares one queue for slices. */
 let lastInLine: Promise<void> = Promise.resolve();
 
 /** The time that one piece of long work may still take before it gives way. */

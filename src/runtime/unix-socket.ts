@@ -9,7 +9,8 @@ const BACKLOG = 4096;
 
 export function connectToSocket(path: string): Promise<Socket> {
   return withShortPath(path, async (short) => {
-    // Making a directory read-only with `chmod -R` also closes the socket in it, just when its server has most to say.
+    // Making the data directory read-only with `chmod -R` also shuts clients out of its socket, just when the server
+    // needs to tell them of the problem.
     const { uid, mode } = lstatSync(short);
     if (uid === process.geteuid?.() && uid !== 0 && (mode & constants.S_IWUSR) === 0)
       chmodSync(short, mode | constants.S_IWUSR);

@@ -3,7 +3,7 @@ import { setFlagsFromString } from 'node:v8';
 /**
  * Makes a process reach full speed within its first burst, such as the recovery after a start. Call it before the
  * engine first runs. Node 20 has one optimising compiler, which by default starts late, spends tens of milliseconds
- * inlining into each function, and discards the result at any path that ran only before it kept notes. Later versions
+ * inlining into each function, and discards the result at any path that ran only before it collected type feedback. Later versions
  * have a quick compiler for this, and other flags.
  */
 export function tuneCompiler(): void {

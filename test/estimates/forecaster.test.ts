@@ -23,7 +23,7 @@ function lineOf(jobs: number, timeLimitMs: number | undefined, options: Forecast
   onTestFinished(() => runtime.stop());
   const made = { forecasts: 0 };
   const held = { version: () => 0, has: () => false, each: () => (made.forecasts++, []) };
-  const forecaster = new Forecaster(runtime, { held, patienceMs: PATIENCE_MS, ...options });
+  const forecaster = new Forecaster(runtime, { held, timeoutMs: PATIENCE_MS, ...options });
   const startOf = async (id: string) => (await forecaster.startsOf([{ id }])).get(id);
   return { runtime, add, made, startOf, began: runtime.read((engine) => engine.askOf('0', 'task')!.allocatedAt!) };
 }
@@ -57,7 +57,7 @@ test('a large forecast is exact for a patient caller, and so is the next for a j
 });
 
 test('where the exact forecast would take too long, the approximate one answers until it is ready', async () => {
-  const { add, startOf, began } = lineOf(600, HOUR, { patienceMs: 0 });
+  const { add, startOf, began } = lineOf(600, HOUR, { timeoutMs: 0 });
   const [at, message] = [began + 599 * HOUR, /^Expected to start in roughly 24d 2[23]h, if/];
   expect(await startOf('599')).toMatchObject({ at, approximate: true, message: expect.stringMatching(message) });
   add('late');
@@ -66,7 +66,7 @@ test('where the exact forecast would take too long, the approximate one answers 
 });
 
 test('the approximate answer names a job without a time limit, and knows what no node could take', async () => {
-  const { runtime, startOf } = lineOf(3, undefined, { patienceMs: 0 });
+  const { runtime, startOf } = lineOf(3, undefined, { timeoutMs: 0 });
   runtime.use((engine) => {
     engine.addNode({ id: 'tiny', capacity: { vcore: 500 } });
     engine.submit({ id: 'huge', user: 'ann', queue: 'root.a' });

@@ -1,6 +1,6 @@
 import { pino } from 'pino';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { History as Samples } from '../../src/api/yunikorn/state/history.js';
+import { Samples } from '../../src/api/yunikorn/state/samples.js';
 import { History } from '../../src/runtime/history/index.js';
 import { Runtime } from '../../src/runtime/runtime.js';
 import { configurationOf } from '../yunikorn/site.js';

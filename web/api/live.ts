@@ -71,7 +71,7 @@ async function follow(closing: AbortSignal, hear: (kind: Connection['kind']) => 
       .then(({ body }) => body?.pipeTo(new WritableStream({ write })))
       .catch((caught: unknown) => caught);
     clearTimeout(watchdog);
-    // The server is there, but has no stream to spare.
+    // The server answers, but refuses a stream, so the page polls.
     const isRefused = hasCode(error, 'too-many-requests', 'forbidden', 'unsupported');
     if (error !== closing.reason || error === undefined) hear(isRefused ? 'polling' : 'lost');
     await pause(isRefused ? POLL_MS : RETRY_MS);

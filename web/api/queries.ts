@@ -17,7 +17,7 @@ const LARGEST_PAGE = 1000;
 
 export const queryClient = new QueryClient({
   defaultOptions: {
-    // A server on this machine is in reach without a network.
+    // Requests are sent even when the browser is offline, since the server may be on this machine.
     mutations: { networkMode: 'always' },
     queries: {
       networkMode: 'always',
@@ -31,7 +31,7 @@ interface Reading {
   /** The least time between two reads, however much happens. */
   readonly everyMs?: number;
   readonly enabled?: boolean;
-  /** No event bears on it. */
+  /** The answer cannot change, so no event refreshes it. */
   readonly isFinal?: boolean;
 }
 

@@ -20,7 +20,7 @@ export function guardCleartext(app: FastifyInstance, { hasTls, allowsHttp }: Cle
     const { localAddress, remoteAddress = '' } = socket;
     // A Unix socket has no address.
     if (socket instanceof TLSSocket || localAddress === undefined) return true;
-    // Beside a TLS port, a plain one is for anonymous readers alone, even behind a local proxy.
+    // If the server has TLS, its plain port is only for anonymous readers, and takes no token even from a local proxy.
     return !hasTls && (allowsHttp || isLoopback(remoteAddress) || remoteAddress === localAddress);
   }
   const message = hasTls

@@ -24,7 +24,8 @@ export function exposureOf({ address, host, anonymousRead, corsOrigins, certific
   const readers = { isOpenToRead: anonymousRead, corsOrigins };
   if (!isLoopback(address)) return { ...readers, refusalOfHost: () => undefined };
   const certified = certificate === undefined ? undefined : new X509Certificate(certificate);
-  // A web page can point a name of its own at 127.0.0.1, but cannot make the browser send one of these.
+  // Against DNS rebinding: a web page can point its own name at 127.0.0.1, but cannot make the browser send one of
+  // these as the Host.
   const isOwnName = (name: string): boolean =>
     isLoopback(name) ||
     /(^|\.)localhost$/.test(name) ||

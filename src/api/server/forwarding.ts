@@ -38,7 +38,7 @@ export function forwardToLeader(
   });
 }
 
-/** Prometheus asks each pod by its address, and would count twice what two of them told it. */
+/** Prometheus scrapes each pod by its address. If a standby forwarded that, every series would be counted twice. */
 function isScrapeOfThisReplica(request: FastifyRequest, { own }: Replica): boolean {
   if (!isScrape(request) || own === undefined) return false;
   return request.headers.host === `${new URL(own.url).hostname}:${request.socket.localPort ?? ''}`;
@@ -56,8 +56,8 @@ async function forward(
   if (replica.own?.url.startsWith('https:') && !leader.url.startsWith('https:')) {
     return `The leader at ${leader.url} has no TLS, so no request is passed to it; try again once it has been replaced`;
   }
-  const { socket, ready } = dial(leader);
-  // A leader that is frozen or cut off closes nothing.
+  const { socket, ready } = connectToLeader(leader);
+  // A leader that is frozen or cut off never closes the connection, so this watches for a change of leader.
   const check = setInterval(() => {
     if (replica.leader?.url !== leader.url) socket.destroy(new Error('it no longer leads'));
   }, CHECK_LEADER_EVERY_MS);
@@ -79,7 +79,7 @@ async function forward(
     if (answer.headers['content-length'] === undefined) requests.hold(reply.raw);
     reply.hijack();
     reply.raw.writeHead(answer.statusCode ?? 502, endToEnd(answer.headers)).flushHeaders();
-    // If the leader breaks off, so does this: a client must not take a part for the whole.
+    // If the leader's answer is cut short, so is this one, or the client would take it for complete.
     answer.on('error', () => reply.raw.destroy()).pipe(reply.raw);
     return undefined;
   } catch (error) {
@@ -87,8 +87,8 @@ async function forward(
   }
 }
 
-/** Nothing is sent to a server that lacks the very certificate that the leader has named. */
-function dial({ url, fingerprint }: Contact): { socket: Socket; ready: Promise<void> } {
+/** The certificate must have the fingerprint that the leader has published, or the caller's token is not sent. */
+function connectToLeader({ url, fingerprint }: Contact): { socket: Socket; ready: Promise<void> } {
   const { protocol, hostname, port } = urlToHttpOptions(new URL(url));
   const isSecure = protocol === 'https:';
   const place = { host: hostname ?? '', port: Number(port ?? (isSecure ? 443 : 80)) };

@@ -90,7 +90,7 @@ export function isScrape({ routeOptions }: FastifyRequest): boolean {
   return routeOptions.url === '/metrics' || routeOptions.url === '/ws/v1/metrics';
 }
 
-/** Of the one route that takes a POST, and is open to all. */
+/** Whether it is for YuniKorn's validate-conf, the one route that takes a POST and needs no token. */
 export function isValidation({ url }: FastifyRequest): boolean {
   return isAlwaysOpen(url.replace(/\?.*/, ''));
 }

@@ -107,7 +107,7 @@ export async function listen(options: ApiOptions): Promise<Api> {
   });
   await app.register(pages, { isSecure: tls !== undefined, root: pagesRoot });
   await app.ready();
-  // One socket, where `app.listen` would open a second for `localhost` that closing would have to know of.
+  // `app.listen` would open a second socket for `localhost`, which `close` would then have to find.
   await once(app.server.listen({ host: address, port }), 'listening');
   const createPlainServer = (): Server =>
     createServer({ requestTimeout: LIMITS.requestMs }, (request, response) => app.routing(request, response));
@@ -121,7 +121,7 @@ export async function listen(options: ApiOptions): Promise<Api> {
       socketClosers.push(await listenOnSocket(createPlainServer(), path));
     },
     async close() {
-      // Before the port, whose next holder may make a socket of the same name.
+      // Unix sockets are removed first: once the port is free, the next server may create sockets at the same paths.
       for (const closeSocket of socketClosers) {
         try {
           closeSocket();

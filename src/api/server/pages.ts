@@ -38,7 +38,7 @@ export const pages: FastifyPluginAsync<PagesOptions> = async (app, { isSecure, r
     enableCSPNonces: true,
     contentSecurityPolicy: { useDefaults: false, directives: POLICY },
     xFrameOptions: { action: 'deny' },
-    // It would bind every other port of this host to HTTPS too.
+    // HSTS would make browsers insist on HTTPS for every other port of this host too.
     strictTransportSecurity: false,
     // Over plain HTTP, a browser ignores these and complains.
     crossOriginOpenerPolicy: isSecure,

@@ -50,7 +50,7 @@ export function guardTimeline(
     const excess = await throttle(request, reply);
     if (excess !== undefined) throw new Refusal('too-many-requests', excess);
     const caller = await callerOf(request);
-    if (request.method === 'OPTIONS') return greet(reply, trustsUserName ? claimedUser(request) : undefined);
+    if (request.method === 'OPTIONS') return answerHandshake(reply, trustsUserName ? claimedUser(request) : undefined);
     if (caller !== undefined) requests.attribute(reply.raw, caller.user);
     const requireSightOfJobs = async (): Promise<void> => {
       // A caller who is believed without a token could give any name, so there is nothing to hide from them.
@@ -80,7 +80,7 @@ function claimedUser({ url, headers }: FastifyRequest): string | undefined {
 }
 
 /** The cookie is not signed, since it proves no more than the name that it repeats. */
-function greet(reply: FastifyReply, user: string | undefined): FastifyReply {
+function answerHandshake(reply: FastifyReply, user: string | undefined): FastifyReply {
   const value = user === undefined ? undefined : new URLSearchParams({ u: user }).toString();
   if (value !== undefined) reply.header('set-cookie', `${COOKIE}="${value}"; Path=/ws; HttpOnly; SameSite=Strict`);
   return reply.header('allow', 'GET, OPTIONS, POST, PUT').send();

@@ -5,9 +5,9 @@ import type { ConfigReader } from './config/reader.js';
 import type { RequestEvents } from './events/requests.js';
 import type { EventRing } from './events/ring.js';
 import type { EventStreams } from './events/streams.js';
-import type { History } from './state/history.js';
+import type { Samples } from './state/samples.js';
 import type { ApplicationNames } from './state/names.js';
-import type { Notebook } from './state/notebook.js';
+import type { Statistics } from './state/statistics.js';
 
 /** The part of the engine that changes nothing, and so may be kept from one turn of the event loop to the next. */
 export type EngineReader = Pick<
@@ -32,11 +32,11 @@ export interface Context {
   readonly clusterId: string;
   readonly version: string;
   readonly names: ApplicationNames;
-  readonly notebook: Notebook;
+  readonly statistics: Statistics;
   readonly requests: RequestEvents;
   readonly ring: EventRing;
   readonly streams: EventStreams;
   readonly monitor: Monitor;
-  readonly history: History;
+  readonly samples: Samples;
   readonly configReader: ConfigReader;
 }

@@ -1,6 +1,6 @@
 // The REST API of Apache YuniKorn. It checks no token and sets no CORS header: whoever mounts it does.
 import type { FastifyPluginAsync } from 'fastify';
-import type { History as Store } from '../../runtime/history/index.js';
+import type { History } from '../../runtime/history/index.js';
 import type { Monitor } from '../../runtime/monitor.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { compressAnswers } from '../http/text.js';
@@ -15,9 +15,9 @@ import { clusterRoutes, VALIDATE_PATH } from './routes/cluster.js';
 import { debugRoutes } from './routes/dump.js';
 import { eventRoutes } from './routes/events.js';
 import { partitionRoutes } from './routes/partition.js';
-import { History } from './state/history.js';
+import { Samples } from './state/samples.js';
 import { ApplicationNames } from './state/names.js';
-import { Notebook } from './state/notebook.js';
+import { Statistics } from './state/statistics.js';
 
 const PREFIX = '/ws/v1';
 
@@ -34,7 +34,7 @@ export interface YuniKornOptions {
 }
 
 /** The history is opened after the API has begun to follow the runtime, so it comes as an option of `register`. */
-export type YuniKornApi = FastifyPluginAsync<{ readonly history?: Store | undefined }>;
+export type YuniKornApi = FastifyPluginAsync<{ readonly history?: History | undefined }>;
 
 /** YuniKorn's admission controller has no token, and takes any failure to answer as consent. */
 export function isAlwaysOpen(path: string): boolean {
@@ -45,7 +45,7 @@ export function isAlwaysOpen(path: string): boolean {
 export function yunikornApi(options: YuniKornOptions): YuniKornApi {
   const context = follow(options);
   return async (app, { history }) => {
-    if (history !== undefined) context.history.keepIn(history);
+    if (history !== undefined) context.samples.keepIn(history);
     await compressAnswers(app);
     await mount(app, PREFIX, [
       ...clusterRoutes(context, history),
@@ -75,13 +75,13 @@ function follow({
     () => streams.wake(),
   );
   const translator = new Translator(engine, ring, requests, names);
-  const notebook = new Notebook(engine);
-  const history = new History(runtime, engine);
+  const statistics = new Statistics(engine);
+  const samples = new Samples(runtime, engine);
   const configReader = new ConfigReader();
 
   runtime.onEvents((events) => {
     translator.translate(events);
-    for (const event of events) notebook.note(event);
+    for (const event of events) statistics.note(event);
     streams.wake();
   });
   runtime.onSettings((settings) => {
@@ -89,7 +89,7 @@ function follow({
     if (!ring.isEnabled) streams.close();
   });
   signal?.addEventListener('abort', () => {
-    for (const part of [streams, requests, history, configReader]) part.close();
+    for (const part of [streams, requests, samples, configReader]) part.close();
   });
   return {
     runtime,
@@ -97,12 +97,12 @@ function follow({
     clusterId,
     version,
     names,
-    notebook,
+    statistics,
     requests,
     ring,
     streams,
     monitor,
-    history,
+    samples,
     configReader,
   };
 }

@@ -71,8 +71,8 @@ export class Cluster {
       job.entry = this.#journal.open({ ...identity, name, user, groups, queue, tags: {}, priority, submittedAt });
       this.#journal.announce(id, job.entry);
       engine.ask({ ...ask, application: id, key: '', count: plan.tasks });
-      if (plan.patienceMs !== undefined) {
-        this.#timers.at(submittedAt + plan.patienceMs, () => job.startedAt ?? this.cancel(job));
+      if (plan.timeoutMs !== undefined) {
+        this.#timers.at(submittedAt + plan.timeoutMs, () => job.startedAt ?? this.cancel(job));
       }
       return job;
     });

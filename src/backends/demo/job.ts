@@ -21,7 +21,7 @@ export interface JobPlan {
   readonly runMs: number;
   readonly exitCode: number;
   /** Its user cancels it if it has not started after this long. */
-  readonly patienceMs?: number;
+  readonly timeoutMs?: number;
 }
 
 export interface Attempt extends AttemptDetail {

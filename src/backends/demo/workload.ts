@@ -98,7 +98,7 @@ export class Workload {
       requeue: true,
       runMs: Math.ceil(fails ? runMs * this.#random() : runMs),
       exitCode: fails ? 1 : 0,
-      patienceMs: DAY_MS * Math.max(1, stretch),
+      timeoutMs: DAY_MS * Math.max(1, stretch),
     };
   }
 

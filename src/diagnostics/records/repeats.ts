@@ -4,7 +4,9 @@ import type { Ring } from './ring.js';
 /** The most records that a happening is compared with. */
 const MOST_COMPARED = 32;
 
-/** Whether it tells of a request that is not getting on. Only those can come again and again with nothing new. */
+/**
+ * Whether the event says that a request failed to make progress. Only such events can repeat with nothing new to tell.
+ */
 export function isSetback(event: Happening): boolean {
   const { kind } = event;
   return (
@@ -67,7 +69,7 @@ function mix(seed: number, text = ''): number {
   return hash >>> 2;
 }
 
-interface Gist {
+interface ComparedFields {
   readonly kind: string;
   readonly node?: string;
   readonly cause?: string;
@@ -76,8 +78,8 @@ interface Gist {
 }
 
 function saysTheSame(first: Happening, second: Happening): boolean {
-  const a = first as Gist;
-  const b = second as Gist;
+  const a = first as ComparedFields;
+  const b = second as ComparedFields;
   if (a.kind !== b.kind || a.node !== b.node || a.cause !== b.cause || a.message !== b.message) return false;
   if (applicationOf(first) !== applicationOf(second) || requestOf(first) !== requestOf(second)) return false;
   // Each backoff ends at another time, and is the same setback all the same.

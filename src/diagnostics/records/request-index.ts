@@ -30,7 +30,7 @@ export class RequestIndex {
   #catchUp(): void {
     const ring = this.#ring;
     if (ring.start - this.#start > ring.size) {
-      // Most of what it names has gone.
+      // Most of the indexed records have left the ring, so it is cheaper to start again.
       this.#entries.clear();
       this.#start = this.#end = ring.start;
     }

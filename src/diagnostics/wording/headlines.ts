@@ -2,7 +2,7 @@
 import { jobNamed, type Scene } from './scene.js';
 import { count, numberOf, spanOf } from './units.js';
 
-interface Standing {
+interface JobStatus {
   readonly id: string;
   readonly queue: string;
   readonly state: string;
@@ -11,7 +11,7 @@ interface Standing {
   readonly message: string | null;
 }
 
-export function headlineOf({ id, queue, state, submittedAt, tasks, message }: Standing, scene: Scene): string {
+export function headlineOf({ id, queue, state, submittedAt, tasks, message }: JobStatus, scene: Scene): string {
   const job = jobNamed(id, scene);
   const { waiting = 0, running = 0 } = tasks;
   if (waiting === 0) return `${job} is not waiting; its state is ${state}${message === null ? '' : `: ${message}`}`;

@@ -1,5 +1,5 @@
 // The one place where reasons for waiting are put into words.
-export { renameJobs, withoutRivalUsers } from './discretion.js';
+export { renameJobs, withoutRivalUsers } from './redaction.js';
 export { headlineOf, headlineOfDryRun } from './headlines.js';
 export {
   DEPENDENCIES_NAMED,

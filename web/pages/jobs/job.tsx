@@ -28,7 +28,7 @@ import { TimelinePanel } from './timeline';
 import { Progress } from './progress';
 import { Obstacles, StartNotice } from './why';
 
-/** By then the history has a new job. */
+/** After this long, a new job has reached the history. */
 const RECORDED_AFTER_MS = 3000;
 
 /** The back end knows a job for a while, and the history for good. Either may be missing. */

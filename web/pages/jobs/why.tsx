@@ -12,7 +12,7 @@ type Report = Pick<Explanation, 'waiting' | 'notes'>;
 type Obstacle = Report['waiting'][number]['obstacles'][number];
 
 /** The message without the time, which the headline gives. */
-function groundsOf({ summary, message }: { readonly summary: string; readonly message: string }): string {
+function withoutSummary({ summary, message }: { readonly summary: string; readonly message: string }): string {
   return sentenceOf(message.split(`${summary}, `)[1] ?? message);
 }
 
@@ -28,7 +28,7 @@ export function StartNotice({ start }: { readonly start: NonNullable<Explanation
             <Text fw={600}>
               Likely start: {likely.summary} ({timeOf(likely.at)})
             </Text>
-            <Text mb="xs">{groundsOf(likely)}</Text>
+            <Text mb="xs">{withoutSummary(likely)}</Text>
           </>
         )}
         <Text fw={600}>
@@ -36,7 +36,7 @@ export function StartNotice({ start }: { readonly start: NonNullable<Explanation
           {at !== null && ` (${timeOf(at)})`}
         </Text>
         <Text>
-          {groundsOf(start)} {job !== null && <JobLink id={job}>Open job {job}</JobLink>}
+          {withoutSummary(start)} {job !== null && <JobLink id={job}>Open job {job}</JobLink>}
         </Text>
       </div>
     </div>

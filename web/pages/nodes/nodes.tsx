@@ -11,7 +11,7 @@ import { Rows, type Column } from '../../parts/rows';
 import { Empty, Loaded, Tag } from '../../parts/states';
 import { oneOf, sorted, useSorting, useView } from '../../parts/view';
 import { count, nameOf, numberOf, resourcesIn, titleOf } from '../../parts/words';
-import { freeRoomIn, HeatMap, Histogram, rangeOf, TENTHS, type Spot } from './spread';
+import { freeRoomIn, HeatMap, Histogram, rangeOf, TENTHS, type NodeLoad } from './spread';
 
 type Node = NodeUsage['nodes'][number];
 
@@ -26,7 +26,7 @@ const usedOf = (node: Node, at: number): number => (node.allocated[at] ?? 0) + (
 const shareOf = (node: Node, at: number): number => (node.capacity[at] ? usedOf(node, at) / node.capacity[at] : -1);
 const tenthOf = (node: Node, at: number): number => Math.min(9, Math.floor(shareOf(node, at) * 10));
 
-function spotsOf(nodes: readonly Node[], at: number): Spot[] {
+function loadsOf(nodes: readonly Node[], at: number): NodeLoad[] {
   return nodes
     .filter(({ capacity }) => capacity[at])
     .map((node) => ({
@@ -55,7 +55,7 @@ export function NodesPage(): ReactNode {
               </Empty>
             </Panel>
           ) : (
-            <Fleet usage={loaded} resources={resources} resource={resource} />
+            <NodeList usage={loaded} resources={resources} resource={resource} />
           )
         }
       </Loaded>
@@ -63,7 +63,7 @@ export function NodesPage(): ReactNode {
   );
 }
 
-function Fleet({
+function NodeList({
   usage,
   resources,
   resource,
@@ -80,8 +80,8 @@ function Fleet({
   const search = view.search?.toLowerCase() ?? '';
 
   const byName = useMemo(() => sorted(usage.nodes, false, ({ id }) => id), [usage]);
-  const spotsByType = useMemo(() => usage.resources.map((_, index) => spotsOf(byName, index)), [usage, byName]);
-  const spots = spotsByType[at] ?? [];
+  const loadsByType = useMemo(() => usage.resources.map((_, index) => loadsOf(byName, index)), [usage, byName]);
+  const loads = loadsByType[at] ?? [];
   const found = byName.filter(
     (node) =>
       node.id.toLowerCase().includes(search) &&
@@ -133,16 +133,16 @@ function Fleet({
       cell: ({ allocations }) => numberOf(allocations),
     },
   ];
-  const without = usage.nodes.length - spots.length;
+  const without = usage.nodes.length - loads.length;
   return (
     <>
       <Columns least={19}>
         {resources.map((each) => {
-          const own = spotsByType[usage.resources.indexOf(each)] ?? [];
+          const own = loadsByType[usage.resources.indexOf(each)] ?? [];
           return (
             <Panel key={each} title={`Nodes by use of ${nameOf(each)}`} about={freeRoomIn(own, each)}>
               <Histogram
-                spots={own}
+                loads={own}
                 chosen={each === resource ? tenth : undefined}
                 choose={(chosen) => change({ resource: each, use: chosen === undefined ? '' : String(chosen * 10) })}
               />
@@ -161,7 +161,7 @@ function Fleet({
           />
         }
       >
-        <HeatMap spots={spots} chosen={tenth} resource={resource} />
+        <HeatMap loads={loads} chosen={tenth} resource={resource} />
       </Panel>
       <Group gap="xs">
         <Search name="Search nodes" value={view.search} onChange={(text) => change({ search: text })} />

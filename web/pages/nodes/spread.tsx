@@ -11,7 +11,7 @@ const MAP_HEIGHT = 160;
 const LARGEST_CELL = 28;
 const SMALLEST_CELL = 4;
 
-export interface Spot {
+export interface NodeLoad {
   readonly id: string;
   readonly isDrained: boolean;
   readonly used: number;
@@ -23,24 +23,24 @@ export const rangeOf = (tenth: number): string => `${tenth * 10}–${tenth * 10 
 const heatOf = (tenth: number): CSSProperties => ({ '--step': tenth }) as CSSProperties;
 
 /** Room that is scattered is why a task can wait in a cluster that is not full. */
-export function freeRoomIn(spots: readonly Spot[], resource: string): string {
-  const free = spots.map(({ isDrained, used, capacity }) => (isDrained ? 0 : Math.max(0, capacity - used)));
+export function freeRoomIn(loads: readonly NodeLoad[], resource: string): string {
+  const free = loads.map(({ isDrained, used, capacity }) => (isDrained ? 0 : Math.max(0, capacity - used)));
   const [all, most] = [free.reduce((sum, each) => sum + each, 0), free.reduce((a, b) => Math.max(a, b), 0)];
   if (all === 0) return 'None free.';
   return `${figureOf(resource, all)} free${most < all ? `, at most ${figureOf(resource, most)} on one node` : ''}.`;
 }
 
 interface SpreadProps {
-  readonly spots: readonly Spot[];
+  readonly loads: readonly NodeLoad[];
   readonly chosen: number | undefined;
 }
 
 export function Histogram({
-  spots,
+  loads,
   chosen,
   choose,
 }: SpreadProps & { readonly choose: (tenth?: number) => void }): ReactNode {
-  const counts = TENTHS.map((tenth) => spots.filter((spot) => spot.tenth === tenth).length);
+  const counts = TENTHS.map((tenth) => loads.filter((load) => load.tenth === tenth).length);
   const most = Math.max(1, ...counts);
   return (
     <div className="histogram">
@@ -62,13 +62,13 @@ export function Histogram({
 }
 
 /** One path for each colour, so that thousands of nodes cost eleven elements. The list is its keyboard equivalent. */
-export function HeatMap({ spots, chosen, resource }: SpreadProps & { readonly resource: string }): ReactNode {
+export function HeatMap({ loads, chosen, resource }: SpreadProps & { readonly resource: string }): ReactNode {
   const navigate = useNavigate();
   const { ref, width } = useElementSize();
   const [pointedAt, point] = useState(-1);
   const cell = Math.max(
     SMALLEST_CELL,
-    Math.min(LARGEST_CELL, Math.floor(Math.sqrt((width * MAP_HEIGHT) / spots.length))),
+    Math.min(LARGEST_CELL, Math.floor(Math.sqrt((width * MAP_HEIGHT) / loads.length))),
   );
   const side = cell - (cell > 12 ? 3 : 1);
   const across = Math.max(1, Math.floor(width / cell));
@@ -79,33 +79,33 @@ export function HeatMap({ spots, chosen, resource }: SpreadProps & { readonly re
 
   const paths = useMemo(() => {
     const squares = new Map<number | 'drained', string>();
-    spots.forEach(({ tenth, isDrained }, index) => {
+    loads.forEach(({ tenth, isDrained }, index) => {
       const { x, y } = cornerOf(index);
       const key = isDrained ? 'drained' : tenth;
       squares.set(key, `${squares.get(key) ?? ''}M${x} ${y}h${side}v${side}h${-side}z`);
     });
     return [...squares];
-  }, [spots, cell, across]);
+  }, [loads, cell, across]);
 
   function indexAt({ currentTarget, clientX, clientY }: MouseEvent): number {
     const { left, top } = currentTarget.getBoundingClientRect();
     return Math.floor((clientY - top) / cell) * across + Math.min(across - 1, Math.floor((clientX - left) / cell));
   }
-  const pointed = spots[pointedAt];
+  const pointed = loads[pointedAt];
   return (
     <Stack ref={ref} gap="xs" mih="3.5rem" justify="space-between">
       {width > 0 && (
         <svg
           className="heat-map"
           role="img"
-          aria-label={`${count(spots.length, 'node')}, coloured by how full each is`}
+          aria-label={`${count(loads.length, 'node')}, coloured by how full each is`}
           width={across * cell}
-          height={Math.ceil(spots.length / across) * cell}
+          height={Math.ceil(loads.length / across) * cell}
           style={{ maxWidth: '100%' }}
           onPointerMove={(event) => point(indexAt(event))}
           onPointerLeave={() => point(-1)}
           onClick={(event) => {
-            const id = spots[indexAt(event)]?.id;
+            const id = loads[indexAt(event)]?.id;
             if (id !== undefined) void navigate({ to: '/nodes/$id', params: { id } });
           }}
         >

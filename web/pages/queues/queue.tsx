@@ -25,7 +25,7 @@ import {
 } from '../../parts/words';
 import { JobTable, useJobs } from '../jobs/job-table';
 import { WaitingByReason } from '../overview/waiting';
-import { StandingLegend, StandingMeter, standingOf, StandingTag, verdictOn, type Standing } from './standing';
+import { UsageLegend, UsageMeter, usageOf, UsageTag, verdictOn, type QueueUsage } from './queue-usage';
 
 const JOBS_SHOWN = 10;
 
@@ -63,9 +63,9 @@ function Details({ queue }: { readonly queue: QueueDetail }): ReactNode {
   const overview = useAnswer<Overview>(['overview'], { query: { queue: path, partition }, everyMs: 2000 });
   const ofCluster = Object.fromEntries((useServer().data?.resources ?? []).map((each) => [each, 0]));
   const resources = resourcesIn([ofCluster, queue.effectiveMax, queue.guaranteed, queue.pending]);
-  const standings = resources.map((each) => standingOf(queue, each, amountIn(queue.effectiveMax, each)));
+  const standings = resources.map((each) => usageOf(queue, each, amountIn(queue.effectiveMax, each)));
   const resource = oneOf(view.resource, resources) ?? resources[0] ?? 'vcore';
-  const { guaranteed, max } = standingOf(queue, resource, undefined);
+  const { guaranteed, max } = usageOf(queue, resource, undefined);
   const verdicts = standings.flatMap((each) => verdictOn(each) ?? []);
   const verdict =
     verdicts.find(({ tone }) => tone === 'bad' || tone === 'warn') ?? verdicts.find(({ tone }) => tone === 'info');
@@ -80,11 +80,11 @@ function Details({ queue }: { readonly queue: QueueDetail }): ReactNode {
       )}
       {verdict && <Notice tone={verdict.tone === 'bad' ? 'warn' : verdict.tone}>{verdict.full}</Notice>}
       <Columns least={15}>
-        {standings.map((standing) => (
-          <Holding key={standing.resource} of={standing} />
+        {standings.map((usage) => (
+          <Holding key={usage.resource} of={usage} />
         ))}
       </Columns>
-      <StandingLegend />
+      <UsageLegend />
       <WithAside
         aside={
           <>
@@ -126,7 +126,7 @@ function Details({ queue }: { readonly queue: QueueDetail }): ReactNode {
   );
 }
 
-function Holding({ of }: { readonly of: Standing }): ReactNode {
+function Holding({ of }: { readonly of: QueueUsage }): ReactNode {
   const { resource, used, guaranteed, ceiling, pending } = of;
   return (
     <Figure
@@ -134,13 +134,13 @@ function Holding({ of }: { readonly of: Standing }): ReactNode {
       value={figureOf(resource, used)}
       beside={ceiling === undefined ? 'used' : `of at most ${figureOf(resource, ceiling)}`}
     >
-      <StandingMeter of={of} />
+      <UsageMeter of={of} />
       <Group justify="space-between" gap={4} mt={8} mih={24}>
         <Text size="xs" c="dimmed">
           {guaranteed === undefined ? 'No guarantee' : `${figureOf(resource, guaranteed)} guaranteed`}
           {pending > 0 && `, ${figureOf(resource, pending)} pending`}
         </Text>
-        <StandingTag of={of} />
+        <UsageTag of={of} />
       </Group>
     </Figure>
   );

@@ -11,11 +11,11 @@ import { Rows, type Column } from '../../parts/rows';
 import { Empty, Loaded, Tag } from '../../parts/states';
 import { oneOf, useView } from '../../parts/view';
 import { figureOf, nameOf as nounOf, numberOf, resourcesIn } from '../../parts/words';
-import { StandingLegend, StandingMeter, standingOf, StandingTag, type Standing } from './standing';
+import { UsageLegend, UsageMeter, usageOf, UsageTag, type QueueUsage } from './queue-usage';
 
 interface Branch {
   readonly queue: Queue;
-  readonly standing: Standing;
+  readonly usage: QueueUsage;
   readonly depth: number;
 }
 
@@ -57,7 +57,7 @@ function branchesOf(queues: readonly Queue[], resource: string): Branch[] {
     const above = branches.get(queue.parent);
     branches.set(queue.path, {
       queue,
-      standing: standingOf(queue, resource, above?.standing.ceiling),
+      usage: usageOf(queue, resource, above?.usage.ceiling),
       depth: (above?.depth ?? -1) + 1,
     });
   }
@@ -105,7 +105,7 @@ function Tree({
     width: 92,
     isNumeric: true,
     spare,
-    cell: ({ standing: { [key]: value } }) =>
+    cell: ({ usage: { [key]: value } }) =>
       value === undefined || (value === 0 && key === 'pending') ? (
         <span className="muted">–</span>
       ) : (
@@ -114,7 +114,7 @@ function Tree({
   });
   const columns: Column<Branch>[] = [
     { name: 'Queue', cell: nameOf },
-    { name: 'Use of its maximum', cell: ({ standing }) => <StandingMeter of={standing} /> },
+    { name: 'Use of its maximum', cell: ({ usage }) => <UsageMeter of={usage} /> },
     amount('Used', 'used', 1),
     amount('Guaranteed', 'guaranteed', 3),
     amount('Maximum', 'max', 3),
@@ -128,14 +128,14 @@ function Tree({
         numberOf(runningApplications) + (maxApplications === null ? '' : ` of ${numberOf(maxApplications)}`),
     },
     {
-      name: 'Standing',
+      name: 'QueueUsage',
       width: 170,
       spare: 2,
-      cell: ({ queue, standing }) => {
+      cell: ({ queue, usage }) => {
         // A queue that wants none of this resource may yet be held up in another.
-        const [other] = standing.pending > 0 ? [] : resourcesIn([queue.pending]).filter((each) => queue.pending[each]);
+        const [other] = usage.pending > 0 ? [] : resourcesIn([queue.pending]).filter((each) => queue.pending[each]);
         return other === undefined || !queue.isLeaf ? (
-          <StandingTag of={standing} />
+          <UsageTag of={usage} />
         ) : (
           <Tag tone="warn">Waits for {nounOf(other)}</Tag>
         );
@@ -144,7 +144,7 @@ function Tree({
   ];
   return (
     <Stack gap="sm">
-      <StandingLegend />
+      <UsageLegend />
       <Panel>
         {rows.length === 0 ? (
           <Empty icon={IconSearch} title="No queue matches">

@@ -27,7 +27,7 @@ const TABS = [
   ['group', 'Groups'],
   ['share', 'Fair share'],
 ] as const;
-/** Turns are often decided by less than one per cent. */
+/** The order under fair share often depends on a difference of less than one per cent. */
 const FINE_PERCENT = new Intl.NumberFormat('en', { style: 'percent', maximumSignificantDigits: 3 });
 
 export function UsersPage(): ReactNode {
@@ -157,14 +157,14 @@ function Quotas({
   );
 }
 
-interface Standing extends Share {
+interface RankedShare extends Share {
   /** From 1, among those with the same `queue`. */
   readonly place: number;
   readonly rivals: number;
   readonly greatest: number;
 }
 
-function ranked(shares: readonly Share[]): Standing[] {
+function ranked(shares: readonly Share[]): RankedShare[] {
   const contests = new Map<string, Share[]>();
   for (const share of shares) {
     const key = `${share.partition} ${share.queue}`;
@@ -182,7 +182,7 @@ function ranked(shares: readonly Share[]): Standing[] {
   );
 }
 
-const SHARE_COLUMNS: readonly Column<Standing>[] = [
+const SHARE_COLUMNS: readonly Column<RankedShare>[] = [
   {
     name: 'Who',
     cell: ({ kind, name, queue, partition }) => (

@@ -32,7 +32,7 @@ const NAMED = 3;
 
 const secondsOf = (seconds: number): string => waitOf(seconds * 1000);
 
-function Shift({
+function Change({
   before,
   after,
   format,
@@ -62,7 +62,7 @@ const shift = (
   spare,
   isNumeric: true,
   width: key === 'preemptions' ? 120 : 170,
-  cell: ({ before, after }) => <Shift before={before[key]} after={after[key]} format={format} />,
+  cell: ({ before, after }) => <Change before={before[key]} after={after[key]} format={format} />,
 });
 
 const COLUMNS: readonly Column<WhatIfChange>[] = [
@@ -151,7 +151,7 @@ export function Outcome({
   const by = view.by === 'user' ? 'user' : 'queue';
   const top = useRef<HTMLDivElement>(null);
   useEffect(() => {
-    // Not from under the hands of someone who has gone on editing.
+    // Do not move the page or the focus while the user is editing.
     if (document.activeElement?.tagName !== 'TEXTAREA') top.current?.scrollIntoView({ block: 'start' });
   }, []);
 

@@ -32,7 +32,7 @@ export function WhatIfPage(): ReactNode {
     >
       {enabled ? (
         <Loaded from={present} height={480}>
-          {({ text }) => <Bench present={text.replace(/\r\n?/g, '\n')} />}
+          {({ text }) => <WhatIfForm present={text.replace(/\r\n?/g, '\n')} />}
         </Loaded>
       ) : (
         <Panel>
@@ -63,7 +63,7 @@ function useCheck(text: string) {
   };
 }
 
-function Bench({ present }: { readonly present: string }): ReactNode {
+function WhatIfForm({ present }: { readonly present: string }): ReactNode {
   const [view, change] = useView();
   const { replay: id } = view;
   const days = oneOf(view.days, ['1', '30']) ?? '7';
@@ -74,7 +74,7 @@ function Bench({ present }: { readonly present: string }): ReactNode {
     isFinal: true,
   });
   const replay = reading.data?.id === id ? reading.data : undefined;
-  // It outlives a look at another page.
+  // In session storage, so that the draft survives a visit to another page.
   const [draft, setDraft] = useSessionStorage<string | null>({
     key: 'allot-what-if',
     defaultValue: null,

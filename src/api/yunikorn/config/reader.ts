@@ -6,24 +6,24 @@ import type { WrittenPartitions } from './written.js';
 
 /** Twice what a ConfigMap can hold. */
 export const MAX_VALIDATED_BYTES = 2 * 2 ** 20;
-const MOST_IN_LINE = 32;
+const MOST_PENDING = 32;
 const WORKER_FILE = 'api/yunikorn/config/worker-main.js';
 
 /** Reads YAML on another thread. */
 export class ConfigReader {
   readonly #written = new WeakMap<Configuration, Promise<WrittenPartitions>>();
   readonly #thread = new TaskThread<typeof Tasks>(WORKER_FILE);
-  #inLine = 0;
+  #pending = 0;
 
-  /** Anybody may ask for a verdict, so the texts that are being received or are waiting must stay few. */
-  async withPlaceInLine<Result>(action: () => Promise<Result>): Promise<Result> {
-    if (this.#inLine >= MOST_IN_LINE)
-      throw new HttpError(503, `${MOST_IN_LINE} configurations are being checked already; try again`);
-    this.#inLine++;
+  /** Validation needs no token, so this bounds how many texts are held in memory at once. */
+  async withinLimit<Result>(action: () => Promise<Result>): Promise<Result> {
+    if (this.#pending >= MOST_PENDING)
+      throw new HttpError(503, `${MOST_PENDING} configurations are being checked already; try again`);
+    this.#pending++;
     try {
       return await action();
     } finally {
-      this.#inLine--;
+      this.#pending--;
     }
   }
 

@@ -1,4 +1,5 @@
-// YuniKorn tries a refused ask again and again, and says so every 15 s. The engine does not, so a timer stands in.
+// YuniKorn keeps retrying a refused ask, and emits an event about it every 15 s. The engine does not retry, so a timer
+// emits those events.
 import type { OfAsk } from './forms.js';
 
 const REPEAT_AFTER_MS = 15_000;
@@ -8,7 +9,7 @@ const LEAST_GAP_MS = 1000;
 export class Reminders<Key> {
   readonly #now: () => number;
   readonly #remind: (key: Key, ask: OfAsk) => void;
-  /** The one that was told of longest ago comes first. */
+  /** In the order of their last event, oldest first. */
   readonly #told = new Map<Key, OfAsk>();
   #timer: NodeJS.Timeout | undefined;
   #remindedAt = -Infinity;
@@ -19,7 +20,7 @@ export class Reminders<Key> {
     this.#remind = remind;
   }
 
-  /** False if it was told of less than 15 s ago, and so must not be now. */
+  /** Returns false if the ask had an event less than 15 s ago, in which case it must not get one now. */
   add(key: Key, ask: OfAsk): boolean {
     if (ask.at < (this.#told.get(key)?.at ?? -Infinity) + REPEAT_AFTER_MS) return false;
     this.#told.delete(key);

@@ -28,7 +28,7 @@ export function fitsAgain(event: OfAsk, bound: Bound): Fields {
   return about(event, `Request '${key}' has become schedulable in queue '${application.queue ?? ''}'`);
 }
 
-/** Given only the last refusal, it says no count. */
+/** If only the last refusal is known, the message has no count of nodes. */
 export function unschedulable(event: OfAsk, refusals: Refusals | string): Fields {
   const parts = typeof refusals === 'string' ? [refusals] : refusals.map(([text, nodes]) => `${text} (${nodes}x)`);
   return about(event, `Unschedulable request '${event.key}': ${parts.join('; ')}; `);

@@ -1,4 +1,5 @@
-// The records that say what holds an application or ask back. The engine repeats a refusal; these tell only of a change.
+// The records that say what holds an application or ask back. The engine repeats a refusal; these tell only of a
+// change.
 import type { AskRef, EngineEvent, WaitingAsks, WaitReason } from '../../../engine/index.js';
 import type { Amounts } from '../../../resources/quantity.js';
 import type { EngineReader } from '../context.js';
@@ -133,7 +134,7 @@ export class RequestEvents {
     if (this.#reminders.add(this.#noteFor(event.application.id, event.key), event)) this.#ring.add(noVictim, event);
   }
 
-  /** Says it again only if it is still so, with the numbers of now. */
+  /** Repeats the event, with current figures, if the ask is still unschedulable. */
   #remind(note: AskNote, ask: OfAsk): void {
     const waiting = this.#ring.isEnabled ? this.#explain(ask) : undefined;
     if (waiting === undefined) return;

@@ -2,7 +2,10 @@ import { randomUUID } from 'node:crypto';
 import type { ServiceSettings } from '../../../diagnostics/settings.js';
 import type { Fields } from '../http/json.js';
 
-/** Streams read from the ring and have no buffer of their own, so it holds a burst however little it is to show. */
+/**
+ * Streams read from the ring and have no buffer of their own, so it has room for a burst even if its configured
+ * capacity is small.
+ */
 const LEAST_SLOTS = 20_000;
 
 /** Makes a record of what was stored. */

@@ -77,17 +77,17 @@ export class EventStreams {
       closed.throwIfAborted();
       if (stream.nextId < ring.oldestHeldId) {
         response.end(lineOf(errorBody(200, 'The stream was closed because its reader fell too far behind')));
-        return withinPatience(stream, 'close');
+        return waitOrDrop(stream, 'close');
       }
       const lines = Array.from(ring.records(stream.nextId, RECORDS_PER_WRITE), lineOf);
       stream.nextId += lines.length;
-      if (!response.write(lines.join(''))) await withinPatience(stream, 'drain');
+      if (!response.write(lines.join(''))) await waitOrDrop(stream, 'drain');
     }
     stream.isWriting = false;
   }
 }
 
-async function withinPatience({ response, closed }: Stream, event: 'drain' | 'close'): Promise<void> {
+async function waitOrDrop({ response, closed }: Stream, event: 'drain' | 'close'): Promise<void> {
   const timer = setTimeout(() => response.destroy(), BLOCKED_WRITE_MS).unref();
   try {
     await once(response, event, { signal: closed });

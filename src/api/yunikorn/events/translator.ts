@@ -25,7 +25,7 @@ export class Translator {
   readonly #requests: RequestEvents;
   readonly #names: ApplicationNames;
   readonly #limits: LimitEvents;
-  /** The group that each application has been said to be charged to. */
+  /** By application, the group that a record has linked it to. */
   readonly #links = new Map<string, string>();
   /** The capacity of each partition. */
   readonly #totals = new Map<string, Amounts>();
@@ -173,7 +173,7 @@ export class Translator {
     if (event.cause !== 'returned') ring.add(forms.askRemoved, event);
   }
 
-  /** The engine tells of a new state after its cause. YuniKorn does so in the midst of it. */
+  /** The engine emits a change of state after the event that caused it. YuniKorn puts it among that event's records. */
   #takeState({ application }: OfApplication): EventOf<'application-state'> | undefined {
     const following = this.#events[this.#next];
     if (following?.kind !== 'application-state' || following.application.id !== application.id) return undefined;

@@ -14,8 +14,8 @@ import { clusterUtilization, dominantUtilization, overallUtilization, utilizatio
 export const VALIDATE_PATH = '/validate-conf';
 const YAML_TYPE = 'application/x-yaml; charset=UTF-8';
 
-export function clusterRoutes(context: Context, store: History | undefined): Route[] {
-  const { history, monitor } = context;
+export function clusterRoutes(context: Context, history: History | undefined): Route[] {
+  const { samples, monitor } = context;
   return [
     { path: '/clusters', answer: () => clusters(context) },
     { path: '/partitions', answer: () => partitions(context) },
@@ -27,9 +27,9 @@ export function clusterRoutes(context: Context, store: History | undefined): Rou
           : new Text(YAML_TYPE, await configYaml(context)),
     },
     { path: VALIDATE_PATH, method: 'POST', answer: ({ request }) => validate(context, request.raw) },
-    { path: '/history/apps', answer: () => history.applications() },
-    { path: '/history/containers', answer: () => history.containers() },
-    { path: '/scheduler/healthcheck', answer: async () => healthReport(await monitor.health(store?.status)) },
+    { path: '/history/apps', answer: () => samples.applications() },
+    { path: '/history/containers', answer: () => samples.containers() },
+    { path: '/scheduler/healthcheck', answer: async () => healthReport(await monitor.health(history?.status)) },
     { path: '/scheduler/node-utilizations', answer: () => utilizations(context) },
     { path: '/metrics', answer: async () => new Text(METRICS_TYPE, await monitor.metrics()) },
 
@@ -44,7 +44,7 @@ export function clusterRoutes(context: Context, store: History | undefined): Rou
 
 /** A file that is too large gets a verdict and no 413, which the admission controller would take as consent. */
 function validate({ configReader }: Context, body: IncomingMessage): Promise<Fields> {
-  return configReader.withPlaceInLine(async () => {
+  return configReader.withinLimit(async () => {
     const text = await readWithin(body, MAX_VALIDATED_BYTES);
     const reason =
       text === undefined

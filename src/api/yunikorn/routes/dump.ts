@@ -13,7 +13,7 @@ export function debugRoutes(context: Context): Route[] {
 }
 
 async function dump(context: Context): Promise<Fields> {
-  const { engine, runtime, history, streams } = context;
+  const { engine, runtime, samples, streams } = context;
   const config = await configJson(context);
   const summaries = await partitions(context);
   const configured = engine.configuration.partitions;
@@ -21,8 +21,8 @@ async function dump(context: Context): Promise<Fields> {
     timestamp: nanoseconds(runtime.now()),
     partitions: summaries,
     applications: everyApplication(context),
-    appHistory: await history.applications(),
-    containerHistory: await history.containers(),
+    appHistory: await samples.applications(),
+    containerHistory: await samples.containers(),
     nodes: lazily(configured, ({ name }) => ({ partitionName: name, nodesInfo: nodes(context, name) })),
     clusterInfo: clusters(context),
     queues: lazily(configured, ({ name }) => queueTree(context, name)),

@@ -15,7 +15,7 @@ export function application(context: Context, summary: ApplicationSummary): Fiel
   const { id, stateLog, backoffUntil } = summary;
   const name = context.names.of(id);
   const finishedAt = stateLog.find(({ state }) => FINAL_STATES.includes(state))?.at;
-  const notes = context.notebook.of(id, finishedAt);
+  const notes = context.statistics.of(id, finishedAt);
   return {
     applicationID: name,
     partition: summary.partition,

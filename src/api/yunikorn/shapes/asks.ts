@@ -3,7 +3,10 @@ import type { Context } from '../context.js';
 import { nanoseconds, omitEmpty, RawJson, type Fields } from '../http/json.js';
 import { allocationLog } from './allocation-log.js';
 
-/** Most of a long answer is these, so `JSON.stringify` writes all of one but the times, which it would round. */
+/**
+ * Allocations make up most of a long answer, so for speed `JSON.stringify` writes them. The times in nanoseconds are
+ * added apart, since it would round them.
+ */
 export function allocation(context: Context, ask: AskView): RawJson {
   const requestedAt = ask.placeholderCreatedAt ?? ask.createdAt;
   const allocatedAt = ask.allocatedAt ?? requestedAt;

@@ -14,7 +14,7 @@ export function clusters({ engine, runtime, clusterId, version }: Context): Fiel
 }
 
 export async function partitions(context: Context): Promise<Fields[]> {
-  const { engine, clusterId, notebook, runtime } = context;
+  const { engine, clusterId, statistics, runtime } = context;
   const states = await applicationsByState(context);
   const configs = new Map(engine.configuration.partitions.map((config) => [config.name, config]));
   return engine.partitions().map(({ name, capacity, allocated, nodes, allocations }) => {
@@ -30,7 +30,7 @@ export async function partitions(context: Context): Promise<Fields[]> {
       ...omitEmpty({ totalNodes: nodes, totalContainers: allocations }),
       applications: { ...applications, total: Object.values(applications).reduce((sum, count) => sum + count, 0) },
       state: 'Active',
-      lastStateTransitionTime: nanoseconds(notebook.partitionAddedAt(name) ?? runtime.startedAt),
+      lastStateTransitionTime: nanoseconds(statistics.partitionAddedAt(name) ?? runtime.startedAt),
     };
   });
 }

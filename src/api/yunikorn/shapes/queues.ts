@@ -13,9 +13,9 @@ export function queueTree(context: Context, partition: string): Fields | undefin
   return root && { ...queue(context, root, true), partition };
 }
 
-export function queue({ engine, names, notebook }: Context, top: QueueView, withChildren: boolean): Fields {
+export function queue({ engine, names, statistics }: Context, top: QueueView, withChildren: boolean): Fields {
   const { partition } = top;
-  const accepted = notebook.allocatingAccepted(partition);
+  const accepted = statistics.allocatingAccepted(partition);
   const shape = (view: QueueView, above: Amounts): Fields => {
     const room = headroom(view.max, view.allocated, above);
     const child = (path: string): Fields | undefined => {

@@ -8,9 +8,9 @@ import { pause, unlessAborted } from './aborts.js';
 import { Pool } from './connections.js';
 import { openCredentials, type Credentials, type CredentialSource } from './credentials.js';
 import { ApiError, messageOf, notSent, refusal, unanswered } from './errors.js';
-import { answerOf, isSuccess, throwIfCalledOff, TURNED_AWAY, type Answer, type Wanted } from './exchange.js';
+import { answerOf, isSuccess, throwIfAborted, TURNED_AWAY, type Answer, type Wanted } from './exchange.js';
 import { withQuery, type Query } from './paths.js';
-import { Turns, type Urgency } from './turns.js';
+import { RateLimiter, type Urgency } from './rate-limiter.js';
 
 export const MERGE_PATCH = 'application/merge-patch+json';
 export const STRATEGIC_PATCH = 'application/strategic-merge-patch+json';
@@ -44,7 +44,7 @@ export interface ApiRequest {
   readonly urgency?: Urgency;
   /** For a write that a replica may make without being the leader. */
   readonly ungated?: boolean;
-  /** From when it is sent; waiting for a turn does not count. */
+  /** From when it is sent; time spent in the rate limiter does not count. */
   readonly timeoutMs?: number;
 }
 
@@ -54,7 +54,7 @@ const MOST_RETRIES = 9;
 const LONGEST_RETRY_AFTER_S = 30;
 const CREDENTIALS_EVERY_MS = 30_000;
 /** The server cancels a request whose stream is reset, but etcd may be committing it by then. */
-const DOUBT_MS = 1000;
+const COMMIT_WINDOW_MS = 1000;
 /** These are posted, but store nothing. */
 const REVIEWS = /^\/apis\/(authentication|authorization)\.k8s\.io\//;
 
@@ -70,7 +70,7 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
   return new Client(source, await source.read(false, caller), options);
 }
 
-/** A server has a log. A command has its user. */
+/** A server writes to its log, and a command to standard error. */
 function sayTo(logger: Logger | undefined): (text: string) => void {
   return (text) => (logger ? logger.warn(text) : void process.stderr.write(`${text}\n`));
 }
@@ -83,8 +83,8 @@ export class Client {
   readonly #prefix: string;
   readonly #readOnly: boolean;
   readonly #pluginTimeoutMs: number | undefined;
-  readonly #turns = new Turns();
-  /** Apart, so that the lease never waits behind a flood of watch events. */
+  readonly #limiter = new RateLimiter();
+  /** Watches have connections of their own, so that renewing the lease never waits behind a flood of their events. */
   readonly #pools: { readonly calls: Pool; readonly streams: Pool };
   readonly #closing = new AbortController();
   readonly #renewals: NodeJS.Timeout;
@@ -134,7 +134,7 @@ export class Client {
 
   /** A rate of 0 or less is no limit. */
   setRate(perSecond: number, burst: number): void {
-    this.#turns.setRate(perSecond, burst);
+    this.#limiter.setRate(perSecond, burst);
   }
 
   /**
@@ -143,7 +143,7 @@ export class Client {
    */
   allowWritesUntil(time: number, graceMs = Infinity): void {
     this.#graceMs = graceMs;
-    this.#turns.openGateUntil(time);
+    this.#limiter.openGateUntil(time);
   }
 
   /** Shuts the gate. Resolves to whether, within this time, no write was left that could still take effect. */
@@ -151,7 +151,7 @@ export class Client {
     this.allowWritesUntil(-Infinity);
     const deadline = performance.now() + withinMs;
     while (performance.now() < deadline) {
-      if (this.#openWrites === 0 && performance.now() > this.#writeInDoubtAt + DOUBT_MS) return true;
+      if (this.#openWrites === 0 && performance.now() > this.#writeInDoubtAt + COMMIT_WINDOW_MS) return true;
       await pause(20);
     }
     return false;
@@ -161,7 +161,7 @@ export class Client {
   close(): void {
     this.#closing.abort();
     clearInterval(this.#renewals);
-    this.#turns.close();
+    this.#limiter.close();
     for (const pool of Object.values(this.#pools)) pool.close();
   }
 
@@ -176,9 +176,9 @@ export class Client {
     let answer: Answer | undefined;
     const send = async (): Promise<Answer> => {
       for (answer = undefined; answer === undefined;) {
-        throwIfCalledOff(signal);
-        throwIfCalledOff(this.closing);
-        await this.#turns.take(urgency, isGated, signal);
+        throwIfAborted(signal);
+        throwIfAborted(this.closing);
+        await this.#limiter.take(urgency, isGated, signal);
         credentials = this.#credentials;
         if (isGated) this.#openWrites++;
         try {
@@ -186,7 +186,7 @@ export class Client {
         } finally {
           if (isGated) this.#openWrites--;
           if (isGated && (answer === undefined || answer.status >= 500)) this.#writeInDoubtAt = performance.now();
-          this.#turns.release(urgency);
+          this.#limiter.release(urgency);
         }
       }
       if (isSuccess(answer.status)) return answer;
@@ -199,20 +199,20 @@ export class Client {
     return pRetry(send, { retries: MOST_RETRIES, minTimeout: 0, shouldRetry });
   }
 
-  /** Resolves to nothing if the gate has shut since the request's turn came. */
+  /** Resolves to nothing if the gate has shut since the rate limiter admitted the request. */
   async #attempt(request: ApiRequest, wanted: Wanted, isGated: boolean): Promise<Answer | undefined> {
     const { method = 'GET', body, signal, timeoutMs = TIMEOUT_MS } = request;
     const pool = wanted === 'stream' ? this.#pools.streams : this.#pools.calls;
     let connection = pool.withRoom();
     for (; connection === undefined; connection = pool.withRoom()) {
-      throwIfCalledOff(this.closing);
+      throwIfAborted(this.closing);
       await pool.grow(this.#credentials.tls);
     }
-    throwIfCalledOff(signal);
-    throwIfCalledOff(request.unlessAborted);
+    throwIfAborted(signal);
+    throwIfAborted(request.unlessAborted);
     let path = withQuery(this.#prefix + request.path, request.query);
     if (isGated) {
-      const openForMs = this.#turns.gateOpenForMs;
+      const openForMs = this.#limiter.gateOpenForMs;
       if (openForMs <= 0) return undefined;
       const leftMs = openForMs + this.#graceMs;
       if (leftMs < timeoutMs) path = withQuery(path, { timeout: `${Math.ceil(leftMs)}ms` });
@@ -221,7 +221,7 @@ export class Client {
       ':method': method,
       ':path': path,
       accept: request.accept ?? 'application/json',
-      // The server names the manager of the fields that a request writes after this.
+      // The server derives the name of the field manager from this.
       'user-agent': 'allot',
       ...this.#credentials.headers,
     };
@@ -240,7 +240,7 @@ export class Client {
     }
     if (answer.status !== 429) return answer.status === TURNED_AWAY;
     const seconds = Math.min(Number(answer.retryAfter) || 1, LONGEST_RETRY_AFTER_S);
-    // Spread out, or all that were refused together would come back together.
+    // With jitter, or all the requests that were refused together would be retried together.
     await pause(seconds * (1000 + 250 * Math.random()), signal ?? this.closing);
     return true;
   }

@@ -63,6 +63,6 @@ export function answerOf(
   });
 }
 
-export function throwIfCalledOff(signal: Pick<AbortSignal, 'aborted'> | undefined): void {
+export function throwIfAborted(signal: Pick<AbortSignal, 'aborted'> | undefined): void {
   if (signal?.aborted) throw notSent('The request was called off');
 }

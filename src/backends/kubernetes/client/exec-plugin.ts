@@ -42,7 +42,7 @@ export type PluginCredential = z.infer<typeof execCredential>['status'];
 const TIMEOUT_MS = { unattended: 30_000, interactive: 300_000 };
 const SLOW_MS = 5000;
 /** A helper that the plugin leaves running may hold its standard error open for ever. */
-const LAST_WORDS_MS = 200;
+const STDERR_TIMEOUT_MS = 200;
 const MOST_OUTPUT = 2 ** 20;
 const MOST_QUOTED = 1000;
 
@@ -119,7 +119,7 @@ async function outputOf(name: string, exec: ExecConfig, interactive: boolean, op
     const closed = new Promise((resolve) => child.once('close', resolve));
     await Promise.all([once(child, 'exit', giveUp), child.stdout && once(child.stdout, 'close', giveUp)]);
     if (child.exitCode === 0) return output;
-    await Promise.race([closed, pause(LAST_WORDS_MS)]);
+    await Promise.race([closed, pause(STDERR_TIMEOUT_MS)]);
     throw failure(`failed (${child.signalCode ?? `exit code ${child.exitCode}`})`);
   } catch (error) {
     if (!giveUp.signal.aborted) throw error;

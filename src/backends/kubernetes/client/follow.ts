@@ -5,9 +5,9 @@ import type { Client } from './client.js';
 import { ApiError, hasStatus, messageOf, notSent } from './errors.js';
 import { eachLine } from './lines.js';
 import type { Query } from './paths.js';
-import { Store, type Keeper, type RawObject } from './store.js';
+import { Store, type Handlers, type RawObject } from './store.js';
 
-export interface FollowOptions<Raw, Kept> extends Keeper<Raw, Kept> {
+export interface FollowOptions<Raw, Kept> extends Handlers<Raw, Kept> {
   readonly path: string;
   readonly query?: Query;
   readonly pageSize?: number;
@@ -47,7 +47,7 @@ const LARGEST_PAGE = 4000;
 const WATCH_S = 300;
 /** The server sends a bookmark two seconds before a watch times out. */
 const BOOKMARK_WATCH_S = 3;
-/** So few are listed sooner than a bookmark comes. */
+/** Listing up to this many pages is quicker than waiting for a bookmark. */
 const MOST_PAGES_TO_LIST = 10;
 const BACK_OFF = { retries: Infinity, minTimeout: 100, maxTimeout: 3000, randomize: true };
 
@@ -66,7 +66,7 @@ class ListAndWatch<Raw extends RawObject, Kept> extends Store<Raw, Kept> impleme
   /** Where a watch resumes. Unset while a list is due. */
   #version: string | undefined;
   #listBeganAt = -Infinity;
-  #complaint: string | undefined;
+  #lastWarning: string | undefined;
 
   constructor(client: Client, options: FollowOptions<Raw, Kept>) {
     super(options, client.logger);
@@ -126,10 +126,10 @@ class ListAndWatch<Raw extends RawObject, Kept> extends Store<Raw, Kept> impleme
     if (this.#isClosed()) return;
     const cause = messageOf(error);
     if (this.#listBeganAt === -Infinity && hasStatus(error, 400, 401, 403, 404)) this.close(error);
-    // The second is what a server says whose etcd was restored from a backup.
+    // A server whose etcd was restored from a backup answers "Too large resource version".
     else if (hasStatus(error, 410) || cause.includes('Too large resource version')) this.#version = undefined;
-    else if (cause !== this.#complaint) {
-      this.#complaint = cause;
+    else if (cause !== this.#lastWarning) {
+      this.#lastWarning = cause;
       this.#client.logger?.warn({ path: this.#options.path, cause }, 'cannot follow the cluster; trying again');
     }
   }
@@ -142,7 +142,7 @@ class ListAndWatch<Raw extends RawObject, Kept> extends Store<Raw, Kept> impleme
     while (place.continue);
     this.endList();
     this.#listBeganAt = began;
-    this.#complaint = undefined;
+    this.#lastWarning = undefined;
     this.#reach(place.resourceVersion);
   }
 
@@ -191,7 +191,7 @@ class ListAndWatch<Raw extends RawObject, Kept> extends Store<Raw, Kept> impleme
         accept: 'application/json',
         signal: watching.signal,
       });
-      this.#complaint = undefined;
+      this.#lastWarning = undefined;
       await eachLine(stream, (line) => this.#handle(JSON.parse(line) as WatchEvent<Raw>));
     } catch (error) {
       if (!watching.signal.aborted) throw error;
@@ -206,7 +206,7 @@ class ListAndWatch<Raw extends RawObject, Kept> extends Store<Raw, Kept> impleme
     if (type === 'DELETED') this.delete(object);
     else if (type !== 'BOOKMARK') this.put(object);
     this.#reach(object.metadata?.resourceVersion);
-    // A bookmark that falls short is the last word of this watch.
+    // A bookmark comes just before a watch ends. If it has not met every wait, nothing later in this watch will.
     if (type === 'BOOKMARK' && this.#waits.size > 0) this.#watching?.abort();
   }
 

@@ -5,4 +5,4 @@ export { ApiError, hasStatus, KubeconfigError, messageOf } from './errors.js';
 export { follow, type Follower, type FollowOptions } from './follow.js';
 export { resourcePath, type Query } from './paths.js';
 export type { RawObject } from './store.js';
-export type { Urgency } from './turns.js';
+export type { Urgency } from './rate-limiter.js';

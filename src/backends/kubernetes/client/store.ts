@@ -10,7 +10,7 @@ export interface RawObject {
   };
 }
 
-export interface Keeper<Raw, Kept> {
+export interface Handlers<Raw, Kept> {
   /** The part of an object that is worth its memory, or nothing if the object is of no interest. */
   keep(raw: Raw, previous: Kept | undefined): Kept | undefined;
   changed?(kept: Kept, previous: Kept | undefined): void;
@@ -22,7 +22,7 @@ interface Entry<Kept> {
   readonly uid: string | undefined;
   version: string | undefined;
   kept: Kept;
-  /** The number of the last list in whose time it was seen. */
+  /** The number of the latest list during or after which the object was seen. */
   list: number;
 }
 
@@ -32,7 +32,7 @@ export class Store<Raw extends RawObject, Kept> {
   #list = 0;
 
   constructor(
-    private readonly keeper: Keeper<Raw, Kept>,
+    private readonly handlers: Handlers<Raw, Kept>,
     private readonly logger: Logger | undefined,
   ) {}
 
@@ -62,14 +62,14 @@ export class Store<Raw extends RawObject, Kept> {
     }
     try {
       const previous = entry?.kept;
-      const kept = this.keeper.keep(raw, previous);
+      const kept = this.handlers.keep(raw, previous);
       if (kept === undefined) {
         this.#remove(key, raw);
         return;
       }
       if (entry) entry.kept = kept;
       else this.#entries.set(key, { uid, version, kept, list: this.#list });
-      this.keeper.changed?.(kept, previous);
+      this.handlers.changed?.(kept, previous);
     } catch (error) {
       this.#report(key, error);
     }
@@ -93,7 +93,7 @@ export class Store<Raw extends RawObject, Kept> {
     if (!entry) return;
     this.#entries.delete(key);
     try {
-      this.keeper.removed?.(entry.kept, last);
+      this.handlers.removed?.(entry.kept, last);
     } catch (error) {
       this.#report(key, error);
     }

@@ -1,7 +1,7 @@
 import type { Stopwatch, TimedWork } from '../engine/index.js';
 
 /** Adds up the time of each kind of work, since a turn has too many laps to hand on one by one. */
-export class Laps implements Stopwatch {
+export class WorkTimer implements Stopwatch {
   readonly #totals = new Map<TimedWork, { ms: number; count: number }>();
   #since = 0;
 

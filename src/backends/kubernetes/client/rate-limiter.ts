@@ -1,4 +1,5 @@
-// Which request goes next: one rate limit, one bound on open requests, and the gate on writes.
+// Decides which request is sent next, by a token bucket, a bound on open requests, and a gate that holds writes back
+// while this replica may not be the leader.
 import { onAbort } from './aborts.js';
 import { notSent } from './errors.js';
 
@@ -16,15 +17,15 @@ interface Waiter {
   next: Waiter | undefined;
 }
 
-interface Line {
+interface Queue {
   readonly urgency: Urgency;
   readonly isGated: boolean;
   first?: Waiter;
   last?: Waiter;
 }
 
-export class Turns {
-  readonly #lines = (Object.keys(CEILINGS) as Urgency[]).flatMap((urgency): Line[] => [
+export class RateLimiter {
+  readonly #queues = (Object.keys(CEILINGS) as Urgency[]).flatMap((urgency): Queue[] => [
     { urgency, isGated: false },
     { urgency, isGated: true },
   ]);
@@ -64,10 +65,10 @@ export class Turns {
       };
       const waiter: Waiter = { settle, next: undefined };
       const forget = signal && onAbort(signal, () => settle(notSent('The request was called off')));
-      const line = this.#lines.find((line) => line.urgency === urgency && line.isGated === isGated) as Line;
-      if (line.first && line.last) line.last.next = waiter;
-      else line.first = waiter;
-      line.last = waiter;
+      const queue = this.#queues.find((queue) => queue.urgency === urgency && queue.isGated === isGated) as Queue;
+      if (queue.first && queue.last) queue.last.next = waiter;
+      else queue.first = waiter;
+      queue.last = waiter;
       this.#advance();
     });
   }
@@ -81,23 +82,23 @@ export class Turns {
   close(): void {
     clearTimeout(this.#refill);
     const error = notSent('The client was closed');
-    for (const line of this.#lines) for (; line.first; line.first = line.first.next) line.first.settle?.(error);
+    for (const queue of this.#queues) for (; queue.first; queue.first = queue.first.next) queue.first.settle?.(error);
   }
 
   #advance(): void {
     const now = performance.now();
     this.#tokens = Math.min(this.#burst, this.#tokens + ((now - this.#filledAt) * this.#perSecond) / 1000);
     this.#filledAt = now;
-    for (const line of this.#lines) {
-      const { urgency, isGated } = line;
-      for (; line.first; line.first = line.first.next) {
-        if (!line.first.settle) continue;
+    for (const queue of this.#queues) {
+      const { urgency, isGated } = queue;
+      for (; queue.first; queue.first = queue.first.next) {
+        if (!queue.first.settle) continue;
         if (isGated && now >= this.#gateShutsAt) break;
         if (this.#allOpen >= CEILINGS[urgency] && this.#open[urgency] > 0) break;
         if (urgency !== 'lease' && !this.#spendToken()) return;
         this.#open[urgency]++;
         this.#allOpen++;
-        line.first.settle();
+        queue.first.settle();
       }
     }
   }

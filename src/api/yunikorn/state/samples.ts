@@ -1,4 +1,4 @@
-import type { History as Store } from '../../../runtime/history/index.js';
+import type { History } from '../../../runtime/history/index.js';
 import { ifPrompt } from '../../../runtime/history/patience.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import type { EngineReader } from '../context.js';
@@ -14,11 +14,11 @@ interface Sample {
 }
 
 /** A day of running applications and allocations, minute by minute, over all partitions. */
-export class History {
+export class Samples {
   readonly #runtime: Runtime;
   readonly #timer: NodeJS.Timeout;
   #samples: Sample[] = [];
-  #store: Store | undefined;
+  #store: History | undefined;
   #isRestored = false;
   #isSaving = false;
   #savedUntil = 0;
@@ -28,8 +28,8 @@ export class History {
     this.#timer = setInterval(() => this.#sample(engine), INTERVAL_MS).unref();
   }
 
-  /** So that the samples outlast this server. While the store is down, it answers with its own. */
-  keepIn(store: Store): void {
+  /** Saves the samples, so that they outlast this server. While the store is down, only those in memory are shown. */
+  keepIn(store: History): void {
     this.#store = store;
   }
 
@@ -79,8 +79,8 @@ export class History {
     if (this.#store !== undefined && !this.#isSaving) void this.#save(this.#store, sample.taken_at);
   }
 
-  /** What fails is sent again with the next. The store's own status says that it is down. */
-  async #save(store: Store, until: number): Promise<void> {
+  /** Samples that fail are sent again with the next one. The history's own status reports the outage. */
+  async #save(store: History, until: number): Promise<void> {
     const samples = this.#samples.filter(({ taken_at }) => taken_at > this.#savedUntil);
     this.#isSaving = true;
     await store.write('putSamples', { samples, since: this.#since }).then(

@@ -1,4 +1,5 @@
-// Where the projections of a forecast are worked out: on the scheduling thread if they are small, or else on their own.
+// Runs a copy of the engine forward for an exact forecast: on the scheduling thread if the copy is small, or else on a
+// worker thread.
 import {
   EngineCopy,
   Projection,
@@ -10,7 +11,7 @@ import {
   type RuleVerdicts,
 } from '../../engine/forecast/index.js';
 
-export interface Delivery {
+export interface Input {
   readonly bases?: readonly Basis[];
   readonly part?: CopyPart;
   readonly followers?: readonly Follower[];
@@ -30,7 +31,7 @@ interface Run {
 /** The scheduling thread reads this many in about two milliseconds. */
 const FINDINGS_AT_A_TIME = 2000;
 
-export class Workshop {
+export class Projector {
   readonly #options: BackendOptions;
   readonly #followers: Follower[] = [];
   readonly #verdicts: RuleVerdicts[] = [];
@@ -43,7 +44,7 @@ export class Workshop {
   }
 
   /** `bases` comes last. */
-  deliver({ part, followers = [], verdicts = [], bases }: Delivery): void {
+  deliver({ part, followers = [], verdicts = [], bases }: Input): void {
     if (part !== undefined) this.#copy.add(part);
     this.#followers.push(...followers);
     this.#verdicts.push(...verdicts);

@@ -1,4 +1,5 @@
-// What YuniKorn shows of an application's past, which the engine has no use for. It is gathered from events.
+// Statistics that YuniKorn shows and the engine does not keep, such as an application's peak usage. They are gathered
+// from events.
 import { lineageOf } from '../../../config/names.js';
 import type { ApplicationFacts, EngineEvent } from '../../../engine/index.js';
 import type { Amounts, Resources } from '../../../resources/quantity.js';
@@ -12,26 +13,26 @@ import type { Fields } from '../http/json.js';
 const MOST_FINISHED = 102_000;
 const FORGOTTEN_AT_ONCE = 1000;
 
-export interface ApplicationNotes {
+export interface ApplicationStatistics {
   readonly peak: Amounts;
   readonly resourceHistory: Fields;
   readonly reservations: readonly string[];
 }
 
 /** Amount times whole seconds, by resource type, of the allocations that have ended. */
-interface Spending {
+interface ResourceSeconds {
   readonly account: 'resourceUsage' | 'preemptedResource' | 'placeholderResource';
   readonly instanceType: string;
   readonly amounts: bigint[];
 }
 
-class Page {
+class Totals {
   readonly held = new Tally();
   /** By resource type. It is brought up to date only before `held` falls. */
   readonly peak: bigint[] = [];
   hasGrown = false;
   hasRun = false;
-  readonly spendings: Spending[] = [];
+  readonly resourceSeconds: ResourceSeconds[] = [];
   reservations: Set<string> | undefined = undefined;
 
   notePeak(): void {
@@ -44,13 +45,13 @@ class Page {
   }
 }
 
-export class Notebook {
+export class Statistics {
   readonly #engine: EngineReader;
   readonly #types = new ResourceTypes();
   readonly #sizes = new SizeCatalogue(this.#types);
-  readonly #live = new Map<string, Page>();
+  readonly #live = new Map<string, Totals>();
   /** Oldest first. An id can be used again, so the key has the time too. */
-  readonly #finished = new Map<string, Page>();
+  readonly #finished = new Map<string, Totals>();
   readonly #allocatingAccepted = new Map<string, ApplicationFacts>();
   readonly #instanceTypes = new Map<string, string | undefined>();
   readonly #partitionsAddedAt = new Map<string, number>();
@@ -59,15 +60,15 @@ export class Notebook {
     this.#engine = engine;
   }
 
-  of(id: string, finishedAt: number | undefined): ApplicationNotes {
-    const page =
-      (finishedAt === undefined ? this.#live.get(id) : this.#finished.get(`${finishedAt} ${id}`)) ?? new Page();
-    page.notePeak();
+  of(id: string, finishedAt: number | undefined): ApplicationStatistics {
+    const totals =
+      (finishedAt === undefined ? this.#live.get(id) : this.#finished.get(`${finishedAt} ${id}`)) ?? new Totals();
+    totals.notePeak();
     const resourceHistory: Record<string, Fields> = {};
-    for (const { account, instanceType, amounts } of page.spendings) {
+    for (const { account, instanceType, amounts } of totals.resourceSeconds) {
       resourceHistory[account] = { ...resourceHistory[account], [instanceType]: this.#named(amounts) };
     }
-    return { peak: this.#named(page.peak), resourceHistory, reservations: [...(page.reservations ?? [])] };
+    return { peak: this.#named(totals.peak), resourceHistory, reservations: [...(totals.reservations ?? [])] };
   }
 
   /** By queue path, the Accepted applications at or below it that count as running for a placeholder or reservation. */
@@ -92,7 +93,7 @@ export class Notebook {
         if (event.placeholder) this.#noteSlot(event.application);
         break;
       case 'released':
-        this.#spend(this.#hold(event.application, event.resources, -1), event);
+        this.#addResourceSeconds(this.#hold(event.application, event.resources, -1), event);
         break;
       case 'ask-resized':
         if (event.node === undefined) return;
@@ -100,7 +101,7 @@ export class Notebook {
         this.#hold(event.application, event.resources, 1);
         break;
       case 'reserved':
-        (this.#pageOf(event.application).reservations ??= new Set()).add(event.key);
+        (this.#totalsOf(event.application).reservations ??= new Set()).add(event.key);
         this.#noteSlot(event.application);
         break;
       case 'unreserved':
@@ -108,7 +109,7 @@ export class Notebook {
         break;
       case 'application-state':
         if (event.state !== 'Running' && event.state !== 'Starting' && event.state !== 'Completing') return;
-        this.#pageOf(event.application).hasRun = true;
+        this.#totalsOf(event.application).hasRun = true;
         this.#allocatingAccepted.delete(event.application.id);
         break;
       case 'application-left':
@@ -127,44 +128,43 @@ export class Notebook {
     }
   }
 
-  #pageOf({ id }: ApplicationFacts): Page {
-    let page = this.#live.get(id);
-    if (page === undefined) this.#live.set(id, (page = new Page()));
-    return page;
+  #totalsOf({ id }: ApplicationFacts): Totals {
+    let totals = this.#live.get(id);
+    if (totals === undefined) this.#live.set(id, (totals = new Totals()));
+    return totals;
   }
 
-  #hold(application: ApplicationFacts, resources: Resources, sign: 1 | -1): Page {
-    const page = this.#pageOf(application);
-    if (sign > 0) page.hasGrown = true;
-    else page.notePeak();
-    page.held.add(this.#sizes.intern(resources), sign);
-    return page;
+  #hold(application: ApplicationFacts, resources: Resources, sign: 1 | -1): Totals {
+    const totals = this.#totalsOf(application);
+    if (sign > 0) totals.hasGrown = true;
+    else totals.notePeak();
+    totals.held.add(this.#sizes.intern(resources), sign);
+    return totals;
   }
 
   #noteSlot(application: ApplicationFacts): void {
-    if (!this.#pageOf(application).hasRun) this.#allocatingAccepted.set(application.id, application);
+    if (!this.#totalsOf(application).hasRun) this.#allocatingAccepted.set(application.id, application);
   }
 
-  #spend(
-    { spendings }: Page,
+  #addResourceSeconds(
+    { resourceSeconds }: Totals,
     { cause, placeholder, node, resources, ranMs }: EngineEvent & { kind: 'released' },
   ): void {
     const account = cause === 'preempted' ? 'preemptedResource' : placeholder ? 'placeholderResource' : 'resourceUsage';
     const instanceType = this.#instanceTypes.get(node) ?? 'UNKNOWN';
-    let spending = spendings.find((each) => each.account === account && each.instanceType === instanceType);
-    if (spending === undefined) spendings.push((spending = { account, instanceType, amounts: [] }));
+    let entry = resourceSeconds.find((each) => each.account === account && each.instanceType === instanceType);
+    if (entry === undefined) resourceSeconds.push((entry = { account, instanceType, amounts: [] }));
     const size = this.#sizes.intern(resources);
     const seconds = BigInt(Math.floor(ranMs / 1000));
-    for (const type of size.types)
-      spending.amounts[type] = (spending.amounts[type] ?? 0n) + BigInt(size.of(type)) * seconds;
+    for (const type of size.types) entry.amounts[type] = (entry.amounts[type] ?? 0n) + BigInt(size.of(type)) * seconds;
   }
 
   #close({ application: { id }, state, at }: EngineEvent & { kind: 'application-left' }): void {
-    const page = this.#live.get(id);
+    const totals = this.#live.get(id);
     this.#live.delete(id);
     this.#allocatingAccepted.delete(id);
-    if (page === undefined || (state !== 'Completed' && state !== 'Failed')) return;
-    this.#finished.set(`${at} ${id}`, page);
+    if (totals === undefined || (state !== 'Completed' && state !== 'Failed')) return;
+    this.#finished.set(`${at} ${id}`, totals);
     if (this.#finished.size <= MOST_FINISHED) return;
     // A batch at a time: finding the first entry of a Map costs as much as the deletions before it.
     for (const key of this.#finished.keys()) {

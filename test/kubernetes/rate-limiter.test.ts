@@ -1,21 +1,21 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { Turns, type Urgency } from '../../src/backends/kubernetes/client/turns.js';
+import { RateLimiter, type Urgency } from '../../src/backends/kubernetes/client/rate-limiter.js';
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
 
 function queue() {
-  const [turns, started] = [new Turns(), [] as Urgency[]];
+  const [limiter, started] = [new RateLimiter(), [] as Urgency[]];
   const ask = (urgency: Urgency, count = 1, isGated = false) => {
-    for (let i = 0; i < count; i++) void turns.take(urgency, isGated, undefined).then(() => started.push(urgency));
+    for (let i = 0; i < count; i++) void limiter.take(urgency, isGated, undefined).then(() => started.push(urgency));
   };
   const after = async (ms: number) => (await vi.advanceTimersByTimeAsync(ms), started.splice(0));
-  return { turns, ask, after };
+  return { limiter, ask, after };
 }
 
 test('under the rate limit the urgent go first, and the lease does not wait', async () => {
-  const { turns, ask, after } = queue();
-  turns.setRate(10, 2);
+  const { limiter, ask, after } = queue();
+  limiter.setRate(10, 2);
   ask('event', 3);
   for (const urgency of ['condition', 'bind', 'prompt', 'lease'] as const) ask(urgency);
   expect(await after(0)).toEqual(['event', 'event', 'lease']);
@@ -24,23 +24,23 @@ test('under the rate limit the urgent go first, and the lease does not wait', as
 });
 
 test('a burst of binds leaves events one stream, until it is over', async () => {
-  const { turns, ask, after } = queue();
+  const { limiter, ask, after } = queue();
   ask('bind', 65);
   ask('event', 100);
   expect(await after(0)).toEqual([...Array(64).fill('bind'), 'event']);
-  for (let i = 0; i < 2; i++) turns.release('bind');
+  for (let i = 0; i < 2; i++) limiter.release('bind');
   expect(await after(0)).toEqual(['bind']);
-  for (let i = 0; i < 63; i++) turns.release('bind');
+  for (let i = 0; i < 63; i++) limiter.release('bind');
   expect(await after(0)).toEqual(Array(15).fill('event'));
 });
 
 test('the gate shuts by the clock alone, also on writes that were already waiting', async () => {
-  const { turns, ask, after } = queue();
-  turns.openGateUntil(performance.now() + 1000);
+  const { limiter, ask, after } = queue();
+  limiter.openGateUntil(performance.now() + 1000);
   ask('bind', 65, true);
   expect(await after(1000)).toHaveLength(64);
-  turns.release('bind');
+  limiter.release('bind');
   expect(await after(0)).toEqual([]);
-  turns.openGateUntil(performance.now() + 1000);
+  limiter.openGateUntil(performance.now() + 1000);
   expect(await after(0)).toEqual(['bind']);
 });

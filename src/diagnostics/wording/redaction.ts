@@ -3,7 +3,10 @@ import type { Obstacle } from './obstacles.js';
 import { UNNAMED_JOB } from './scene.js';
 import { UNNAMED_USER } from './shares.js';
 
-/** Gives each job that an obstacle names the id that the reader knows it by. One without is counted, but not named. */
+/**
+ * Replaces application ids with the job ids that the reader knows. A job that the reader may not see is counted, but
+ * not named.
+ */
 export function renameJobs(obstacle: Obstacle, idOf: (application: string) => string | undefined): Obstacle {
   if (!('holders' in obstacle)) return obstacle;
   const largest = obstacle.holders.largest.flatMap((holder) => {

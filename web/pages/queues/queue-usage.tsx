@@ -5,7 +5,7 @@ import { FILLS, Legend, Meter } from '../../parts/meter';
 import { Tag, type Tone } from '../../parts/states';
 import { amountIn, amountOf, figureOf, nameOf } from '../../parts/words';
 
-export interface Standing {
+export interface QueueUsage {
   readonly resource: string;
   readonly used: number;
   readonly pending: number;
@@ -18,7 +18,7 @@ export interface Standing {
   readonly isLeaf: boolean;
 }
 
-export function standingOf(queue: Queue, resource: string, ceilingAbove: number | undefined): Standing {
+export function usageOf(queue: Queue, resource: string, ceilingAbove: number | undefined): QueueUsage {
   const used = amountIn(queue.allocated, resource) ?? 0;
   const guaranteed = amountIn(queue.guaranteed, resource);
   const max = amountIn(queue.max, resource);
@@ -35,13 +35,13 @@ export function standingOf(queue: Queue, resource: string, ceilingAbove: number 
   };
 }
 
-export function StandingMeter({ of }: { readonly of: Standing }): ReactNode {
+export function UsageMeter({ of }: { readonly of: QueueUsage }): ReactNode {
   const { used, borrowed, pending, guaranteed, ceiling } = of;
   const whole = Math.max(ceiling ?? Math.max(used + pending, guaranteed ?? 0), used);
   return <Meter parts={{ used: used - borrowed, borrowed, pending }} whole={whole} mark={guaranteed} />;
 }
 
-export function StandingLegend(): ReactNode {
+export function UsageLegend(): ReactNode {
   return (
     <Legend
       of={[
@@ -71,7 +71,7 @@ export function verdictOn({
   borrowed,
   isRoot,
   isLeaf,
-}: Standing): Verdict | undefined {
+}: QueueUsage): Verdict | undefined {
   const amount = (each: number): string => amountOf(resource, each);
   if (pending > 0 && max !== undefined && used >= max) {
     const cure = isRoot ? 'Add nodes' : 'Raise resources.max';
@@ -113,7 +113,7 @@ export function verdictOn({
   return undefined;
 }
 
-export function StandingTag({ of }: { readonly of: Standing }): ReactNode {
+export function UsageTag({ of }: { readonly of: QueueUsage }): ReactNode {
   const verdict = verdictOn(of);
   return (
     verdict && (
