@@ -1,8 +1,7 @@
 // Measures a real local server through the built command: npm run bench:local
-import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { JobSummary } from '../src/api/native/types.js';
-import { cpuSecondsOf, describeMachine, printVerdicts } from './measures.js';
+import { cpuSecondsOf, descendantsOf, describeMachine, printVerdicts } from './measures.js';
 import { LocalServer } from './local-server.js';
 
 const ARRAY_TASKS = 1000;
@@ -53,12 +52,11 @@ async function listingTimes(): Promise<number[]> {
 }
 
 /** CPU seconds used so far by a process and all below it. */
-function secondsOf(pid: string): number {
-  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g) ?? [];
-  return [...children].reduce((sum, child) => sum + secondsOf(child), cpuSecondsOf(Number(pid)));
+function secondsOf(pid: number): number {
+  return [pid, ...descendantsOf(pid)].reduce((sum, each) => sum + cpuSecondsOf(each), 0);
 }
 
-async function idlePercent(pid: string): Promise<number> {
+async function idlePercent(pid: number): Promise<number> {
   await sleep(2000);
   const before = secondsOf(pid);
   await sleep(IDLE_SECONDS * 1000);
@@ -79,7 +77,7 @@ try {
   const delays = await startDelays();
   const rate = tasksPerSecond();
   const listings = await listingTimes();
-  const idle = await idlePercent(String(server.pid));
+  const idle = await idlePercent(server.pid);
   const results = [
     [`--array ${ARRAY_TASKS} -- true`, `${rate.toFixed(0)} tasks/s`, '50 or more', rate >= 50],
     ['start on an idle server', spread(delays), 'within 100 ms', Math.max(...delays) <= 100],

@@ -11,8 +11,16 @@ export function cpuSecondsOf(pid: number): number {
   return (Number(user) + Number(system)) / TICKS_PER_SECOND;
 }
 
-export function peakMiBOf(pid: number): number {
-  return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
+function mibInStatus(pid: number, field: string): number {
+  return Number(new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
+}
+
+export const peakMiBOf = (pid: number): number => mibInStatus(pid, 'VmHWM');
+export const residentMiBOf = (pid: number): number => mibInStatus(pid, 'VmRSS');
+
+export function descendantsOf(pid: number): number[] {
+  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g) ?? [];
+  return [...children].map(Number).flatMap((child) => [child, ...descendantsOf(child)]);
 }
 
 export function describeMachine(): string {

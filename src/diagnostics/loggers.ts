@@ -1,4 +1,4 @@
-import { pino, stdTimeFunctions, type DestinationStream, type Logger } from 'pino';
+import { destination as fileDestination, pino, stdTimeFunctions, type DestinationStream, type Logger } from 'pino';
 import { readServiceSettings, type LogLevel, type ServiceSettings } from './settings.js';
 
 /** Those that begin with `core` are named as in YuniKorn, so that its `log.NAME.level` settings carry over. */
@@ -11,7 +11,7 @@ export class Loggers {
   readonly #named = new Map<LoggerName, Logger>();
   #levels = readServiceSettings().logLevels;
 
-  constructor(destination: DestinationStream) {
+  constructor(destination: DestinationStream = standardError()) {
     const options = { base: undefined, timestamp: stdTimeFunctions.isoTime };
     this.#root = pino({ ...options, formatters: { level: (level) => ({ level }) } }, destination);
   }
@@ -31,4 +31,9 @@ export class Loggers {
   #levelOf(name: string): LogLevel {
     return this.#levels.get(name) ?? this.#levelOf(name.split('.').slice(0, -1).join('.'));
   }
+}
+
+/** A full disk or a closed terminal costs the log, not the server. */
+function standardError(): DestinationStream {
+  return fileDestination({ dest: process.stderr.fd, sync: true }).on('error', () => undefined);
 }

@@ -1,4 +1,5 @@
 // A server's history, with no back end running.
+import { existsSync, readdirSync, readlinkSync } from 'node:fs';
 import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
 import { PodReader } from '../../src/backends/kubernetes/cluster/pods.js';
@@ -10,9 +11,13 @@ import { History } from '../../src/runtime/history/index.js';
 import { Runtime } from '../../src/runtime/runtime.js';
 import { newSpool, newSqliteLocation } from './support/databases.js';
 
-function openHistory() {
+function openHistory(options = {}) {
   const runtime = new Runtime(parseConfiguration('').configuration, {});
-  const history = new History({ location: newSqliteLocation(), spool: newSpool() }, runtime, pino({ level: 'silent' }));
+  const history = new History(
+    { location: newSqliteLocation(), spool: newSpool(), ...options },
+    runtime,
+    pino({ level: 'silent' }),
+  );
   onTestFinished(() => history.close());
   return { runtime, history };
 }
@@ -47,4 +52,20 @@ test('no more than 100 puts wait for the database', async () => {
   await expect(put()).rejects.toMatchObject({ code: 'too-many-requests' });
   await Promise.all(waiting);
   expect(await put()).toEqual([]);
+});
+
+test('idle threads end and close the file, and the next call starts them again', async () => {
+  const location = newSqliteLocation();
+  const { history } = openHistory({ location, threadIdleMs: 20 });
+  // A descriptor may close between the listing and the look at it, which the poll tries again.
+  const openFiles = () =>
+    readdirSync('/proc/self/fd').flatMap((name) => {
+      const link = `/proc/self/fd/${name}`;
+      return existsSync(link) && readlinkSync(link).startsWith(location) ? [name] : [];
+    });
+  for (const count of [1, 2]) {
+    await history.write('putSamples', { samples: [{ taken_at: count, applications: 0, containers: 0 }], since: 0 });
+    expect(await history.read('listSamples', { since: 0 })).toHaveLength(count);
+    await expect.poll(openFiles, { timeout: 30_000 }).toEqual([]);
+  }
 });

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { sql } from 'kysely';
 import { pino } from 'pino';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { backUp } from '../../src/history/backup.js';
 import { OPERATIONS, type Perform } from '../../src/history/operations.js';
 import { openStore } from '../../src/history/store/open.js';
@@ -234,4 +234,35 @@ test('the remains of a recorded run make no second run, even when they fill more
   remains.finish({});
   await settled();
   expect(await perform('listRuns', { limit: 2 })).toMatchObject([{ allocations: 2001, outcome: 'succeeded' }]);
+});
+
+test("an idle server's heartbeats reach only the spool, from which its successor learns how long it lived", async () => {
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval', 'Date'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const [store, spool] = [connectTo(newSqliteLocation()), newSpool()];
+  const perform = vi.fn(store);
+  const idle = new Scribe(perform as Perform, spool, 100, pino({ level: 'silent' }));
+  onTestFinished(() => idle.close(1000));
+  idle.start(
+    async () => undefined,
+    () => true,
+  );
+  await idle.flushed(30_000);
+  await expect.poll(() => idle.isRecounted && readdirSync(spool), { timeout: 30_000 }).toEqual([]);
+  perform.mockClear();
+
+  // Polling moves the fake clock too, so the time of the heartbeat is read from the spool.
+  const before = Date.now();
+  vi.advanceTimersByTime(30_000);
+  const spooled = () =>
+    readdirSync(spool)
+      .map((name) => readFileSync(join(spool, name), 'utf8'))
+      .join();
+  await expect.poll(spooled, { timeout: 30_000 }).toMatch(/"at":\d+,/);
+  const beatAt = Number(/"at":(\d+)/.exec(spooled())[1]);
+  expect(beatAt).toBeGreaterThan(before);
+  const recount = vi.fn<Recount>(async () => undefined);
+  await startScribe(store, 100, recount, spool).settled();
+  expect(recount.mock.calls[0][0]).toBeGreaterThanOrEqual(beatAt - 60_000);
+  expect(perform).not.toHaveBeenCalled();
 });

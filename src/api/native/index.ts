@@ -1,11 +1,6 @@
 import swagger from '@fastify/swagger';
 import type { FastifyInstance, FastifyPluginAsync } from 'fastify';
-import {
-  jsonSchemaTransform,
-  jsonSchemaTransformObject,
-  serializerCompiler,
-  validatorCompiler,
-} from 'fastify-type-provider-zod';
+import { jsonSchemaTransform, jsonSchemaTransformObject } from 'fastify-type-provider-zod';
 import { Refusal } from '../../runtime/callers.js';
 import { authenticate } from './authentication.js';
 import type { Context } from './context.js';
@@ -52,7 +47,6 @@ const ROUTES = [
 
 /** Everything under /api/v1. */
 export const nativeApi: FastifyPluginAsync<Context> = async (app, services) => {
-  app.setValidatorCompiler(validatorCompiler).setSerializerCompiler(serializerCompiler);
   await describeWithOpenApi(app, services.version);
   await app.register(signInRoutes, { ...services, prefix: '/api/v1' });
   await app.register(

@@ -5,6 +5,7 @@ import { createServer, maxHeaderSize, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Server as TlsServer } from 'node:tls';
 import fastify, { LogController, type FastifyBaseLogger, type FastifyInstance } from 'fastify';
+import { serializerCompiler, validatorCompiler } from 'fastify-type-provider-zod';
 import type { Monitor } from '../../runtime/monitor.js';
 import type { Replica } from '../../runtime/replica.js';
 import { listenOnSocket } from '../../runtime/unix-socket.js';
@@ -148,6 +149,10 @@ function createApp(logger: FastifyBaseLogger, tls: TlsIdentity | undefined, requ
     // The schemas refuse a long name with its cause; the router would say that there is no such route.
     routerOptions: { maxParamLength: maxHeaderSize },
     frameworkErrors: handleError,
+    // Every schema is zod's. Without this, Fastify would load its own compilers, which take 2 MiB.
+    schemaController: {
+      compilersFactory: { buildValidator: () => validatorCompiler, buildSerializer: () => serializerCompiler } as never,
+    },
   });
   app.removeContentTypeParser('text/plain');
   app.setErrorHandler(handleError);

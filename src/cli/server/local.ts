@@ -7,10 +7,12 @@ import { openLocalBackend, prepareDataDirectory, refuseIfOnAnotherHost } from '.
 import { OWN_UID } from '../../backends/local/programs.js';
 import { surroundingsOf } from '../../backends/local/users/surroundings.js';
 import { readServiceSettings } from '../../diagnostics/settings.js';
+import { isPostgresUrl } from '../../history/location.js';
 import type { Resources } from '../../resources/quantity.js';
 import { ConfigReloader } from '../../runtime/config-reloader.js';
 import { messageOf } from '../../runtime/errors.js';
 import { History } from '../../runtime/history/index.js';
+import { trimMemoryWhenIdle } from '../../runtime/idle-memory.js';
 import { observe } from '../../runtime/observe.js';
 import { isRegularFile } from '../../runtime/path-watcher.js';
 import { Runtime } from '../../runtime/runtime.js';
@@ -36,6 +38,9 @@ export interface LocalSettings {
   readonly logLimitBytes: number | undefined;
 }
 
+/** Each of the history's two threads takes some 20 MiB. With PostgreSQL they stay, and notice when it goes down. */
+const HISTORY_THREAD_IDLE_MS = 20_000;
+
 export async function configureLocal(settings: LocalSettings, assembly: Assembly): Promise<Configured> {
   const { dataDir, configFile, settingsFile, capacity, graceMs, logLimitBytes } = settings;
   const { loggers, parts, reservations, stop } = assembly;
@@ -52,6 +57,7 @@ export async function configureLocal(settings: LocalSettings, assembly: Assembly
     settings: readServiceSettings(mergeLayers(layers)),
   });
   observe(runtime, loggers);
+  parts.push(trimMemoryWhenIdle());
 
   /** Only once this server holds the data directory. */
   async function followFiles(): Promise<void> {
@@ -67,7 +73,11 @@ export async function configureLocal(settings: LocalSettings, assembly: Assembly
   async function open(): Promise<Backend> {
     const options = { dataDir, runtime, capacity, graceMs, logLimitBytes, logger: loggers.get('backend') };
     const history = new History(
-      { location: settings.history, spool: join(dataDir, 'spool', 'local') },
+      {
+        location: settings.history,
+        spool: join(dataDir, 'spool', 'local'),
+        threadIdleMs: isPostgresUrl(settings.history) ? undefined : HISTORY_THREAD_IDLE_MS,
+      },
       runtime,
       loggers.get('history'),
     );

@@ -26,13 +26,11 @@ function isExpected(error: unknown): error is Error {
 /** Resolves once the server is ready. It then runs until a signal or its owner ends the process. */
 async function runUntilStopped(settings: ServerSettings): Promise<ServerFacts> {
   // The parent of a detached server needs none of these.
-  const [{ destination }, { Loggers }, { startServer }] = await Promise.all([
-    import('pino'),
+  const [{ Loggers }, { startServer }] = await Promise.all([
     import('../../diagnostics/loggers.js'),
     import('./start.js'),
   ]);
-  // A full disk or a closed terminal costs the log, not the server.
-  const loggers = new Loggers(destination({ dest: process.stderr.fd, sync: true }).on('error', () => undefined));
+  const loggers = new Loggers();
   const logger = loggers.get('core');
 
   async function closeAndExit(server: Server, exitCode: number): Promise<never> {

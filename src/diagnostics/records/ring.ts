@@ -1,8 +1,8 @@
 import type { Happening } from './happening.js';
 
 /**
- * The latest happenings, in columns, so that adding one allocates nothing. A position counts all that were ever added,
- * and so stays valid for as long as its happening is kept.
+ * The latest events, in columns that grow until the ring is full, so that adding one makes no object. A position counts
+ * all the events that were ever added, and so stays valid for as long as its event is kept.
  */
 export class Ring {
   readonly capacity: number;
@@ -12,17 +12,13 @@ export class Ring {
   end = 0;
   /** The serial number of the newest happening that has gone. */
   lastLost = 0;
-  readonly #events: (Happening | undefined)[];
-  readonly #serials: Float64Array;
-  readonly #repeats: Uint32Array;
-  readonly #lastTimes: Float64Array;
+  readonly #events: (Happening | undefined)[] = [];
+  readonly #serials: number[] = [];
+  readonly #repeats: number[] = [];
+  readonly #lastTimes: number[] = [];
 
   constructor(capacity: number) {
     this.capacity = capacity;
-    this.#events = new Array<Happening | undefined>(capacity).fill(undefined);
-    this.#serials = new Float64Array(capacity);
-    this.#repeats = new Uint32Array(capacity);
-    this.#lastTimes = new Float64Array(capacity);
   }
 
   get size(): number {
@@ -38,6 +34,7 @@ export class Ring {
     this.#events[slot] = event;
     this.#serials[slot] = serial;
     this.#repeats[slot] = 0;
+    this.#lastTimes[slot] = event.at;
     this.end++;
   }
 
@@ -60,7 +57,7 @@ export class Ring {
   }
 
   lastAt(position: number): number {
-    return this.count(position) === 1 ? this.event(position).at : (this.#lastTimes[position % this.capacity] ?? 0);
+    return this.#lastTimes[position % this.capacity] ?? 0;
   }
 
   /** The first position whose serial number is greater. */

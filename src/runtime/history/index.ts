@@ -31,6 +31,8 @@ export interface HistoryPlaces {
   readonly location: string;
   /** The directory in which records wait for the store. */
   readonly spool: string;
+  /** Ends each thread once it has had no work for this long. By default they stay. */
+  readonly threadIdleMs?: number | undefined;
 }
 
 export class History {
@@ -39,6 +41,7 @@ export class History {
   readonly journal: Journal;
   readonly #runtime: Runtime;
   readonly #logger: Logger;
+  readonly #threadIdleMs: number;
   readonly #threads: TaskThread<typeof Tasks>[] = [];
   readonly #write: Perform;
   readonly #read: Perform;
@@ -52,10 +55,11 @@ export class History {
   #isClosed = false;
 
   /** Make it before the runtime starts. */
-  constructor({ location, spool }: HistoryPlaces, runtime: Runtime, logger: Logger) {
+  constructor({ location, spool, threadIdleMs = Infinity }: HistoryPlaces, runtime: Runtime, logger: Logger) {
     this.location = describeLocation(location);
     this.#runtime = runtime;
     this.#logger = logger;
+    this.#threadIdleMs = threadIdleMs;
     this.#write = this.#onThread(location);
     this.#read = this.#onThread(location);
     this.#scribe = new Scribe(this.#write, spool, runtime.settings.history.bufferSize, logger);
@@ -110,11 +114,14 @@ export class History {
   /** Call it once this server leads, and its back end has restored all that it knows. */
   start(recount: Recount): void {
     if (this.#isClosed) return;
+    const isIdle = (): boolean =>
+      this.#threadIdleMs < Infinity &&
+      this.#runtime.read((engine) => engine.partitions().every(({ allocations }) => allocations === 0));
     this.#scribe.start(async (since, pace) => {
       await recount(since, pace);
       await pace();
       await this.journal.recountCluster();
-    });
+    }, isIdle);
     this.#restorer.follow();
     this.#pruneIn(EXPIRE_EVERY_MS);
   }
@@ -155,7 +162,7 @@ export class History {
   }
 
   #onThread(location: string): Perform {
-    const thread = new TaskThread<typeof Tasks>(WORKER_FILE, { data: location, idleMs: Infinity });
+    const thread = new TaskThread<typeof Tasks>(WORKER_FILE, { data: location, idleMs: this.#threadIdleMs });
     this.#threads.push(thread);
     return async (name, input) => {
       try {

@@ -34,6 +34,8 @@ const GATHER_MS = 1000;
 const RETRY_MS = 1000;
 /** While nothing else is written, this tells a successor until when the open allocations were known to run. */
 const HEARTBEAT_MS = 30_000;
+/** An idle server's heartbeats stay in the spool for an hour, so that the thread that writes can end. */
+const IDLE_BEATS_PER_WRITE = 120;
 /** A back end's times may be a little behind the server's own. */
 const CLOCK_MARGIN_MS = 60_000;
 
@@ -86,12 +88,17 @@ export class Scribe {
   }
 
   /** Makes this server the one that writes. */
-  start(recount: Recount): void {
+  start(recount: Recount, isIdle: () => boolean = () => false): void {
     this.#recount = recount;
     this.buffer.isRestoring = false;
     this.#spool.inherit();
     this.#spoolSoon();
-    this.#heartbeat = setInterval(() => void this.#spoolAll().then(() => this.#workIn(0)), HEARTBEAT_MS).unref();
+    let beats = 0;
+    const beat = async (): Promise<void> => {
+      await this.#spoolAll();
+      if (++beats % IDLE_BEATS_PER_WRITE === 0 || !isIdle()) this.#workIn(0);
+    };
+    this.#heartbeat = setInterval(() => void beat(), HEARTBEAT_MS).unref();
     this.#workIn(0);
   }
 

@@ -6,6 +6,8 @@ import { nanoseconds, type Fields } from '../http/json.js';
 
 const INTERVAL_MS = 60_000;
 const MOST_SAMPLES = 1440;
+/** While nothing runs, samples are saved only this often, so that the history's thread can end. */
+const IDLE_SAVE_MS = 3_600_000;
 
 interface Sample {
   taken_at: number;
@@ -21,10 +23,11 @@ export class Samples {
   #store: History | undefined;
   #isRestored = false;
   #isSaving = false;
-  #savedUntil = 0;
+  #savedUntil: number;
 
   constructor(runtime: Runtime, engine: EngineReader) {
     this.#runtime = runtime;
+    this.#savedUntil = runtime.now();
     this.#timer = setInterval(() => this.#sample(engine), INTERVAL_MS).unref();
   }
 
@@ -49,6 +52,7 @@ export class Samples {
 
   close(): void {
     clearInterval(this.#timer);
+    void this.#save();
   }
 
   get #since(): number {
@@ -76,14 +80,17 @@ export class Samples {
     }
     const since = this.#since;
     this.#samples = [...this.#samples.filter(({ taken_at }) => taken_at > since), sample];
-    if (this.#store !== undefined && !this.#isSaving) void this.#save(this.#store, sample.taken_at);
+    const isIdle = sample.applications === 0 && sample.containers === 0;
+    if (!isIdle || sample.taken_at - this.#savedUntil >= IDLE_SAVE_MS) void this.#save();
   }
 
   /** Samples that fail are sent again with the next one. The history's own status reports the outage. */
-  async #save(store: History, until: number): Promise<void> {
+  async #save(): Promise<void> {
     const samples = this.#samples.filter(({ taken_at }) => taken_at > this.#savedUntil);
+    const until = samples.at(-1)?.taken_at;
+    if (this.#store === undefined || this.#isSaving || until === undefined) return;
     this.#isSaving = true;
-    await store.write('putSamples', { samples, since: this.#since }).then(
+    await this.#store.write('putSamples', { samples, since: this.#since }).then(
       () => (this.#savedUntil = until),
       () => undefined,
     );
