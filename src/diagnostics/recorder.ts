@@ -1,18 +1,18 @@
 import { matches, type RecordFilter } from './records/filter.js';
-import { RANK, rankOf, type Happening } from './records/happening.js';
+import { RANK, rankOf, type DiagnosticEvent } from './records/event.js';
 import { isSetback, Repeats } from './records/repeats.js';
 import { RequestIndex } from './records/request-index.js';
 import { Ring } from './records/ring.js';
 import { readServiceSettings, type DiagnosticsSettings } from './settings.js';
 
 export type { RecordFilter } from './records/filter.js';
-export type { Happening, Notice } from './records/happening.js';
+export type { DiagnosticEvent, Notice } from './records/event.js';
 
 /** A happening and its repeats. `describeRecord` puts it into words. */
 export interface DiagnosticRecord {
   readonly id: number;
   /** The first occurrence. */
-  readonly event: Happening;
+  readonly event: DiagnosticEvent;
   readonly count: number;
   readonly lastAt: number;
 }
@@ -90,7 +90,7 @@ export class Recorder {
     this.#repeats = new Repeats(this.#notable.ring);
   }
 
-  record(events: readonly Happening[]): void {
+  record(events: readonly DiagnosticEvent[]): void {
     const { level, intervalMs } = this.#settings;
     const least = RANK[level];
     for (const event of events) {

@@ -24,7 +24,7 @@ export const PLAIN_NAMES: Names = {
 
 export async function seesAll(privacy: Privacy | undefined, caller: Caller): Promise<boolean> {
   try {
-    await privacy?.requireSightOfAll(caller);
+    await privacy?.requireAccessToAll(caller);
     return true;
   } catch (error) {
     if (error instanceof Refusal && error.code === 'forbidden') return false;
@@ -35,9 +35,9 @@ export async function seesAll(privacy: Privacy | undefined, caller: Caller): Pro
 export interface Privacy {
   namesFor(caller: Caller): Promise<Names>;
   /** Throws a `Refusal` unless the caller may see every job. */
-  requireSightOfAll(caller: Caller): Promise<void>;
+  requireAccessToAll(caller: Caller): Promise<void>;
   /** The metrics name every queue, and no job. A back end without this shows them to any caller. */
-  requireSightOfMetrics?(caller: Caller): Promise<void>;
+  requireAccessToMetrics?(caller: Caller): Promise<void>;
   /** Which of some namespaces the caller may see. Undefined, without asking what they are, if the caller sees all. */
   namespacesSeenBy(caller: Caller, candidates: () => Promise<readonly string[]>): Promise<SeenNamespace[] | undefined>;
   /** The filter's `application` is a job's id, as the caller gave it. */

@@ -37,7 +37,7 @@ test("--anonymous-read opens YuniKorn's routes, but to no web page, and leaves t
 });
 
 test('a caller who may not see every job gets the metrics at most', async () => {
-  const privacy = { requireSightOfAll: () => Promise.reject(new Refusal('forbidden', 'not all')) };
+  const privacy = { requireAccessToAll: () => Promise.reject(new Refusal('forbidden', 'not all')) };
   const { status } = await openApi({ privacy });
   const statuses = await Promise.all(READS.map((path) => status(path, as('alice'))));
   expect(statuses).toEqual([403, 200, 200, 403, 403]);

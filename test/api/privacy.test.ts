@@ -5,7 +5,7 @@ import { as, openApi } from './site.js';
 
 test("a queue's limits name other users and groups only to a caller who sees every job", async () => {
   const privacy = {
-    requireSightOfAll({ user }) {
+    requireAccessToAll({ user }) {
       if (user !== 'admin') throw new Refusal('forbidden', 'blind');
     },
   };

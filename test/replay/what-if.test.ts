@@ -19,12 +19,12 @@ async function open() {
   // A what-if runs for as long as its first read is held up.
   const gate = { opened: Promise.resolve() };
   const read = (...args) => gate.opened.then(() => history.read(...args));
-  const requireSightOfAll = async ({ user }) => {
+  const requireAccessToAll = async ({ user }) => {
     if (user === 'guest') throw new Refusal('forbidden', 'no');
   };
   const { port } = await openApi({
     history: Object.create(history, { read: { value: read } }),
-    privacy: { requireSightOfAll },
+    privacy: { requireAccessToAll },
   });
   const sender =
     (user: string) =>

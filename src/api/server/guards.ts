@@ -72,7 +72,7 @@ async function refusalToRead(
   if (caller instanceof Refusal) return caller;
   requests.attribute(reply.raw, caller.user);
   try {
-    await (isScrape(request) ? privacy?.requireSightOfMetrics?.(caller) : privacy?.requireSightOfAll(caller));
+    await (isScrape(request) ? privacy?.requireAccessToMetrics?.(caller) : privacy?.requireAccessToAll(caller));
     return undefined;
   } catch (error) {
     if (error instanceof Refusal) return error;

@@ -52,12 +52,12 @@ export function guardTimeline(
     const caller = await callerOf(request);
     if (request.method === 'OPTIONS') return answerHandshake(reply, trustsUserName ? claimedUser(request) : undefined);
     if (caller !== undefined) requests.attribute(reply.raw, caller.user);
-    const requireSightOfJobs = async (): Promise<void> => {
+    const requireAccessToJobs = async (): Promise<void> => {
       // A caller who is believed without a token could give any name, so there is nothing to hide from them.
       const hasToken = caller !== undefined && request.headers.authorization !== undefined;
-      if (hasToken && !exposure.isOpenToRead) await privacy?.requireSightOfAll(caller);
+      if (hasToken && !exposure.isOpenToRead) await privacy?.requireAccessToAll(caller);
     };
-    visitors.set(request, { user: caller?.user, requireSightOfJobs });
+    visitors.set(request, { user: caller?.user, requireAccessToJobs });
     return undefined;
   });
 

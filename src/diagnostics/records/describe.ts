@@ -5,7 +5,7 @@ import type { DiagnosticRecord } from '../recorder.js';
 import { DIAGNOSTIC_LEVELS, type DiagnosticLevel } from '../settings.js';
 import { describePreemptionFailure, describeReason, UNNAMED_JOB } from '../wording/index.js';
 import { amountsOf, numberOf, spanOf } from '../wording/units.js';
-import { applicationOf, nodeOf, queueOf, rankOf, requestOf, userOf, type Happening } from './happening.js';
+import { applicationOf, nodeOf, queueOf, rankOf, requestOf, userOf, type DiagnosticEvent } from './event.js';
 
 /** A record as people and clients read it. */
 export interface DescribedRecord {
@@ -26,7 +26,7 @@ export interface DescribedRecord {
 const LONGEST_MESSAGE = 1024;
 
 export function describeRecord({ id, event, count, lastAt }: DiagnosticRecord): DescribedRecord {
-  const message = (WORDS[event.kind] as (event: Happening) => string)(event);
+  const message = (WORDS[event.kind] as (event: DiagnosticEvent) => string)(event);
   return {
     id,
     level: DIAGNOSTIC_LEVELS[rankOf(event)],
@@ -63,7 +63,7 @@ const STATES_LEFT_IN: Partial<Record<ApplicationState, string>> = {
 
 const forTasks = ({ count }: { count: number }): string => (count > 1 ? ` for each of ${numberOf(count)} tasks` : '');
 
-const WORDS: { [Kind in Happening['kind']]: (event: Happening & { kind: Kind }) => string } = {
+const WORDS: { [Kind in DiagnosticEvent['kind']]: (event: DiagnosticEvent & { kind: Kind }) => string } = {
   notice: ({ message }) => message,
   'application-submitted': ({ application }) => `Submitted by ${application.user}`,
   'application-placed': ({ application }) => `Joined ${application.queue ?? 'a queue'}, for ${application.user}`,

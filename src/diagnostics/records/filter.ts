@@ -1,5 +1,5 @@
 import type { DiagnosticLevel } from '../settings.js';
-import { applicationOf, nodeOf, queueOf, RANK, rankOf, userOf, type Happening } from './happening.js';
+import { applicationOf, nodeOf, queueOf, RANK, rankOf, userOf, type DiagnosticEvent } from './event.js';
 
 export interface RecordFilter {
   readonly application?: string;
@@ -10,10 +10,10 @@ export interface RecordFilter {
   /** This level and those above it. */
   readonly level?: DiagnosticLevel;
   /** Asked last, of those that match the rest. */
-  readonly admits?: (event: Happening) => boolean;
+  readonly admits?: (event: DiagnosticEvent) => boolean;
 }
 
-export function matches(event: Happening, filter: RecordFilter): boolean {
+export function matches(event: DiagnosticEvent, filter: RecordFilter): boolean {
   const { application, queue, node, user, level, admits } = filter;
   return (
     (application === undefined || applicationOf(event) === application) &&

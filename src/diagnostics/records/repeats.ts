@@ -1,4 +1,4 @@
-import { applicationOf, requestOf, type Happening } from './happening.js';
+import { applicationOf, requestOf, type DiagnosticEvent } from './event.js';
 import type { Ring } from './ring.js';
 
 /** The most records that a happening is compared with. */
@@ -7,7 +7,7 @@ const MOST_COMPARED = 32;
 /**
  * Whether the event says that a request failed to make progress. Only such events can repeat with nothing new to tell.
  */
-export function isSetback(event: Happening): boolean {
+export function isSetback(event: DiagnosticEvent): boolean {
   const { kind } = event;
   return (
     kind === 'blocked' ||
@@ -39,7 +39,7 @@ export class Repeats {
   }
 
   /** Counts it on an equal record made after `since`. If there is none, returns false; add it to the ring at once. */
-  count(event: Happening, since: number): boolean {
+  count(event: DiagnosticEvent, since: number): boolean {
     const ring = this.#ring;
     const { capacity, start, end } = ring;
     const hash = mix(mix(0, applicationOf(event)), requestOf(event));
@@ -77,7 +77,7 @@ interface ComparedFields {
   readonly reason?: Readonly<Record<string, unknown>>;
 }
 
-function saysTheSame(first: Happening, second: Happening): boolean {
+function saysTheSame(first: DiagnosticEvent, second: DiagnosticEvent): boolean {
   const a = first as ComparedFields;
   const b = second as ComparedFields;
   if (a.kind !== b.kind || a.node !== b.node || a.cause !== b.cause || a.message !== b.message) return false;

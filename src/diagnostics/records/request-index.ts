@@ -1,4 +1,4 @@
-import { applicationOf, requestOf } from './happening.js';
+import { applicationOf, requestOf } from './event.js';
 import type { Ring } from './ring.js';
 
 interface Entry {

@@ -1,4 +1,4 @@
-import type { Happening } from './happening.js';
+import type { DiagnosticEvent } from './event.js';
 
 /**
  * The latest events, in columns that grow until the ring is full, so that adding one makes no object. A position counts
@@ -12,7 +12,7 @@ export class Ring {
   end = 0;
   /** The serial number of the newest happening that has gone. */
   lastLost = 0;
-  readonly #events: (Happening | undefined)[] = [];
+  readonly #events: (DiagnosticEvent | undefined)[] = [];
   readonly #serials: number[] = [];
   readonly #repeats: number[] = [];
   readonly #lastTimes: number[] = [];
@@ -25,7 +25,7 @@ export class Ring {
     return this.end - this.start;
   }
 
-  add(event: Happening, serial: number): void {
+  add(event: DiagnosticEvent, serial: number): void {
     const slot = this.end % this.capacity;
     if (this.end - this.start === this.capacity) {
       this.lastLost = this.#serials[slot] ?? 0;
@@ -44,8 +44,8 @@ export class Ring {
     this.#lastTimes[slot] = at;
   }
 
-  event(position: number): Happening {
-    return this.#events[position % this.capacity] as Happening;
+  event(position: number): DiagnosticEvent {
+    return this.#events[position % this.capacity] as DiagnosticEvent;
   }
 
   serial(position: number): number {

@@ -45,7 +45,7 @@ const schemas = {
 export const whatIfRoutes: Routes = (app, services, done) => {
   const { runtime, privacy } = services;
   const whatIfs = new WhatIfs();
-  app.addHook('onRequest', async ({ caller }) => privacy?.requireSightOfAll(caller));
+  app.addHook('onRequest', async ({ caller }) => privacy?.requireAccessToAll(caller));
   app.addHook('onClose', () => whatIfs.close());
 
   app.get('/configuration', { schema: schemas.configuration }, () => runtime.read((engine) => engine.configuration));

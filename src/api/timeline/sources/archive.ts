@@ -15,7 +15,7 @@ const [FIRST_PAGE, LARGEST_PAGE] = [101, 500];
 export interface Visitor {
   readonly user: string | undefined;
   /** Throws a `Refusal` unless they may see all of Allot's own jobs. */
-  readonly requireSightOfJobs: () => Promise<void>;
+  readonly requireAccessToJobs: () => Promise<void>;
 }
 
 export interface ArchiveOptions {
@@ -54,7 +54,7 @@ export class Archive {
   readonly readJobs: Perform = (name, input) => {
     const { history, visitor } = this.#options;
     const read = this.#sight === undefined ? history.read : history.readAsStored;
-    this.#sight ??= visitor.requireSightOfJobs();
+    this.#sight ??= visitor.requireAccessToJobs();
     return this.#sight.then(() => read(name, input));
   };
 

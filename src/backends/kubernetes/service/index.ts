@@ -56,9 +56,9 @@ export function openService(options: ServiceOptions): Service {
   const finder = new Finder(catalogue, reviews, (namespace, name) => mirror.pod(namespace, name));
   const parts = { ...options, catalogue, finder };
   const privacy = privacyOf(parts, (namespace) => mirror.namespace(namespace));
-  const requireSightOfMetrics = reviews.requireSightOfMetrics.bind(reviews);
+  const requireAccessToMetrics = reviews.requireAccessToMetrics.bind(reviews);
   return {
-    services: { jobs: jobService(parts), users: userService(reviews), privacy: { ...privacy, requireSightOfMetrics } },
+    services: { jobs: jobService(parts), users: userService(reviews), privacy: { ...privacy, requireAccessToMetrics } },
     finder,
     synced,
   };

@@ -1,7 +1,7 @@
 // Which of the scheduler's records a caller sees, and by what names.
-import type { DiagnosticRecord, Happening } from '../../../diagnostics/recorder.js';
+import type { DiagnosticRecord, DiagnosticEvent } from '../../../diagnostics/recorder.js';
 import { describeRecord, type DescribedRecord } from '../../../diagnostics/records/describe.js';
-import { applicationOf, requestOf } from '../../../diagnostics/records/happening.js';
+import { applicationOf, requestOf } from '../../../diagnostics/records/event.js';
 import { UNNAMED_JOB } from '../../../diagnostics/wording/index.js';
 import type { AskRef } from '../../../engine/index.js';
 import { splitJobId } from '../../../history/model.js';
@@ -14,7 +14,7 @@ import type { Subject } from './views.js';
 export function privacyOf(parts: Parts, namespaceNamed: (name: string) => Namespace | undefined): Privacy {
   const { finder } = parts;
   return {
-    async requireSightOfAll(caller) {
+    async requireAccessToAll(caller) {
       if (!(await finder.sight(caller, [])).isOfAll) throw blindTo(caller);
     },
     async namesFor(caller) {
@@ -43,7 +43,7 @@ export function privacyOf(parts: Parts, namespaceNamed: (name: string) => Namesp
     async viewOfEvents(caller, filter) {
       const subject = filter.application === undefined ? undefined : await finder.find(caller, filter.application);
       const sight = await finder.sight(caller, subject && [subject.job.namespace]);
-      const admits = (event: Happening): boolean => isVisible(parts, event, sight) && isAbout(event, subject);
+      const admits = (event: DiagnosticEvent): boolean => isVisible(parts, event, sight) && isAbout(event, subject);
       return {
         filter: { ...filter, application: subject?.job.id ?? filter.application, admits },
         describe: (record) => describe(parts, record, sight),
@@ -52,7 +52,7 @@ export function privacyOf(parts: Parts, namespaceNamed: (name: string) => Namesp
   };
 }
 
-function isVisible({ catalogue }: Parts, event: Happening, sight: Sight): boolean {
+function isVisible({ catalogue }: Parts, event: DiagnosticEvent, sight: Sight): boolean {
   if (sight.isOfAll) return true;
   const application = applicationOf(event);
   // What is left is about nodes, queues and the configuration, which any caller may read.
@@ -61,7 +61,7 @@ function isVisible({ catalogue }: Parts, event: Happening, sight: Sight): boolea
   return job !== undefined && sight.has(job.namespace) && event.at >= job.knownSince;
 }
 
-function isAbout(event: Happening, subject: Subject | undefined): boolean {
+function isAbout(event: DiagnosticEvent, subject: Subject | undefined): boolean {
   const uid = requestOf(event);
   return subject?.only === undefined || uid === undefined || uid === subject.only.pod.uid;
 }

@@ -59,7 +59,7 @@ export class Reviews {
   }
 
   /** Kubernetes' own components ask a scraper for this right, so most installations of Prometheus have it. */
-  async requireSightOfMetrics(caller: Caller): Promise<void> {
+  async requireAccessToMetrics(caller: Caller): Promise<void> {
     if (await this.#may(caller, { nonResourceAttributes: { verb: 'get', path: '/metrics' } })) return;
     if (await this.mayListPods(caller)) return;
     const rights = 'to get the non-resource URL /metrics, or to list pods in all namespaces';

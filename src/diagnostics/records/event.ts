@@ -15,13 +15,13 @@ export interface Notice {
   readonly user?: string;
 }
 
-export type Happening = EngineEvent | Notice;
+export type DiagnosticEvent = EngineEvent | Notice;
 
 export const RANK = { debug: 0, info: 1, warn: 2, error: 3 } as const satisfies Record<DiagnosticLevel, number>;
 export type Rank = (typeof RANK)[DiagnosticLevel];
 
 /** This runs for every event, so the commonest kinds come first. */
-export function rankOf(event: Happening): Rank {
+export function rankOf(event: DiagnosticEvent): Rank {
   switch (event.kind) {
     case 'ask-added':
       return RANK.debug;
@@ -72,7 +72,7 @@ export function rankOf(event: Happening): Rank {
 
 /** The fields by which happenings of any kind say what they are about. */
 interface Subject {
-  readonly kind: Happening['kind'];
+  readonly kind: DiagnosticEvent['kind'];
   readonly application?: Notice['application'];
   readonly ask?: { readonly application: string; readonly key: string };
   readonly key?: string;
