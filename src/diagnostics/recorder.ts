@@ -8,7 +8,7 @@ import { readServiceSettings, type DiagnosticsSettings } from './settings.js';
 export type { RecordFilter } from './records/filter.js';
 export type { DiagnosticEvent, Notice } from './records/event.js';
 
-/** A happening and its repeats. `describeRecord` puts it into words. */
+/** An event and its repeats. `describeRecord` puts it into words. */
 export interface DiagnosticRecord {
   readonly id: number;
   /** The first occurrence. */

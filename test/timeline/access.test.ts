@@ -49,7 +49,7 @@ test.each(['127.0.0.1', '0.0.0.0'])(
   'on %s a reader needs a token, and sight of every job to read any',
   async (host) => {
     const privacy = {
-      async requireSightOfAll({ user }) {
+      async requireAccessToAll({ user }) {
         if (user !== 'admin') throw new Refusal('forbidden', 'not in every namespace');
       },
     };

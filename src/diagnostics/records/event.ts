@@ -70,7 +70,7 @@ export function rankOf(event: DiagnosticEvent): Rank {
   }
 }
 
-/** The fields by which happenings of any kind say what they are about. */
+/** The fields by which events of any kind say what they are about. */
 interface Subject {
   readonly kind: DiagnosticEvent['kind'];
   readonly application?: Notice['application'];

@@ -1,7 +1,7 @@
 import { applicationOf, requestOf, type DiagnosticEvent } from './event.js';
 import type { Ring } from './ring.js';
 
-/** The most records that a happening is compared with. */
+/** The most records that an event is compared with. */
 const MOST_COMPARED = 32;
 
 /**

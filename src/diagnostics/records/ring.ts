@@ -10,7 +10,7 @@ export class Ring {
   start = 0;
   /** One past the newest. */
   end = 0;
-  /** The serial number of the newest happening that has gone. */
+  /** The serial number of the newest event that has gone. */
   lastLost = 0;
   readonly #events: (DiagnosticEvent | undefined)[] = [];
   readonly #serials: number[] = [];

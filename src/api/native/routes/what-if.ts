@@ -41,7 +41,9 @@ const schemas = {
   },
 };
 
-/** A configuration names every team, and a replay tells of every job, so all of these need sight of everything. */
+/**
+ * A configuration names every team, and a replay tells of every job, so all of these need the right to see everything.
+ */
 export const whatIfRoutes: Routes = (app, services, done) => {
   const { runtime, privacy } = services;
   const whatIfs = new WhatIfs();

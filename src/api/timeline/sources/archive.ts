@@ -36,7 +36,7 @@ export class Archive {
   readonly write: Perform;
   readonly #options: ArchiveOptions;
   readonly #slice = new Slice();
-  #sight: Promise<void> | undefined;
+  #access: Promise<void> | undefined;
   #passedOver = 0;
 
   constructor(options: ArchiveOptions) {
@@ -53,9 +53,9 @@ export class Archive {
   /** Only the first read waits for recent records to be written. */
   readonly readJobs: Perform = (name, input) => {
     const { history, visitor } = this.#options;
-    const read = this.#sight === undefined ? history.read : history.readAsStored;
-    this.#sight ??= visitor.requireAccessToJobs();
-    return this.#sight.then(() => read(name, input));
+    const read = this.#access === undefined ? history.read : history.readAsStored;
+    this.#access ??= visitor.requireAccessToJobs();
+    return this.#access.then(() => read(name, input));
   };
 
   /** Reads pages as their items are asked for, and gives way to scheduling between them. */
