@@ -41,7 +41,15 @@ const why: JobService['why'] = (_caller, id) => {
   const explanation = runtime.read((engine) => engine.why(id));
   if (explanation === undefined) throw new Error(`there is no job ${id}`);
   const report = reportOn(explanation, { now: runtime.now() });
-  return Promise.resolve({ id, state: 'waiting', queue: explanation.queue ?? '', message: '', ...report });
+  return Promise.resolve({
+    id,
+    state: 'waiting',
+    queue: explanation.queue ?? '',
+    message: '',
+    waitedMs: 0,
+    ranMs: 0,
+    ...report,
+  });
 };
 const authenticate: UserService['authenticate'] = () => ({ user: 'alice', isOwner: true });
 const api = await listen({

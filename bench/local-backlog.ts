@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Argument, Command } from 'commander';
 import { LIMITS } from '../src/api/native/limits.js';
-import type { JobRequest, JobSummary } from '../src/api/native/types.js';
+import type { JobSpec, JobSummary } from '../src/api/native/types.js';
 import { backlogQueues, BACKLOGS, drawJobs, type BacklogName, type Job } from './engine/backlog.js';
 import { cpuSecondsOf, describeMachine, peakMiBOf } from './measures.js';
 import { LocalServer } from './local-server.js';
@@ -22,7 +22,7 @@ interface Overview {
 }
 
 /** The first task of each job adds a byte to a file as it ends, so that counting endings asks nothing of the server. */
-function requestFor({ queue, resources, tasks, priority, timeLimitMs, runMs }: Job, cwd: string): JobRequest {
+function requestFor({ queue, resources, tasks, priority, timeLimitMs, runMs }: Job, cwd: string): JobSpec {
   const script = `sleep ${runMs / 1000 / SPEED_UP}; [ $ALLOT_TASK_INDEX != 0 ] || echo >> endings`;
   const gang = tasks > 1 ? tasks : undefined;
   return {

@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { JobRequest } from '../src/api/native/types.js';
+import type { JobSpec } from '../src/api/native/types.js';
 import { readCredentials } from '../src/backends/local/credentials.js';
 
 const MAIN = join(import.meta.dirname, '../dist/cli/main.js');
@@ -24,7 +24,7 @@ export class LocalServer {
   }
 
   /** With a body, it is a POST. */
-  async text(path: string, body?: JobRequest | Record<string, never>): Promise<string> {
+  async text(path: string, body?: JobSpec | Record<string, never>): Promise<string> {
     const { url = '', token = '' } = this.#credentials;
     const headers = { authorization: `Bearer ${token}`, 'content-type': 'application/json' };
     const response = await fetch(`${url}/api/v1${path}`, {
@@ -35,7 +35,7 @@ export class LocalServer {
     return response.text();
   }
 
-  async json<Answer>(path: string, body?: JobRequest | Record<string, never>): Promise<Answer> {
+  async json<Answer>(path: string, body?: JobSpec | Record<string, never>): Promise<Answer> {
     return JSON.parse(await this.text(path, body)) as Answer;
   }
 

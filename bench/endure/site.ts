@@ -8,7 +8,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
-import type { JobRequest, JobSummary } from '../../src/api/native/types.js';
+import type { JobSpec, JobSummary } from '../../src/api/native/types.js';
 import { readCredentials } from '../../src/backends/local/credentials.js';
 
 export const MAIN = join(import.meta.dirname, '../../dist/cli/main.js');
@@ -137,7 +137,7 @@ export class Site {
     return all;
   }
 
-  async submit(script: string, more: Partial<JobRequest> = {}): Promise<string> {
+  async submit(script: string, more: Partial<JobSpec> = {}): Promise<string> {
     const job = { command: ['/bin/sh', '-c', script], cwd: this.dir, env: { PATH: '/usr/bin:/bin' }, ...more };
     return (await this.api<JobSummary>('/jobs', 'POST', job)).id;
   }

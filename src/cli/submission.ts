@@ -2,7 +2,7 @@
 import { isAbsolute, resolve } from 'node:path';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { LIMITS } from '../api/native/limits.js';
-import type { JobRequest } from '../api/native/types.js';
+import type { JobSpec } from '../api/native/types.js';
 import { formatDuration } from '../resources/duration.js';
 import type { Resources } from '../resources/quantity.js';
 import type { SubmittedJob, TaskVariable } from '../jobs/service.js';
@@ -89,7 +89,7 @@ export async function submitJob(client: Client, command: Command): Promise<Submi
 }
 
 export function noteIfTimeIsCut(
-  { timeLimitMs: asked }: JobRequest,
+  { timeLimitMs: asked }: JobSpec,
   { queue, timeLimitMs: granted }: Pick<SubmittedJob, 'queue' | 'timeLimitMs'>,
 ): void {
   if (asked === undefined || granted === null || !(granted < asked)) return;
@@ -97,7 +97,7 @@ export function noteIfTimeIsCut(
   note(`The time limit is cut from ${from} to ${to}, the most that ${queue} allows (allot.time.max)`);
 }
 
-export function describeJob(command: Command): JobRequest {
+export function describeJob(command: Command): JobSpec {
   const options = command.opts<JobOptions>();
   const { queue, name, priority, time, array, gang, after, retries, requeue } = options;
   const cwd = options.cwd !== undefined && isAbsolute(options.cwd) ? options.cwd : resolve(options.cwd ?? '.');

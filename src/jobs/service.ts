@@ -2,33 +2,12 @@
 import type { Report, StartEstimate } from '../diagnostics/wording/index.js';
 import type { Resources } from '../resources/quantity.js';
 import type { Caller } from '../runtime/callers.js';
-import type { JobOutcome, JobState } from './model/states.js';
+import type { JobChange } from './model/changes.js';
+import type { BatchSpec, JobSpec, JobUpdate } from './model/spec.js';
+import type { JobOutcome, JobState, LiveState, TaskCounts } from './model/states.js';
+import type { JobTimes } from './model/times.js';
 
 export type { StartEstimate };
-
-export interface JobRequest {
-  readonly command: readonly string[];
-  readonly cwd: string;
-  /** The whole environment of each task, before Allot adds its own variables. */
-  readonly env: Readonly<Record<string, string>>;
-  /** Of each task. */
-  readonly resources: Resources;
-  readonly name?: string;
-  readonly queue?: string;
-  readonly priority?: number;
-  /** Of each attempt. The queue may give a default, and a maximum that cuts it. */
-  readonly timeLimitMs?: number;
-  /** The number of tasks. Default 1. */
-  readonly array?: number;
-  /** Instead of `array`: this many tasks that start together or not at all, and are stopped and run again together. */
-  readonly gang?: number;
-  /** Jobs that must all succeed first. If one ends otherwise, this job is cancelled. */
-  readonly after?: readonly string[];
-  /** How many more times a task that fails, times out or is lost is run. Default 0. */
-  readonly retries?: number;
-  /** Whether a preempted task returns to the queue. Default true. */
-  readonly requeue?: boolean;
-}
 
 /** Set for each task, whatever the request's environment holds. */
 export type TaskVariable =
@@ -43,7 +22,7 @@ export type TaskVariable =
   | 'CUDA_DEVICE_ORDER';
 
 /** What any caller may see of any job. */
-export interface JobSummary {
+export interface JobSummary extends JobTimes {
   readonly id: string;
   readonly name: string | null;
   readonly user: string;
@@ -52,7 +31,7 @@ export interface JobSummary {
   readonly priority: number;
   readonly resources: Resources;
   /** How many tasks are in each state; states without any are left out. */
-  readonly tasks: Readonly<Partial<Record<JobState, number>>>;
+  readonly tasks: TaskCounts;
   readonly submittedAt: number;
   readonly startedAt: number | null;
   readonly endedAt: number | null;
@@ -60,6 +39,8 @@ export interface JobSummary {
   readonly exitCode: number | null;
   /** Why it ended as it did, where the state does not say it all. Never holds the command or a path. */
   readonly message: string | null;
+  /** The user who has put it on hold. No task of it starts until it is released. */
+  readonly heldBy: string | null;
   /** While tasks wait: the decisive obstacle, in a few words. */
   readonly reason: string | null;
   /** Null for a caller who may not see it. */
@@ -78,16 +59,29 @@ export interface JobDetail extends SubmittedJob {
   readonly requestedTimeLimitMs?: number | null;
   /** The number of tasks, if they are a gang. */
   readonly gang: number | null;
+  /** Of its tasks, as in `0-9,12`. */
+  readonly indexes: string;
+  /** The most tasks that may run at once. */
+  readonly throttle: number | null;
   readonly after: readonly string[];
+  readonly afterAny: readonly string[];
+  readonly afterFailure: readonly string[];
   readonly retries: number;
   readonly requeue: boolean;
+  /** The job that this one runs again. */
+  readonly retryOf: string | null;
+  readonly signal: NonNullable<JobSpec['signal']> | null;
+  readonly graceMs: number | null;
+  /** Oldest first. */
+  readonly changes: readonly JobChange[];
   /** Null for a caller who may not see them. */
   readonly cwd: string | null;
+  readonly output: string | null;
+  readonly errorOutput: string | null;
   readonly env: Readonly<Record<string, string>> | null;
 }
 
 export interface TaskDetail {
-  /** From 0. */
   readonly index: number;
   readonly state: JobState;
   readonly attempts: readonly AttemptDetail[];
@@ -110,7 +104,7 @@ export interface AttemptDetail {
 }
 
 /** Any caller may ask about any job. Of other jobs it tells no more than their details do. */
-export interface JobExplanation extends Report {
+export interface JobExplanation extends Report, JobTimes {
   readonly id: string;
   readonly state: JobState;
   readonly queue: string;
@@ -147,8 +141,19 @@ export interface JobFilter {
   readonly limit: number;
 }
 
+/** The jobs that have not ended and match all that is given. */
+export interface JobSelection extends Pick<JobFilter, 'user' | 'queue'> {
+  readonly states?: readonly LiveState[];
+}
+
+export interface Cancellation {
+  readonly cancelled: readonly string[];
+  /** How many more jobs matched, which the caller has no right to cancel. */
+  readonly notAllowed: number;
+}
+
 export interface LogRequest {
-  /** Default 0. */
+  /** Default: the first. */
   readonly task?: number;
   /** Default: the latest, or with `follow`, the latest and all that come after it. */
   readonly attempt?: number;
@@ -160,10 +165,12 @@ export interface LogRequest {
 
 /** Every method throws a `Refusal` for an unknown job, or a caller who lacks the right. */
 export interface JobService {
-  /** Resolves once the job is stored. */
-  submit(caller: Caller, request: JobRequest): Promise<SubmittedJob>;
+  /** These three resolve once the jobs are stored. Sent again with the same key, a request makes no more jobs. */
+  submit(caller: Caller, spec: JobSpec, idempotencyKey?: string): Promise<SubmittedJob>;
+  submitBatch(caller: Caller, spec: BatchSpec, idempotencyKey?: string): Promise<SubmittedJob[]>;
+  retry(caller: Caller, id: string, onlyFailed: boolean, idempotencyKey?: string): Promise<SubmittedJob>;
   /** Stores nothing, and refuses what `submit` would. */
-  dryRun(caller: Caller, request: JobRequest): Promise<DryRun>;
+  dryRun(caller: Caller, spec: JobSpec): Promise<DryRun>;
   why(caller: Caller, id: string): Promise<JobExplanation>;
   /** By id, for those of the jobs that have a task waiting. */
   starts?(caller: Caller, jobs: readonly JobRef[]): Promise<Map<string, StartEstimate>>;
@@ -173,10 +180,15 @@ export interface JobService {
   tasks(caller: Caller, id: string, filter: TaskFilter): Promise<TaskDetail[]>;
   /** Resolves when the job has ended or the signal is aborted, to the job as it then is. */
   wait(caller: Caller, id: string, signal: AbortSignal): Promise<JobSummary>;
-  /** Resolves once the wish is stored; running tasks may still be stopping. */
-  cancel(caller: Caller, id: string): Promise<JobSummary>;
+  /** These five resolve once the change is stored. Cancelled tasks may still be stopping. */
+  hold(caller: Caller, id: string): Promise<JobDetail>;
+  release(caller: Caller, id: string): Promise<JobDetail>;
+  update(caller: Caller, id: string, update: JobUpdate): Promise<JobDetail>;
+  /** `tasks` is a list of indexes. A job that has already ended stays as it ended. */
+  cancel(caller: Caller, id: string, tasks?: string): Promise<JobSummary>;
+  cancelAll(caller: Caller, selection: JobSelection): Promise<Cancellation>;
   /** Standard output and standard error together. Ends early if the signal is aborted. */
   log(caller: Caller, id: string, request: LogRequest, signal: AbortSignal): Promise<AsyncIterable<Uint8Array>>;
-  /** For the owner alone. It lasts across restarts. */
-  setDrained(caller: Caller, node: string, drained: boolean): Promise<void>;
+  /** For the owner alone. It lasts across restarts. With `at`, nothing starts that could run past that time. */
+  setDrained(caller: Caller, node: string, drained: boolean, at?: number): Promise<void>;
 }

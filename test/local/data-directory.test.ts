@@ -4,7 +4,7 @@ import Database from 'libsql';
 import { pino } from 'pino';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { defaultDataDir, readCredentials } from '../../src/backends/local/credentials.js';
-import { Store } from '../../src/backends/local/store/store.js';
+import { Store } from '../../src/jobs/store/store.js';
 import { readServiceSettings } from '../../src/config/settings.js';
 import { eventually, newSite } from './support/site.js';
 
@@ -137,7 +137,7 @@ test.for([
 
 test('while the database cannot be written, requests are refused and facts wait their turn', async () => {
   const { work } = newSite();
-  const store = await Store.open(work, pino({ level: 'silent' }), () => undefined);
+  const store = await Store.open(work, pino({ level: 'silent' }));
   const intruder = new Database(join(work, 'allot.db'));
   intruder.exec('begin immediate');
   const addUser = (name: string) => (db: Parameters<Parameters<Store['commit']>[0]>[0]) =>

@@ -2,7 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { Kysely } from 'kysely';
 import { expect, test } from 'vitest';
-import { MIGRATIONS } from '../../src/backends/local/store/migrations.js';
+import { MIGRATIONS } from '../../src/jobs/store/migrations.js';
 import { migrate } from '../../src/sql/migrations.js';
 import { sqliteDialect } from '../../src/sql/sqlite.js';
 import { configurationOf, eventually, isAlive, newSite, queuesOf, until } from './support/site.js';

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setClock, startWithKeeper } from '../../bench/endure/faults/clock.js';
 import { DOMAIN, ENTITIES } from '../../bench/endure/fuzz/samples.js';
 import { until, type Site } from '../../bench/endure/site.js';
-import type { JobRequest, JobSummary } from '../../src/api/native/types.js';
+import type { JobSpec, JobSummary } from '../../src/api/native/types.js';
 
 /** Past on any machine that opens the sample, as no report reaches beyond the present. */
 export const DAY_STARTS_AT = Date.parse('2025-06-02T00:00Z');
@@ -42,7 +42,7 @@ async function startAs(site: Site, user: string, clock: NodeJS.ProcessEnv, histo
 
 /** Leaves the server running, with its node drained and the last job waiting. */
 export async function playStory(site: Site, history?: string): Promise<void> {
-  const submit = (name: string, script: string, more: Partial<JobRequest> = {}): Promise<string> =>
+  const submit = (name: string, script: string, more: Partial<JobSpec> = {}): Promise<string> =>
     site.submit(script, { name, cwd: '/', ...more });
   const run = async (...job: Parameters<typeof submit>): Promise<string> => (await site.wait(await submit(...job))).id;
   const start = async (...job: Parameters<typeof submit>): Promise<string> => {
@@ -52,7 +52,7 @@ export async function playStory(site: Site, history?: string): Promise<void> {
     );
     return id;
   };
-  const gpus = (count: number): Partial<JobRequest> => ({
+  const gpus = (count: number): Partial<JobSpec> => ({
     queue: 'research',
     resources: { vcore: 1000, [GPU]: count },
   });

@@ -14,7 +14,7 @@ export type {
   EventRecord,
   HistoryStatus,
   JobDetail,
-  JobRequest,
+  JobSpec,
   JobSummary,
   Load,
   NodeUsage,

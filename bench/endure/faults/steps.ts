@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { JobRequest, JobSummary, RecordedJob } from '../../../src/api/native/types.js';
+import type { JobSpec, JobSummary, RecordedJob } from '../../../src/api/native/types.js';
 import { messageOf } from '../../../src/runtime/errors.js';
 import { until, type Launch, type Site } from '../site.js';
 
@@ -11,10 +11,7 @@ export async function runJob(site: Site): Promise<string> {
 }
 
 /** A job that is running when this returns, and goes on until it is told to finish. */
-export async function startHeldJob(
-  site: Site,
-  more?: Partial<JobRequest>,
-): Promise<{ id: string; finish: () => void }> {
+export async function startHeldJob(site: Site, more?: Partial<JobSpec>): Promise<{ id: string; finish: () => void }> {
   const id = await site.submit('touch held; while [ -e held ] && [ ! -e go ]; do sleep 0.05; done; echo done', more);
   await until('the job runs', () => existsSync(join(site.dir, 'held')));
   return { id, finish: () => writeFileSync(join(site.dir, 'go'), '') };

@@ -1,6 +1,7 @@
 import type { FastifyPluginCallbackZod } from 'fastify-type-provider-zod';
 import type { History } from '../../runtime/history/index.js';
-import type { JobRequest, JobService } from '../../jobs/service.js';
+import type { JobSpec } from '../../jobs/model/spec.js';
+import type { JobService } from '../../jobs/service.js';
 import type { Caller, Refusal, UserService } from '../../runtime/callers.js';
 import type { Monitor } from '../../runtime/monitor.js';
 import type { Privacy } from '../../runtime/privacy.js';
@@ -26,7 +27,7 @@ export interface Services {
   /** Begins to stop the server, and ends its process; or says why no request may. */
   readonly stop: (() => void) | Refusal;
   /** Where a job runs if its submitter has no shell to take that from. */
-  readonly defaultsOf?: (caller: Caller) => Promise<Pick<JobRequest, 'cwd' | 'env'>>;
+  readonly defaultsOf?: (caller: Caller) => Promise<Required<Pick<JobSpec, 'cwd' | 'env'>>>;
   /** A shadow has none. */
   readonly history?: History | undefined;
   /** Without it, every caller sees every job and event. */

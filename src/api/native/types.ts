@@ -14,7 +14,8 @@ import type { dryRun, explanation } from './schemas/why.js';
 import type * as whatIfSchemas from './schemas/what-if.js';
 
 export type { JobState } from '../../jobs/model/states.js';
-export type { JobDetail, JobRequest, JobSummary, StartEstimate, TaskDetail } from '../../jobs/service.js';
+export type { JobSpec } from '../../jobs/model/spec.js';
+export type { JobDetail, JobSummary, StartEstimate, TaskDetail } from '../../jobs/service.js';
 export type { UserAccount } from '../../runtime/callers.js';
 export type { Page } from './paging.js';
 export type Queue = z.output<typeof queue>;

@@ -1,20 +1,21 @@
 // A back end that runs nothing. Its engine first lives through a week on a clock that flies, and then keeps real time.
 import { createHash, randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
 import { parseConfiguration } from '../../config/index.js';
 import { readServiceSettings } from '../../diagnostics/settings.js';
+import { JobManager } from '../../jobs/manager.js';
+import { Store } from '../../jobs/store/store.js';
+import type { Account } from '../../runtime/accounts.js';
 import { steadyNow } from '../../runtime/clocks.js';
-import { Forecaster } from '../../runtime/forecast/index.js';
 import type { History } from '../../runtime/history/index.js';
 import type { JobService } from '../../jobs/service.js';
 import { Refusal, type UserService } from '../../runtime/callers.js';
 import { Runtime } from '../../runtime/runtime.js';
-import { Slice } from '../../runtime/slices.js';
-import { Cluster } from './cluster.js';
-import { jobService } from './service.js';
-import { addNodes, drainForRepair, queuesOf, type DemoSize } from './site.js';
+import { SimulatedExecutor } from './executor.js';
+import { addNodes, drainForRepair, nodesOf, queuesOf, type DemoSize } from './site.js';
 import { TICK_MS, Timers } from './timers.js';
-import { WEEK_MS, Workload } from './workload.js';
+import { accountOf, WEEK_MS, Workload } from './workload.js';
 
 export const DEMO_USER = 'demo';
 
@@ -22,8 +23,7 @@ export const DEMO_USER = 'demo';
 const MOST_UNWRITTEN = 20_000;
 const PAUSE_MS = 10;
 const REPAIR_AGO_MS = 3 * 3_600_000;
-/** A demo that is left running with its nodes drained must not fill the memory. */
-const MOST_LIVE_TASKS = 1_000_000;
+const BACKLOG_JOBS_PER_TURN = 200;
 
 export class Demo {
   readonly runtime: Runtime;
@@ -31,7 +31,11 @@ export class Demo {
   readonly #size: DemoSize;
   readonly #workload: Workload;
   readonly #timers: Timers;
-  readonly #forecaster: Forecaster;
+  readonly #accounts = new Map([[DEMO_USER, accountOf(DEMO_USER, DEMO_USER)]]);
+  /** The submissions and cancellations of the made-up users that are under way. */
+  readonly #requests = new Set<Promise<unknown>>();
+  #store: Store | undefined;
+  #jobs: JobManager | undefined;
   /** Undefined once it has caught up with the present. */
   #pastTime: number | undefined;
   #ticker: NodeJS.Timeout | undefined;
@@ -46,57 +50,99 @@ export class Demo {
     this.#timers = new Timers(this.#pastTime);
     const settings = readServiceSettings({ 'log.level': 'WARN' });
     this.runtime = new Runtime(parsed.configuration, { settings, pastTime: () => this.#pastTime });
-    this.#forecaster = new Forecaster(this.runtime);
   }
 
   /** Resolves once the week is in the history, or early if the signal is aborted. */
-  async live(history: History, signal: AbortSignal): Promise<{ jobs: JobService; users: UserService }> {
+  async live(
+    { dataDir, history, logger }: { dataDir: string; history: History; logger: Logger },
+    signal: AbortSignal,
+  ): Promise<{ jobs: JobService; users: UserService }> {
     const { runtime } = this;
-    const cluster = new Cluster(runtime, history.journal, this.#timers);
+    const store = (this.#store = await Store.open(dataDir, logger, { isDurable: false }));
+    const executor = new SimulatedExecutor(this.#timers, () => runtime.now());
+    const accounts = {
+      accountOf: (user: string) => Promise.resolve(this.#accounts.get(user) as Account),
+      isOwner: ({ name }: Account) => name === DEMO_USER,
+    };
+    const { journal } = history;
+    const jobs = (this.#jobs = new JobManager({
+      runtime,
+      store,
+      executor,
+      nodes: nodesOf(runtime),
+      accounts,
+      journal,
+    }));
+    executor.listener = jobs.listener;
     runtime.use((engine) => addNodes(engine, this.#size.nodes));
     runtime.settle();
-    history.start(cluster.recount);
+    history.start(jobs.recount);
     await history.caughtUp();
-    this.#awaitArrival(cluster, runtime.now());
+    this.#awaitArrival(jobs, runtime.now());
     this.#timers.at(runtime.now() + WEEK_MS - REPAIR_AGO_MS, () =>
       runtime.use((engine) => drainForRepair(engine, this.#size.nodes)),
     );
 
-    const slice = new Slice();
-    async function giveWay(): Promise<void> {
+    /** All that an instant brings is stored and acted on before the clock moves. Returns the engine's next deadline. */
+    const settle = async (): Promise<number> => {
+      await Promise.all(this.#requests);
+      const deadline = runtime.settle() ?? Infinity;
+      if (store.isBehind) await store.flushed();
       while (history.status.waiting > MOST_UNWRITTEN && history.status.problem === null) await sleep(PAUSE_MS);
-      await slice.next();
-    }
+      return deadline;
+    };
     for (let time = runtime.now(), deadline = time; time < steadyNow() && !signal.aborted; time += TICK_MS) {
       this.#pastTime = time;
-      if (!this.#timers.fireUpTo(time) && time < deadline) continue;
-      deadline = runtime.settle() ?? Infinity;
-      if (slice.isOver) await giveWay();
+      if (this.#timers.fireUpTo(time) || time >= deadline) deadline = await settle();
     }
     this.#pastTime = undefined;
     for (let added = 1; added <= this.#size.backlog && !signal.aborted; added++) {
-      cluster.submit(this.#workload.nextJob());
-      if (!slice.isOver && added < this.#size.backlog) continue;
-      runtime.settle();
-      await giveWay();
+      this.#submitNext(jobs);
+      if (added % BACKLOG_JOBS_PER_TURN === 0 || added === this.#size.backlog) await settle();
     }
     await history.caughtUp();
     runtime.start();
     this.#ticker = setInterval(() => this.#timers.fireUpTo(runtime.now()), TICK_MS);
-    return { jobs: jobService(runtime, cluster, this.#forecaster), users: this.#users() };
+    return { jobs, users: this.#users() };
   }
 
-  close(): void {
+  async close(): Promise<void> {
     clearInterval(this.#ticker);
     this.runtime.stop();
+    this.#jobs?.close();
+    await this.#store?.close();
   }
 
-  #awaitArrival(cluster: Cluster, after: number): void {
+  #awaitArrival(jobs: JobManager, after: number): void {
     const at = this.#workload.arrivalAfter(after);
     this.#timers.at(at, () => {
-      if (cluster.liveTasks < MOST_LIVE_TASKS) cluster.submit(this.#workload.nextJob());
-      this.#awaitArrival(cluster, at);
+      this.#submitNext(jobs);
+      this.#awaitArrival(jobs, at);
     });
+  }
+
+  #submitNext(jobs: JobManager): void {
+    const { account, ...submission } = this.#workload.nextJob();
+    const caller = { user: account.name, isOwner: false };
+    this.#accounts.set(account.name, account);
+    const cancelUnlessStarted = async (id: string): Promise<void> => {
+      if ((await jobs.get(caller, id)).startedAt === null) await jobs.cancel(caller, id);
+    };
+    const submit = async (): Promise<void> => {
+      for (const { id, submittedAt } of await jobs.submitAll(caller, submission)) {
+        this.#timers.at(submittedAt + this.#workload.givesUpAfterMs, () => this.#track(cancelUnlessStarted(id)));
+      }
+    };
+    this.#track(submit());
+  }
+
+  /** A made-up user whose request is refused gives up. */
+  #track(request: Promise<void>): void {
+    const done = request.catch((error: unknown) => {
+      if (!(error instanceof Refusal)) throw error;
+    });
+    this.#requests.add(done);
+    void done.then(() => this.#requests.delete(done));
   }
 
   #users(): UserService {

@@ -1,5 +1,8 @@
 // The made-up cluster: its nodes, and the queues that share them.
 import type { Engine } from '../../engine/index.js';
+import type { Nodes } from '../../jobs/executor.js';
+import { Refusal } from '../../runtime/callers.js';
+import type { Runtime } from '../../runtime/runtime.js';
 
 export const GPU = 'nvidia.com/gpu';
 export const GIB = 2 ** 30;
@@ -35,6 +38,20 @@ export function addNodes(engine: Engine, nodes: number): void {
   }
 }
 
+export function nodesOf(runtime: Runtime): Nodes {
+  return {
+    partition: undefined,
+    setDrained(node, drained, at) {
+      const { ok } = runtime.use(
+        (engine) => (engine.setDrainTime(node, at), engine.setDrained(node, drained && at === undefined)),
+      );
+      return ok
+        ? Promise.resolve()
+        : Promise.reject(new Refusal('not-found', `There is no node ${JSON.stringify(node)}`));
+    },
+  };
+}
+
 /** So that the pages have a warning to show. */
 export function drainForRepair(engine: Engine, nodes: number): void {
   engine.setDrained(nodeId(Math.floor(nodes / 3), nodes), true);
@@ -62,6 +79,7 @@ partitions:
         submitacl: '*'
         properties:
           allot.backfill: in-order
+          allot.priority.max: '5'
           allot.time.default: ${time(4)}
           allot.time.max: ${time(48)}
         queues:

@@ -1,6 +1,8 @@
 // What the made-up teams submit, and when. It is seeded, so that every demo tells the same story.
+import type { Submission } from '../../jobs/submissions.js';
 import type { Resources } from '../../resources/quantity.js';
-import type { JobPlan } from './job.js';
+import { simulating } from './executor.js';
+import type { Account } from '../../runtime/accounts.js';
 import { GIB, GPU, stretchOf, type DemoSize } from './site.js';
 
 export const WEEK_MS = 7 * 86_400_000;
@@ -13,7 +15,7 @@ const TEAMS = {
   analytics: ['niaj', 'olivia', 'peggy'],
 } as const;
 
-interface Habit {
+interface JobKind {
   readonly queue: string;
   readonly teams: readonly (keyof typeof TEAMS)[];
   /** Of how often it is submitted. */
@@ -28,7 +30,7 @@ interface Habit {
 }
 
 // prettier-ignore
-const HABITS: readonly Habit[] = [
+const JOB_KINDS: readonly JobKind[] = [
   { queue: 'research.language', teams: ['language'], weight: 90, tasks: [2, 2, 4, 4, 8], gpus: [8], hours: 4.5,
     script: 'pretrain.py', names: ['pretrain-7b', 'pretrain-13b', 'pretrain-moe', 'long-context'], topology: 'rack' },
   { queue: 'research.language', teams: ['language'], weight: 700, tasks: [1], gpus: [2, 4, 4, 8], hours: 1.1,
@@ -45,7 +47,7 @@ const HABITS: readonly Habit[] = [
     script: 'sweep.py', names: ['sweep-learning-rate', 'sweep-augmentation', 'ablation'] },
 ];
 
-const ALL_WEIGHTS = HABITS.reduce((sum, { weight }) => sum + weight, 0);
+const ALL_WEIGHTS = JOB_KINDS.reduce((sum, { weight }) => sum + weight, 0);
 const SHARE_THAT_FAILS = 0.05;
 const SHARE_THAT_OVERRUNS = 0.015;
 const SHARE_THAT_IS_URGENT = 0.04;
@@ -73,33 +75,34 @@ export class Workload {
     return time - (Math.log(1 - this.#random()) * WEEK_MS) / (this.#size.jobs * daily * weekly);
   }
 
-  nextJob(): JobPlan {
+  /** Its user cancels a job that has not started after this long. */
+  get givesUpAfterMs(): number {
+    return DAY_MS * Math.max(1, stretchOf(this.#size));
+  }
+
+  nextJob(): Submission & { readonly account: Account } {
     let draw = this.#random() * ALL_WEIGHTS;
-    const habit = HABITS.find(({ weight }) => (draw -= weight) < 0) ?? this.#oneOf(HABITS);
-    const team = this.#oneOf(habit.teams);
-    const name = `${this.#oneOf(habit.names)}-${++this.#made}`;
+    const kind = JOB_KINDS.find(({ weight }) => (draw -= weight) < 0) ?? this.#oneOf(JOB_KINDS);
+    const team = this.#oneOf(kind.teams);
+    const name = `${this.#oneOf(kind.names)}-${++this.#made}`;
     const stretch = stretchOf(this.#size);
-    const runMs = habit.hours * HOUR_MS * stretch * (0.25 + 0.75 * (this.#random() + this.#random()));
+    const runMs = kind.hours * HOUR_MS * stretch * (0.25 + 0.75 * (this.#random() + this.#random()));
     const fails = this.#random() < SHARE_THAT_FAILS;
     const allowance = this.#random() < SHARE_THAT_OVERRUNS ? 0.7 : 1.2 + this.#random();
     const roundMs = Math.max(1, Math.round(15 * stretch)) * MINUTE_MS;
-    return {
+    const user = this.#oneOf(TEAMS[team]);
+    const options = {
       name,
-      user: this.#oneOf(TEAMS[team]),
-      groups: [team],
-      queue: `root.${habit.queue}`,
-      command: ['python', habit.script, '--run', name],
-      resources: sizeOf(this.#oneOf(habit.gpus)),
-      tasks: this.#oneOf(habit.tasks),
-      isGang: habit.topology !== undefined,
-      topology: habit.topology,
+      queue: `root.${kind.queue}`,
+      resources: sizeOf(this.#oneOf(kind.gpus)),
+      [kind.topology === undefined ? 'array' : 'gang']: this.#oneOf(kind.tasks),
+      topology: kind.topology,
       priority: this.#random() < SHARE_THAT_IS_URGENT ? 5 : 0,
       timeLimitMs: Math.ceil((runMs * allowance) / roundMs) * roundMs,
-      requeue: true,
-      runMs: Math.ceil(fails ? runMs * this.#random() : runMs),
-      exitCode: fails ? 1 : 0,
-      timeoutMs: DAY_MS * Math.max(1, stretch),
     };
+    const env = simulating(Math.ceil(fails ? runMs * this.#random() : runMs), fails ? 1 : 0);
+    const launch = { command: ['python', kind.script, '--run', name], cwd: `/home/${user}`, env };
+    return { account: accountOf(user, team), options, launches: [launch] };
   }
 
   #oneOf<Item>(items: readonly Item[]): Item {
@@ -111,6 +114,11 @@ export class Workload {
     this.#seed = (this.#seed * 48_271) % 2_147_483_647;
     return this.#seed / 2_147_483_647;
   }
+}
+
+/** No process runs under its numbers. */
+export function accountOf(name: string, group: string): Account {
+  return { name, identity: { uid: -1, gid: -1, groups: [] }, groupNames: [group] };
 }
 
 const SIZES = Array.from({ length: 9 }, (_, gpus): Resources =>

@@ -1,5 +1,15 @@
 // Makes the data directory, checks that nobody else can tamper with it, and keeps other servers out.
-import { chmodSync, lstatSync, mkdirSync, readlinkSync, realpathSync, statSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readlinkSync,
+  realpathSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { codeOf, messageOf } from '../../runtime/errors.js';
 import { Refusal } from '../../runtime/callers.js';
@@ -88,4 +98,14 @@ export function lockDataDirectory(dataDir: string): () => void {
     throw new Refusal('conflict', `Another server is already running on ${dataDir}. ${advice}`);
   }
   return () => void holder.close();
+}
+
+/** SQLite takes a missing or empty file for a new database. Ids would begin again, and overwrite the logs of old jobs. */
+export function prepareDatabaseFile(path: string, logs: string): void {
+  if (!statSync(path, { throwIfNoEntry: false })?.size && existsSync(logs) && readdirSync(logs).length > 0) {
+    const advice = `Restore it from a backup or, to begin anew, move ${logs} away`;
+    throw new Refusal('conflict', `${path} is missing or empty, though jobs have run here. ${advice}.`);
+  }
+  // SQLite gives its side files the mode of this one.
+  ensurePrivateFile(path);
 }

@@ -1,32 +1,34 @@
 // The back end that runs jobs as processes on this machine.
 import { join } from 'node:path';
 import type { Logger } from 'pino';
+import { JobManager } from '../../jobs/manager.js';
+import { unfinishedJobs } from '../../jobs/store/queries.js';
+import { DATABASE_FILE, Store } from '../../jobs/store/store.js';
 import type { Resources } from '../../resources/quantity.js';
 import { messageOf } from '../../runtime/errors.js';
-import { Forecaster } from '../../runtime/forecast/index.js';
 import type { Journal, Recount } from '../../runtime/history/index.js';
 import type { JobService } from '../../jobs/service.js';
 import { Refusal, type UserService } from '../../runtime/callers.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { pinFiles } from '../../sql/file-identity.js';
 import { UnsupportedProcessorError } from '../../sql/sqlite.js';
-import { LOCK_FILE, lockDataDirectory, prepareDataDirectory } from './data-directory.js';
+import {
+  LOCK_FILE,
+  lockDataDirectory,
+  LOG_DIRECTORY,
+  prepareDatabaseFile,
+  prepareDataDirectory,
+} from './data-directory.js';
 import { claimForThisHost, HOST_FILE, refuseIfOnAnotherHost, releaseClaim } from './host-claim.js';
 import { GpuClaim, gpusOfOtherServers, releaseGpus, type Holders } from './gpu-claims.js';
-import { Chronicle } from './jobs/chronicle.js';
-import { Dispatcher } from './jobs/dispatcher.js';
-import { GpuPool } from './jobs/gpu-pool.js';
-import { Ledger } from './jobs/ledger.js';
-import { Logs } from './jobs/logs.js';
-import { Notices } from './jobs/notices.js';
-import { Placement } from './jobs/placement.js';
-import { Retention } from './jobs/retention.js';
-import { Jobs } from './jobs/service.js';
-import { refuseIfTasksAreForgotten } from './jobs/survivors.js';
+import { LocalExecutor } from './executor.js';
+import { GpuPool } from './gpu-pool.js';
+import { LocalNode } from './node.js';
+import { Retention } from './retention.js';
+import { refuseIfTasksAreForgotten } from './survivors.js';
 import { KeeperClient } from './keeper/client.js';
 import { describeHeld, describeLeftOut, detectMachine, GPU, holderByDevice } from './machine.js';
-import { monitorStorage } from './store/monitor.js';
-import { Store } from './store/store.js';
+import { monitorStorage } from './storage-monitor.js';
 import { Accounts } from './users/accounts.js';
 import { Users } from './users/service.js';
 
@@ -92,7 +94,8 @@ export async function openLocalBackend(options: LocalBackendOptions): Promise<Lo
     // Closed after the store, whose last commit may still have orders for it.
     const keeper = new KeeperClient(dataDir, logger, requireOwnership);
     onClose(() => keeper.close());
-    const store = await Store.open(dataDir, logger, requireOwnership);
+    prepareDatabaseFile(join(dataDir, DATABASE_FILE), join(dataDir, LOG_DIRECTORY));
+    const store = await Store.open(dataDir, logger, { requireOwnership });
     onClose(async () => {
       const isIdle = await hasNoUnfinishedJob(store).catch(() => false);
       await store.close();
@@ -101,10 +104,10 @@ export async function openLocalBackend(options: LocalBackendOptions): Promise<Lo
     onClose(monitorStorage(dataDir, store, keeper, runtime, logger));
     const users = await Users.open({ dataDir, store, accounts: await Accounts.open(), logger });
     onClose(() => tidy(() => users.withdrawAddress()));
-    const { jobs, chronicle, gpusLeftOut } = await openJobs({ ...options, dataDir }, { store, keeper, users }, onClose);
+    const { jobs, gpusLeftOut } = await openJobs({ ...options, dataDir }, { store, keeper, users }, onClose);
     const retention = new Retention(dataDir, store, runtime, logger);
     onClose(() => retention.close());
-    const recount: Recount = async (since, pace) => chronicle?.recount(since, pace);
+    const { recount } = jobs;
     return { jobs, users, recount, gpusLeftOut, publishAddress: (url) => users.publishAddress(url), close };
   } catch (error) {
     await close();
@@ -124,67 +127,46 @@ async function openJobs(
   options: LocalBackendOptions,
   { store, keeper, users }: { store: Store; keeper: KeeperClient; users: Users },
   onClose: OnClose,
-): Promise<{ jobs: Jobs; chronicle: Chronicle | undefined; gpusLeftOut: string | undefined }> {
+): Promise<{ jobs: JobManager; gpusLeftOut: string | undefined }> {
   const { dataDir, runtime, graceMs = DEFAULT_GRACE_MS, logLimitBytes = DEFAULT_LOG_LIMIT_BYTES } = options;
   const findHolders = options.shareGpus ? undefined : () => gpusOfOtherServers(dataDir);
   const machine = await detectMachine(options.capacity ?? {}, options.logger, findHolders);
   if (machine.leftOut !== undefined) options.logger.warn(machine.leftOut);
-  const drained = await store.read((db) =>
-    db.selectFrom('settings').select('value').where('name', '=', 'drained').executeTakeFirst(),
-  );
-  const placement = new Placement(runtime, machine, drained?.value === 'true');
-  const chronicle = options.journal && new Chronicle(options.journal, store, machine.name);
-  const ledger = new Ledger(store, chronicle);
+  const node = await LocalNode.open(runtime, store, machine);
   const gpus = new GpuPool(machine.gpus);
-  const notices = new Notices(runtime, machine.name);
-  const dispatcher = new Dispatcher({
-    ledger,
-    placement,
-    keeper,
-    gpus,
-    notices,
-    chronicle,
-    settings: { dataDir, graceMs, logLimitBytes },
-  });
-  onClose(() => dispatcher.close());
-
-  const stored = await ledger.liveJobs();
+  const executor = new LocalExecutor(keeper, gpus, { dataDir, graceMs, logLimitBytes });
+  const unfinished = await store.read(unfinishedJobs);
   refuseIfTasksAreForgotten(
     dataDir,
-    stored.flatMap(({ attempts }) => attempts),
+    unfinished.flatMap(({ attempts }) => attempts),
   );
-  dispatcher.restore(stored);
+  const { journal } = options;
+  const jobs = new JobManager({ runtime, store, executor, nodes: node, accounts: users, journal }, unfinished);
+  onClose(() => jobs.close());
   // This hands the client every open attempt, which it must have before the keeper drops the records of all others.
   await store.flushed();
-  await keeper.open(dispatcher);
+  await executor.open(jobs.listener);
   if (options.shareGpus || options.capacity?.[GPU] === 0) releaseGpus(dataDir);
-  else if (machine.uuids.size > 0) onClose(claimGpus(options, machine.uuids, { keeper, users, gpus, placement }));
-  runtime.onDecisions((decisions) => dispatcher.act(decisions));
-  runtime.onEvents(() => dispatcher.restoreNodeIfGone());
-
-  const logs = new Logs(dataDir, store, ledger);
-  const forecaster = new Forecaster(runtime, { requeues: true, completes: true, held: dispatcher.heldJobs });
-  const parts = { store, ledger, dispatcher, placement, users, logs, forecaster, runtime };
-  const jobs = new Jobs(parts, stored.at(-1)?.row.submitted_at ?? 0);
-  return { jobs, chronicle, gpusLeftOut: machine.leftOut };
+  else if (machine.uuids.size > 0) onClose(claimGpus(options, machine.uuids, { keeper, users, gpus, node }));
+  return { jobs, gpusLeftOut: machine.leftOut };
 }
 
 /** Returns a function that stops renewing the claim. */
 function claimGpus(
   { dataDir, runtime, logger }: LocalBackendOptions,
   uuids: ReadonlyMap<string, string>,
-  { keeper, users, gpus, placement }: { keeper: KeeperClient; users: Users; gpus: GpuPool; placement: Placement },
+  { keeper, users, gpus, node }: { keeper: KeeperClient; users: Users; gpus: GpuPool; node: LocalNode },
 ): () => void {
   function warn(message: string): void {
     logger.warn(message);
-    runtime.notice({ level: 'warn', message, node: placement.nodeName });
+    runtime.notice({ level: 'warn', message, node: node.soleNode });
   }
   function giveUp(holders: Holders): void {
     const holderOf = holderByDevice(holders, uuids);
     const message = describeLeftOut(gpus.offered, holderOf);
     if (message === undefined) return;
     gpus.withdraw((device) => holderOf(device) !== undefined);
-    placement.setGpuCount(gpus.offered.length);
+    node.setGpuCount(gpus.offered.length);
     warn(message);
   }
   function waitFor(holders: Holders): void {
@@ -192,7 +174,7 @@ function claimGpus(
     const awaited = gpus.offered.filter((device) => holderOf(device) !== undefined);
     if (awaited.length === gpus.awaited.length) return;
     gpus.awaited = awaited;
-    placement.setForeignGpus(awaited.length);
+    node.setForeignGpus(awaited.length);
     if (awaited.length > 0) warn(`No task starts yet on ${describeHeld(awaited, holderOf)}`);
   }
   const claimant = {

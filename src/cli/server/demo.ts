@@ -32,7 +32,7 @@ export function configureDemo(size: DemoSettings, { loggers, parts, stopping, st
     );
     parts.push(history, demo);
     await history.check();
-    const { jobs, users } = await demo.live(history, stopping);
+    const { jobs, users } = await demo.live({ dataDir, history, logger: loggers.get('backend') }, stopping);
     if (stopping.aborted) throw new Failure('The demo was stopped before it was ready');
     const defaultsOf = () => Promise.resolve({ cwd: '/', env: {} });
     return {

@@ -1,10 +1,13 @@
-// What keeps a pod from starting, other than the engine's checks.
+// What keeps a task from starting, other than the engine's checks.
 import type { LimitRef } from '../../engine/index.js';
 import { titleOf } from './limits.js';
 import { plainly, type Scene, type Words } from './scene.js';
 import type { Table } from './table.js';
+import { count } from './units.js';
 
 export type Hold = { readonly permanent: boolean } & (
+  | { readonly kind: 'on-hold'; readonly by: string }
+  | { readonly kind: 'throttle'; readonly throttle: number }
   | { readonly kind: 'gated' }
   /** `unmet` is what no node, present or future, can give it. `uncountable` is a request that the engine refuses. */
   | { readonly kind: 'admitting' | 'unmet' | 'uncountable'; readonly message: string }
@@ -21,6 +24,13 @@ const clauseOf = (sentence: string): string =>
   sentence.replace(/^[A-Z](?![A-Z])(?!llot)/, (first) => first.toLowerCase()).replace(/\.$/, '');
 
 export const HOLDS: Table<Hold, Words, Scene> = {
+  'on-hold': ({ by }) => plainly(`held by ${by}`, `user ${by} has put it on hold`, '`allot release` lets it start'),
+  throttle: ({ throttle }) =>
+    plainly(
+      `at most ${count(throttle, 'task')} at a time`,
+      `its array lets at most ${count(throttle, 'task')} run at a time`,
+      'wait for its earlier tasks to end',
+    ),
   gated: () => plainly('scheduling gates', 'it has scheduling gates', 'empty its spec.schedulingGates'),
   admitting: ({ message }) => plainly('not admitted yet', clauseOf(message), 'wait; it is tried again by itself'),
   unmet: ({ message }) =>

@@ -1,4 +1,5 @@
 // The one place where reasons for waiting are put into words.
+export { describeChange, describeChanges } from './changes.js';
 export { renameJobs, withoutRivalUsers } from './redaction.js';
 export { headlineOf, headlineOfDryRun } from './headlines.js';
 export {

@@ -26,6 +26,8 @@ export type Obstacle =
   | {
       readonly kind: 'dependency';
       readonly permanent: false;
+      /** Whether it needs them all to succeed. Otherwise some need only end, or must fail. */
+      readonly needsSuccess: boolean;
       /** `obstacle` is what that job waits for in its turn. */
       readonly jobs: readonly { readonly id: string; readonly state: string; readonly obstacle?: Obstacle }[];
     }
@@ -136,17 +138,17 @@ export function nameJobs(ids: readonly string[]): string {
   return `${ids.length === 1 ? 'job' : 'jobs'} ${listOf([...ids.slice(0, DEPENDENCIES_NAMED), ...others])}`;
 }
 
-function wordDependency({ jobs }: Obstacle & { kind: 'dependency' }, scene: Scene): Words {
+function wordDependency({ jobs, needsSuccess }: Obstacle & { kind: 'dependency' }, scene: Scene): Words {
   const named = jobs.slice(0, DEPENDENCIES_NAMED);
   const all = nameJobs(jobs.map(({ id }) => id));
   return {
     summary: `after ${all}`,
-    message: `it runs only after ${all} ${jobs.length === 1 ? 'has' : 'have'} succeeded`,
+    message: `it runs only after ${all} ${jobs.length === 1 ? 'has' : 'have'} ${needsSuccess ? 'succeeded' : 'ended'}`,
     details: named.map(({ id, state, obstacle }) => {
       const cause = obstacle === undefined ? endingOf(id, scene) : `: ${summariseObstacle(obstacle, scene)}`;
       return `${jobNamed(id, scene)} is ${state}${cause}`;
     }),
-    remedy: `wait for ${all}; if ${jobs.length === 1 ? 'it' : 'one'} does not succeed, this job is cancelled`,
+    remedy: `wait for ${all}; if ${jobs.length === 1 ? 'it' : 'one'} does not ${needsSuccess ? 'succeed' : 'end as it asks'}, this job is cancelled`,
   };
 }
 

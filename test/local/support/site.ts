@@ -19,7 +19,8 @@ import { readCredentials } from '../../../src/backends/local/credentials.js';
 import { openLocalBackend, type LocalBackendOptions } from '../../../src/backends/local/index.js';
 import { parseConfiguration } from '../../../src/config/index.js';
 import { readServiceSettings } from '../../../src/config/settings.js';
-import type { JobRequest, LogRequest } from '../../../src/jobs/service.js';
+import type { JobSpec } from '../../../src/jobs/model/spec.js';
+import type { LogRequest } from '../../../src/jobs/service.js';
 import type { Caller } from '../../../src/runtime/callers.js';
 import { Runtime } from '../../../src/runtime/runtime.js';
 
@@ -62,7 +63,7 @@ type Settings = Partial<Pick<LocalBackendOptions, 'dataDir' | 'capacity' | 'grac
   /** False leaves the runtime unstarted, so that nothing is scheduled. */
   scheduling?: boolean;
 };
-type Script = Partial<JobRequest> & { script?: string };
+type Script = Partial<JobSpec> & { script?: string };
 
 export type Server = Awaited<ReturnType<ReturnType<typeof newSite>['serve']>>;
 
@@ -85,7 +86,7 @@ export function newSite(defaults: Settings = {}) {
     ...own,
     capacity: { vcore: 4000, [GPU]: 0, ...defaults.capacity, ...own.capacity },
   });
-  const request = ({ script = 'true', ...fields }: Script): JobRequest => ({
+  const request = ({ script = 'true', ...fields }: Script): JobSpec => ({
     command: ['sh', '-c', script],
     cwd: work,
     env: { PATH: '/usr/bin:/bin' },

@@ -1,6 +1,6 @@
 // The submit form's text, read as `allot submit` reads its flags.
 import { Mistyped, readAmount, readNeed, readResources, readSpan } from '../../../src/resources/typed';
-import type { JobRequest } from '../../api/types';
+import type { JobSpec } from '../../api/types';
 
 const LONGEST_DAYS = 3650;
 
@@ -10,7 +10,7 @@ export type Draft = Readonly<Partial<Record<Field, string>>> & { readonly isGang
 
 export interface ReadDraft {
   /** Undefined if there is any problem. */
-  readonly request: JobRequest | undefined;
+  readonly request: JobSpec | undefined;
   readonly problems: Partial<Record<Field, string>>;
 }
 
@@ -21,7 +21,7 @@ function whole(least: number): (text: string) => number {
   };
 }
 
-export function readDraft(draft: Draft, defaults: Pick<JobRequest, 'cwd' | 'env'>): ReadDraft {
+export function readDraft(draft: Draft, defaults: Pick<JobSpec, 'cwd' | 'env'>): ReadDraft {
   const problems: ReadDraft['problems'] = {};
   function read<Value>(field: Field, reader: (text: string) => Value): Value | undefined {
     const text = draft[field]?.trim() ?? '';

@@ -7,7 +7,7 @@ import { useRef, useState, type ReactNode } from 'react';
 import { flushSync } from 'react-dom';
 import { call } from '../../api/client';
 import { useAction, useServer } from '../../api/queries';
-import type { DryRun, JobRequest, JobSummary, ServerInfo } from '../../api/types';
+import type { DryRun, JobSpec, JobSummary, ServerInfo } from '../../api/types';
 import { Columns, Page, Panel } from '../../parts/layout';
 import { Empty, Notice, Problem } from '../../parts/states';
 import { sentenceOf } from '../../parts/words';
@@ -41,9 +41,9 @@ function Form({ server }: { readonly server: ServerInfo }): ReactNode {
   const [wasTried, setTried] = useState(false);
   const defaults = server.defaults ?? { cwd: '/', env: {} };
   const { request, problems } = readDraft(draft, defaults);
-  const submit = useAction((body: JobRequest) => call<JobSummary>(['jobs'], { method: 'POST', body }));
+  const submit = useAction((body: JobSpec) => call<JobSummary>(['jobs'], { method: 'POST', body }));
   const dryRun = useMutation({
-    mutationFn: (body: JobRequest) => call<DryRun>(['jobs', 'dry-run'], { method: 'POST', body }),
+    mutationFn: (body: JobSpec) => call<DryRun>(['jobs', 'dry-run'], { method: 'POST', body }),
   });
 
   function edit(changes: Draft): void {
@@ -51,7 +51,7 @@ function Form({ server }: { readonly server: ServerInfo }): ReactNode {
     dryRun.reset();
     if (submit.isError) submit.reset();
   }
-  function ifValid(act: (valid: JobRequest) => void): void {
+  function ifValid(act: (valid: JobSpec) => void): void {
     flushSync(() => setTried(true));
     if (request) act(request);
     else form.current?.querySelector<HTMLElement>('[aria-invalid=true]')?.focus();

@@ -3,7 +3,8 @@ import { Refusal, requireOwner } from '../../../runtime/callers.js';
 import type { Routes } from '../context.js';
 import { pageByKey, pageOf } from '../paging.js';
 import { user, usersQuery } from '../schemas/cluster.js';
-import { answers, errorBody, name } from '../schemas/common.js';
+import { answers, errorBody } from '../schemas/common.js';
+import { name } from '../../../jobs/model/fields.js';
 
 const params = z.object({ user: name });
 

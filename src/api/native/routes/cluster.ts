@@ -7,16 +7,22 @@ import { fullQueuePath } from '../../../runtime/queue-names.js';
 import { forEachInSlices } from '../../../runtime/slices.js';
 import type { Routes } from '../context.js';
 import { sendPageExactly, serializeExactly } from '../exact-json.js';
+import { LIMITS } from '../limits.js';
 import { pageByKey, pageOf } from '../paging.js';
 import { toQueue, toQueueDetail } from '../queue-views.js';
 import { node, nodesQuery, queue, queueDetail, queuesQuery } from '../schemas/cluster.js';
-import { answers, name, queuePath } from '../schemas/common.js';
+import { answers, time, wholeNumberText } from '../schemas/common.js';
+import { name, queuePath } from '../../../jobs/model/fields.js';
 import type { Queue } from '../types.js';
 
 const drainSchema = {
   params: z.object({ id: name }),
-  response: answers(z.object({ id: z.string(), drained: z.boolean() })),
+  response: answers(z.object({ id: z.string(), drained: z.boolean(), drainsAt: time.optional() })),
 };
+
+const drainQuery = z.strictObject({
+  at: wholeNumberText(0, LIMITS.latestTime).optional().describe('Until then, start only what will have ended by then.'),
+});
 
 const schemas = {
   queues: { summary: 'List queues, parents first', querystring: queuesQuery, response: answers(pageOf(queue)) },
@@ -27,7 +33,7 @@ const schemas = {
     response: answers(queueDetail),
   },
   nodes: { summary: 'List nodes by id', querystring: nodesQuery, response: answers(pageOf(node)) },
-  drain: { summary: 'Start no more tasks on a node', ...drainSchema },
+  drain: { summary: 'Start no more tasks on a node', querystring: drainQuery, ...drainSchema },
   undrain: { summary: 'Start tasks on a node again', ...drainSchema },
 };
 
@@ -67,13 +73,16 @@ export const clusterRoutes: Routes = (app, { runtime, jobs, privacy }, done) => 
     );
   });
 
-  for (const action of ['drain', 'undrain'] as const) {
-    app.post(`/nodes/:id/${action}`, { schema: schemas[action] }, async ({ caller, params: { id } }) => {
-      const drained = action === 'drain';
-      await jobs.setDrained(caller, id, drained);
-      return { id, drained };
-    });
-  }
+  app.post('/nodes/:id/drain', { schema: schemas.drain }, async ({ caller, params: { id }, query: { at } }) => {
+    if (at !== undefined && at <= runtime.date()) throw new Refusal('invalid', 'at: must be in the future');
+    await jobs.setDrained(caller, id, true, at);
+    return { id, drained: at === undefined, drainsAt: at };
+  });
+
+  app.post('/nodes/:id/undrain', { schema: schemas.undrain }, async ({ caller, params: { id } }) => {
+    await jobs.setDrained(caller, id, false);
+    return { id, drained: false };
+  });
   done();
 };
 

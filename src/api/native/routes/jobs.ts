@@ -1,14 +1,20 @@
+import { z } from 'zod';
+import { batchSpec, jobSpec, jobUpdate } from '../../../jobs/model/spec.js';
 import { Refusal } from '../../../runtime/callers.js';
 import type { Routes } from '../context.js';
 import { BAD_CURSOR, pageOf, toPage } from '../paging.js';
 import { answers, errorBody } from '../schemas/common.js';
 import {
+  cancelBody,
+  cancellation,
+  idempotencyHeader,
   jobDetail,
   jobParams,
+  jobSelection,
   jobsQuery,
   jobSummary,
   listedJob,
-  submission,
+  retryQuery,
   submittedJob,
   task,
   taskParams,
@@ -16,8 +22,27 @@ import {
 } from '../schemas/jobs.js';
 import { whyRoutes } from './why.js';
 
+const headers = idempotencyHeader;
+
 const schemas = {
-  submit: { summary: 'Submit a job', body: submission, response: { 201: submittedJob, default: errorBody } },
+  submit: { summary: 'Submit a job', headers, body: jobSpec, response: { 201: submittedJob, default: errorBody } },
+  submitBatch: {
+    summary: 'Submit jobs that differ only in their commands, all or none',
+    headers,
+    body: batchSpec,
+    response: { 201: z.object({ items: z.array(submittedJob) }), default: errorBody },
+  },
+  retry: {
+    summary: 'Submit a job that has ended again',
+    headers,
+    params: jobParams,
+    querystring: retryQuery,
+    response: { 201: submittedJob, default: errorBody },
+  },
+  hold: { summary: 'Start no more tasks of a job', params: jobParams, response: answers(jobDetail) },
+  release: { summary: 'Lift the hold on a job', params: jobParams, response: answers(jobDetail) },
+  update: { summary: 'Change a job', params: jobParams, body: jobUpdate, response: answers(jobDetail) },
+  cancelAll: { summary: 'Cancel all jobs that match', body: jobSelection, response: answers(cancellation) },
   list: { summary: 'List jobs, newest first', querystring: jobsQuery, response: answers(pageOf(listedJob)) },
   get: { summary: 'Read a job', params: jobParams, response: answers(jobDetail) },
   tasks: {
@@ -31,6 +56,7 @@ const schemas = {
   cancel: {
     summary: 'Cancel a job; its tasks may still be stopping',
     params: jobParams,
+    body: cancelBody,
     response: answers(jobSummary),
   },
 };
@@ -39,8 +65,17 @@ export const jobRoutes: Routes = (app, services, done) => {
   const { jobs, requests } = services;
   void app.register(whyRoutes, services);
 
-  app.post('/jobs', { schema: schemas.submit }, async ({ caller, body }, reply) => {
-    const job = await jobs.submit(caller, body);
+  app.post('/jobs', { schema: schemas.submit }, async ({ caller, headers, body }, reply) => {
+    const job = await jobs.submit(caller, body, headers['idempotency-key']);
+    return reply.code(201).header('location', `${app.prefix}/jobs/${job.id}`).send(job);
+  });
+
+  app.post('/jobs/batch', { schema: schemas.submitBatch }, async ({ caller, headers, body }, reply) =>
+    reply.code(201).send({ items: await jobs.submitBatch(caller, body, headers['idempotency-key']) }),
+  );
+
+  app.post('/jobs/:id/retry', { schema: schemas.retry }, async ({ caller, headers, params, query }, reply) => {
+    const job = await jobs.retry(caller, params.id, query.failed ?? false, headers['idempotency-key']);
     return reply.code(201).header('location', `${app.prefix}/jobs/${job.id}`).send(job);
   });
 
@@ -65,7 +100,7 @@ export const jobRoutes: Routes = (app, services, done) => {
 
   app.get('/jobs/:id/tasks/:index', { schema: schemas.task }, async ({ caller, params: { id, index } }) => {
     const [found] = await jobs.tasks(caller, id, { offset: index, limit: 1 });
-    if (found === undefined) throw new Refusal('not-found', `Job ${id} has no task ${index}; tasks count from 0`);
+    if (found?.index !== index) throw new Refusal('not-found', `Job ${id} has no task ${index}`);
     return found;
   });
 
@@ -73,6 +108,14 @@ export const jobRoutes: Routes = (app, services, done) => {
     jobs.wait(caller, params.id, requests.hold(reply.raw)),
   );
 
-  app.post('/jobs/:id/cancel', { schema: schemas.cancel }, ({ caller, params }) => jobs.cancel(caller, params.id));
+  app.post('/jobs/:id/cancel', { schema: schemas.cancel }, ({ caller, params, body }) =>
+    jobs.cancel(caller, params.id, body?.tasks),
+  );
+  app.post('/jobs/cancel', { schema: schemas.cancelAll }, ({ caller, body }) => jobs.cancelAll(caller, body));
+  app.post('/jobs/:id/hold', { schema: schemas.hold }, ({ caller, params }) => jobs.hold(caller, params.id));
+  app.post('/jobs/:id/release', { schema: schemas.release }, ({ caller, params }) => jobs.release(caller, params.id));
+  app.patch('/jobs/:id', { schema: schemas.update }, ({ caller, params, body }) =>
+    jobs.update(caller, params.id, body),
+  );
   done();
 };

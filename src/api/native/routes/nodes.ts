@@ -9,7 +9,8 @@ import type { Routes } from '../context.js';
 import { serializeExactly } from '../exact-json.js';
 import { LIMITS } from '../limits.js';
 import { nodeDetail, nodeUsage } from '../schemas/cluster.js';
-import { answers, INTERNAL, name } from '../schemas/common.js';
+import { answers, INTERNAL } from '../schemas/common.js';
+import { name } from '../../../jobs/model/fields.js';
 import type { NodeDetail, NodeUsage } from '../types.js';
 
 const schemas = {

@@ -8,7 +8,8 @@ import type { Routes } from '../context.js';
 import { sendPageExactly } from '../exact-json.js';
 import { ownerOf, readerFor, requireOrder } from '../history/reader.js';
 import { BAD_CURSOR, pageOf, toPage } from '../paging.js';
-import { answers, INTERNAL, text } from '../schemas/common.js';
+import { answers, INTERNAL } from '../schemas/common.js';
+import { text } from '../../../jobs/model/fields.js';
 import { foundJob, searchQuery } from '../schemas/search.js';
 import type { FoundJob } from '../types.js';
 

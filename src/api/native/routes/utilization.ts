@@ -3,7 +3,8 @@ import { BUCKET_NAMES, UtilizationHistogram } from '../../../diagnostics/utiliza
 import { forEachInSlices } from '../../../runtime/slices.js';
 import type { Routes } from '../context.js';
 import { pageByKey, pageOf, pageQuery } from '../paging.js';
-import { answers, name } from '../schemas/common.js';
+import { answers } from '../schemas/common.js';
+import { name } from '../../../jobs/model/fields.js';
 
 const nodeIds = z.array(z.string());
 

@@ -2,7 +2,8 @@ import { z } from 'zod';
 import { WhatIfs } from '../../../replay/what-if/index.js';
 import type { Routes } from '../context.js';
 import { requireHistory, requireOrder } from '../history/reader.js';
-import { answers, errorBody, INTERNAL, name } from '../schemas/common.js';
+import { answers, errorBody, INTERNAL } from '../schemas/common.js';
+import { name } from '../../../jobs/model/fields.js';
 import {
   checkRequest,
   configurationCheck,

@@ -1,15 +1,16 @@
+import { jobSpec } from '../../../jobs/model/spec.js';
 import type { Routes } from '../context.js';
 import { serializeExactly } from '../exact-json.js';
 import { explain } from '../history/explanations.js';
 import { answers } from '../schemas/common.js';
-import { jobParams, submission } from '../schemas/jobs.js';
+import { jobParams } from '../schemas/jobs.js';
 import { dryRun, explanation } from '../schemas/why.js';
 
 const schemas = {
   why: { summary: 'Say why a job waits, or what it waited for', params: jobParams, response: answers(explanation) },
   dryRun: {
     summary: 'Say where a job would go and whether it would start now',
-    body: submission,
+    body: jobSpec,
     response: answers(dryRun),
   },
 };

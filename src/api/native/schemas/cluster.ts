@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { pageQuery } from '../paging.js';
-import { amounts, name, queuePath, time } from './common.js';
+import { amounts, time } from './common.js';
+import { name, queuePath } from '../../../jobs/model/fields.js';
 
 export const queue = z
   .object({

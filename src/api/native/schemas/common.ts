@@ -1,37 +1,12 @@
 import { z } from 'zod';
-import { LIMITS } from '../limits.js';
+import { wholeNumber } from '../../../jobs/model/fields.js';
 
-/** Text that reaches a process or the database unchanged: C strings end at NUL, and UTF-8 has no lone surrogates. */
-export function text(maxLength: number): z.ZodString {
-  return z
-    .string()
-    .max(maxLength, { abort: true, error: `must be at most ${maxLength} characters` })
-    .refine((value) => !value.includes('\0'), 'must not contain a NUL character')
-    .refine((value) => !/\p{Surrogate}/u.test(value), 'must be valid Unicode');
-}
-
-export const name = text(LIMITS.nameLength).min(1, 'must not be empty');
-export const queuePath = text(LIMITS.queueLength).min(1, 'must not be empty');
 export const time = z.int().describe('Unix milliseconds');
 
-export function wholeNumber(min: number, max: number): z.ZodInt {
-  const error = `must be a whole number from ${min} to ${max}`;
-  return z.int(error).min(min, error).max(max, error);
-}
-
-/** The same in a query string, where `Number` alone would take `''` and `0x10`. */
+/** A whole number in a query string, where `Number` alone would take `''` and `0x10`. */
 export function wholeNumberText(min: number, max: number): z.ZodType<number> {
   const read = (value: unknown): unknown => (typeof value === 'string' && /^\d+$/.test(value) ? Number(value) : value);
   return z.preprocess(read, wholeNumber(min, max));
-}
-
-/** Counts before it looks inside, so that a million bad entries cost one error. */
-export function withAtMost<Output>(count: number, collection: z.ZodType<Output>): z.ZodType<Output> {
-  return z.preprocess((value, context) => {
-    const size = Array.isArray(value) ? value.length : value instanceof Object ? Object.keys(value).length : 0;
-    if (size > count) context.addIssue({ code: 'custom', message: `must have at most ${count} entries, not ${size}` });
-    return value;
-  }, collection);
 }
 
 export const amounts = z

@@ -2,7 +2,8 @@ import { z } from 'zod';
 import { DIAGNOSTIC_LEVELS } from '../../../diagnostics/settings.js';
 import { LIMITS } from '../limits.js';
 import { pageQuery } from '../paging.js';
-import { name, queuePath, time, wholeNumberText } from './common.js';
+import { time, wholeNumberText } from './common.js';
+import { name, queuePath } from '../../../jobs/model/fields.js';
 
 const level = z.enum(DIAGNOSTIC_LEVELS, `must be one of ${DIAGNOSTIC_LEVELS.join(', ')}`);
 const eventId = wholeNumberText(0, Number.MAX_SAFE_INTEGER);

@@ -2,7 +2,8 @@ import { z } from 'zod';
 import { RUN_STATES } from '../../../history/model.js';
 import { LIMITS } from '../limits.js';
 import { pageQuery } from '../paging.js';
-import { amounts, name, queuePath, time, wholeNumberText } from './common.js';
+import { amounts, time, wholeNumberText } from './common.js';
+import { name, queuePath } from '../../../jobs/model/fields.js';
 
 export const runState = z.enum(RUN_STATES, `must be one of ${RUN_STATES.join(', ')}`);
 export const runStates = z

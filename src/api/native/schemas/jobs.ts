@@ -1,69 +1,21 @@
 import { z } from 'zod';
-import { JOB_OUTCOMES, JOB_STATES } from '../../../jobs/model/states.js';
+import { name, queuePath } from '../../../jobs/model/fields.js';
+import { WARNING_SIGNALS } from '../../../jobs/model/signals.js';
+import { indexList } from '../../../jobs/model/spec.js';
+import { JOB_OUTCOMES, JOB_STATES, LIVE_STATES } from '../../../jobs/model/states.js';
 import { LIMITS } from '../limits.js';
 import { pageQuery } from '../paging.js';
-import { name, queuePath, text, time, wholeNumber, wholeNumberText, withAtMost } from './common.js';
-
-const ONE_CORE = 1000;
-
-function bytes(maxBytes: number): z.ZodString {
-  return text(maxBytes).refine((value) => Buffer.byteLength(value) <= maxBytes, `must be at most ${maxBytes} bytes`);
-}
-
-const command = z
-  .array(bytes(LIMITS.argumentBytes))
-  .min(1, 'must name a program')
-  .max(LIMITS.arguments)
-  .refine(([program]) => program !== '', 'must name a program');
-
-const environment = z
-  .record(
-    text(LIMITS.argumentBytes).regex(/^[^=]+$/, 'a name must not be empty or contain "="'),
-    text(LIMITS.argumentBytes),
-  )
-  .meta({ maxProperties: LIMITS.variables })
-  .superRefine((variables, context) => {
-    for (const [key, value] of Object.entries(variables)) {
-      if (Buffer.byteLength(`${key}=${value}`) <= LIMITS.argumentBytes) continue;
-      const message = `must be at most ${LIMITS.argumentBytes} bytes with its name`;
-      context.addIssue({ code: 'custom', path: [key], message });
-    }
-  });
-
-const resources = z.record(name, wholeNumber(0, Number.MAX_SAFE_INTEGER)).meta({ maxProperties: LIMITS.resourceTypes });
-
-export const submission = z
-  .strictObject({
-    command: withAtMost(LIMITS.arguments, command).describe('The program and its arguments. No shell reads them.'),
-    cwd: bytes(LIMITS.pathBytes).startsWith('/', 'must be an absolute path'),
-    env: withAtMost(LIMITS.variables, environment).optional().describe('The whole environment. Default: empty.'),
-    resources: withAtMost(LIMITS.resourceTypes, resources)
-      .optional()
-      .describe('Of each task, in thousandths for `vcore` and bytes for `memory`. `vcore` defaults to 1000.'),
-    name: name.optional(),
-    queue: queuePath.optional(),
-    priority: wholeNumber(-(2 ** 31), 2 ** 31 - 1).optional(),
-    timeLimitMs: wholeNumber(1, LIMITS.timeLimitMs).optional(),
-    array: wholeNumber(1, LIMITS.tasks).optional().describe('The number of tasks. Default 1.'),
-    gang: wholeNumber(1, LIMITS.gangTasks)
-      .optional()
-      .describe('Instead of `array`: this many tasks that start together or not at all.'),
-    after: withAtMost(LIMITS.dependencies, z.array(name).max(LIMITS.dependencies))
-      .optional()
-      .describe('Jobs that must succeed first.'),
-    retries: wholeNumber(0, LIMITS.retries).optional(),
-    requeue: z.boolean().optional().describe('Whether a preempted task returns to the queue. Default true.'),
-  })
-  .refine(({ array, gang }) => array === undefined || gang === undefined, {
-    path: ['gang'],
-    error: 'cannot be given with array; it is itself the number of tasks',
-  })
-  .transform((body) => ({ ...body, env: body.env ?? {}, resources: { vcore: ONE_CORE, ...body.resources } }));
+import { time, wholeNumberText } from './common.js';
 
 const state = z.enum(JOB_STATES, `must be one of ${JOB_STATES.join(', ')}`);
 const words = z.array(z.string()).readonly();
 const exitCode = z.int().nullable().describe('128 + n for a signal');
 const PRIVATE = 'Null for a caller who may not see it.';
+
+export const jobTimes = {
+  waitedMs: z.int().describe('The time since its submission in which no task of it ran.'),
+  ranMs: z.int().describe('The time in which some task of it ran, over all attempts.'),
+};
 
 export const jobSummary = z
   .object({
@@ -78,8 +30,10 @@ export const jobSummary = z
     submittedAt: time,
     startedAt: time.nullable(),
     endedAt: time.nullable(),
+    ...jobTimes,
     exitCode,
     message: z.string().nullable(),
+    heldBy: z.string().nullable().describe('The user who has put it on hold.'),
     reason: z.string().nullable().describe('While tasks wait: the decisive obstacle, in a few words.'),
     command: words.nullable().describe(PRIVATE),
   })
@@ -109,14 +63,37 @@ export const timeLimitInEffect = z.int().nullable().describe("After the queue's 
 
 export const submittedJob = jobSummary.extend({ timeLimitMs: timeLimitInEffect }).meta({ id: 'SubmittedJob' });
 
+const stamp = { at: time, by: z.string(), isByAdministrator: z.boolean() };
+export const jobChange = z
+  .union([
+    z.object({ kind: z.enum(['hold', 'release']), ...stamp }),
+    z.object({ kind: z.literal('cancel'), tasks: z.string().optional().describe('Absent for all.'), ...stamp }),
+    z.object({
+      kind: z.literal('update'),
+      ...{ name: z.string().optional(), queue: z.string().optional() },
+      ...{ priority: z.int().optional(), timeLimitMs: z.int().optional(), ...stamp },
+    }),
+  ])
+  .meta({ id: 'JobChange' });
+
 export const jobDetail = submittedJob
   .extend({
     requestedTimeLimitMs: z.int().nullable().optional().describe('What the job asked for.'),
     gang: z.int().nullable().describe('The number of tasks, if they are a gang.'),
+    indexes: z.string().describe('Of its tasks, as in "0-9,12".'),
+    throttle: z.int().nullable().describe('The most tasks that may run at once.'),
     after: words,
+    afterAny: words,
+    afterFailure: words,
     retries: z.int(),
     requeue: z.boolean(),
+    retryOf: z.string().nullable().describe('The job that this one runs again.'),
+    signal: z.object({ name: z.enum(WARNING_SIGNALS), beforeMs: z.int() }).nullable(),
+    graceMs: z.int().nullable(),
+    changes: z.array(jobChange).readonly().describe('Holds, releases, updates and cancellations, oldest first.'),
     cwd: z.string().nullable().describe(PRIVATE),
+    output: z.string().nullable().describe(PRIVATE),
+    errorOutput: z.string().nullable().describe(PRIVATE),
     env: z.record(z.string(), z.string()).nullable().describe("Null for all but the job's own user."),
   })
   .meta({ id: 'Job' });
@@ -140,7 +117,7 @@ export const task = z
   })
   .meta({ id: 'Task' });
 
-const taskIndex = wholeNumberText(0, LIMITS.tasks - 1);
+const taskIndex = wholeNumberText(0, LIMITS.taskIndex);
 
 export const jobParams = z.object({ id: name });
 export const taskParams = jobParams.extend({ index: taskIndex });
@@ -149,6 +126,30 @@ const states = z
   .preprocess((value) => [value].flat(), z.array(state).max(JOB_STATES.length))
   .optional()
   .describe('Repeat it for several states.');
+
+export const idempotencyHeader = z.looseObject({
+  'idempotency-key': name.optional().describe('Sent again with the same key, the request makes no more jobs.'),
+});
+
+export const retryQuery = z.strictObject({
+  failed: z.stringbool().optional().describe('Only the tasks that did not succeed, under their own indexes.'),
+});
+
+export const cancelBody = z
+  .strictObject({ tasks: indexList.optional().describe('Only these, as in "3,7-9".') })
+  .nullish();
+
+export const jobSelection = z
+  .strictObject({
+    user: name.optional(),
+    queue: queuePath.optional().describe('The queue and those below it.'),
+    states: z.array(z.enum(LIVE_STATES)).min(1).max(LIVE_STATES.length).optional(),
+  })
+  .refine((selection) => Object.keys(selection).length > 0, 'must give at least one of user, queue, states');
+
+export const cancellation = z
+  .object({ cancelled: words, notAllowed: z.int().describe('Jobs that matched, but which the caller may not cancel.') })
+  .meta({ id: 'Cancellation' });
 
 export const tasksQuery = z.strictObject({ state: states, ...pageQuery });
 

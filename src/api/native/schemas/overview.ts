@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { name, queuePath, time } from './common.js';
+import { time } from './common.js';
+import { name, queuePath } from '../../../jobs/model/fields.js';
 
 export const overviewQuery = z.strictObject({
   partition: name.optional(),

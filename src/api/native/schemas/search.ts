@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { RUN_SORTS } from '../../../history/model.js';
 import { pageQuery } from '../paging.js';
-import { name, time } from './common.js';
+import { time } from './common.js';
+import { name } from '../../../jobs/model/fields.js';
 import { amountsHeld, ownerQuery, runState, runStates, timeText } from './history.js';
 
 export const searchQuery = z.strictObject({

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { name, time } from './common.js';
+import { time } from './common.js';
+import { name } from '../../../jobs/model/fields.js';
 
 export const serverInfo = z
   .object({

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { LIMITS } from '../limits.js';
-import { name, time, wholeNumberText } from './common.js';
+import { time, wholeNumberText } from './common.js';
+import { name } from '../../../jobs/model/fields.js';
 import { ownerQuery, preemptor, timeText } from './history.js';
 
 const means = z.record(z.string(), z.number());

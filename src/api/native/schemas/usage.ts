@@ -4,7 +4,8 @@ import { USAGE_STEPS } from '../../../history/queries/steps.js';
 import { MOST_PRICES, parsePrice, PRICE_FORM } from '../../../resources/prices.js';
 import { LIMITS } from '../limits.js';
 import { BAD_CURSOR, pageQuery } from '../paging.js';
-import { text, time } from './common.js';
+import { time } from './common.js';
+import { text } from '../../../jobs/model/fields.js';
 import { amountsHeld, ownerQuery, timeText } from './history.js';
 
 const LONGEST_PRICE = 50;

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { LIMITS } from '../limits.js';
-import { text, time, wholeNumber, wholeNumberText } from './common.js';
+import { time, wholeNumberText } from './common.js';
+import { text, wholeNumber } from '../../../jobs/model/fields.js';
 
 const LONGEST_CONFIGURATION = 2 * 2 ** 20;
 

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { JOB_STATES } from '../../../jobs/model/states.js';
 import { amounts, time } from './common.js';
 import { recordedJobDetail } from './history.js';
-import { startEstimate, timeLimitInEffect } from './jobs.js';
+import { jobTimes, startEstimate, timeLimitInEffect } from './jobs.js';
 
 const amount = z.bigint().meta({ type: 'integer' });
 const sentences = z.array(z.string()).readonly();
@@ -76,6 +76,7 @@ export const explanation = z
     id: z.string(),
     state: z.enum(JOB_STATES),
     queue: z.string(),
+    ...jobTimes,
     ...report,
     start: startEstimate.nullable().describe('Null if no task waits.'),
     forgotten: z.literal(true).optional().describe('Only the history still knows the job.'),

@@ -1,14 +1,13 @@
 // Why a job or pod waits: the engine's explanation, and what holds pods outside the engine.
 import {
   count,
-  headlineOf,
   jobsNamedIn,
   renameJobs,
-  reportOn,
   withoutRivalUsers,
   type Case,
   type Tasks,
 } from '../../../diagnostics/wording/index.js';
+import { explanationOf } from '../../../jobs/explainer.js';
 import type { Explanation } from '../../../engine/index.js';
 import type { JobExplanation, JobSummary } from '../../../jobs/service.js';
 import type { Caller } from '../../../runtime/callers.js';
@@ -42,10 +41,8 @@ export async function explain(parts: Parts, caller: Caller, subject: Subject): P
     resources: withoutPodSlot(kind.resources),
     obstacles: kind.obstacles.map((obstacle) => renameJobs(obstacle, nameOf)),
   }));
-  const report = reportOn({ ...found, waiting }, scene);
-  const notes = [...report.notes, ...podlessNotes(subject, job, tasks.length), ...(parts.notesOn?.(subject) ?? [])];
-  const message = headlineOf({ ...job, queue: job.queue || 'no queue yet' }, scene);
-  return { id: job.id, state: job.state, queue: job.queue, message, ...report, notes };
+  const notes = [...podlessNotes(subject, job, tasks.length), ...(parts.notesOn?.(subject) ?? [])];
+  return explanationOf(job, { ...found, waiting }, scene, notes);
 }
 
 function waitingTasksOf({ taskOf }: Parts, subject: Subject): TaskView[] {

@@ -21,10 +21,18 @@ const submit = unsupported(
   'On Kubernetes, the server creates no job: use `allot submit --image IMAGE -- COMMAND`, or kubectl, with your own kubeconfig',
 );
 
+const change = unsupported('On Kubernetes, the server changes no job: use the command line, with your own kubeconfig');
+
 export function jobService(parts: Parts): JobService {
   const { finder, catalogue } = parts;
   return {
     submit,
+    submitBatch: submit,
+    retry: submit,
+    hold: change,
+    release: change,
+    update: change,
+    cancelAll: change,
     dryRun: submit,
     cancel: unsupported(
       'On Kubernetes, the server deletes no job: use `allot cancel NAMESPACE/JOB`, or `kubectl delete`, with your own kubeconfig',

@@ -1,4 +1,6 @@
 // Pods and Jobs as callers see them: as jobs, tasks and attempts.
+import { parseArray } from '../../../jobs/model/indexes.js';
+import { runningTimeOf, timesOf } from '../../../jobs/model/times.js';
 import type { Resources } from '../../../resources/quantity.js';
 import type { JobOutcome, JobState } from '../../../jobs/model/states.js';
 import type { AttemptDetail, JobDetail, TaskDetail } from '../../../jobs/service.js';
@@ -82,6 +84,9 @@ export function detailOf(subject: Subject): JobDetail {
   const batch = batches.at(-1);
   const requestedTimeLimitMs = first?.managed?.timeLimitMs ?? batch?.timeLimitMs ?? null;
   const membership = first?.managed?.gang;
+  const standing = standingOf(tasks, counts, batches);
+  const submittedAt = only?.pod.createdAt ?? job.submittedAt;
+  const attempts = members.filter(({ pod }) => pod.node !== undefined).map(attemptOf);
   return {
     id,
     name: first?.owner?.name ?? batch?.name ?? first?.name ?? null,
@@ -90,14 +95,18 @@ export function detailOf(subject: Subject): JobDetail {
     priority: first?.priority ?? 0,
     resources: withoutPodSlot(first?.resources ?? {}),
     tasks: counts,
-    submittedAt: only?.pod.createdAt ?? job.submittedAt,
+    submittedAt,
     startedAt: extreme(Math.min, members.map(startOf)),
-    ...standingOf(tasks, counts, batches),
+    ...standing,
+    ...timesOf({ submittedAt, endedAt: standing.endedAt, ...runningTimeOf(attempts) }, Date.now()),
+    heldBy: null,
     reason: null,
     command: batch?.command ?? null,
     timeLimitMs: first?.grantedMs ?? requestedTimeLimitMs,
     requestedTimeLimitMs,
-    after: [],
+    indexes: tasks.length === 0 ? '' : String(parseArray(tasks.length).indexes),
+    ...{ after: [], afterAny: [], afterFailure: [], throttle: null, retryOf: null, signal: null, graceMs: null },
+    ...{ changes: [], output: null, errorOutput: null },
     gang: membership === undefined ? (batch?.gang ?? null) : (membership.size ?? tasks.length),
     retries: batch?.retries ?? 0,
     requeue: batch !== undefined,

@@ -69,6 +69,9 @@ export async function submitJob(
     endedAt: null,
     exitCode: null,
     message: null,
+    waitedMs: 0,
+    ranMs: 0,
+    heldBy: null,
     reason: null,
     command: request.command,
   };

@@ -1,11 +1,12 @@
 // The Job that `allot submit --image` creates.
+import { parseArray } from '../../../jobs/model/indexes.js';
 import { randomInt } from 'node:crypto';
 import type { Resources } from '../../../resources/quantity.js';
-import type { JobRequest } from '../../../jobs/service.js';
+import type { JobSpec } from '../../../jobs/model/spec.js';
 import { ANNOTATIONS, DEFAULT_SCHEDULER_NAMES, LABELS, OWN_ANNOTATIONS } from '../conventions/names.js';
 import type { RawEnvVar, RawJob, RawResourceRequirements } from '../filters/raw.js';
 
-export interface ImageRequest extends Omit<JobRequest, 'cwd' | 'priority' | 'after'> {
+export interface ImageRequest extends Omit<JobSpec, 'cwd' | 'priority' | 'after'> {
   readonly image: string;
   /** Within the container. */
   readonly cwd: string | undefined;
@@ -27,7 +28,7 @@ export const unescapeVariables = (text: string): string => text.split('$$').join
 
 export const resourcesOf = ({ resources }: ImageRequest): Resources => ({ vcore: ONE_CORE, ...resources });
 
-export const tasksOf = ({ array, gang }: ImageRequest): number => gang ?? array ?? 1;
+export const tasksOf = ({ array, gang }: ImageRequest): number => parseArray(gang ?? array ?? 1).indexes.size;
 
 export function jobManifest(request: ImageRequest, namespace: string): RawJob {
   const { image, command, cwd, queue, timeLimitMs, gang, retries = 0, requeue = true } = request;

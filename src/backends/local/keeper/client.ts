@@ -11,9 +11,9 @@ import {
   type Obstacle,
   type RunOrder,
   type RunResult,
-  type StopCause,
   type ToKeeper,
 } from './protocol.js';
+import type { StopCause } from '../../../jobs/model/states.js';
 
 const FIRST_CONTACT_TRIES = 4;
 const RECONNECT_DELAY_MS = 1000;
@@ -86,6 +86,12 @@ export class KeeperClient {
     if (!order) return;
     this.#orders.set(id, { ...order, stop: cause });
     this.#tell({ kind: 'stop', id, cause });
+  }
+
+  /** The keeper takes the limit of a repeated order. */
+  setTimeLimit(id: string, timeLimitMs: number | null): void {
+    const order = this.#orders.get(id);
+    if (order) this.run({ ...order, timeLimitMs });
   }
 
   forget(id: string): void {

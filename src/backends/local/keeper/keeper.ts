@@ -120,6 +120,7 @@ export class Keeper implements RunHost {
     const known = this.#running.get(id);
     if (known) {
       known.tellNews();
+      known.setTimeLimit(order.timeLimitMs);
       if (stop) known.stop(stop);
       return;
     }

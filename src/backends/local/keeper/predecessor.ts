@@ -3,14 +3,8 @@
 import { connect, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { receive, send } from './channel.js';
-import {
-  PREDECESSOR_SOCKET_NAME,
-  RUN_DIRECTORY,
-  type FromKeeper,
-  type RunOrder,
-  type RunResult,
-  type StopCause,
-} from './protocol.js';
+import { PREDECESSOR_SOCKET_NAME, RUN_DIRECTORY, type FromKeeper, type RunOrder, type RunResult } from './protocol.js';
+import type { StopCause } from '../../../jobs/model/states.js';
 
 export class Predecessor {
   readonly #awaited = new Map<string, (result: RunResult | undefined) => void>();

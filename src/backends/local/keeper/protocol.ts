@@ -1,4 +1,5 @@
 // What the server and the keeper tell each other. A keeper outlives upgrades, so a later server must still speak this.
+import type { StopCause } from '../../../jobs/model/states.js';
 import type { Identity } from '../programs.js';
 
 export const PROTOCOL_VERSION = 2;
@@ -16,8 +17,6 @@ export interface Launch {
   readonly env: Readonly<Record<string, string>>;
   readonly graceMs: number;
 }
-
-export type StopCause = 'cancelled' | 'preempted' | 'timed-out';
 
 export interface RunOrder {
   /** Unique to one attempt at one task. However often an order is repeated, its command starts at most once. */

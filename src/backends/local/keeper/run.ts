@@ -7,7 +7,8 @@ import type { TaskExit, TaskHandle, TaskObserver } from './launcher.js';
 import type { Predecessor } from './predecessor.js';
 import type { ProcessScanner } from './process-scanner.js';
 import { stopOrphans } from './process-tree.js';
-import type { FromKeeper, Obstacle, RunOrder, RunResult, StopCause } from './protocol.js';
+import type { FromKeeper, Obstacle, RunOrder, RunResult } from './protocol.js';
+import type { StopCause } from '../../../jobs/model/states.js';
 import { lastKnownAlive, readRecord, removeRecord, touchRecord, writeRecord, type RunRecord } from './records.js';
 import { ShutdownWatch } from './shutdown.js';
 
@@ -48,6 +49,7 @@ export class Run {
   #task: TaskHandle | undefined;
   #shutdown: ShutdownWatch | undefined;
   #stopCause: StopCause | null;
+  #timeLimitMs: number | null;
   #startNotice: NodeJS.Timeout | undefined;
   #timeLimit: NodeJS.Timeout | undefined;
   #heartbeat: NodeJS.Timeout | undefined;
@@ -56,6 +58,7 @@ export class Run {
     this.#order = order;
     this.#host = host;
     this.#stopCause = order.stop;
+    this.#timeLimitMs = order.timeLimitMs;
   }
 
   /** Starts the command, unless an earlier keeper may have. */
@@ -81,6 +84,15 @@ export class Run {
     this.#host.predecessor.stop(this.#order.id, cause);
   }
 
+  /** It counts from the command's start. */
+  setTimeLimit(timeLimitMs: number | null): void {
+    this.#timeLimitMs = timeLimitMs;
+    clearTimeout(this.#timeLimit);
+    const { startedAt } = this.#record;
+    if (this.#task && startedAt !== undefined && timeLimitMs !== null)
+      this.#limitTime(startedAt + timeLimitMs - this.#now());
+  }
+
   parentGotTerm(): void {
     this.#shutdown?.parentGotTerm(this.#record.leader);
   }
@@ -95,7 +107,7 @@ export class Run {
   }
 
   #start(): void {
-    const { id, logPath, logLimitBytes, timeLimitMs } = this.#order;
+    const { id, logPath, logLimitBytes } = this.#order;
     const startedAt = this.#now();
     this.#record = { startedAt };
     if (this.#stopCause) {
@@ -112,7 +124,7 @@ export class Run {
       return;
     }
     this.#beat();
-    if (timeLimitMs !== null) this.#limitTime(timeLimitMs);
+    this.setTimeLimit(this.#timeLimitMs);
   }
 
   #undoStart(obstacle: Obstacle): void {

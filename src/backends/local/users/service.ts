@@ -5,8 +5,8 @@ import { Refusal, requireOwner, type Caller, type UserAccount, type UserService 
 import { changeCredentialFiles, recordServerProcess } from '../credential-changes.js';
 import { OWN_FILES, readCredentialFiles } from '../credentials.js';
 import { OWN_UID } from '../programs.js';
-import type { Db, UserRow } from '../store/schema.js';
-import type { Store } from '../store/store.js';
+import type { Db, UserRow } from '../../../jobs/store/schema.js';
+import type { Store } from '../../../jobs/store/store.js';
 import type { Account, Accounts } from './accounts.js';
 import { changeCredentialsAtHome } from './home.js';
 
@@ -65,6 +65,10 @@ export class Users implements UserService {
   }
 
   /** The user's account today. Refused if the name has passed to another uid since the token was made. */
+  isOwner({ identity }: Account): boolean {
+    return identity.uid === OWN_UID;
+  }
+
   async accountOf(user: string): Promise<Account> {
     const account = await this.#parts.accounts.find(user);
     if (account.identity.uid === this.#byName.get(user)?.uid || this.#isOwner(user)) return account;

@@ -2,7 +2,7 @@
 import { execFile } from 'node:child_process';
 import { homedir } from 'node:os';
 import { promisify } from 'node:util';
-import type { JobRequest } from '../../../jobs/service.js';
+import type { JobSpec } from '../../../jobs/model/spec.js';
 import type { Caller } from '../../../runtime/callers.js';
 import { cleanEnvironment } from '../programs.js';
 
@@ -10,7 +10,7 @@ const USUAL_PATH = '/usr/local/bin:/usr/bin:/bin';
 const LOOKUP_TIMEOUT_MS = 5000;
 
 /** The server's own PATH is its owner's business alone. */
-export async function surroundingsOf({ user, isOwner }: Caller): Promise<Pick<JobRequest, 'cwd' | 'env'>> {
+export async function surroundingsOf({ user, isOwner }: Caller): Promise<Required<Pick<JobSpec, 'cwd' | 'env'>>> {
   const home = isOwner ? homedir() : await homeOf(user);
   const PATH = (isOwner && process.env.PATH) || USUAL_PATH;
   return { cwd: home, env: { HOME: home, USER: user, LOGNAME: user, PATH } };
