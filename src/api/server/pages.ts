@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import compress from '@fastify/compress';
 import helmet from '@fastify/helmet';
-import send from '@fastify/send';
+import type { SendOptions } from '@fastify/send';
 import type { FastifyPluginAsync, FastifyReply, FastifyRequest } from 'fastify';
 import { sendError } from '../native/errors.js';
 
@@ -72,7 +72,9 @@ export const pages: FastifyPluginAsync<PagesOptions> = async (app, { isSecure, r
   });
 };
 
-async function sendFile(reply: FastifyReply, name: string, options: send.SendOptions): Promise<FastifyReply> {
+async function sendFile(reply: FastifyReply, name: string, options: SendOptions): Promise<FastifyReply> {
+  // A server whose web UI is never opened does without this library and its table of file types.
+  const { default: send } = await import('@fastify/send');
   const found = await send(reply.request.raw, encodeURI(name), { ...options, index: false });
   if (found.type === 'file') return reply.code(found.statusCode).headers(found.headers).send(found.stream);
   reply.callNotFound();
