@@ -7,10 +7,10 @@ import {
   jobsNamedIn,
   reportOn,
   summariseObstacle,
-  type Case,
+  type ReportInput,
   type JobFacts,
   type Obstacle,
-  type Scene,
+  type WordingContext,
   type Tasks,
 } from '../diagnostics/wording/index.js';
 import type { Account } from '../runtime/accounts.js';
@@ -28,10 +28,15 @@ import type { DryRun, JobExplanation, JobSummary } from './service.js';
 /** Another job, as far as the caller may see it. */
 export type LookUp = (id: string) => Promise<JobSummary>;
 
-const NOTHING_WAITS: Case = { queue: undefined, ahead: undefined, gang: undefined, waiting: [], otherAsks: 0 };
+const NOTHING_WAITS: ReportInput = { queue: undefined, ahead: undefined, gang: undefined, waiting: [], otherAsks: 0 };
 
 /** The answer to `why` on every back end. */
-export function explanationOf(job: JobSummary, found: Case, scene: Scene, notes: readonly string[]): JobExplanation {
+export function explanationOf(
+  job: JobSummary,
+  found: ReportInput,
+  scene: WordingContext,
+  notes: readonly string[],
+): JobExplanation {
   const { id, state, queue, waitedMs, ranMs } = job;
   const report = reportOn(found, scene);
   const message = headlineOf({ ...job, queue: queue || 'no queue yet' }, scene);
@@ -108,7 +113,7 @@ export class Explainer {
   }
 
   /** Of a job that the engine has not been asked about, it is asked what would happen. */
-  #caseOf(job: LiveJob): Case {
+  #caseOf(job: LiveJob): ReportInput {
     if (job.waiting.size === 0) return this.#placement.explain(job) ?? NOTHING_WAITS;
     const before = this.#beforeEngine(job.options, [...job.awaited]);
     if (before.length === 0) {
@@ -148,7 +153,7 @@ export class Explainer {
     return obstacles;
   }
 
-  async #sceneOf(found: Case, lookUp: LookUp, subject?: JobSummary): Promise<Scene> {
+  async #sceneOf(found: ReportInput, lookUp: LookUp, subject?: JobSummary): Promise<WordingContext> {
     const now = this.#runtime.now();
     const others = await Promise.all(Array.from(jobsNamedIn(found), lookUp));
     const jobs = new Map<string, JobFacts>();
@@ -160,7 +165,7 @@ export class Explainer {
 }
 
 /** The same tasks, with these obstacles before their own, and no place in line. */
-function behind(first: readonly Obstacle[], found: Case): Case {
+function behind(first: readonly Obstacle[], found: ReportInput): ReportInput {
   const waiting = found.waiting.map(({ obstacles, ...tasks }) => ({
     ...tasks,
     obstacles: [...first, ...obstacles].sort((a, b) => Number(b.permanent) - Number(a.permanent)),

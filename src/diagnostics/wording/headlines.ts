@@ -1,5 +1,5 @@
 // The first sentence of an answer.
-import { jobNamed, type Scene } from './scene.js';
+import { jobNamed, type WordingContext } from './context.js';
 import { count, numberOf, spanOf } from './units.js';
 
 interface JobStatus {
@@ -11,12 +11,15 @@ interface JobStatus {
   readonly message: string | null;
 }
 
-export function headlineOf({ id, queue, state, submittedAt, tasks, message }: JobStatus, scene: Scene): string {
-  const job = jobNamed(id, scene);
+export function headlineOf(
+  { id, queue, state, submittedAt, tasks, message }: JobStatus,
+  context: WordingContext,
+): string {
+  const job = jobNamed(id, context);
   const { waiting = 0, running = 0 } = tasks;
   if (waiting === 0) return `${job} is not waiting; its state is ${state}${message === null ? '' : `: ${message}`}`;
   if (running > 0) return `${job} has ${count(running, 'task')} running in ${queue}, and ${numberOf(waiting)} waiting`;
-  return `${job} is waiting in ${queue}, ${spanOf(scene.now - submittedAt)} after it was submitted`;
+  return `${job} is waiting in ${queue}, ${spanOf(context.now - submittedAt)} after it was submitted`;
 }
 
 interface Forecast {

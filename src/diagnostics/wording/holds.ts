@@ -1,7 +1,7 @@
 // What keeps a task from starting, other than the engine's checks.
 import type { LimitRef } from '../../engine/index.js';
 import { titleOf } from './limits.js';
-import { plainly, type Scene, type Words } from './scene.js';
+import { plainly, type WordingContext, type Words } from './context.js';
 import type { Table } from './table.js';
 import { count } from './units.js';
 
@@ -23,7 +23,7 @@ export type Hold = { readonly permanent: boolean } & (
 const clauseOf = (sentence: string): string =>
   sentence.replace(/^[A-Z](?![A-Z])(?!llot)/, (first) => first.toLowerCase()).replace(/\.$/, '');
 
-export const HOLDS: Table<Hold, Words, Scene> = {
+export const HOLDS: Table<Hold, Words, WordingContext> = {
   'on-hold': ({ by }) => plainly(`held by ${by}`, `user ${by} has put it on hold`, '`allot release` lets it start'),
   throttle: ({ throttle }) =>
     plainly(

@@ -16,13 +16,13 @@ export {
   describeGang,
   jobsNamedIn,
   reportOn,
-  type Case,
+  type ReportInput,
   type Tasks,
   type ObstacleReport,
   type Report,
   type TasksReport,
 } from './report.js';
-export { UNNAMED_JOB, type JobFacts, type Scene } from './scene.js';
+export { UNNAMED_JOB, type JobFacts, type WordingContext } from './context.js';
 export { sentence } from './sentence.js';
 export { wordStart, type StartEstimate, type StartOutlooks } from './starts.js';
 export { count } from './units.js';

@@ -1,7 +1,15 @@
 // The limits of queues, users and groups.
 import type { LimitRef, LimitSource, Shortage, WaitObstacle } from '../../engine/index.js';
 import { formatQuantity } from '../../resources/quantity.js';
-import { amountsIn, askForLess, describeHolders, describeShortages, namesOf, type Scene, type Words } from './scene.js';
+import {
+  amountsIn,
+  askForLess,
+  describeHolders,
+  describeShortages,
+  namesOf,
+  type WordingContext,
+  type Words,
+} from './context.js';
 import { count, listOf, numberOf } from './units.js';
 
 type Limit = LimitRef & { readonly source: LimitSource };
@@ -31,7 +39,7 @@ export function enoughFor(shortages: readonly Shortage[]): string {
   );
 }
 
-export function wordResourceLimit(obstacle: WaitObstacle & { kind: 'resource-limit' }, scene: Scene): Words {
+export function wordResourceLimit(obstacle: WaitObstacle & { kind: 'resource-limit' }, context: WordingContext): Words {
   const { shortages, holders, permanent, holder } = obstacle;
   const key = holder === 'queue' ? 'resources.max' : 'maxresources';
   const first = permanent
@@ -40,18 +48,21 @@ export function wordResourceLimit(obstacle: WaitObstacle & { kind: 'resource-lim
   return {
     summary: `${titleOf(obstacle)} (${namesOf(shortages)})`,
     message: `${titleOf(obstacle)}: ${describeShortages(shortages)}`,
-    details: permanent ? [] : describeHolders(holders, scene),
+    details: permanent ? [] : describeHolders(holders, context),
     remedy: `${first}, or raise ${enoughFor(shortages)} in ${placeOf(key, obstacle)}`,
   };
 }
 
-export function wordApplicationLimit(obstacle: WaitObstacle & { kind: 'application-limit' }, scene: Scene): Words {
+export function wordApplicationLimit(
+  obstacle: WaitObstacle & { kind: 'application-limit' },
+  context: WordingContext,
+): Words {
   const { running, max, holders } = obstacle;
   const wait = `wait for ${numberOf(running - max + 1)} of ${jobsUnder(obstacle).replace(/^jobs/, 'the jobs')} to end`;
   return {
     summary: `${titleOf(obstacle)} (${count(max, 'job')} at a time)`,
     message: `${titleOf(obstacle)}: ${count(max, 'job')} at a time, and ${numberOf(running)} running`,
-    details: describeHolders(holders, scene),
+    details: describeHolders(holders, context),
     remedy: `${wait}, or raise ${placeOf('maxapplications', obstacle)} to ${running + 1}`,
   };
 }

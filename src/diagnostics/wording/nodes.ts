@@ -11,9 +11,9 @@ import {
   namesOf,
   plainly,
   UNNAMED_JOB,
-  type Scene,
+  type WordingContext,
   type Words,
-} from './scene.js';
+} from './context.js';
 import { amountsOf, count, listOf, nameOf, numberOf, spanOf } from './units.js';
 
 /** A back end may word each node's refusal differently. */
@@ -42,11 +42,14 @@ function describeCauses(causes: readonly NodeCause[]): string {
   return [...named, ...(others > 0 ? [`${numberOf(others)} for other causes`] : [])].join(', ');
 }
 
-function describeMiss({ drained, drainsAt, reservedFor, refusal, shortages, foreign }: NodeMiss, scene: Scene): string {
+function describeMiss(
+  { drained, drainsAt, reservedFor, refusal, shortages, foreign }: NodeMiss,
+  context: WordingContext,
+): string {
   return [
     drained && 'drained',
     drainsAt !== undefined && 'to be drained before it could end',
-    reservedFor !== undefined && `reserved for ${jobNamed(reservedFor, scene)}`,
+    reservedFor !== undefined && `reserved for ${jobNamed(reservedFor, context)}`,
     refusal,
     shortages.length > 0 && describeShortages(shortages),
     Object.keys(foreign).length > 0 && `work outside Allot uses ${amountsOf(foreign)}`,
@@ -63,64 +66,70 @@ function summariseMiss({ node, drained, drainsAt, reservedFor, refusal, shortage
   return `node ${node} is reserved for ${jobNamed(reservedFor ?? UNNAMED_JOB, {})}`;
 }
 
-function remedyFor({ node, drained, drainsAt, reservedFor, refusal, shortages }: NodeMiss, scene: Scene): string {
+function remedyFor(
+  { node, drained, drainsAt, reservedFor, refusal, shortages }: NodeMiss,
+  context: WordingContext,
+): string {
   const beyond = shortages.filter(isBeyond);
   if (beyond.length > 0) return `${askForLess(beyond)}, or provide a node with ${amountsIn(beyond, 'needed')}`;
   return listOf(
     [
-      (drained || drainsAt !== undefined) && `undrain the node (${scene.undrainCommand ?? 'allot undrain'} ${node})`,
-      reservedFor !== undefined && `wait for ${jobNamed(reservedFor, scene)} to start`,
+      (drained || drainsAt !== undefined) && `undrain the node (${context.undrainCommand ?? 'allot undrain'} ${node})`,
+      reservedFor !== undefined && `wait for ${jobNamed(reservedFor, context)} to start`,
       shortages.length > 0 && `wait for ${amountsIn(shortages, 'missing')} to be freed on ${node}`,
       refusal !== undefined && `change what rules out ${node}`,
     ].filter((step) => typeof step === 'string'),
   );
 }
 
-function holdersOf({ permanent, holders }: WaitObstacle & { kind: 'no-node' | 'own-node' }, scene: Scene): string[] {
-  return permanent ? [] : describeHolders(holders, scene);
+function holdersOf(
+  { permanent, holders }: WaitObstacle & { kind: 'no-node' | 'own-node' },
+  context: WordingContext,
+): string[] {
+  return permanent ? [] : describeHolders(holders, context);
 }
 
-export function wordNoNode(obstacle: WaitObstacle & { kind: 'no-node' }, scene: Scene): Words {
+export function wordNoNode(obstacle: WaitObstacle & { kind: 'no-node' }, context: WordingContext): Words {
   const { nodes, causes, nearest } = obstacle;
   if (nearest === undefined) {
     return { summary: 'there are no nodes', message: 'there are no nodes', details: [], remedy: 'add a node' };
   }
-  const miss = `${nearest.node}: ${describeMiss(nearest, scene)}`;
-  const remedy = remedyFor(nearest, scene);
+  const miss = `${nearest.node}: ${describeMiss(nearest, context)}`;
+  const remedy = remedyFor(nearest, context);
   if (nodes === 1) {
-    return { summary: summariseMiss(nearest), message: `node ${miss}`, details: holdersOf(obstacle, scene), remedy };
+    return { summary: summariseMiss(nearest), message: `node ${miss}`, details: holdersOf(obstacle, context), remedy };
   }
   return {
     summary: `no node fits (${describeCauses(causes.slice(0, 1))})`,
     message: `none of ${count(nodes, 'node')} can take it: ${describeCauses(causes)}`,
-    details: [`the nearest miss is ${miss}`, ...holdersOf(obstacle, scene)],
+    details: [`the nearest miss is ${miss}`, ...holdersOf(obstacle, context)],
     remedy,
   };
 }
 
-export function wordOwnNode(obstacle: WaitObstacle & { kind: 'own-node' }, scene: Scene): Words {
+export function wordOwnNode(obstacle: WaitObstacle & { kind: 'own-node' }, context: WordingContext): Words {
   const { nearest } = obstacle;
   return {
     summary: `needs node ${nearest.node}`,
-    message: `it can run only on node ${nearest.node}: ${describeMiss(nearest, scene)}`,
-    details: holdersOf(obstacle, scene),
-    remedy: remedyFor(nearest, scene),
+    message: `it can run only on node ${nearest.node}: ${describeMiss(nearest, context)}`,
+    details: holdersOf(obstacle, context),
+    remedy: remedyFor(nearest, context),
   };
 }
 
-export function wordDrainTime(obstacle: WaitObstacle & { kind: 'drain-time' }, scene: Scene): Words {
+export function wordDrainTime(obstacle: WaitObstacle & { kind: 'drain-time' }, context: WordingContext): Words {
   const { nodes, node, drainsAt, timeLimitMs, graceMs } = obstacle;
   const which = nodes === 1 ? `node ${node}` : `${count(nodes, 'node')}, the last of them ${node},`;
   const when = `${formatUtc(drainsAt)} UTC`;
-  const undrain = `undrain the node (${scene.undrainCommand ?? 'allot undrain'} ${node})`;
-  if (drainsAt <= scene.now)
+  const undrain = `undrain the node (${context.undrainCommand ?? 'allot undrain'} ${node})`;
+  if (drainsAt <= context.now)
     return plainly(`node ${node} is drained`, `nothing starts on ${which} since the drain time, ${when}`, undrain);
   const grace = graceMs > 0 ? ` and take ${spanOf(graceMs)} to stop` : '';
   const own = timeLimitMs === undefined ? 'has no time limit' : `may run for ${spanOf(timeLimitMs)}${grace}`;
-  const leftMs = drainsAt - scene.now - graceMs;
+  const leftMs = drainsAt - context.now - graceMs;
   return plainly(
     `would run past the drain of ${node}`,
-    `${which} will be drained in ${spanOf(drainsAt - scene.now)}, at ${when}, and this job ${own}`,
+    `${which} will be drained in ${spanOf(drainsAt - context.now)}, at ${when}, and this job ${own}`,
     leftMs >= 1000 ? `give it a --time under ${spanOf(leftMs)}, or ${undrain}` : undrain,
   );
 }

@@ -13,9 +13,9 @@ import {
   plainly,
   timeUntil,
   UNNAMED_JOB,
-  type Scene,
+  type WordingContext,
   type Words,
-} from './scene.js';
+} from './context.js';
 import { wordBy, type Table } from './table.js';
 import { count, listOf } from './units.js';
 
@@ -36,7 +36,7 @@ export type Obstacle =
 
 export const DEPENDENCIES_NAMED = 5;
 
-const OF_THE_ENGINE: Table<WaitObstacle, Words, Scene> = {
+const OF_THE_ENGINE: Table<WaitObstacle, Words, WordingContext> = {
   'resource-limit': wordResourceLimit,
   'application-limit': wordApplicationLimit,
   'no-node': wordNoNode,
@@ -45,40 +45,40 @@ const OF_THE_ENGINE: Table<WaitObstacle, Words, Scene> = {
   'gang-incomplete': wordIncompleteGang,
   'gang-no-room': wordGangWithoutRoom,
   'held-for': wordHeldRoom,
-  'cluster-full': ({ shortages, holders, permanent }, scene) => ({
+  'cluster-full': ({ shortages, holders, permanent }, context) => ({
     summary: `cluster is full (${namesOf(shortages)})`,
     message: `the cluster is full: ${describeShortages(shortages)}`,
-    details: describeHolders(holders, scene),
+    details: describeHolders(holders, context),
     remedy: permanent
       ? `add nodes with ${amountsIn(shortages, 'missing')}`
       : `wait for ${amountsIn(shortages, 'missing')} to be freed, or add nodes`,
   }),
-  'slot-kept': (limit, scene) => {
+  'slot-kept': (limit, context) => {
     const id = limit.holders.largest[0]?.application ?? UNNAMED_JOB;
     const { count: slots } = limit.holders;
     const kept =
       slots > 1
-        ? `the free slots are kept for ${jobNamed(id, scene)} and ${count(slots - 1, 'other job')}, which are ahead of it`
-        : `the last slot is kept for ${jobNamed(id, scene)}, which is ahead of it`;
+        ? `the free slots are kept for ${jobNamed(id, context)} and ${count(slots - 1, 'other job')}, which are ahead of it`
+        : `the last slot is kept for ${jobNamed(id, context)}, which is ahead of it`;
     return plainly(
       `a slot is kept for ${jobNamed(id, {})}`,
       `${titleOf(limit)} allows ${count(limit.max, 'job')} at a time, and ${kept}`,
       'wait for a slot to be freed, or raise that maxapplications',
     );
   },
-  starting: ({ queue, until, holders }, scene) => {
-    const job = jobNamed(holders.largest[0]?.application ?? UNNAMED_JOB, scene);
+  starting: ({ queue, until, holders }, context) => {
+    const job = jobNamed(holders.largest[0]?.application ?? UNNAMED_JOB, context);
     return plainly(
       `another job in ${queue} is starting`,
       `${queue} starts one job at a time (allot.starting.timeout), and ${job} is Starting`,
-      `wait for ${job} to get a second task or to end, ${timeUntil(until, scene)} at most, or set allot.starting.timeout of ${queue} to 0s`,
+      `wait for ${job} to get a second task or to end, ${timeUntil(until, context)} at most, or set allot.starting.timeout of ${queue} to 0s`,
     );
   },
-  backoff: ({ queue, until, afterAsks }, scene) =>
+  backoff: ({ queue, until, afterAsks }, context) =>
     plainly(
-      `backing off for ${timeUntil(until, scene)}`,
+      `backing off for ${timeUntil(until, context)}`,
       `the job is passed over for a while, as no node took ${count(afterAsks, 'task')} of it in a row`,
-      `wait ${timeUntil(until, scene)}; application.unschedasks.backoff of ${queue} sets how soon this happens`,
+      `wait ${timeUntil(until, context)}; application.unschedasks.backoff of ${queue} sets how soon this happens`,
     ),
   'unknown-node': ({ node }) =>
     plainly(
@@ -110,17 +110,17 @@ const OF_THE_ENGINE: Table<WaitObstacle, Words, Scene> = {
       `it has preempted other work to run on ${node}, and the room is kept for it`,
       `wait for ${count(victims, 'preempted task')} to stop`,
     ),
-  'retry-delay': ({ until }, scene) =>
+  'retry-delay': ({ until }, context) =>
     plainly(
-      `retrying in ${timeUntil(until, scene)}`,
+      `retrying in ${timeUntil(until, context)}`,
       'it failed to start, and is held back before the next try',
-      `wait ${timeUntil(until, scene)}`,
+      `wait ${timeUntil(until, context)}`,
     ),
 };
 
 export const ENGINE_OBSTACLE_KINDS: readonly string[] = Object.keys(OF_THE_ENGINE);
 
-const OBSTACLES: Table<Obstacle, Words, Scene> = {
+const OBSTACLES: Table<Obstacle, Words, WordingContext> = {
   ...OF_THE_ENGINE,
   ...HOLDS,
   dependency: wordDependency,
@@ -138,27 +138,27 @@ export function nameJobs(ids: readonly string[]): string {
   return `${ids.length === 1 ? 'job' : 'jobs'} ${listOf([...ids.slice(0, DEPENDENCIES_NAMED), ...others])}`;
 }
 
-function wordDependency({ jobs, needsSuccess }: Obstacle & { kind: 'dependency' }, scene: Scene): Words {
+function wordDependency({ jobs, needsSuccess }: Obstacle & { kind: 'dependency' }, context: WordingContext): Words {
   const named = jobs.slice(0, DEPENDENCIES_NAMED);
   const all = nameJobs(jobs.map(({ id }) => id));
   return {
     summary: `after ${all}`,
     message: `it runs only after ${all} ${jobs.length === 1 ? 'has' : 'have'} ${needsSuccess ? 'succeeded' : 'ended'}`,
     details: named.map(({ id, state, obstacle }) => {
-      const cause = obstacle === undefined ? endingOf(id, scene) : `: ${summariseObstacle(obstacle, scene)}`;
-      return `${jobNamed(id, scene)} is ${state}${cause}`;
+      const cause = obstacle === undefined ? endingOf(id, context) : `: ${summariseObstacle(obstacle, context)}`;
+      return `${jobNamed(id, context)} is ${state}${cause}`;
     }),
     remedy: `wait for ${all}; if ${jobs.length === 1 ? 'it' : 'one'} does not ${needsSuccess ? 'succeed' : 'end as it asks'}, this job is cancelled`,
   };
 }
 
-export function wordObstacle(obstacle: Obstacle, scene: Scene): Words {
-  const words = wordBy(OBSTACLES, obstacle, scene);
+export function wordObstacle(obstacle: Obstacle, context: WordingContext): Words {
+  const words = wordBy(OBSTACLES, obstacle, context);
   if (!obstacle.permanent) return words;
   return { ...words, summary: `can never run: ${words.summary}`, remedy: `it can never run as asked; ${words.remedy}` };
 }
 
 /** The short form, for a column of a list. */
-export function summariseObstacle(obstacle: Obstacle, scene: Scene): string {
-  return wordObstacle(obstacle, scene).summary;
+export function summariseObstacle(obstacle: Obstacle, context: WordingContext): string {
+  return wordObstacle(obstacle, context).summary;
 }

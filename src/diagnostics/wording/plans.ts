@@ -1,6 +1,6 @@
 // Whole gangs, and room that is kept for top jobs.
 import type { WaitingAsks, WaitObstacle } from '../../engine/index.js';
-import { jobNamed, plainly, timeUntil, UNNAMED_JOB, type Scene, type Words } from './scene.js';
+import { jobNamed, plainly, timeUntil, UNNAMED_JOB, type WordingContext, type Words } from './context.js';
 import { count, numberOf, spanOf } from './units.js';
 
 type Of<Kind> = WaitObstacle & { kind: Kind };
@@ -27,16 +27,16 @@ export function wordGangWithoutRoom({ fit, needed, topology, permanent }: Of<'ga
 
 export function wordHeldRoom(
   { holders, until, mayBackfill, timeLimitMs, graceMs = 0 }: Of<'held-for'>,
-  scene: Scene,
+  context: WordingContext,
 ): Words {
   const id = holders.largest[0]?.application ?? UNNAMED_JOB;
-  const job = jobNamed(id, scene);
+  const job = jobNamed(id, context);
   const summary = `room is kept for ${jobNamed(id, {})}`;
   const kept = `there is room, but it is kept for ${job}, which is ahead of it`;
   const wait = `wait for ${job} to start`;
   if (until === undefined) return plainly(summary, `${kept} and waits for work that has no time limit`, wait);
-  if (until <= scene.now) return plainly(summary, `${kept} and is about to start`, wait);
-  const left = timeUntil(until, scene);
+  if (until <= context.now) return plainly(summary, `${kept} and is about to start`, wait);
+  const left = timeUntil(until, context);
   if (!mayBackfill) {
     return plainly(
       summary,
@@ -49,15 +49,15 @@ export function wordHeldRoom(
   return plainly(
     summary,
     `${kept} and starts within ${left}; this job ${own}`,
-    until - graceMs > scene.now
-      ? `${wait}, or give this one a time limit under ${timeUntil(until - graceMs, scene)}`
+    until - graceMs > context.now
+      ? `${wait}, or give this one a time limit under ${timeUntil(until - graceMs, context)}`
       : wait,
   );
 }
 
 /** A clause on the ask that room is kept for. */
-export function describePlan({ nodes, startsBy }: NonNullable<WaitingAsks['plan']>, scene: Scene): string {
+export function describePlan({ nodes, startsBy }: NonNullable<WaitingAsks['plan']>, context: WordingContext): string {
   const kept = `room is kept for it on ${count(nodes, 'node')}`;
-  if (startsBy === undefined || startsBy <= scene.now) return kept;
-  return `${kept}, which time limits free within ${timeUntil(startsBy, scene)}`;
+  if (startsBy === undefined || startsBy <= context.now) return kept;
+  return `${kept}, which time limits free within ${timeUntil(startsBy, context)}`;
 }

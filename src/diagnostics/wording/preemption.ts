@@ -1,12 +1,12 @@
 import type { PreemptionOutlook } from '../../engine/index.js';
 import { enoughFor } from './limits.js';
 import { describePreemptionFailure } from './reasons.js';
-import { describeShortages, timeUntil, type Scene } from './scene.js';
+import { describeShortages, timeUntil, type WordingContext } from './context.js';
 import { wordBy, type Table } from './table.js';
 import { count } from './units.js';
 
-function when(at: number, scene: Scene): string {
-  return at > scene.now ? `in ${timeUntil(at, scene)}` : 'now';
+function when(at: number, context: WordingContext): string {
+  return at > context.now ? `in ${timeUntil(at, context)}` : 'now';
 }
 
 function causeOf({ cause, guarantee }: PreemptionOutlook & { kind: 'fails' }): string {
@@ -16,7 +16,7 @@ function causeOf({ cause, guarantee }: PreemptionOutlook & { kind: 'fails' }): s
   return `${queue} may preempt only up to its guarantee (${describeShortages(shortages)}); ${needs}`;
 }
 
-const OUTLOOKS: Table<PreemptionOutlook, string, Scene> = {
+const OUTLOOKS: Table<PreemptionOutlook, string, WordingContext> = {
   disabled: ({ by }) =>
     by === 'partition'
       ? 'preemption is turned off for this partition (preemption.enabled)'
@@ -26,17 +26,17 @@ const OUTLOOKS: Table<PreemptionOutlook, string, Scene> = {
     if (obstacle === 'application-limit') return 'preemption does not help: it never ends a job to let another in';
     return 'preemption is not tried until the job may be served';
   },
-  fails: (outlook, scene) => {
-    const retry = outlook.at === undefined ? '' : `; it is next tried ${when(outlook.at, scene)}`;
+  fails: (outlook, context) => {
+    const retry = outlook.at === undefined ? '' : `; it is next tried ${when(outlook.at, context)}`;
     return `preemption does not help: ${causeOf(outlook)}${retry}`;
   },
-  planned: ({ at, node, victims }, scene) =>
+  planned: ({ at, node, victims }, context) =>
     victims === 0
-      ? `preemption is tried ${when(at, scene)}, and can claim room on ${node} without stopping anything more`
-      : `preemption is tried ${when(at, scene)}, and as things stand stops ${count(victims, 'task')} to make room on ${node}`,
+      ? `preemption is tried ${when(at, context)}, and can claim room on ${node} without stopping anything more`
+      : `preemption is tried ${when(at, context)}, and as things stand stops ${count(victims, 'task')} to make room on ${node}`,
   done: ({ node }) => `preemption has claimed room for it on ${node}`,
 };
 
-export function describeOutlook(outlook: PreemptionOutlook, scene: Scene): string {
-  return wordBy(OUTLOOKS, outlook, scene);
+export function describeOutlook(outlook: PreemptionOutlook, context: WordingContext): string {
+  return wordBy(OUTLOOKS, outlook, context);
 }

@@ -1,6 +1,6 @@
 import type { PlaceInLine } from '../../engine/index.js';
 import type { Obstacle } from './obstacles.js';
-import { UNNAMED_JOB } from './scene.js';
+import { UNNAMED_JOB } from './context.js';
 import { UNNAMED_USER } from './shares.js';
 
 /**

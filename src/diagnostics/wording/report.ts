@@ -15,7 +15,7 @@ import type { Amounts, Resources } from '../../resources/quantity.js';
 import { DEPENDENCIES_NAMED, wordObstacle, type Obstacle } from './obstacles.js';
 import { describePlan } from './plans.js';
 import { describeOutlook } from './preemption.js';
-import { timeUntil, type JobFacts, type Scene, type Words } from './scene.js';
+import { timeUntil, type JobFacts, type WordingContext, type Words } from './context.js';
 import { describeYielding } from './shares.js';
 import { describeSmartPlace } from './smart.js';
 import { amountsOf, count, listOf, numberOf } from './units.js';
@@ -62,7 +62,7 @@ export interface Report {
 }
 
 /** An `Explanation`, to which a back end may have added obstacles of its own. */
-export interface Case extends Pick<Explanation, 'queue' | 'gang' | 'otherAsks'> {
+export interface ReportInput extends Pick<Explanation, 'queue' | 'gang' | 'otherAsks'> {
   /** Absent for a job that has not joined the line. */
   readonly ahead: PlaceInLine | undefined;
   readonly waiting: readonly Tasks[];
@@ -75,25 +75,25 @@ export interface Tasks extends Pick<
   readonly obstacles: readonly Obstacle[];
 }
 
-export function reportOn({ waiting, ahead, queue, gang, otherAsks }: Case, scene: Scene): Report {
+export function reportOn({ waiting, ahead, queue, gang, otherAsks }: ReportInput, context: WordingContext): Report {
   const isBlocked = waiting.some(({ obstacles }) => obstacles.length > 0);
   const notes = [
     otherAsks > 0 && `${count(otherAsks, 'more task')} of other kinds ${otherAsks === 1 ? 'waits' : 'wait'} as well`,
-    gang !== undefined && describeGang(gang, scene),
-    ...waiting.map(({ plan }) => plan !== undefined && describePlan(plan, scene)),
+    gang !== undefined && describeGang(gang, context),
+    ...waiting.map(({ plan }) => plan !== undefined && describePlan(plan, context)),
     isBlocked && ahead !== undefined && describeLine(ahead, queue ?? '', waiting),
     ...(ahead?.yields ?? []).map((each) => matters(each, queue ?? '', waiting) && describeYielding(each)),
-    ...(isBlocked && ahead?.smart !== undefined ? describeSmartPlace(ahead.smart, scene) : []),
+    ...(isBlocked && ahead?.smart !== undefined ? describeSmartPlace(ahead.smart, context) : []),
   ];
   return {
-    waiting: waiting.map((tasks) => reportOnTasks(tasks, scene)),
+    waiting: waiting.map((tasks) => reportOnTasks(tasks, context)),
     jobsAhead: ahead?.applications ?? 0,
     notes: notes.filter((note) => typeof note === 'string'),
   };
 }
 
 /** The ids of the other jobs that the report will name, for the back end to look up. */
-export function jobsNamedIn({ waiting }: Case): Set<string> {
+export function jobsNamedIn({ waiting }: ReportInput): Set<string> {
   return new Set(waiting.flatMap(({ obstacles }) => obstacles.flatMap(jobsIn)));
 }
 
@@ -104,7 +104,7 @@ function jobsIn(obstacle: Obstacle): string[] {
   return reserver === undefined ? holders : [...holders, reserver];
 }
 
-function reportOnTasks(kind: Tasks, scene: Scene): TasksReport {
+function reportOnTasks(kind: Tasks, context: WordingContext): TasksReport {
   const { count: tasks, resources, placeholder, reservedNode, obstacles, preemption } = kind;
   const needs = `${count(tasks, placeholder ? 'placeholder' : 'task')} ${tasks === 1 ? 'needs' : 'each need'}`;
   const reserved =
@@ -114,19 +114,19 @@ function reportOnTasks(kind: Tasks, scene: Scene): TasksReport {
     message: `${needs} ${amountsOf(resources)}${reserved}`,
     tasks,
     resources,
-    obstacles: obstacles.map((obstacle) => reportOnObstacle(obstacle, scene)),
+    obstacles: obstacles.map((obstacle) => reportOnObstacle(obstacle, context)),
     preemption: preemption
-      ? { kind: preemption.kind, message: describeOutlook(preemption, scene), at: at ?? null }
+      ? { kind: preemption.kind, message: describeOutlook(preemption, context), at: at ?? null }
       : null,
   };
 }
 
-function reportOnObstacle(obstacle: Obstacle, scene: Scene): ObstacleReport {
+function reportOnObstacle(obstacle: Obstacle, context: WordingContext): ObstacleReport {
   const nearest = 'nearest' in obstacle ? obstacle.nearest : undefined;
   return {
     kind: obstacle.kind,
     permanent: obstacle.permanent,
-    ...wordObstacle(obstacle, scene),
+    ...wordObstacle(obstacle, context),
     ...('holder' in obstacle && { limit: { holder: obstacle.holder, name: obstacle.name, queue: obstacle.queue } }),
     ...('shortages' in obstacle && { shortages: obstacle.shortages }),
     ...('running' in obstacle && { jobs: { running: obstacle.running, max: obstacle.max } }),
@@ -136,12 +136,12 @@ function reportOnObstacle(obstacle: Obstacle, scene: Scene): ObstacleReport {
     ...('until' in obstacle && obstacle.until !== undefined && { until: obstacle.until }),
     ...(obstacle.kind === 'dependency' && { after: obstacle.jobs.map(({ id }) => id) }),
     ...('holders' in obstacle && {
-      holders: { ...obstacle.holders, largest: obstacle.holders.largest.map((each) => reportOnHolder(each, scene)) },
+      holders: { ...obstacle.holders, largest: obstacle.holders.largest.map((each) => reportOnHolder(each, context)) },
     }),
   };
 }
 
-function reportOnHolder({ application, ...holding }: Holder, { jobs }: Scene): HolderReport {
+function reportOnHolder({ application, ...holding }: Holder, { jobs }: WordingContext): HolderReport {
   return { job: application, name: null, command: null, endsBy: null, ...jobs?.get(application), ...holding };
 }
 
@@ -172,9 +172,12 @@ function isShared(obstacle: Obstacle, leaf: string): boolean {
     : ['cluster-full', 'no-node', 'gang-no-room', 'held-for'].includes(obstacle.kind);
 }
 
-export function describeGang({ placed, placeholders, style, timesOutAt }: GangProgress, scene: Scene): string {
+export function describeGang(
+  { placed, placeholders, style, timesOutAt }: GangProgress,
+  context: WordingContext,
+): string {
   const progress = `its gang has room for ${numberOf(placed)} of its ${count(placeholders, 'member')}`;
   if (timesOutAt === undefined) return progress;
   const then = style === 'hard' ? 'the job fails' : 'its tasks are scheduled one by one';
-  return `${progress}; unless all have room within ${timeUntil(timesOutAt, scene)}, ${then}`;
+  return `${progress}; unless all have room within ${timeUntil(timesOutAt, context)}, ${then}`;
 }

@@ -1,16 +1,16 @@
 // When and why later jobs have passed a job under `allot.backfill: smart`.
 import type { JobPrediction, Passing, SmartPlace } from '../../engine/index.js';
-import { timeUntil, type Scene } from './scene.js';
+import { timeUntil, type WordingContext } from './context.js';
 import { count, numberOf, percentOf, spanOf } from './units.js';
 
 /** Each is a note of its own. No other job is named, so none needs to be hidden from the reader. */
-export function describeSmartPlace(place: SmartPlace, scene: Scene): string[] {
+export function describeSmartPlace(place: SmartPlace, context: WordingContext): string[] {
   const { passed, ahead, passableUntil } = place;
   const notes = [`it is ${outlineOf(place)}`];
   if (passed !== undefined) {
     const { count: jobs, isExact, latest } = passed;
     const many = `${isExact ? '' : 'at least '}${count(jobs, 'later job')} ${jobs === 1 ? 'has' : 'have'}`;
-    const when = `${jobs === 1 ? '' : 'the last '}${spanOf(scene.now - latest.at)} ago`;
+    const when = `${jobs === 1 ? '' : 'the last '}${spanOf(context.now - latest.at)} ago`;
     notes.push(`${many} passed it, ${when}; that job ${causeOf(latest)}`);
   }
   if (ahead !== undefined) {
@@ -18,8 +18,8 @@ export function describeSmartPlace(place: SmartPlace, scene: Scene): string[] {
     notes.push(`${count(ahead.count, 'later job')} ${verb} ahead of it; ${which} is ${outlineOf(ahead.first)}`);
   }
   notes.push(
-    passableUntil > scene.now
-      ? `in ${timeUntil(passableUntil, scene)} it will have waited long enough that no new job gets ahead of it by a head start`
+    passableUntil > context.now
+      ? `in ${timeUntil(passableUntil, context)} it will have waited long enough that no new job gets ahead of it by a head start`
       : 'it has waited long enough that no new job gets ahead of it by a head start',
   );
   return notes;

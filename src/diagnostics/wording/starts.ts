@@ -1,6 +1,6 @@
 // When a job is expected to start.
 import type { Outlook } from '../../engine/forecast/index.js';
-import { jobNamed, timeUntil, UNNAMED_JOB, type Scene } from './scene.js';
+import { jobNamed, timeUntil, UNNAMED_JOB, type WordingContext } from './context.js';
 import { sentence } from './sentence.js';
 
 export interface StartOutlooks {
@@ -31,24 +31,24 @@ const BY_LIMITS = { lead: 'expected', premise: 'if jobs run to their time limits
 const LIKELY = { lead: 'likely', premise: 'if jobs run as long as similar ones have and no others arrive' };
 
 /** The `blocker` of `byLimits` must be the id by which the reader knows that job. */
-export function wordStart(id: string, outlooks: StartOutlooks, scene: Scene): StartEstimate {
+export function wordStart(id: string, outlooks: StartOutlooks, context: WordingContext): StartEstimate {
   const { byLimits, likely, isApproximate } = outlooks;
   const timed = (at: number, { lead, premise }: typeof LIKELY): Words & { at: number } => {
-    if (at <= scene.now) return { at: scene.now, ...words('now', `${lead} to start at any moment`) };
-    const when = `in ${isApproximate ? 'roughly ' : ''}${timeUntil(at, scene)}`;
+    if (at <= context.now) return { at: context.now, ...words('now', `${lead} to start at any moment`) };
+    const when = `in ${isApproximate ? 'roughly ' : ''}${timeUntil(at, context)}`;
     return { at, ...words(when, `${lead} to start ${when}, ${premise}`) };
   };
   const blocker = byLimits.kind === 'unknown' ? byLimits.blocker : undefined;
   return {
     kind: byLimits.kind,
     job: blocker === UNNAMED_JOB ? null : (blocker ?? null),
-    ...(byLimits.kind === 'expected' ? timed(byLimits.at, BY_LIMITS) : { at: null, ...untimed(id, byLimits, scene) }),
+    ...(byLimits.kind === 'expected' ? timed(byLimits.at, BY_LIMITS) : { at: null, ...untimed(id, byLimits, context) }),
     likely: likely?.kind === 'expected' ? timed(likely.at, LIKELY) : null,
     approximate: isApproximate,
   };
 }
 
-function untimed(id: string, outlook: Exclude<Outlook, { kind: 'expected' }>, scene: Scene): Words {
+function untimed(id: string, outlook: Exclude<Outlook, { kind: 'expected' }>, context: WordingContext): Words {
   if (outlook.kind === 'never')
     return words('never', 'as things stand it would not start even if every other job ended');
   const { blocker } = outlook;
@@ -56,7 +56,7 @@ function untimed(id: string, outlook: Exclude<Outlook, { kind: 'expected' }>, sc
   if (blocker === id) {
     return words('unknown: it has no time limit', 'its next start is unknown: its own tasks have no time limit');
   }
-  const job = jobNamed(blocker, scene);
+  const job = jobNamed(blocker, context);
   return words(
     `unknown: ${job} has no time limit`,
     `its start is unknown: it waits behind ${job}, which has no time limit`,

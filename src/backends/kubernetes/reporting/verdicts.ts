@@ -5,7 +5,7 @@ import {
   sentence,
   wordObstacle,
   type Obstacle,
-  type Scene,
+  type WordingContext,
 } from '../../../diagnostics/wording/index.js';
 import type { Brief, Inquire } from '../../../engine/index.js';
 import type { ClusterEvent, TaskView } from '../scheduling/ports.js';
@@ -41,7 +41,7 @@ const NONE: readonly Obstacle[] = [];
 export class Verdicts {
   readonly #inquire: Inquire;
   readonly #prospects: Prospects;
-  readonly #scene: Scene;
+  readonly #scene: WordingContext;
   readonly #known = new Map<readonly Obstacle[], Map<string, Verdict>>();
 
   constructor(inquire: Inquire, prospects: Prospects, now: number) {

@@ -4,7 +4,7 @@ import {
   jobsNamedIn,
   renameJobs,
   withoutRivalUsers,
-  type Case,
+  type ReportInput,
   type Tasks,
 } from '../../../diagnostics/wording/index.js';
 import { explanationOf } from '../../../jobs/explainer.js';
@@ -49,7 +49,7 @@ function waitingTasksOf({ taskOf }: Parts, subject: Subject): TaskView[] {
   return membersOf(subject).flatMap((member) => (stateOf(member) === 'waiting' ? (taskOf(member.pod.uid) ?? []) : []));
 }
 
-function caseOf(parts: Parts, { job, only }: Subject, tasks: readonly TaskView[]): Case {
+function caseOf(parts: Parts, { job, only }: Subject, tasks: readonly TaskView[]): ReportInput {
   // A member of a gang has no ask yet, and waits for whatever the placeholders do.
   const key = tasks[0]?.hold?.kind === 'gang' ? undefined : only?.pod.uid;
   const why = parts.runtime.read((engine) => engine.why(job.id, key));

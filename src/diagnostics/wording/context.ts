@@ -10,7 +10,7 @@ export interface JobFacts {
   readonly endsBy: number | null;
 }
 
-export interface Scene {
+export interface WordingContext {
   readonly now: number;
   /** By id. A job that is not here is known by its id alone. */
   readonly jobs?: ReadonlyMap<string, JobFacts>;
@@ -42,7 +42,7 @@ export const UNNAMED_JOB = '';
 const LONGEST_LABEL = 40;
 
 /** `job 7 (train)`. */
-export function jobNamed(id: string, { jobs }: Pick<Scene, 'jobs'>): string {
+export function jobNamed(id: string, { jobs }: Pick<WordingContext, 'jobs'>): string {
   if (id === UNNAMED_JOB) return 'another job';
   const facts = jobs?.get(id);
   const label = facts?.name ?? facts?.command?.slice(0, LONGEST_LABEL).join(' ');
@@ -51,24 +51,24 @@ export function jobNamed(id: string, { jobs }: Pick<Scene, 'jobs'>): string {
   return `job ${id} (${label.length > LONGEST_LABEL ? `${cut}...` : label})`;
 }
 
-export function timeUntil(at: number, { now }: Scene): string {
+export function timeUntil(at: number, { now }: WordingContext): string {
   return spanOf(at - now);
 }
 
-export function endingOf(id: string, scene: Scene): string {
-  const endsBy = scene.jobs?.get(id)?.endsBy ?? null;
-  return endsBy === null ? '' : `, for at most ${timeUntil(endsBy, scene)} more`;
+export function endingOf(id: string, context: WordingContext): string {
+  const endsBy = context.jobs?.get(id)?.endsBy ?? null;
+  return endsBy === null ? '' : `, for at most ${timeUntil(endsBy, context)} more`;
 }
 
-export function describeHolders({ count: all, largest }: Holders, scene: Scene): string[] {
+export function describeHolders({ count: all, largest }: Holders, context: WordingContext): string[] {
   const others = all - largest.length;
-  const named = largest.map((holder) => describeHolder(holder, scene));
+  const named = largest.map((holder) => describeHolder(holder, context));
   return others > 0 ? [...named, `${named.length > 0 ? 'and' : 'held by'} ${count(others, 'other job')}`] : named;
 }
 
-function describeHolder({ application, user, queue, resources }: Holder, scene: Scene): string {
+function describeHolder({ application, user, queue, resources }: Holder, context: WordingContext): string {
   const holding = Object.keys(resources).length > 0 ? `holds ${amountsOf(resources)}` : 'is running';
-  return `${jobNamed(application, scene)} of ${user} in ${queue} ${holding}${endingOf(application, scene)}`;
+  return `${jobNamed(application, context)} of ${user} in ${queue} ${holding}${endingOf(application, context)}`;
 }
 
 export const isBeyond = ({ needed, limit }: Shortage): boolean => needed > limit;
