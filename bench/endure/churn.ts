@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { Verdict } from '../measures.js';
 import { writeQueues } from './activities.js';
 import { Load } from './load.js';
-import { keepersOf, residentMiBOf } from './processes.js';
+import { supervisorsOf, residentMiBOf } from './processes.js';
 import { withSite, type Site } from './site.js';
 import { judgeLevel } from './trend.js';
 
@@ -27,22 +27,22 @@ const MEASURES = {
   'live heap, MiB': 2,
   'resident, MiB': 24,
   descriptors: 2,
-  "keeper's resident, MiB": 8,
+  "supervisor's resident, MiB": 8,
   // It opens pipes in batches, ahead of their use.
-  "keeper's descriptors": 64,
+  "supervisor's descriptors": 64,
 };
 type Sample = Record<keyof typeof MEASURES, number>;
 
 async function sample(site: Site, label: string): Promise<Sample> {
   await site.hangUp();
   const { heapBytes } = await site.inside();
-  const [keeper = NaN] = keepersOf(site.dataDir);
+  const [supervisor = NaN] = supervisorsOf(site.dataDir);
   const taken = {
     'live heap, MiB': heapBytes / 2 ** 20,
     'resident, MiB': residentMiBOf(site.pid),
     descriptors: readdirSync(`/proc/${site.pid}/fd`).length,
-    "keeper's resident, MiB": residentMiBOf(keeper),
-    "keeper's descriptors": readdirSync(`/proc/${keeper}/fd`).length,
+    "supervisor's resident, MiB": residentMiBOf(supervisor),
+    "supervisor's descriptors": readdirSync(`/proc/${supervisor}/fd`).length,
   };
   console.log(
     label.padEnd(28),

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { JobSummary, RecordedJob, TaskDetail } from '../../src/api/native/types.js';
 import { Random } from '../../test/simulation/generator/random.js';
 import type { Verdict } from '../measures.js';
-import { killKeeperOf } from './processes.js';
+import { killSupervisorOf } from './processes.js';
 import { until, withSite, type Site } from './site.js';
 
 const SUBMITTERS = 4;
@@ -31,7 +31,7 @@ async function keepSubmitting(
   }
 }
 
-export function kills(whom: 'server' | 'server or keeper', times: number, seed: number): Promise<Verdict[]> {
+export function kills(whom: 'server' | 'server or supervisor', times: number, seed: number): Promise<Verdict[]> {
   return withSite(async (site) => {
     const acknowledged = new Map<string, string>();
     const random = new Random(seed);
@@ -43,14 +43,15 @@ export function kills(whom: 'server' | 'server or keeper', times: number, seed: 
     );
     try {
       for (let count = 0; count < times; count++) {
-        const victims = whom === 'server' ? ['server'] : random.pick([['server'], ['keeper'], ['server', 'keeper']]);
+        const victims =
+          whom === 'server' ? ['server'] : random.pick([['server'], ['supervisor'], ['server', 'supervisor']]);
         if (!site.isRunning) starting = site.start();
         // One in five does not wait for the server to be ready.
         if (random.chance(0.2)) starting.catch(() => undefined);
         else await starting;
         await sleep(random.between(0, LONGEST_LIFE_MS));
         if (!site.isRunning) throw new Error(`the server ended by itself:\n${site.log}`);
-        if (victims.includes('keeper')) killKeeperOf(site.dataDir);
+        if (victims.includes('supervisor')) killSupervisorOf(site.dataDir);
         if (victims.includes('server')) await site.kill();
       }
       await (site.isRunning ? starting : site.start());

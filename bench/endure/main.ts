@@ -28,11 +28,13 @@ program
 
 program
   .command('kills')
-  .description('kill a busy server at random moments, and then its keeper too; see that no job runs twice or vanishes')
+  .description(
+    'kill a busy server at random moments, and then its supervisor too; see that no job runs twice or vanishes',
+  )
   .option('--kills <count>', 'in each of the two rounds', count, 50)
   .addOption(seedOption)
   .action(async ({ kills: times, seed }: { kills: number; seed: number }) => {
-    printVerdicts([...(await kills('server', times, seed)), ...(await kills('server or keeper', times, seed))]);
+    printVerdicts([...(await kills('server', times, seed)), ...(await kills('server or supervisor', times, seed))]);
   });
 
 program

@@ -4,26 +4,27 @@ export function residentMiBOf(pid: number): number {
   return Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
 }
 
-/** The keeper outlives its server, so it is known by where it works. */
-export function keepersOf(dataDir: string): number[] {
-  const isKeeper = (pid: string): boolean => {
+/** The supervisor outlives its server, so it is known by where it works. */
+export function supervisorsOf(dataDir: string): number[] {
+  const isSupervisor = (pid: string): boolean => {
     try {
       return (
-        readlinkSync(`/proc/${pid}/cwd`) === dataDir && readFileSync(`/proc/${pid}/comm`, 'utf8') === 'allot-keeper\n'
+        readlinkSync(`/proc/${pid}/cwd`) === dataDir &&
+        readFileSync(`/proc/${pid}/cmdline`, 'utf8').startsWith('allot-supervisor\0')
       );
     } catch {
       return false;
     }
   };
-  return readdirSync('/proc').filter(isKeeper).map(Number);
+  return readdirSync('/proc').filter(isSupervisor).map(Number);
 }
 
-export function killKeeperOf(dataDir: string): void {
-  for (const pid of keepersOf(dataDir)) {
+export function killSupervisorOf(dataDir: string): void {
+  for (const pid of supervisorsOf(dataDir)) {
     try {
       process.kill(pid, 'SIGKILL');
     } catch (error) {
-      // A keeper that was killed just before, or its child between fork and exec, can be listed and then be gone.
+      // A supervisor that was killed just before, or its child between fork and exec, can be listed and then be gone.
       if ((error as NodeJS.ErrnoException).code !== 'ESRCH') throw error;
     }
   }

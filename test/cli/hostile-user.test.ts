@@ -4,7 +4,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { readCredentials, sharedSocketOf } from '../../src/backends/local/credentials.js';
-import { identityOfLiving } from '../../src/backends/local/keeper/processes.js';
+import { identityOfLiving } from '../../src/backends/local/supervisor/processes.js';
 import { eventually, startServer } from './harness.js';
 import { newAccount, twoGpus } from './shared-machine.js';
 

@@ -35,7 +35,7 @@ async function expectRefusal(api: ReturnType<typeof apiOf>, cause: RegExp) {
 
 async function startHeldJob(server: TestServer, resources: object = { vcore: 1000 }) {
   const id = await server.post({
-    command: ['sh', '-c', `echo $PPID > ${server.dir}/keeper; echo ran >> ${server.dir}/ran; ${server.gate('go')}`],
+    command: ['sh', '-c', `echo $PPID > ${server.dir}/supervisor; echo ran >> ${server.dir}/ran; ${server.gate('go')}`],
     resources,
   });
   await eventually(() => expect(existsSync(join(server.dir, 'ran'))).toBe(true));
@@ -138,8 +138,8 @@ describe.runIf(process.platform === 'linux')('a task that its data directory has
     const server = await startServer({ flags: ONE_GPU });
     await startHeldJob(server, { vcore: 1000, [GPU]: 1 });
     await server.kill();
-    // The keeper would put the task's record and log back at its next heartbeat, which may come before the start.
-    process.kill(Number(readFileSync(join(server.dir, 'keeper'), 'utf8')), 'SIGKILL');
+    // The supervisor would put the task's record and log back at its next heartbeat, which may come before the start.
+    process.kill(Number(readFileSync(join(server.dir, 'supervisor'), 'utf8')), 'SIGKILL');
     for (const name of names) rmSync(join(server.dataDir, name), { recursive: true });
     await expect(server.start()).rejects.toThrow(/still hold GPUs.*processes \d+/);
     server.open('go');

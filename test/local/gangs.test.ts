@@ -180,13 +180,13 @@ describe('across kill -9 of the server', () => {
   });
 });
 
-test('a gang that is lost with the keeper uses one retry', async () => {
+test('a gang that is lost with the supervisor uses one retry', async () => {
   const site = newSite({ graceMs: 100 });
   const server = await site.serve();
-  const script = `${meet}; [ $ALLOT_ATTEMPT = 2 ] && exit 0; echo $PPID > keeper$ALLOT_GANG_RANK; ${until('never')}`;
+  const script = `${meet}; [ $ALLOT_ATTEMPT = 2 ] && exit 0; echo $PPID > supervisor$ALLOT_GANG_RANK; ${until('never')}`;
   const gang = await server.submit({ script, gang: 2, retries: 1 });
-  await site.numberIn('keeper0');
-  process.kill(await site.numberIn('keeper1'), 'SIGKILL');
+  await site.numberIn('supervisor0');
+  process.kill(await site.numberIn('supervisor1'), 'SIGKILL');
   expect((await server.wait(gang)).state).toBe('succeeded');
   expect(await outcomesOf(server, gang)).toEqual([
     ['lost', 'succeeded'],

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { CappedLog } from '../../src/backends/local/keeper/capped-log.js';
+import { CappedLog } from '../../src/backends/local/supervisor/capped-log.js';
 import { never, newSite, until } from './support/site.js';
 
 test('output and errors share one log in the order written, also through /dev/stderr', async () => {

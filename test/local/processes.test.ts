@@ -3,7 +3,7 @@ import { execFileSync, spawn } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { findProcess, tagOf } from '../../src/backends/local/keeper/processes.js';
+import { findProcess, tagOf } from '../../src/backends/local/supervisor/processes.js';
 import { needsRoot, temporaryUser } from '../support/users.js';
 import { eventually, isAlive, newSite, until, type Server } from './support/site.js';
 
@@ -110,41 +110,44 @@ test('tasks that die of a real-time signal at the same moment all fail', async (
 });
 
 describe('as the machine shuts down', () => {
-  const TELL = 'echo $PPID > keeper; echo $$ > pid';
+  const TELL = 'echo $PPID > supervisor; echo $$ > pid';
 
-  test.each(['keeper pid', 'pid keeper'])('a task that exits with 0 is lost, if TERM goes to: %s', async (order) => {
-    const site = newSite();
-    const server = await site.serve();
-    const id = await server.submit(`trap 'exit 0' TERM; sleep 1; ${TELL}; ${until('never')}`);
-    const follower = await server.submit({ script: 'echo ran > ran', after: [id] });
-    await site.numberIn('pid');
-    for (const name of order.split(' ')) {
-      process.kill(await site.numberIn(name), 'SIGTERM');
-      await sleep(150);
-    }
-    expect(await server.wait(id)).toMatchObject({ state: 'lost', message: expect.stringContaining('shut down') });
-    expect([(await server.wait(follower)).state, site.read('ran')]).toEqual(['cancelled', '']);
-  });
+  test.each(['supervisor pid', 'pid supervisor'])(
+    'a task that exits with 0 is lost, if TERM goes to: %s',
+    async (order) => {
+      const site = newSite();
+      const server = await site.serve();
+      const id = await server.submit(`trap 'exit 0' TERM; sleep 1; ${TELL}; ${until('never')}`);
+      const follower = await server.submit({ script: 'echo ran > ran', after: [id] });
+      await site.numberIn('pid');
+      for (const name of order.split(' ')) {
+        process.kill(await site.numberIn(name), 'SIGTERM');
+        await sleep(150);
+      }
+      expect(await server.wait(id)).toMatchObject({ state: 'lost', message: expect.stringContaining('shut down') });
+      expect([(await server.wait(follower)).state, site.read('ran')]).toEqual(['cancelled', '']);
+    },
+  );
 
   test('a task is lost if it saves its work for long and drops its handler, with the server gone first', async () => {
     const site = newSite();
     const kill = await site.serveApart([
       { script: `trap 'sleep 1.2; trap - TERM; exit 0' TERM; ${TELL}; ${until('never')}` },
     ]);
-    const [pid, keeper] = [await site.numberIn('pid'), await site.numberIn('keeper')];
+    const [pid, supervisor] = [await site.numberIn('pid'), await site.numberIn('supervisor')];
     await kill();
-    for (const target of [pid, keeper]) process.kill(target, 'SIGTERM');
-    await eventually(() => expect(isAlive(keeper)).toBe(false));
+    for (const target of [pid, supervisor]) process.kill(target, 'SIGTERM');
+    await eventually(() => expect(isAlive(supervisor)).toBe(false));
     expect((await (await site.serve()).get('1')).state).toBe('lost');
   });
 
-  test('TERM to the keeper alone does not spoil a task that TERM would have killed', async () => {
+  test('TERM to the supervisor alone does not spoil a task that TERM would have killed', async () => {
     const site = newSite();
     const server = await site.serve();
     const id = await server.submit(`${TELL}; exec sleep 3`);
     const pid = await site.numberIn('pid');
     await eventually(() => expect(findProcess(pid)?.survivesTerm).toBe(false));
-    process.kill(await site.numberIn('keeper'), 'SIGTERM');
+    process.kill(await site.numberIn('supervisor'), 'SIGTERM');
     expect((await server.wait(id)).state).toBe('succeeded');
   });
 });

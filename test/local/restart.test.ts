@@ -3,13 +3,13 @@ import { appendFileSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'libsql';
 import { describe, expect, test } from 'vitest';
-import { currentBootId, findProcess } from '../../src/backends/local/keeper/processes.js';
+import { currentBootId, findProcess } from '../../src/backends/local/supervisor/processes.js';
 import { eventually, GPU, isAlive, newSite, queuesOf, until } from './support/site.js';
 
 type Site = ReturnType<typeof newSite>;
 
 const oneGpu = { vcore: 1000, [GPU]: 1 };
-const tellPids = 'echo $PPID > keeper; echo $$ > pid';
+const tellPids = 'echo $PPID > supervisor; echo $$ > pid';
 
 const recordsOf = (site: Site) =>
   readdirSync(join(site.dataDir, 'run'))
@@ -70,8 +70,8 @@ describe('after kill -9 of the server', () => {
     await site.numberIn('pid');
     await kill();
     site.open('go');
-    const keeper = await site.numberIn('keeper');
-    await eventually(() => expect(isAlive(keeper), 'an idle keeper leaves').toBe(false));
+    const supervisor = await site.numberIn('supervisor');
+    await eventually(() => expect(isAlive(supervisor), 'an idle supervisor leaves').toBe(false));
 
     const server = await site.serve();
     expect(await server.get('1')).toMatchObject({ state: 'failed', exitCode: 7 });
@@ -153,7 +153,7 @@ describe('after a restart', () => {
     expect(site.lines('ran')).toHaveLength(2);
   });
 
-  test('a start that was stored but never reached the keeper is carried out, once', async () => {
+  test('a start that was stored but never reached the supervisor is carried out, once', async () => {
     const site = newSite();
     const first = await site.serve({ scheduling: false });
     await first.submit('echo ran >> ran');
@@ -247,8 +247,8 @@ describe('after a restart', () => {
   });
 });
 
-describe('when the keeper is killed', () => {
-  test('its tasks are stopped before they are reported lost, and a retry runs under a new keeper', async () => {
+describe('when the supervisor is killed', () => {
+  test('its tasks are stopped before they are reported lost, and a retry runs under a new supervisor', async () => {
     const site = newSite({ graceMs: 100 });
     const server = await site.serve();
     const first = `trap '' TERM; ${tellPids}; ${until('never')}`;
@@ -260,7 +260,7 @@ describe('when the keeper is killed', () => {
     await site.numberIn('pid');
     const other = await server.submit(`echo up; ${until('never')}`);
     await server.logShows(other, 'up');
-    await killAndWait(await site.numberIn('keeper'));
+    await killAndWait(await site.numberIn('supervisor'));
 
     expect(await server.wait(other)).toMatchObject({ state: 'lost', exitCode: null });
     await server.wait(retried);
@@ -268,14 +268,14 @@ describe('when the keeper is killed', () => {
     expect(await server.log(retried)).toBe('gone\n');
   });
 
-  /** Leaves job 1 recorded as running, with neither a server, a keeper nor its first process. */
+  /** Leaves job 1 recorded as running, with neither a server, a supervisor nor its first process. */
   async function abandonJob(site: Site, script = '') {
     const kill = await site.serveApart([
       { script: `echo ran >> ran; ${script} sleep 0.1; ${tellPids}; ${until('never')}` },
     ]);
     const pid = await site.numberIn('pid');
     await kill();
-    await killAndWait(await site.numberIn('keeper'));
+    await killAndWait(await site.numberIn('supervisor'));
     await killAndWait(pid);
   }
 

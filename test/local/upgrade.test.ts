@@ -27,7 +27,7 @@ async function buildRelease(directory: string) {
   return dist;
 }
 
-test("the last release's jobs finish with whole logs, its keeper leaves, and new tasks have a new one", async ({
+test("the last release's jobs finish with whole logs, its supervisor leaves, and new tasks have a new one", async ({
   skip,
 }) => {
   if (spawnSync('git', ['cat-file', '-e', `${RELEASE}^{commit}`], { cwd: ROOT }).status !== 0)
@@ -41,21 +41,21 @@ test("the last release's jobs finish with whole logs, its keeper leaves, and new
     ],
     { dist: await buildRelease(join(site.root, 'release')) },
   );
-  const [oldKeeper, child] = [await site.numberIn('old'), await site.numberIn('child')];
+  const [oldSupervisor, child] = [await site.numberIn('old'), await site.numberIn('child')];
   await kill();
 
   const first = await site.serve();
   await first.cancel('2');
   expect([(await first.wait('2')).state, isAlive(child)]).toEqual(['cancelled', false]);
-  expect(await site.numberIn('new')).not.toBe(oldKeeper);
+  expect(await site.numberIn('new')).not.toBe(oldSupervisor);
   await first.close();
 
   const server = await site.serve();
-  expect([(await server.get('1')).state, isAlive(oldKeeper)]).toEqual(['running', true]);
+  expect([(await server.get('1')).state, isAlive(oldSupervisor)]).toEqual(['running', true]);
   site.open('go');
   expect([(await server.wait('1')).state, (await server.wait('3')).state]).toEqual(['succeeded', 'succeeded']);
   expect((await server.log('1')) === execFileSync('seq', ['40000'], { encoding: 'utf8' })).toBe(true);
   expect(await server.log('3')).toBe('before\nafter\n');
-  await eventually(() => expect(isAlive(oldKeeper)).toBe(false));
+  await eventually(() => expect(isAlive(oldSupervisor)).toBe(false));
   expect((await server.run('exec >&- 2>&-; kill -34 $$')).state).toBe('failed');
 });

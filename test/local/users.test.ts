@@ -6,10 +6,10 @@ import { text } from 'node:stream/consumers';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { changeCredentialFiles } from '../../src/backends/local/credential-changes.js';
 import { OWN_FILES, readCredentials } from '../../src/backends/local/credentials.js';
-import { ProcessScanner } from '../../src/backends/local/keeper/process-scanner.js';
-import { stopOrphans } from '../../src/backends/local/keeper/process-tree.js';
-import { findProcess } from '../../src/backends/local/keeper/processes.js';
-import type { RunOrder } from '../../src/backends/local/keeper/protocol.js';
+import { ProcessScanner } from '../../src/backends/local/supervisor/process-scanner.js';
+import { stopOrphans } from '../../src/backends/local/supervisor/process-tree.js';
+import { findProcess } from '../../src/backends/local/supervisor/processes.js';
+import type { RunOrder } from '../../src/backends/local/supervisor/protocol.js';
 import { canAddUsers, needsRoot, temporaryGroup, temporaryUser, type TemporaryUser } from '../support/users.js';
 import { DIST, eventually, isAlive, never, newSite, queuesOf, SERVER_MAIN, until } from './support/site.js';
 
@@ -110,7 +110,7 @@ describe("a user's job", () => {
     ]);
     await server.logShows(id, hook);
     expect(site.read('hooked')).toBe('');
-    expect(fs.readFileSync(join(site.dataDir, 'keeper.log'), 'utf8')).toBe('');
+    expect(fs.readFileSync(join(site.dataDir, 'supervisor.log'), 'utf8')).toBe('');
   });
 
   test('can reach nothing in the data directory, and its long log is whole', async () => {

@@ -2,7 +2,7 @@
 import type { ChildProcess } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setClock, startWithKeeper } from '../../bench/endure/faults/clock.js';
+import { setClock, startWithSupervisor } from '../../bench/endure/faults/clock.js';
 import { DOMAIN, ENTITIES } from '../../bench/endure/fuzz/samples.js';
 import { until, type Site } from '../../bench/endure/site.js';
 import type { JobSpec, JobSummary } from '../../src/api/native/types.js';
@@ -37,7 +37,7 @@ async function startAs(site: Site, user: string, clock: NodeJS.ProcessEnv, histo
   const id = `#!/bin/sh\n[ $# = 0 ] && echo "uid=${uid}(${user}) gid=${gid}(lab)"\n`;
   writeFileSync(join(bin, 'id'), id, { mode: 0o755 });
   const env = { ...clock, PATH: `${bin}:${process.env.PATH}`, CUDA_VISIBLE_DEVICES: undefined, ALLOT_HISTORY: history };
-  return startWithKeeper(site, { env, nodeFlags: ['--import', RENAME_HOST], flags: ['--capacity', `${GPU}=4`] });
+  return startWithSupervisor(site, { env, nodeFlags: ['--import', RENAME_HOST], flags: ['--capacity', `${GPU}=4`] });
 }
 
 /** Leaves the server running, with its node drained and the last job waiting. */
@@ -60,12 +60,12 @@ export async function playStory(site: Site, history?: string): Promise<void> {
   mkdirSync(site.dataDir, { mode: 0o700 });
   writeFileSync(join(site.dataDir, 'queues.yaml'), QUEUES);
   const clock = setClock(site, String(Math.round((DAY_STARTS_AT - Date.now()) / 1000) + 12 * 3600));
-  const keeper = await startAs(site, 'bob', clock, history);
+  const supervisor = await startAs(site, 'bob', clock, history);
   const prepared = await run('prepare', 'echo "shard $ALLOT_TASK_INDEX"', { array: 3, resources: { memory: 2 ** 30 } });
   await run('flaky', 'echo "attempt $ALLOT_ATTEMPT"; exit 3', { retries: 1, after: [prepared], priority: 5 });
   await run('endless', 'exec sleep 60', { timeLimitMs: 1000 });
   await site.kill('SIGTERM');
-  await until('the idle keeper has left', () => keeper.exitCode !== null);
+  await until('the idle supervisor has left', () => supervisor.exitCode !== null);
 
   await startAs(site, 'alice', clock, history);
   await run('train', 'echo "on $CUDA_VISIBLE_DEVICES"; sleep 1', { ...gpus(2), gang: 2 });

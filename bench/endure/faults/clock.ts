@@ -1,11 +1,11 @@
-// libfaketime moves the clock of the server and its keeper alone, by an offset that it reads from a file.
+// libfaketime moves the clock of the server and its supervisor alone, by an offset that it reads from a file.
 import assert from 'node:assert/strict';
 import { execFileSync, spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { JobSummary, RecordedJob } from '../../../src/api/native/types.js';
-import { RUN_DIRECTORY, SOCKET_NAME } from '../../../src/backends/local/keeper/protocol.js';
+import { RUN_DIRECTORY, SOCKET_NAME } from '../../../src/backends/local/supervisor/protocol.js';
 import { programPath } from '../../../src/backends/local/programs.js';
 import { until, type Launch, type Site } from '../site.js';
 import { assertKept, runJob, startHeldJob } from './steps.js';
@@ -23,21 +23,21 @@ export function setClock(site: Site, offset: string): NodeJS.ProcessEnv {
   return { LD_PRELOAD, FAKETIME_TIMESTAMP_FILE: file, FAKETIME_NO_CACHE: '1', FAKETIME_DONT_FAKE_MONOTONIC: '1' };
 }
 
-/** The server would start its keeper with a clean environment, and so with the true clock. Returns the keeper. */
-export async function startWithKeeper(site: Site, { env, ...launch }: Launch): Promise<ChildProcess> {
+/** The server would start its supervisor with a clean environment, and so with the true clock. Returns the supervisor. */
+export async function startWithSupervisor(site: Site, { env, ...launch }: Launch): Promise<ChildProcess> {
   mkdirSync(join(site.dataDir, RUN_DIRECTORY), { recursive: true, mode: 0o700 });
-  const keeper = spawn(process.execPath, [programPath('keeper/main'), join(RUN_DIRECTORY, SOCKET_NAME)], {
+  const supervisor = spawn(process.execPath, [programPath('supervisor/main'), join(RUN_DIRECTORY, SOCKET_NAME)], {
     cwd: site.dataDir,
     env: { ...env, PATH: process.env.PATH },
   });
-  await once(keeper.stdout, 'data');
-  await site.start({ env, ...launch }).finally(() => keeper.stdin.end());
-  return keeper;
+  await once(supervisor.stdout, 'data');
+  await site.start({ env, ...launch }).finally(() => supervisor.stdin.end());
+  return supervisor;
 }
 
 /** The clock is set while a job runs, and is later put right. */
 export async function clockJumps(site: Site, offset: string): Promise<void> {
-  await startWithKeeper(site, { env: setClock(site, '+0') });
+  await startWithSupervisor(site, { env: setClock(site, '+0') });
   const ids = [await runJob(site)];
   const held = await startHeldJob(site);
   const limited = await site.submit('sleep 1', { timeLimitMs: MINUTE_MS });

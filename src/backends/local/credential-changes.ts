@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { SERVER_PROCESS_FILE, type CredentialFiles, type Credentials } from './credentials.js';
-import { identityOfLiving } from './keeper/processes.js';
+import { identityOfLiving } from './supervisor/processes.js';
 
 /** What to do to each file: text replaces it, null removes it. */
 export type CredentialChange = { readonly [Key in keyof Credentials]?: string | null };

@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { identityOfLiving } from './keeper/processes.js';
+import { identityOfLiving } from './supervisor/processes.js';
 
 export interface Credentials {
   url?: string;

@@ -14,7 +14,7 @@ import { dirname, join, resolve } from 'node:path';
 import { codeOf, messageOf } from '../../runtime/errors.js';
 import { Refusal } from '../../runtime/callers.js';
 import { openSqlite } from '../../sql/sqlite.js';
-import { RUN_DIRECTORY } from './keeper/protocol.js';
+import { RUN_DIRECTORY } from './supervisor/protocol.js';
 import { OWN_UID } from './programs.js';
 
 export const LOG_DIRECTORY = 'logs';

@@ -1,4 +1,4 @@
-// Runs tasks as processes on this machine: turns attempts into orders for the keeper, and its results into their ends.
+// Runs tasks as processes on this machine: turns attempts into orders for the supervisor, and its results into their ends.
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import type { Executor, ExecutorListener, LogReader, LogSource, TaskOrder } from '../../jobs/executor.js';
@@ -12,9 +12,9 @@ import { formatDuration } from '../../resources/duration.js';
 import { LOG_DIRECTORY } from './data-directory.js';
 import type { GpuPool } from './gpu-pool.js';
 import { GrowingFile } from './growing-file.js';
-import type { KeeperClient } from './keeper/client.js';
-import { currentBootId } from './keeper/processes.js';
-import type { RunOrder, RunResult } from './keeper/protocol.js';
+import type { SupervisorClient } from './supervisor/client.js';
+import { currentBootId } from './supervisor/processes.js';
+import type { RunOrder, RunResult } from './supervisor/protocol.js';
 import { GPU } from './machine.js';
 import { gpuHolderOf } from './survivors.js';
 
@@ -26,23 +26,23 @@ export interface TaskSettings {
 
 export class LocalExecutor implements Executor {
   readonly graceMs: number;
-  readonly #keeper: KeeperClient;
+  readonly #supervisor: SupervisorClient;
   readonly #gpus: GpuPool;
   readonly #settings: TaskSettings;
   readonly #bootId = currentBootId();
   /** By run id: the attempts that have been ordered and have not ended. */
   readonly #open = new Map<string, TaskAttempt>();
 
-  constructor(keeper: KeeperClient, gpus: GpuPool, settings: TaskSettings) {
+  constructor(supervisor: SupervisorClient, gpus: GpuPool, settings: TaskSettings) {
     this.graceMs = settings.graceMs;
-    this.#keeper = keeper;
+    this.#supervisor = supervisor;
     this.#gpus = gpus;
     this.#settings = settings;
   }
 
   /** Resolves once the listener has heard of every attempt so far that has already ended. */
   open(listener: ExecutorListener): Promise<void> {
-    return this.#keeper.open({
+    return this.#supervisor.open({
       attemptStarted: (runId, at) => listener.attemptStarted(runId, at),
       attemptEnded: (runId, result) => {
         const attempt = this.#open.get(runId);
@@ -66,23 +66,23 @@ export class LocalExecutor implements Executor {
 
   start(order: TaskOrder): void {
     this.#open.set(order.attempt.runId, order.attempt);
-    this.#keeper.run(runOrderOf(order, this.#settings));
+    this.#supervisor.run(runOrderOf(order, this.#settings));
   }
 
   stop({ runId }: TaskAttempt, cause: StopCause): void {
-    this.#keeper.stop(runId, cause);
+    this.#supervisor.stop(runId, cause);
   }
 
   timeLimitChanged({ runId, timeLimitMs }: TaskAttempt): void {
-    this.#keeper.setTimeLimit(runId, timeLimitMs);
+    this.#supervisor.setTimeLimit(runId, timeLimitMs);
   }
 
   forget({ runId }: TaskAttempt): void {
-    this.#keeper.forget(runId);
+    this.#supervisor.forget(runId);
   }
 
   obstacleTo({ runId }: TaskAttempt): string | undefined {
-    return this.#keeper.obstacleTo(runId)?.message;
+    return this.#supervisor.obstacleTo(runId)?.message;
   }
 
   openLog({ attempt, offset }: LogSource): LogReader {

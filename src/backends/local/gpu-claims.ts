@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { codeOf, messageOf } from '../../runtime/errors.js';
-import { currentBootId, findProcess, identityOfLiving, isKeeperOf } from './keeper/processes.js';
+import { currentBootId, findProcess, identityOfLiving, isSupervisorOf } from './supervisor/processes.js';
 import { OWN_UID } from './programs.js';
 
 /** Every user can add a file there and none can remove another's. It survives a restart of the machine. */
@@ -19,7 +19,7 @@ const claimSchema = z.object({
   dataDir: z.string(),
   /** By UUID. */
   gpus: z.array(z.string().min(1)),
-  /** The server and its keeper, as `identityOfLiving` gives them. The keeper lives for as long as any task. */
+  /** The server and its supervisor, as `identityOfLiving` gives them. The supervisor lives for as long as any task. */
   processes: z.array(z.string()).max(2),
   /** Root's server has users, who count on its GPUs also while it is down. */
   isShared: z.boolean(),
@@ -35,7 +35,7 @@ export type Holders = ReadonlyMap<string, string>;
 export interface Claimant {
   /** The UUIDs of the GPUs that it offers or that its tasks hold. */
   gpus(): string[];
-  keeperPid(): number | undefined;
+  supervisorPid(): number | undefined;
   isShared(): boolean;
   /** It must stop offering these, if it still does. */
   giveUp(holders: Holders): void;
@@ -95,9 +95,9 @@ export class GpuClaim {
   #checkAwaited(): void {
     const inUse = new Map(
       readClaims((uid) => uid !== 0).flatMap((claim) => {
-        const keeper = keeperOf(claim);
-        const holder = `a server of uid ${claim.uid}, whose tasks run under process ${keeper}`;
-        return keeper === undefined ? [] : claim.gpus.map((uuid) => [uuid, holder] as const);
+        const supervisor = supervisorOf(claim);
+        const holder = `a server of uid ${claim.uid}, whose tasks run under process ${supervisor}`;
+        return supervisor === undefined ? [] : claim.gpus.map((uuid) => [uuid, holder] as const);
       }),
     );
     this.#awaited = this.#awaited.filter((uuid) => inUse.has(uuid));
@@ -106,7 +106,7 @@ export class GpuClaim {
 
   #write(): void {
     const claimant = this.#claimant;
-    const processes = [process.pid, claimant.keeperPid()].flatMap((pid) => (pid && identityOfLiving(pid)) || []);
+    const processes = [process.pid, claimant.supervisorPid()].flatMap((pid) => (pid && identityOfLiving(pid)) || []);
     const facts = { gpus: claimant.gpus(), processes, isShared: claimant.isShared(), awaited: this.#awaited };
     const text = JSON.stringify({ dataDir: this.#dataDir, ...facts });
     // Whatever cleans the directory may have removed the file.
@@ -138,12 +138,12 @@ function newToRoot(gpus: readonly string[], dataDir: string): string[] {
   return gpus.filter((uuid) => !earlier.some((claim) => claim.gpus.includes(uuid) && !claim.awaited.includes(uuid)));
 }
 
-/** No task runs without a keeper, so a file alone keeps root waiting for nothing. */
-function keeperOf({ uid, processes }: Claim): number | undefined {
+/** No task runs without a supervisor, so a file alone keeps root waiting for nothing. */
+function supervisorOf({ uid, processes }: Claim): number | undefined {
   return processes
     .filter(isRunning)
     .map((identity) => Number.parseInt(identity))
-    .find((pid) => isKeeperOf(uid, pid));
+    .find((pid) => isSupervisorOf(uid, pid));
 }
 
 function isOwn(claim: Claim, dataDir: string): boolean {

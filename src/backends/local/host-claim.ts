@@ -5,7 +5,7 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { Refusal } from '../../runtime/callers.js';
 import { replacePrivateFile } from './credential-changes.js';
-import { currentBootId } from './keeper/processes.js';
+import { currentBootId } from './supervisor/processes.js';
 
 /** It holds the host's name, machine id and boot id, a line each. */
 export const HOST_FILE = 'host';

@@ -26,7 +26,7 @@ import { GpuPool } from './gpu-pool.js';
 import { LocalNode } from './node.js';
 import { Retention } from './retention.js';
 import { refuseIfTasksAreForgotten } from './survivors.js';
-import { KeeperClient } from './keeper/client.js';
+import { SupervisorClient } from './supervisor/client.js';
 import { describeHeld, describeLeftOut, detectMachine, GPU, holderByDevice } from './machine.js';
 import { monitorStorage } from './storage-monitor.js';
 import { Accounts } from './users/accounts.js';
@@ -92,8 +92,8 @@ export async function openLocalBackend(options: LocalBackendOptions): Promise<Lo
       }
     };
     // Closed after the store, whose last commit may still have orders for it.
-    const keeper = new KeeperClient(dataDir, logger, requireOwnership);
-    onClose(() => keeper.close());
+    const supervisor = new SupervisorClient(dataDir, logger, requireOwnership);
+    onClose(() => supervisor.close());
     prepareDatabaseFile(join(dataDir, DATABASE_FILE), join(dataDir, LOG_DIRECTORY));
     const store = await Store.open(dataDir, logger, { requireOwnership });
     onClose(async () => {
@@ -101,10 +101,10 @@ export async function openLocalBackend(options: LocalBackendOptions): Promise<Lo
       await store.close();
       if (isIdle) tidy(() => releaseClaim(dataDir));
     });
-    onClose(monitorStorage(dataDir, store, keeper, runtime, logger));
+    onClose(monitorStorage(dataDir, store, supervisor, runtime, logger));
     const users = await Users.open({ dataDir, store, accounts: await Accounts.open(), logger });
     onClose(() => tidy(() => users.withdrawAddress()));
-    const { jobs, gpusLeftOut } = await openJobs({ ...options, dataDir }, { store, keeper, users }, onClose);
+    const { jobs, gpusLeftOut } = await openJobs({ ...options, dataDir }, { store, supervisor, users }, onClose);
     const retention = new Retention(dataDir, store, runtime, logger);
     onClose(() => retention.close());
     const { recount } = jobs;
@@ -125,7 +125,7 @@ async function hasNoUnfinishedJob(store: Store): Promise<boolean> {
 
 async function openJobs(
   options: LocalBackendOptions,
-  { store, keeper, users }: { store: Store; keeper: KeeperClient; users: Users },
+  { store, supervisor, users }: { store: Store; supervisor: SupervisorClient; users: Users },
   onClose: OnClose,
 ): Promise<{ jobs: JobManager; gpusLeftOut: string | undefined }> {
   const { dataDir, runtime, graceMs = DEFAULT_GRACE_MS, logLimitBytes = DEFAULT_LOG_LIMIT_BYTES } = options;
@@ -134,7 +134,7 @@ async function openJobs(
   if (machine.leftOut !== undefined) options.logger.warn(machine.leftOut);
   const node = await LocalNode.open(runtime, store, machine);
   const gpus = new GpuPool(machine.gpus);
-  const executor = new LocalExecutor(keeper, gpus, { dataDir, graceMs, logLimitBytes });
+  const executor = new LocalExecutor(supervisor, gpus, { dataDir, graceMs, logLimitBytes });
   const unfinished = await store.read(unfinishedJobs);
   refuseIfTasksAreForgotten(
     dataDir,
@@ -143,11 +143,11 @@ async function openJobs(
   const { journal } = options;
   const jobs = new JobManager({ runtime, store, executor, nodes: node, accounts: users, journal }, unfinished);
   onClose(() => jobs.close());
-  // This hands the client every open attempt, which it must have before the keeper drops the records of all others.
+  // This hands the client every open attempt, which it must have before the supervisor drops the records of all others.
   await store.flushed();
   await executor.open(jobs.listener);
   if (options.shareGpus || options.capacity?.[GPU] === 0) releaseGpus(dataDir);
-  else if (machine.uuids.size > 0) onClose(claimGpus(options, machine.uuids, { keeper, users, gpus, node }));
+  else if (machine.uuids.size > 0) onClose(claimGpus(options, machine.uuids, { supervisor, users, gpus, node }));
   return { jobs, gpusLeftOut: machine.leftOut };
 }
 
@@ -155,7 +155,7 @@ async function openJobs(
 function claimGpus(
   { dataDir, runtime, logger }: LocalBackendOptions,
   uuids: ReadonlyMap<string, string>,
-  { keeper, users, gpus, node }: { keeper: KeeperClient; users: Users; gpus: GpuPool; node: LocalNode },
+  { supervisor, users, gpus, node }: { supervisor: SupervisorClient; users: Users; gpus: GpuPool; node: LocalNode },
 ): () => void {
   function warn(message: string): void {
     logger.warn(message);
@@ -179,7 +179,7 @@ function claimGpus(
   }
   const claimant = {
     gpus: () => gpus.offeredOrHeld.flatMap((device) => uuids.get(device) ?? []),
-    keeperPid: () => keeper.pid,
+    supervisorPid: () => supervisor.pid,
     isShared: () => users.isShared,
     giveUp,
     waitFor,

@@ -9,7 +9,7 @@ export type { Identity };
 export const OWN_UID = process.geteuid?.() ?? -1;
 
 /** They always run compiled, also when this file is loaded from its source. */
-export function programPath(name: 'keeper/main' | 'keeper/launcher-main' | 'users/home-main'): string {
+export function programPath(name: 'supervisor/main' | 'supervisor/launcher-main' | 'users/home-main'): string {
   return fileURLToPath(new URL(`../../../dist/backends/local/${name}.js`, import.meta.url));
 }
 

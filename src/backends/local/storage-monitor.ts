@@ -8,8 +8,8 @@ import type { Runtime } from '../../runtime/runtime.js';
 import { storageProblemOf } from '../../runtime/storage-failures.js';
 import { FileReplacedError } from '../../sql/file-identity.js';
 import { LOG_DIRECTORY } from './data-directory.js';
-import type { KeeperClient } from './keeper/client.js';
-import { RUN_DIRECTORY } from './keeper/protocol.js';
+import type { SupervisorClient } from './supervisor/client.js';
+import { RUN_DIRECTORY } from './supervisor/protocol.js';
 import { OWN_UID } from './programs.js';
 import type { Store } from '../../jobs/store/store.js';
 
@@ -19,14 +19,14 @@ const CHECK_INTERVAL_MS = 1000;
 export function monitorStorage(
   dataDir: string,
   store: Store,
-  keeper: KeeperClient,
+  supervisor: SupervisorClient,
   runtime: Runtime,
   logger: Logger,
 ): () => void {
   const report = (): void => {
     const failure = failureOfDirectory(dataDir) ?? store.failure;
-    // What only the keeper meets may concern one job or one user, and must not hold up all the others.
-    const cause = failure ?? keeper.failure;
+    // What only the supervisor meets may concern one job or one user, and must not hold up all the others.
+    const cause = failure ?? supervisor.failure;
     const problem = cause === undefined ? null : { ...storageProblemOf(cause), isPartial: failure === undefined };
     if (isDeepStrictEqual(problem, runtime.storageProblem)) return;
     if (problem) logger.error({ dataDir, remedy: problem.remedy }, `${problem.message}; tasks wait until it can`);
@@ -43,7 +43,7 @@ export function monitorStorage(
   };
 }
 
-/** The keeper has to make new files, which can fail while the database, whose files are open, can still be written. */
+/** The supervisor has to make new files, which can fail while the database, whose files are open, can still be written. */
 function failureOfDirectory(dataDir: string): unknown {
   for (const name of ['.', RUN_DIRECTORY, LOG_DIRECTORY]) {
     try {
@@ -51,7 +51,7 @@ function failureOfDirectory(dataDir: string): unknown {
       if (isFull(join(dataDir, name))) return Object.assign(new Error('the disk is full'), { code: 'ENOSPC' });
     } catch (error) {
       if (codeOf(error) !== 'ENOENT') return error;
-      // The keeper makes the directory of the logs again when it needs it.
+      // The supervisor makes the directory of the logs again when it needs it.
       if (name !== LOG_DIRECTORY) return new FileReplacedError(name === '.' ? 'it' : name);
     }
   }

@@ -3,8 +3,8 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { Refusal } from '../../runtime/callers.js';
-import { environmentOf, isKeeperOf, listPids, readProcess, userOf } from './keeper/processes.js';
-import { RUN_DIRECTORY } from './keeper/protocol.js';
+import { environmentOf, isSupervisorOf, listPids, readProcess, userOf } from './supervisor/processes.js';
+import { RUN_DIRECTORY } from './supervisor/protocol.js';
 import { OWN_UID } from './programs.js';
 import type { TaskAttempt } from '../../jobs/records.js';
 
@@ -15,7 +15,7 @@ export function gpuHolderOf(runId: string, dataDir: string): string {
   return `${runId}@${dataDir}`;
 }
 
-/** A task can be adopted only if the database has its attempt, still open, and the keeper's record of it is there too. */
+/** A task can be adopted only if the database has its attempt, still open, and the supervisor's record of it is there too. */
 export function refuseIfTasksAreForgotten(dataDir: string, attempts: readonly TaskAttempt[]): void {
   if (process.platform !== 'linux') return;
   const recorded = new Set(readdirSync(join(dataDir, RUN_DIRECTORY)).map((name) => name.split('.')[0]));
@@ -34,10 +34,10 @@ export function refuseIfTasksAreForgotten(dataDir: string, attempts: readonly Ta
   );
 }
 
-/** Anyone can set a variable, so another user's process counts only if it descends from a keeper of this user's. */
+/** Anyone can set a variable, so another user's process counts only if it descends from a supervisor of this user's. */
 function isOurs(pid: number): boolean {
   if (userOf(pid) === OWN_UID) return true;
   for (let entry = readProcess(pid); entry; entry = readProcess(entry.parent))
-    if (isKeeperOf(OWN_UID, entry.pid)) return true;
+    if (isSupervisorOf(OWN_UID, entry.pid)) return true;
   return false;
 }

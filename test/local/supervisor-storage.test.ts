@@ -1,4 +1,4 @@
-// The keeper cannot write, or dies, and the tasks' outcomes, times and logs stay true.
+// The supervisor cannot write, or dies, and the tasks' outcomes, times and logs stay true.
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -24,9 +24,9 @@ function moveAway(path: string, { leaveFile = false } = {}) {
   };
 }
 
-const obstacles: Record<string, (keeper: number, dataDir: string) => () => void> = {
-  'nothing can be written': (keeper) => limit(keeper, 'fsize', 0),
-  'too many files are open': (keeper) => limit(keeper, 'nofile', 3),
+const obstacles: Record<string, (supervisor: number, dataDir: string) => () => void> = {
+  'nothing can be written': (supervisor) => limit(supervisor, 'fsize', 0),
+  'too many files are open': (supervisor) => limit(supervisor, 'nofile', 3),
   'the logs are not a directory': (_, dataDir) => moveAway(join(dataDir, 'logs'), { leaveFile: true }),
   'the log cannot be opened': (_, dataDir) => {
     mkdirSync(join(dataDir, 'logs/2/0.1.log'), { recursive: true });
@@ -53,15 +53,15 @@ test.each(Object.keys(obstacles))('while %s, a task waits unbilled, and then run
 test('a task that waits for the disk can be cancelled, and one that runs can be stopped with no descriptor free', async () => {
   const site = newSite();
   const server = await site.serve();
-  const running = await server.submit(`echo $PPID > keeper; echo $$ > pid; ${until('never')}`);
+  const running = await server.submit(`echo $PPID > supervisor; echo $$ > pid; ${until('never')}`);
   const pid = await site.numberIn('pid');
-  const lift = limit(await site.numberIn('keeper'), 'nofile', 3);
+  const lift = limit(await site.numberIn('supervisor'), 'nofile', 3);
   await server.cancel(running);
   await eventually(() => expect(isAlive(pid)).toBe(false));
   lift();
   expect((await server.wait(running)).state).toBe('cancelled');
 
-  limit(await site.numberIn('keeper'), 'fsize', 0);
+  limit(await site.numberIn('supervisor'), 'fsize', 0);
   const waiting = await server.submit('echo ran > ran');
   await eventually(() => expect(server.runtime.storageProblem).not.toBeNull());
   await server.cancel(waiting);
@@ -73,11 +73,11 @@ test('a log says where it lost output, while its task still runs, and also if it
   const site = newSite();
   const server = await site.serve();
   const id = await server.submit(
-    `echo $PPID > keeper; echo one; ${until('full')}; echo 123456789; ${until('go')}; echo two; ${until('end')}`,
+    `echo $PPID > supervisor; echo one; ${until('full')}; echo 123456789; ${until('go')}; echo two; ${until('end')}`,
   );
   await server.logShows(id, 'one');
-  const keeper = await site.numberIn('keeper');
-  const lift = limit(keeper, 'fsize', 8);
+  const supervisor = await site.numberIn('supervisor');
+  const lift = limit(supervisor, 'fsize', 8);
   site.open('full');
   await server.logShows(id, '1234');
   await sleep(100);
@@ -94,20 +94,20 @@ test('a log says where it lost output, while its task still runs, and also if it
   expect(await server.log(id)).toBe(`\nallot: ${log.length} bytes could not be written to the disk\n`);
 });
 
-test('with no server and a full disk, the keeper stays until it has written the result and the notice', async () => {
+test('with no server and a full disk, the supervisor stays until it has written the result and the notice', async () => {
   const site = newSite();
   const kill = await site.serveApart([
-    { script: `echo $PPID > keeper; echo $$ > pid; ${until('go')}; echo lost; exit 7` },
+    { script: `echo $PPID > supervisor; echo $$ > pid; ${until('go')}; echo lost; exit 7` },
   ]);
-  const [pid, keeper] = [await site.numberIn('pid'), await site.numberIn('keeper')];
+  const [pid, supervisor] = [await site.numberIn('pid'), await site.numberIn('supervisor')];
   await kill();
-  const lift = limit(keeper, 'fsize', 0);
+  const lift = limit(supervisor, 'fsize', 0);
   site.open('go');
   await eventually(() => expect(isAlive(pid)).toBe(false));
   await sleep(1000);
   const liftedAt = Date.now();
   lift();
-  await eventually(() => expect(isAlive(keeper)).toBe(false));
+  await eventually(() => expect(isAlive(supervisor)).toBe(false));
 
   const server = await site.serve();
   const job = await server.wait('1');

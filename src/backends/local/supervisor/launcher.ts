@@ -1,4 +1,4 @@
-// How the keeper starts a task, whether by itself or through a process that belongs to another user.
+// How the supervisor starts a task, whether by itself or through a process that belongs to another user.
 import type { Launch, Obstacle } from './protocol.js';
 
 /** The first process of a task. */

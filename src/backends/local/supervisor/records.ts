@@ -9,7 +9,7 @@ import { RUN_DIRECTORY, type RunResult } from './protocol.js';
 
 /** Each line of the file adds to those before it, so that a line cut short by a crash spoils nothing. */
 export interface RunRecord {
-  /** A keeper of version 1 did not write this. */
+  /** A supervisor of version 1 did not write this. */
   readonly startedAt?: number;
   readonly leader?: Leader;
   readonly result?: RunResult;

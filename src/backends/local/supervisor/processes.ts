@@ -16,7 +16,9 @@ export interface ProcessEntry {
   readonly survivesTerm: boolean;
 }
 
-export const KEEPER_TITLE = 'allot-keeper';
+export const SUPERVISOR_TITLE = 'allot-supervisor';
+/** The title of a supervisor of protocol version 1, which runs on after an upgrade until its tasks have ended. */
+const PREDECESSOR_TITLE = 'allot-keeper';
 
 const HAS_PROC = process.platform === 'linux';
 const TERM_BIT = 1 << 14;
@@ -64,9 +66,9 @@ export function userOf(pid: number): number | undefined {
 }
 
 /** Any program can take the name, so it says no more than that user could. */
-export function isKeeperOf(uid: number, pid: number): boolean {
-  const name = HAS_PROC ? readProc(pid, 'comm').trim() : ps('-o', 'command=', '-p', String(pid));
-  return name === KEEPER_TITLE && userOf(pid) === uid;
+export function isSupervisorOf(uid: number, pid: number): boolean {
+  const title = HAS_PROC ? readProc(pid, 'cmdline').split('\0')[0] : ps('-o', 'command=', '-p', String(pid));
+  return (title === SUPERVISOR_TITLE || title === PREDECESSOR_TITLE) && userOf(pid) === uid;
 }
 
 /** What `withTag` gave to the process or to one of its ancestors. */

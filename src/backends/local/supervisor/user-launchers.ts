@@ -1,4 +1,4 @@
-// The keeper's side of the launchers. A launcher belongs to its user, so it is believed only about that user's tasks.
+// The supervisor's side of the launchers. A launcher belongs to its user, so it is believed only about that user's tasks.
 import { spawn, type ChildProcess } from 'node:child_process';
 import type { Duplex } from 'node:stream';
 import { cleanEnvironment, programPath, type Identity } from '../programs.js';
@@ -36,7 +36,7 @@ class UserLauncher {
   #idleTimer: NodeJS.Timeout | undefined;
 
   constructor(user: Identity, onGone: () => void) {
-    this.#process = spawn(process.execPath, [programPath('keeper/launcher-main'), JSON.stringify(user)], {
+    this.#process = spawn(process.execPath, [programPath('supervisor/launcher-main'), JSON.stringify(user)], {
       cwd: '/',
       env: cleanEnvironment(),
       detached: true,
@@ -44,7 +44,7 @@ class UserLauncher {
     });
     this.#process.on('error', (error) => console.error(`No launcher for uid ${user.uid}: ${error.message}`));
     if (this.#process.pid === undefined) throw new Error(`cannot start a launcher for uid ${user.uid}`);
-    // Its last words, should it fail to become the user. The user gets no descriptor of the keeper's own log.
+    // Its last words, should it fail to become the user. The user gets no descriptor of the supervisor's own log.
     this.#process.stderr?.once('data', (bytes: Buffer) => {
       console.error(`The launcher for uid ${user.uid} said ${JSON.stringify(bytes.toString('utf8', 0, 1000))}`);
     });

@@ -1,4 +1,4 @@
-// Finds the data directory's keeper, or starts one.
+// Finds the data directory's supervisor, or starts one.
 import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
@@ -11,17 +11,17 @@ import { cleanEnvironment, programPath } from '../programs.js';
 import { PREDECESSOR_SOCKET_NAME, RUN_DIRECTORY, SOCKET_NAME } from './protocol.js';
 
 /** The caller holds the directory's lock. */
-export async function connectToKeeper(dataDir: string): Promise<Socket> {
+export async function connectToSupervisor(dataDir: string): Promise<Socket> {
   try {
     return await dial(join(dataDir, RUN_DIRECTORY));
   } catch (error) {
     if (!['ENOENT', 'ECONNREFUSED', 'ECONNRESET'].includes(codeOf(error))) throw error;
-    return startKeeper(dataDir);
+    return startSupervisor(dataDir);
   }
 }
 
-/** Makes way for a keeper of this release, which will look after the old one's tasks through it. */
-export function setKeeperAside(dataDir: string): void {
+/** Makes way for a supervisor of this release, which will look after the old one's tasks through it. */
+export function setSupervisorAside(dataDir: string): void {
   renameSync(join(dataDir, RUN_DIRECTORY, SOCKET_NAME), join(dataDir, RUN_DIRECTORY, PREDECESSOR_SOCKET_NAME));
 }
 
@@ -39,12 +39,12 @@ async function dial(runDirectory: string): Promise<Socket> {
 }
 
 /** It listens under a name of its own, so that one started by a server that then died cannot displace a later one. */
-async function startKeeper(dataDir: string): Promise<Socket> {
+async function startSupervisor(dataDir: string): Promise<Socket> {
   const ownPath = join(RUN_DIRECTORY, `${randomBytes(6).toString('hex')}.sock`);
-  const logPath = join(dataDir, 'keeper.log');
+  const logPath = join(dataDir, 'supervisor.log');
   const logFd = openSync(logPath, 'a', 0o600);
-  // A small heap keeps the keeper quick to fork, which it does for every task.
-  const child = spawn(process.execPath, ['--max-semi-space-size=1', programPath('keeper/main'), ownPath], {
+  // A small heap keeps the supervisor quick to fork, which it does for every task.
+  const child = spawn(process.execPath, ['--max-semi-space-size=1', programPath('supervisor/main'), ownPath], {
     cwd: dataDir,
     env: cleanEnvironment(),
     detached: true,
@@ -56,11 +56,11 @@ async function startKeeper(dataDir: string): Promise<Socket> {
     await new Promise((resolve, reject) => {
       stdout.once('data', resolve);
       child.once('error', reject);
-      child.once('exit', () => reject(new Error(`The keeper of the tasks could not start; see ${logPath}`)));
+      child.once('exit', () => reject(new Error(`The supervisor of the tasks could not start; see ${logPath}`)));
     });
     renameSync(join(dataDir, ownPath), join(dataDir, RUN_DIRECTORY, SOCKET_NAME));
     const socket = await dial(join(dataDir, RUN_DIRECTORY));
-    // Until its greeting arrives, the keeper may not have seen the connection, and would take itself for abandoned.
+    // Until its greeting arrives, the supervisor may not have seen the connection, and would take itself for abandoned.
     await once(socket, 'readable');
     return socket;
   } finally {

@@ -1,4 +1,4 @@
-// The launcher: started by root's keeper, it becomes one user and is then the parent of that user's tasks.
+// The launcher: started by root's supervisor, it becomes one user and is then the parent of that user's tasks.
 import { Socket } from 'node:net';
 import { becomeUser, type Identity } from '../programs.js';
 import { receive, send } from './channel.js';
@@ -13,12 +13,12 @@ const identity = JSON.parse(process.argv[2] ?? '') as Identity;
 becomeUser(identity);
 process.title = 'allot-launcher';
 
-const keeper = new Socket({ fd: 3 });
+const supervisor = new Socket({ fd: 3 });
 const parent = { uid: identity.uid, reaper: new Reaper(), scanner: new ProcessScanner() };
 const tasks = new Map<string, TaskHandle>();
 
 function report(message: FromLauncher, onSent?: () => void): void {
-  send(keeper, message, onSent);
+  send(supervisor, message, onSent);
 }
 
 function start(id: string, launch: Launch): TaskHandle {
@@ -32,7 +32,7 @@ function start(id: string, launch: Launch): TaskHandle {
   });
 }
 
-receive(keeper, (received) => {
+receive(supervisor, (received) => {
   const message = received as ToLauncher;
   if (message.kind === 'launch') tasks.set(message.id, start(message.id, message.launch));
   else tasks.get(message.id)?.stop();
@@ -43,7 +43,7 @@ process.on('SIGTERM', () => {
   for (const id of tasks.keys()) report({ kind: 'term', id });
 });
 
-// Without a keeper nothing is logged or recorded. This process ends with the last of its tasks.
-keeper.on('close', () => {
+// Without a supervisor nothing is logged or recorded. This process ends with the last of its tasks.
+supervisor.on('close', () => {
   for (const task of tasks.values()) task.stop();
 });

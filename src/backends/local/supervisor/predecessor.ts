@@ -1,18 +1,24 @@
-// After an upgrade, the keeper of the earlier release is still the parent of its tasks. This keeper passes on the orders
+// After an upgrade, the supervisor of the earlier release is still the parent of its tasks. This supervisor passes on the orders
 // that concern them, and hangs up after the last, upon which the earlier one leaves.
 import { connect, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { receive, send } from './channel.js';
-import { PREDECESSOR_SOCKET_NAME, RUN_DIRECTORY, type FromKeeper, type RunOrder, type RunResult } from './protocol.js';
+import {
+  PREDECESSOR_SOCKET_NAME,
+  RUN_DIRECTORY,
+  type FromSupervisor,
+  type RunOrder,
+  type RunResult,
+} from './protocol.js';
 import type { StopCause } from '../../../jobs/model/states.js';
 
 export class Predecessor {
   readonly #awaited = new Map<string, (result: RunResult | undefined) => void>();
   #socket: Socket | undefined;
 
-  /** Resolves to undefined if there is no such keeper, or it goes without an answer. */
+  /** Resolves to undefined if there is no such supervisor, or it goes without an answer. */
   follow(order: RunOrder): Promise<RunResult | undefined> {
-    // It is never sent `sync`, upon which it would remove the records of this keeper's tasks.
+    // It is never sent `sync`, upon which it would remove the records of this supervisor's tasks.
     send((this.#socket ??= this.#connect()), { kind: 'run', order });
     return new Promise((resolve) => this.#awaited.set(order.id, resolve));
   }
@@ -24,7 +30,7 @@ export class Predecessor {
   #connect(): Socket {
     const socket = connect(join(RUN_DIRECTORY, PREDECESSOR_SOCKET_NAME));
     receive(socket, (received) => {
-      const message = received as FromKeeper;
+      const message = received as FromSupervisor;
       if (message.kind === 'ended') this.#settle(message.id, message.result);
     });
     return socket.on('close', () => {

@@ -1,13 +1,14 @@
-// What the server and the keeper tell each other. A keeper outlives upgrades, so a later server must still speak this.
+// What the server and the supervisor tell each other. A supervisor outlives upgrades, so a later server must still speak this.
 import type { StopCause } from '../../../jobs/model/states.js';
 import type { Identity } from '../programs.js';
 
 export const PROTOCOL_VERSION = 2;
 
-/** These are inside the data directory, which is the keeper's working directory. */
+/** These are inside the data directory, which is the supervisor's working directory. */
 export const RUN_DIRECTORY = 'run';
+/** The name that version 1 gave it, so that a server finds a supervisor of any release. */
 export const SOCKET_NAME = 'keeper.sock';
-/** Where the socket of a keeper of version 1 is moved to, while that keeper sees its last tasks out. */
+/** Where the socket of a supervisor of version 1 is moved to, while that supervisor sees its last tasks out. */
 export const PREDECESSOR_SOCKET_NAME = 'keeper-1.sock';
 
 /** One command to start. */
@@ -42,7 +43,7 @@ export interface RunResult {
   /** 128 + n for a signal. */
   readonly exitCode: number | null;
   readonly signal: string | null;
-  /** Absent if the keeper does not know. */
+  /** Absent if the supervisor does not know. */
   readonly startedAt?: number | undefined;
   /** Of a lost task, when it was last known to be alive, or 0 if it never was. */
   readonly endedAt: number;
@@ -55,7 +56,7 @@ export interface Obstacle {
   readonly message: string;
 }
 
-export type ToKeeper =
+export type ToSupervisor =
   | { readonly kind: 'run'; readonly order: RunOrder }
   | { readonly kind: 'stop'; readonly id: string; readonly cause: StopCause }
   /** The result is in the database. */
@@ -63,9 +64,9 @@ export type ToKeeper =
   /** Every attempt that the server cares about has been ordered on this connection. */
   | { readonly kind: 'sync' };
 
-export type FromKeeper =
+export type FromSupervisor =
   | { readonly kind: 'hello'; readonly version: number; readonly pid: number }
-  /** The command has not run. The keeper tries again every second while it has a server. */
+  /** The command has not run. The supervisor tries again every second while it has a server. */
   | { readonly kind: 'postponed'; readonly id: string; readonly obstacle: Obstacle }
   | { readonly kind: 'started'; readonly id: string; readonly at?: number | undefined }
   | { readonly kind: 'ended'; readonly id: string; readonly result: RunResult }

@@ -5,7 +5,7 @@ import type { TaskHandle, TaskObserver } from './launcher.js';
 import { Predecessor } from './predecessor.js';
 import { ProcessScanner } from './process-scanner.js';
 import { currentBootId } from './processes.js';
-import { PROTOCOL_VERSION, type FromKeeper, type RunOrder, type RunResult, type ToKeeper } from './protocol.js';
+import { PROTOCOL_VERSION, type FromSupervisor, type RunOrder, type RunResult, type ToSupervisor } from './protocol.js';
 import { recordedIds, removeRecord } from './records.js';
 import { Run, type RunHost } from './run.js';
 import { Reaper } from './system-calls.js';
@@ -15,7 +15,7 @@ import { UserLaunchers } from './user-launchers.js';
 const WRITE_RETRY_MS = 250;
 
 /** Holds the running tasks of one data directory, for whichever server is connected, or for none. */
-export class Keeper implements RunHost {
+export class Supervisor implements RunHost {
   readonly bootId = currentBootId();
   readonly scanner = new ProcessScanner();
   readonly predecessor = new Predecessor();
@@ -39,7 +39,7 @@ export class Keeper implements RunHost {
     this.#server?.destroy();
     this.#server = server;
     this.#claimed = new Set();
-    receive(server, (message) => this.#handle(message as ToKeeper));
+    receive(server, (message) => this.#handle(message as ToSupervisor));
     server.on('close', () => {
       if (this.#server === server) this.#server = undefined;
       this.checkIdle();
@@ -59,7 +59,7 @@ export class Keeper implements RunHost {
     return this.#server !== undefined;
   }
 
-  tell(message: FromKeeper): void {
+  tell(message: FromSupervisor): void {
     if (this.#server) send(this.#server, message);
   }
 
@@ -93,7 +93,7 @@ export class Keeper implements RunHost {
     this.checkIdle();
   }
 
-  #handle(message: ToKeeper): void {
+  #handle(message: ToSupervisor): void {
     switch (message.kind) {
       case 'run':
         this.#run(message.order);

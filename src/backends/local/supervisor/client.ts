@@ -4,14 +4,14 @@ import type { Logger } from 'pino';
 import { codeOf, messageOf } from '../../../runtime/errors.js';
 import { Refusal } from '../../../runtime/callers.js';
 import { receive, send } from './channel.js';
-import { connectToKeeper, setKeeperAside } from './connect.js';
+import { connectToSupervisor, setSupervisorAside } from './connect.js';
 import {
   PROTOCOL_VERSION,
-  type FromKeeper,
+  type FromSupervisor,
   type Obstacle,
   type RunOrder,
   type RunResult,
-  type ToKeeper,
+  type ToSupervisor,
 } from './protocol.js';
 import type { StopCause } from '../../../jobs/model/states.js';
 
@@ -20,41 +20,41 @@ const RECONNECT_DELAY_MS = 1000;
 const ANSWER_TIMEOUT_MS = 60_000;
 
 /** It may hear the same news twice. */
-export interface KeeperListener {
+export interface SupervisorListener {
   /** `at` is absent for a task that an earlier release started. */
   attemptStarted(id: string, at: number | undefined): void;
   attemptEnded(id: string, result: RunResult): void;
 }
 
-/** The server's side of the keeper. Orders are repeated to each keeper it meets, until their results are stored. */
-export class KeeperClient {
+/** The server's side of the supervisor. Orders are repeated to each supervisor it meets, until their results are stored. */
+export class SupervisorClient {
   readonly #dataDir: string;
   readonly #logger: Logger;
   readonly #requireOwnership: () => void;
   readonly #orders = new Map<string, RunOrder>();
-  /** By order, for those that the keeper cannot start for now. */
+  /** By order, for those that the supervisor cannot start for now. */
   readonly #obstacles = new Map<string, Obstacle>();
-  #whyNoKeeper: Obstacle | undefined;
-  #listener: KeeperListener | undefined;
+  #whyNoSupervisor: Obstacle | undefined;
+  #listener: SupervisorListener | undefined;
   #socket: Socket | undefined;
   #pid: number | undefined;
   #closed = false;
 
-  /** `requireOwnership` throws if the directory is no longer this server's, whose keeper it must then leave alone. */
+  /** `requireOwnership` throws if the directory is no longer this server's, whose supervisor it must then leave alone. */
   constructor(dataDir: string, logger: Logger, requireOwnership: () => void) {
     this.#requireOwnership = requireOwnership;
     this.#dataDir = dataDir;
     this.#logger = logger;
   }
 
-  /** Of the keeper that it met last. */
+  /** Of the supervisor that it met last. */
   get pid(): number | undefined {
     return this.#pid;
   }
 
   /** Why tasks that were ordered have not started, if any are held up. They start by themselves once they can. */
   get failure(): Error | undefined {
-    const obstacle = this.#whyNoKeeper ?? this.#obstacles.values().next().value;
+    const obstacle = this.#whyNoSupervisor ?? this.#obstacles.values().next().value;
     return obstacle && Object.assign(new Error(obstacle.message), { code: obstacle.code });
   }
 
@@ -63,9 +63,9 @@ export class KeeperClient {
   }
 
   /** Resolves once the listener has heard of every order so far that has already ended. */
-  async open(listener: KeeperListener): Promise<void> {
+  async open(listener: SupervisorListener): Promise<void> {
     this.#listener = listener;
-    // An idle keeper may be on its way out just as it is called, and one of an earlier release has to be set aside.
+    // An idle supervisor may be on its way out just as it is called, and one of an earlier release has to be set aside.
     for (let tries = 1; ; tries++) {
       try {
         await this.#connect();
@@ -88,7 +88,7 @@ export class KeeperClient {
     this.#tell({ kind: 'stop', id, cause });
   }
 
-  /** The keeper takes the limit of a repeated order. */
+  /** The supervisor takes the limit of a repeated order. */
   setTimeLimit(id: string, timeLimitMs: number | null): void {
     const order = this.#orders.get(id);
     if (order) this.run({ ...order, timeLimitMs });
@@ -108,34 +108,34 @@ export class KeeperClient {
 
   async #connect(): Promise<void> {
     this.#requireOwnership();
-    const socket = await connectToKeeper(this.#dataDir);
+    const socket = await connectToSupervisor(this.#dataDir);
     await new Promise<void>((resolve, reject) => {
       const fail = (error: Error): void => {
         reject(error);
         socket.destroy();
       };
       socket.setTimeout(ANSWER_TIMEOUT_MS, () =>
-        fail(new Refusal('unavailable', 'The keeper of the tasks (the process allot-keeper) does not answer')),
+        fail(new Refusal('unavailable', 'The supervisor of the tasks (the process allot-supervisor) does not answer')),
       );
       socket.once('close', () => {
         if (this.#socket === socket) this.#socket = undefined;
-        reject(new Error('The keeper of the tasks went away'));
+        reject(new Error('The supervisor of the tasks went away'));
       });
       receive(socket, (received) => {
-        const message = received as FromKeeper;
+        const message = received as FromSupervisor;
         if (this.#closed) socket.destroySoon();
         else if (message.kind === 'synced') resolve();
         else if (message.kind !== 'hello') this.#hear(message);
         else if (message.version === PROTOCOL_VERSION) this.#repeatOrders(socket, message.pid);
-        else fail(message.version > PROTOCOL_VERSION ? fromANewerRelease(message.pid) : this.#setKeeperAside());
+        else fail(message.version > PROTOCOL_VERSION ? fromANewerRelease(message.pid) : this.#setSupervisorAside());
       });
     });
-    this.#whyNoKeeper = undefined;
+    this.#whyNoSupervisor = undefined;
     socket.setTimeout(0);
     socket.once('close', () => void this.#reconnect());
   }
 
-  #hear(news: Extract<FromKeeper, { id: string }>): void {
+  #hear(news: Extract<FromSupervisor, { id: string }>): void {
     if (news.kind === 'postponed') {
       if (this.#obstacles.size === 0) this.#logger.error(`Tasks wait to start: ${news.obstacle.message}`);
       this.#obstacles.set(news.id, news.obstacle);
@@ -147,10 +147,10 @@ export class KeeperClient {
   }
 
   /** Returns why this connection is of no use. */
-  #setKeeperAside(): Error {
+  #setSupervisorAside(): Error {
     try {
-      setKeeperAside(this.#dataDir);
-      return new Error('The keeper of the tasks was from an earlier release');
+      setSupervisorAside(this.#dataDir);
+      return new Error('The supervisor of the tasks was from an earlier release');
     } catch (error) {
       return error as Error;
     }
@@ -164,21 +164,23 @@ export class KeeperClient {
   }
 
   async #reconnect(): Promise<void> {
-    if (!this.#closed) this.#logger.error('The keeper died; tasks that were running will be stopped and reported lost');
+    if (!this.#closed)
+      this.#logger.error('The supervisor died; tasks that were running will be stopped and reported lost');
     while (!this.#closed) {
       try {
         await this.#connect();
         return;
       } catch (error) {
-        const message = `the keeper of the tasks cannot be started: ${messageOf(error)}`;
-        if (!this.#whyNoKeeper) this.#logger.error({ err: error }, 'No task can start without a keeper; trying again');
-        this.#whyNoKeeper = { code: codeOf(error), message };
+        const message = `the supervisor of the tasks cannot be started: ${messageOf(error)}`;
+        if (!this.#whyNoSupervisor)
+          this.#logger.error({ err: error }, 'No task can start without a supervisor; trying again');
+        this.#whyNoSupervisor = { code: codeOf(error), message };
         await sleep(RECONNECT_DELAY_MS, undefined, { ref: false });
       }
     }
   }
 
-  #tell(message: ToKeeper): void {
+  #tell(message: ToSupervisor): void {
     if (this.#socket) send(this.#socket, message);
   }
 }

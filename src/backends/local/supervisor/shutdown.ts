@@ -1,5 +1,5 @@
 // Tells a task that finished from one that answered the machine's shutdown by exiting with 0. No parent can see that a
-// child was sent TERM. But a shutdown sends it to every process, so the sign is that the keeper gets it at about that time.
+// child was sent TERM. But a shutdown sends it to every process, so the sign is that the supervisor gets it at about that time.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Leader, TaskExit } from './launcher.js';
 import { findProcess } from './processes.js';
@@ -22,7 +22,7 @@ export class ShutdownWatch {
     this.#term = { at: performance.now(), survivesTerm: (leader && findProcess(leader.pid))?.survivesTerm ?? false };
   }
 
-  /** The task may have got TERM first, so this waits for the keeper's. It waits less after a short task, to keep arrays fast. */
+  /** The task may have got TERM first, so this waits for the supervisor's. It waits less after a short task, to keep arrays fast. */
   async endedTask({ survivesTerm, lingeredMs }: TaskExit): Promise<boolean> {
     const exitedAt = performance.now() - lingeredMs;
     const ranMs = exitedAt - this.#startedAt;

@@ -1,4 +1,4 @@
-// The keeper's care of one attempt, from its order to its result.
+// The supervisor's care of one attempt, from its order to its result.
 import { LONGEST_TIMER_MS, clockAsSetNow } from '../../../runtime/clocks.js';
 import { codeOf, messageOf } from '../../../runtime/errors.js';
 import { isDiskFull } from '../../../runtime/storage-failures.js';
@@ -7,7 +7,7 @@ import type { TaskExit, TaskHandle, TaskObserver } from './launcher.js';
 import type { Predecessor } from './predecessor.js';
 import type { ProcessScanner } from './process-scanner.js';
 import { stopOrphans } from './process-tree.js';
-import type { FromKeeper, Obstacle, RunOrder, RunResult } from './protocol.js';
+import type { FromSupervisor, Obstacle, RunOrder, RunResult } from './protocol.js';
 import type { StopCause } from '../../../jobs/model/states.js';
 import { lastKnownAlive, readRecord, removeRecord, touchRecord, writeRecord, type RunRecord } from './records.js';
 import { ShutdownWatch } from './shutdown.js';
@@ -19,8 +19,8 @@ export interface RunHost {
   launch(order: RunOrder, observer: TaskObserver): TaskHandle;
   /** While there is a server, its database makes a result durable, and does so more cheaply. */
   hasServer(): boolean;
-  tell(message: FromKeeper): void;
-  /** The keeper stays until `write` has returned true. */
+  tell(message: FromSupervisor): void;
+  /** The supervisor stays until `write` has returned true. */
   keepTrying(write: () => boolean): void;
   /** False once the server has stored the result. */
   isWanted(id: string): boolean;
@@ -44,7 +44,7 @@ export class Run {
   readonly #now = clockAsSetNow();
   #record: RunRecord = {};
   #isRecordBehind = false;
-  #news: FromKeeper | undefined;
+  #news: FromSupervisor | undefined;
   #log: CappedLog | undefined;
   #task: TaskHandle | undefined;
   #shutdown: ShutdownWatch | undefined;
@@ -61,7 +61,7 @@ export class Run {
     this.#timeLimitMs = order.timeLimitMs;
   }
 
-  /** Starts the command, unless an earlier keeper may have. */
+  /** Starts the command, unless an earlier supervisor may have. */
   begin(): void {
     const { id, bootId } = this.#order;
     let record: RunRecord | undefined;
@@ -101,7 +101,7 @@ export class Run {
     if (this.#news) this.#host.tell(this.#news);
   }
 
-  #tell(news: FromKeeper): void {
+  #tell(news: FromSupervisor): void {
     this.#news = news;
     this.#host.tell(news);
   }
@@ -170,7 +170,7 @@ export class Run {
     this.#finish({ ...facts, ending: isShutDown ? 'shut-down' : ending });
   }
 
-  /** An earlier keeper started the command. That keeper is dead, unless it is of the release before an upgrade. */
+  /** An earlier supervisor started the command. That supervisor is dead, unless it is of the release before an upgrade. */
   async #takeOver(): Promise<void> {
     const { id } = this.#order;
     this.#tell({ kind: 'started', id, at: this.#record.startedAt });
@@ -213,7 +213,7 @@ export class Run {
       try {
         touchRecord(this.#order.id, this.#now());
       } catch (error) {
-        // Without its record, the next keeper would start the command again.
+        // Without its record, the next supervisor would start the command again.
         if (codeOf(error) === 'ENOENT') this.#save({});
       }
     }, HEARTBEAT_MS);
@@ -225,7 +225,7 @@ export class Run {
     clearInterval(this.#heartbeat);
   }
 
-  /** A failure must not end the keeper, which still knows what it could not write. Returns false if it is worth retrying. */
+  /** A failure must not end the supervisor, which still knows what it could not write. Returns false if it is worth retrying. */
   #save(fields: RunRecord, flush = false): boolean {
     this.#record = { ...this.#record, ...fields };
     try {
@@ -234,7 +234,7 @@ export class Run {
     } catch (error) {
       if (!this.#isRecordBehind) console.error(error);
       this.#isRecordBehind = true;
-      // The directory itself is gone, and the keeper must not stay for ever on its account.
+      // The directory itself is gone, and the supervisor must not stay for ever on its account.
       return codeOf(error) === 'ENOENT';
     }
     return true;
