@@ -58,7 +58,7 @@ try {
   };
   await stage('start, and list every object', whileRunning(requireStarted));
   await stage(
-    'rebuild the books, as a new leader does',
+    'rebuild the cache, as a new leader does',
     whileRunning(() => requireAllCounted(allot)),
   );
   const requireAllTold = (): void => {

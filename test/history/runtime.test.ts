@@ -4,7 +4,7 @@ import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
 import { PodReader } from '../../src/backends/kubernetes/cluster/pods.js';
 import { Application } from '../../src/backends/kubernetes/scheduling/application.js';
-import { Chronicle } from '../../src/backends/kubernetes/scheduling/chronicle.js';
+import { Recorder } from '../../src/backends/kubernetes/scheduling/recorder.js';
 import { Task } from '../../src/backends/kubernetes/scheduling/task.js';
 import { parseConfiguration } from '../../src/config/index.js';
 import { History } from '../../src/runtime/history/index.js';
@@ -25,7 +25,7 @@ function openHistory(options = {}) {
 test('a recount tells of a pod that runs on a node that is not known, but not of one that never started', async () => {
   const { runtime, history } = openHistory();
   const reader = new PodReader({ schedulerNames: ['allot'], generateUniqueAppId: false });
-  const chronicle = new Chronicle(history.journal, {
+  const chronicle = new Recorder(history.journal, {
     runtime,
     cluster: { pods: () => [], namespace: () => undefined },
   });

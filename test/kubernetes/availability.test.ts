@@ -3,7 +3,7 @@ import { text } from 'node:stream/consumers';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import {
   eventually,
-  expectExactBooks,
+  expectExactAccounting,
   hasControlPlane,
   installRbac,
   node,
@@ -65,11 +65,11 @@ async function beginBurst() {
     bound,
     async expectSoundEnd(survivor: Allot) {
       await eventually(() => expect(bound()).toBeGreaterThanOrEqual(ROOM), 90_000);
-      await expectExactBooks(cluster, survivor);
+      await expectExactAccounting(cluster, survivor);
       expect(bound()).toBe(ROOM);
       await cluster.create(nodeOf(NODES));
       await eventually(() => expect(bound()).toBe(pods.length));
-      await expectExactBooks(cluster, survivor);
+      await expectExactAccounting(cluster, survivor);
       expect(new Set(binds.byNode.values())).toEqual(new Set([PODS_PER_NODE]));
       leader = survivor;
     },

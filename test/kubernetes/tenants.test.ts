@@ -169,7 +169,7 @@ describe('under the default chart', () => {
     await bound(own);
   }, 180_000);
 
-  test('a hostile tenant gains no quota, name or sight', async () => {
+  test('a hostile tenant gains no quota, name or visibility', async () => {
     await expectRefusals({
       user: /may not set|cannot be changed/,
       node: 'spec.nodeName',

@@ -17,12 +17,12 @@ import { Filters } from './filters/index.js';
 import { openGroupResolver } from './groups/index.js';
 import { elect, ElectedReplica } from './leadership/index.js';
 import { ClusterReporter } from './reporting/index.js';
-import { Prospects } from './reporting/prospects.js';
+import { PendingReasons } from './reporting/pending-reasons.js';
 import type { TaskView } from './scheduling/ports.js';
 import { Scheduler } from './scheduling/scheduler.js';
 import { Writes } from './scheduling/writes.js';
 import { openService, type Service } from './service/index.js';
-import { ALONE } from './shadow/alone.js';
+import { NO_ELECTION } from './shadow/no-election.js';
 import { Shadow } from './shadow/index.js';
 import { bindVolumes, followStorage } from './volumes/index.js';
 
@@ -150,7 +150,7 @@ async function assemble(
   onClose(() => history?.close());
   await history?.check();
   // Before the lists begin: if it is elected at once, they need not be made again.
-  const leadership = options.shadow ? ALONE : await elect(client, { namespace, name: LEASE_NAME, logger });
+  const leadership = options.shadow ? NO_ELECTION : await elect(client, { namespace, name: LEASE_NAME, logger });
   onClose(() => leadership.close());
   // Again, so that its last records are in before a successor can take over.
   onClose(() => history?.close());
@@ -159,7 +159,7 @@ async function assemble(
   const shadow = options.shadow ? new Shadow({ runtime, filters, taskOf, closing: client.closing }) : undefined;
   let admission = readAdmissionSettings(runtime.settings.raw, options.trustsUserAnnotation);
   runtime.onSettings(({ raw }) => (admission = readAdmissionSettings(raw, options.trustsUserAnnotation)));
-  const mirror = new Mirror(client, shadow?.keeper ?? filters, {
+  const mirror = new Mirror(client, shadow?.rawListener ?? filters, {
     schedulerNames,
     generateUniqueAppId: settings.generateUniqueAppId,
     isSystemNamespace: (name) => name === namespace || admission.systemNamespaces.matches(name),
@@ -174,8 +174,8 @@ async function assemble(
     bindVolumes: ({ uid }, stop) =>
       filters.hasClaims(uid) ? bindVolumes(client, filters, uid, { timeoutMs, signal: stop.signal }) : undefined,
   });
-  const prospects = new Prospects(runtime, (uid) => filters.blockerOf(uid));
-  const reports = new ClusterReporter({ client, runtime, prospects, logger });
+  const pendingReasons = new PendingReasons(runtime, (uid) => filters.blockerOf(uid));
+  const reports = new ClusterReporter({ client, runtime, pendingReasons, logger });
   onClose(() => reports.close());
   const believesTemplates = options.webhook !== undefined || options.trustsUserAnnotation || options.shadow;
   const service = openService({
@@ -183,7 +183,7 @@ async function assemble(
     client,
     mirror,
     runtime,
-    prospects,
+    pendingReasons,
     taskOf,
     schedulerNames,
     notesOn: shadow?.notesOn,

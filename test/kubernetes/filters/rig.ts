@@ -17,7 +17,7 @@ const APPLICATION = 'all';
 export const keyOf = ({ kind, metadata }) => `${kind}/${metadata.name}`;
 
 /** Filters, and the objects that they have been told of. A pod's UID is its name. */
-export class Sight {
+export class Visibility {
   readonly filters = new Filters(() => (this.hasNews = true));
   readonly objects = new Map();
   hasNews = false;
@@ -51,7 +51,7 @@ export class Sight {
 }
 
 /** Room never runs out, so only the filters keep a pod waiting. */
-export class Rig extends Sight {
+export class Rig extends Visibility {
   readonly engine = new Engine(parseConfiguration('').configuration, { constraints: this.filters });
 
   constructor() {
@@ -127,8 +127,8 @@ export class Rig extends Sight {
   }
 
   /** New filters that remember nothing, and see every placed pod as bound. */
-  afresh(): Sight {
-    const sight = new Sight();
+  afresh(): Visibility {
+    const sight = new Visibility();
     const objects = new Map(this.objects);
     for (const object of this.placed().flatMap((pod) => this.writesFor(pod))) objects.set(keyOf(object), object);
     for (const object of objects.values()) sight.set(object);

@@ -2,7 +2,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { expect, test } from 'vitest';
 import { Random } from '../../simulation/generator/random.js';
-import { eventually, expectExactBooks, node, pod, unless } from '../support/index.js';
+import { eventually, expectExactAccounting, node, pod, unless } from '../support/index.js';
 import { gang, group, memberOf, podIn, queuesFile, YK } from './manifests.js';
 import { isPlaceholder, namesOf, useSite } from './site.js';
 
@@ -84,7 +84,7 @@ test.each(SEEDS)('no node is overfilled, the books stay exact, and nothing is st
   }
   expect(placed.size).toBeGreaterThan(STEPS / 10);
   site.kubelet.holdDeletions = false;
-  await expectExactBooks(cluster, site.allot);
+  await expectExactAccounting(cluster, site.allot);
 
   await site.configure({ 'queues.yaml': queues(1000) });
   await cluster.create(node('vast', { cpu: '1000', pods: '1000' }));

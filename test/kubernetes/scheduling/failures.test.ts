@@ -1,6 +1,6 @@
 // Failures that other schedulers have had, each at the level of the cluster.
 import { beforeAll, expect, test } from 'vitest';
-import { eventually, expectExactBooks, hasControlPlane, node, pod } from '../support/index.js';
+import { eventually, expectExactAccounting, hasControlPlane, node, pod } from '../support/index.js';
 import { gang, group, memberOf, podIn, queuesFile } from './manifests.js';
 import { isPlaceholder, namesOf, useSite } from './site.js';
 import { bind, startBindWebhook } from './webhook.js';
@@ -62,7 +62,7 @@ test('phantom allocation: a node goes and comes back while a bind to it is held,
   // The bind may yet succeed, so the room is nobody else's.
   await eventually(async () => expect((await site.read('node/a')).allocated).toEqual({ vcore: 1000, pods: 1 }));
   letGo('not now');
-  await expectExactBooks(cluster, site.allot);
+  await expectExactAccounting(cluster, site.allot);
   await eventually(async () =>
     expect((await site.read('queue/root.batch')).pendingResource).toEqual({ vcore: 1000, pods: 1 }),
   );
@@ -79,7 +79,7 @@ test('a pod is deleted, and another is bound elsewhere, while their binds are he
     const letGo = await held;
     await (name === 'deleted' ? cluster.remove(raced) : bind(cluster, name, 'b'));
     letGo(true);
-    await expectExactBooks(cluster, site.allot);
+    await expectExactAccounting(cluster, site.allot);
   }
   expect(await site.bound(await cluster.create(podIn('batch', 'next')))).toBe('a');
 });
@@ -218,7 +218,7 @@ test('a restart counts what runs, revives no finished work, and adopts the place
   await site.restart(() =>
     cluster.create(podIn('spaces', 'stray', { ...stray, requests: {}, spec: { nodeName: 'a' } })),
   );
-  await expectExactBooks(cluster, site.allot);
+  await expectExactAccounting(cluster, site.allot);
   expect(await uids()).toEqual(before);
   await eventually(async () =>
     expect((await site.read('queue/root.capped/applications')).map((one) => one.applicationID)).toEqual(['goes']),

@@ -3,7 +3,7 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { afterEach, beforeAll, expect } from 'vitest';
 import {
   eventually,
-  expectExactBooks,
+  expectExactAccounting,
   hasControlPlane,
   installRbac,
   readApi,
@@ -102,7 +102,7 @@ export function useSite(queuesText: string, options: ClusterOptions = {}) {
     if (!hasControlPlane) return;
     try {
       if (task.result?.state === 'fail') console.log(site.allot.output().slice(-3000));
-      else await expectExactBooks(cluster, site.allot);
+      else await expectExactAccounting(cluster, site.allot);
     } finally {
       site.kubelet.holdDeletions = false;
       await eventually(async () => {
@@ -110,7 +110,7 @@ export function useSite(queuesText: string, options: ClusterOptions = {}) {
         expect(await cluster.pods()).toEqual([]);
       });
     }
-    await expectExactBooks(cluster, site.allot);
+    await expectExactAccounting(cluster, site.allot);
     expect(site.allot.output()).not.toContain('could not be handled');
   }, 120_000);
   return site;

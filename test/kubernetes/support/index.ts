@@ -4,7 +4,7 @@ import { Cluster, type ClusterOptions } from './cluster.js';
 
 export * from './allot.js';
 export * from './binds.js';
-export * from './books.js';
+export * from './accounting.js';
 export * from './cluster.js';
 export * from './kubelet.js';
 export * from './objects.js';

@@ -20,7 +20,7 @@ export async function startKubelet(cluster: Cluster): Promise<Kubelet> {
   let holdDeletions = false;
 
   /** Through a restart of the API server. After a 404 or 409, the pod's next event says what is left to do. */
-  async function insist(request: ApiRequest): Promise<void> {
+  async function sendUntilFinal(request: ApiRequest): Promise<void> {
     while (!closing.signal.aborted) {
       try {
         await cluster.admin.send({ ...request, urgency: 'condition', signal: closing.signal });
@@ -36,10 +36,14 @@ export async function startKubelet(cluster: Cluster): Promise<Kubelet> {
     const { uid, resourceVersion, deletionTimestamp, deletionGracePeriodSeconds } = pod.metadata ?? {};
     if (deletionTimestamp) {
       if (holdDeletions || deletionGracePeriodSeconds === 0) return;
-      void insist({ method: 'DELETE', path: pathOf(pod), body: { gracePeriodSeconds: 0, preconditions: { uid } } });
+      void sendUntilFinal({
+        method: 'DELETE',
+        path: pathOf(pod),
+        body: { gracePeriodSeconds: 0, preconditions: { uid } },
+      });
     } else if (pod.status?.phase === 'Pending') {
       const body = { metadata: { resourceVersion }, status: { phase: 'Running', startTime: new Date() } };
-      void insist({ method: 'PATCH', path: pathOf(pod, 'status'), body });
+      void sendUntilFinal({ method: 'PATCH', path: pathOf(pod, 'status'), body });
     }
   }
 

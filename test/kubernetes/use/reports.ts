@@ -5,10 +5,10 @@ import { Registry } from 'prom-client';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { connect, pause } from '../../../src/backends/kubernetes/client/index.js';
 import { EventWriter } from '../../../src/backends/kubernetes/reporting/events.js';
-import { Tallies } from '../../../src/backends/kubernetes/reporting/tallies.js';
+import { ReportCounters } from '../../../src/backends/kubernetes/reporting/counters.js';
 import { ClusterReporter, patchCondition } from '../../../src/backends/kubernetes/reporting/index.js';
 import { PodReader } from '../../../src/backends/kubernetes/cluster/pods.js';
-import { Prospects } from '../../../src/backends/kubernetes/reporting/prospects.js';
+import { PendingReasons } from '../../../src/backends/kubernetes/reporting/pending-reasons.js';
 import { Stop } from '../../../src/backends/kubernetes/scheduling/stop.js';
 import { Task } from '../../../src/backends/kubernetes/scheduling/task.js';
 import { Writes } from '../../../src/backends/kubernetes/scheduling/writes.js';
@@ -101,7 +101,12 @@ export function testReports(stage: Stage) {
     onTestFinished(() => client.close());
     const sent = vi.spyOn(client, 'send');
     const [logger, runtime] = [pino({ enabled: false }), new Runtime(parseConfiguration('').configuration, {})];
-    const reporter = new ClusterReporter({ client, runtime, logger, prospects: new Prospects(runtime, () => '') });
+    const reporter = new ClusterReporter({
+      client,
+      runtime,
+      logger,
+      pendingReasons: new PendingReasons(runtime, () => ''),
+    });
     const reader = new PodReader({ schedulerNames: [], generateUniqueAppId: false });
     const create = (name: string) => cluster.create(pod(name, { spec: { schedulerName: 'none' } }));
     const [first, second] = [await create('first'), await create('second')];
@@ -134,7 +139,7 @@ export function testReports(stage: Stage) {
 
   test('events that say the same become one series, and those beyond the bound are counted as dropped', async () => {
     const registry = new Registry();
-    const tallies = new Tallies(registry, pino({ enabled: false }));
+    const tallies = new ReportCounters(registry, pino({ enabled: false }));
     const name = `${'x'.repeat(199)}.${'y'.repeat(50)}`;
     const regarding = { kind: 'Pod', uid: 'one', name, namespace: 'red' } as const;
     const event = { type: 'Warning', reason: 'Again', message: 'é'.repeat(2000) } as const;

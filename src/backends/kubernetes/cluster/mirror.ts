@@ -28,7 +28,7 @@ import { withinRange } from './quantity.js';
 const RESIZE_TIMEOUT_MS = 15_000;
 
 /** Keeps other parts of the same objects, and hears of each version before the listeners do. */
-export interface RawKeeper {
+export interface RawListener {
   setPod(raw: V1Pod): void;
   removePod(uid: string): void;
   setNode(raw: V1Node): void;
@@ -39,7 +39,7 @@ export interface RawKeeper {
 
 export class Mirror implements ClusterView {
   readonly #client: Client;
-  readonly #filters: RawKeeper;
+  readonly #filters: RawListener;
   readonly #reader: PodReader;
   readonly #listeners: ClusterListener[] = [];
   readonly #pods: Follower<Pod>;
@@ -51,7 +51,7 @@ export class Mirror implements ClusterView {
   readonly #followers: readonly Follower<unknown>[];
 
   /** It follows the cluster until the client is closed. */
-  constructor(client: Client, filters: RawKeeper, options: PodReaderOptions) {
+  constructor(client: Client, filters: RawListener, options: PodReaderOptions) {
     this.#client = client;
     this.#filters = filters;
     this.#reader = new PodReader(options);

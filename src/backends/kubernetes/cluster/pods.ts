@@ -106,7 +106,7 @@ export class PodReader {
     if (managed !== undefined) {
       // Whoever holds a gate may still change where the pod goes.
       if (isGated || (managed.fault !== undefined && node === undefined)) pod.managed = this.#readManaged(raw);
-      else if (managed.gang !== undefined && node === undefined) pod.managed = withNewTerms(managed, metadata);
+      else if (managed.gang !== undefined && node === undefined) pod.managed = withNewGangSettings(managed, metadata);
       // A standby learns only from the bind that the leader has put the pod in a branch.
       const noted = pod.node === node ? undefined : notedApplicationId(metadata);
       if (noted !== undefined) pod.managed = this.inApplication(managed, noted);
@@ -223,7 +223,7 @@ export class PodReader {
 }
 
 /** A waiting member may correct what it says of its gang's size and topology, but it cannot change gangs. */
-function withNewTerms(managed: Managed, metadata: Metadata): Managed {
+function withNewGangSettings(managed: Managed, metadata: Metadata): Managed {
   const { gang } = extensionsOf(metadata);
   return gang?.name !== managed.gang?.name || isDeepStrictEqual(gang, managed.gang) ? managed : { ...managed, gang };
 }

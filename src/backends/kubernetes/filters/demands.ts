@@ -2,9 +2,9 @@
 import { Pool } from './collections.js';
 import { idsOf, type Group } from './groups.js';
 import type { Needs } from './needs.js';
-import type { News, Topic } from './news.js';
+import type { Wakeups, Topic } from './wakeups.js';
 import type { Spread, Spreads } from './spread.js';
-import type { Newcomer, Term, Terms } from './terms.js';
+import type { Newcomer, Term, AffinityTerms } from './terms.js';
 
 /** A pod's needs, with the counts that they are judged by. */
 export interface Demands {
@@ -22,20 +22,20 @@ export interface Profile extends Newcomer {
 }
 
 export class Profiles {
-  readonly #terms: Terms;
+  readonly #terms: AffinityTerms;
   readonly #spreads: Spreads;
-  readonly #news: News;
-  readonly #profiles = new Pool<Profile>(({ name }) => this.#news.unwatch(name));
+  readonly #wakeups: Wakeups;
+  readonly #profiles = new Pool<Profile>(({ name }) => this.#wakeups.unwatch(name));
   readonly #demands = new Pool<Demands>(({ affinity, antiAffinity, spreads }) => {
     this.#terms.release([...affinity, ...antiAffinity]);
     this.#spreads.release(spreads);
   });
   #lastId = 0;
 
-  constructor(terms: Terms, spreads: Spreads, news: News) {
+  constructor(terms: AffinityTerms, spreads: Spreads, wakeups: Wakeups) {
     this.#terms = terms;
     this.#spreads = spreads;
-    this.#news = news;
+    this.#wakeups = wakeups;
   }
 
   get size(): number {
@@ -62,7 +62,7 @@ export class Profiles {
 
   acquire(demands: Demands, groups: readonly Group[]): Profile {
     const name = `${demands.id}:${idsOf(groups)}`;
-    const watch = (topic: Topic): void => this.#news.watch(name, topic);
+    const watch = (topic: Topic): void => this.#wakeups.watch(name, topic);
     return this.#profiles.acquire(name, () => ({ name, demands, groups, watch }));
   }
 

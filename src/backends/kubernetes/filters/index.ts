@@ -10,38 +10,38 @@ import { exclusivesOf } from './exclusives.js';
 import { Groups } from './groups.js';
 import { Pod, type Node, type Taint } from './model.js';
 import { needsOf, termsOf } from './needs.js';
-import { drain, News } from './news.js';
+import { drain, Wakeups } from './wakeups.js';
 import { taintsOf } from './node-rules.js';
 import { Occupancy } from './occupancy.js';
 import { NO_LABELS, type Labels } from './selectors.js';
 import { Spreads } from './spread.js';
-import { Terms } from './terms.js';
+import { AffinityTerms } from './terms.js';
 import { blockerOf, lastingRefusal, passingRefusal, wouldNodesHelp } from './verdict.js';
 
 /** Kubernetes' rules for which node may take a pod, resources apart. An ask's key is its pod's UID. */
 export class Filters implements Constraints {
-  readonly #news = new News(() => this.#callSoon());
-  readonly storage: Storage = new Storage(this.#news, (name) => this.#occupancy.nodes.get(name)?.exists === true);
-  readonly #occupancy = new Occupancy(this.storage, this.#news);
+  readonly #wakeups = new Wakeups(() => this.#callSoon());
+  readonly storage: Storage = new Storage(this.#wakeups, (name) => this.#occupancy.nodes.get(name)?.exists === true);
+  readonly #occupancy = new Occupancy(this.storage, this.#wakeups);
   readonly #groups = new Groups((pod) => this.#noteRenamed(pod));
-  readonly #terms = new Terms(this.#groups);
+  readonly #terms = new AffinityTerms(this.#groups);
   readonly #spreads = new Spreads(this.#groups, this.#occupancy.nodes);
-  readonly #profiles = new Profiles(this.#terms, this.#spreads, this.#news);
+  readonly #profiles = new Profiles(this.#terms, this.#spreads, this.#wakeups);
   readonly #pods = new Map<string, Pod>();
   /** Those whose name in the engine may be out of date. */
   readonly #renamed = new Set<Pod>();
-  readonly #onNews: () => void;
+  readonly #onWakeup: () => void;
   #isCallDue = false;
 
   /** The listener is called from a microtask. It must call `settle`, and then let the engine schedule. */
-  constructor(onNews: () => void) {
-    this.#onNews = onNews;
+  constructor(onWakeup: () => void) {
+    this.#onWakeup = onWakeup;
   }
 
   /** How many records of all kinds it holds, storage apart. */
   get size(): number {
     const parts = [this.#pods, this.#occupancy.nodes, this.#groups, this.#terms, this.#spreads, this.#profiles];
-    return parts.reduce((sum, { size }) => sum + size, this.#news.topics);
+    return parts.reduce((sum, { size }) => sum + size, this.#wakeups.topics);
   }
 
   setNode(raw: RawNode): void {
@@ -58,7 +58,7 @@ export class Filters implements Constraints {
     if (node === undefined) return;
     this.#changeNode(node, NO_LABELS, NONE);
     node.exists = false;
-    this.#news.announce(name);
+    this.#wakeups.announce(name);
     this.#occupancy.dropIfUnused(node);
   }
 
@@ -127,7 +127,7 @@ export class Filters implements Constraints {
       engine.setConstraint(ask.application, ask.key, pod.profile.name);
       this.#profiles.release(previous);
     }
-    for (const node of this.#news.takeChangedNodes()) engine.constraintsChanged(node);
+    for (const node of this.#wakeups.takeChangedNodes()) engine.constraintsChanged(node);
   }
 
   refusal(constraint: string, nodeName: string, mode: 'allocate' | 'vacant'): string | undefined {
@@ -151,7 +151,7 @@ export class Filters implements Constraints {
 
   takeRelaxed(): readonly string[] {
     this.#occupancy.confirmDepartures();
-    return this.#news.takeRelaxed();
+    return this.#wakeups.takeRelaxed();
   }
 
   wouldNodesHelp(constraint: string): boolean {
@@ -219,8 +219,8 @@ export class Filters implements Constraints {
       node.labels = labels;
       node.taints = taints;
     };
-    this.#occupancy.recount(node.pods, () => this.#spreads.recount(node, change, this.#news));
-    this.#news.announceNode(node.name);
+    this.#occupancy.recount(node.pods, () => this.#spreads.recount(node, change, this.#wakeups));
+    this.#wakeups.announceNode(node.name);
   }
 
   #noteRenamed(pod: Pod): void {
@@ -234,7 +234,7 @@ export class Filters implements Constraints {
     this.#isCallDue = true;
     queueMicrotask(() => {
       this.#isCallDue = false;
-      this.#onNews();
+      this.#onWakeup();
     });
   }
 }

@@ -4,18 +4,18 @@ import type { Storage } from '../volumes/storage.js';
 import { NONE, type Sign } from './collections.js';
 import { countExclusives } from './exclusives.js';
 import { Node, type Pod } from './model.js';
-import type { News } from './news.js';
+import type { Wakeups } from './wakeups.js';
 
 export class Occupancy {
   readonly nodes = new Map<string, Node>();
   readonly #storage: Storage;
-  readonly #news: News;
+  readonly #wakeups: Wakeups;
   /** A trial takes a pod off and puts it back. That must wake nobody, or each trial would lead to another. */
   readonly #leaving = new Map<Pod, Node>();
 
-  constructor(storage: Storage, news: News) {
+  constructor(storage: Storage, wakeups: Wakeups) {
     this.#storage = storage;
-    this.#news = news;
+    this.#wakeups = wakeups;
   }
 
   nodeNamed(name: string): Node {
@@ -79,7 +79,7 @@ export class Occupancy {
     this.#leaving.delete(pod);
     this.#announce(pod, node, -1);
     pod.choices = NONE;
-    if (pod.exclusives.length > 0 || pod.volumes !== undefined) this.#news.announceNode(node.name);
+    if (pod.exclusives.length > 0 || pod.volumes !== undefined) this.#wakeups.announceNode(node.name);
     this.dropIfUnused(node);
   }
 
@@ -97,12 +97,12 @@ export class Occupancy {
   }
 
   #announce(pod: Pod, node: Node, sign: Sign): void {
-    const news = this.#news;
+    const wakeups = this.#wakeups;
     for (const { terms, spreads } of pod.groups) {
-      for (const { members } of terms) members.announce(node, sign, news);
-      for (const spread of spreads) spread.announce(pod, node, sign, news);
+      for (const { members } of terms) members.announce(node, sign, wakeups);
+      for (const spread of spreads) spread.announce(pod, node, sign, wakeups);
     }
-    for (const { repellers } of pod.repels) repellers.announce(node, sign, news);
+    for (const { repellers } of pod.repels) repellers.announce(node, sign, wakeups);
     if (pod.volumes !== undefined) this.#storage.announceMove(pod.volumes, pod.choices, sign);
   }
 }

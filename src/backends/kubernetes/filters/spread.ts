@@ -3,7 +3,7 @@ import type { RawPod, RawToleration } from './raw.js';
 import { addTo, Pool, type Sign } from './collections.js';
 import type { Group, Groups, PodSelector } from './groups.js';
 import type { Node, Pod } from './model.js';
-import type { News } from './news.js';
+import type { Wakeups } from './wakeups.js';
 import { choiceRefusal, toleratesOwnTaints, type NodeChoice } from './node-rules.js';
 import { equality, labelOf, NO_LABELS, requirementsOf } from './selectors.js';
 import type { Newcomer } from './terms.js';
@@ -96,9 +96,9 @@ export class Spread {
   }
 
   /** An arrival helps only if it has raised the lowest count. */
-  announce(pod: Pod, node: Node, sign: Sign, news: News): void {
+  announce(pod: Pod, node: Node, sign: Sign, wakeups: Wakeups): void {
     const domain = pod.isTerminating ? undefined : this.domains.of(node);
-    if (domain !== undefined && (sign < 0 || this.#podCounts.get(domain) === this.#lowest())) news.announce(this);
+    if (domain !== undefined && (sign < 0 || this.#podCounts.get(domain) === this.#lowest())) wakeups.announce(this);
   }
 
   labelRefusal({ labels }: Node): string | undefined {
@@ -154,14 +154,14 @@ export class Spreads {
   }
 
   /** Makes a change to a node, while none of its pods is counted. */
-  recount(node: Node, change: () => void, news: News): void {
+  recount(node: Node, change: () => void, wakeups: Wakeups): void {
     const before = Array.from(this.#domains.values(), (domains) => ({ domains, was: domains.of(node) }));
     change();
     for (const { domains, was } of before) {
       if (was === domains.of(node)) continue;
       if (was !== undefined) addTo(domains.nodeCounts, was, -1);
       domains.count(node, 1);
-      news.announce(domains);
+      wakeups.announce(domains);
     }
   }
 

@@ -3,7 +3,7 @@ import type { RawPodAffinityTerm } from './raw.js';
 import { addTo, Pool, type Sign } from './collections.js';
 import type { Group, Groups, PodSelector } from './groups.js';
 import type { Node } from './model.js';
-import type { News, Watcher } from './news.js';
+import type { Wakeups, Watcher } from './wakeups.js';
 import { labelOf, requirementsOf } from './selectors.js';
 
 export interface TermSpec {
@@ -49,10 +49,10 @@ class Presence {
     return domain === undefined ? undefined : (this.#counts.get(domain) ?? 0);
   }
 
-  announce(node: Node, sign: Sign, news: News): void {
+  announce(node: Node, sign: Sign, wakeups: Wakeups): void {
     const count = this.around(node);
-    if (sign > 0 && count === 1) news.announce(this.entered);
-    if (sign < 0 && count === 0) news.announce(this.vacated);
+    if (sign > 0 && count === 1) wakeups.announce(this.entered);
+    if (sign < 0 && count === 0) wakeups.announce(this.vacated);
   }
 }
 
@@ -63,7 +63,7 @@ export interface Term {
   readonly repellers: Presence;
 }
 
-export class Terms {
+export class AffinityTerms {
   readonly #groups: Groups;
   readonly #pool = new Pool<Term>((term) => {
     term.group.terms.delete(term);

@@ -5,7 +5,7 @@ import type { Managed, Pod } from '../cluster/model.js';
 import type { Application, Failure } from '../scheduling/application.js';
 import type { Context } from '../scheduling/context.js';
 import { delayAfter } from '../scheduling/delays.js';
-import type { ClusterEvent, CreateFailure, Hold } from '../scheduling/ports.js';
+import type { ClusterEvent, CreateFailure, Deferral } from '../scheduling/ports.js';
 import type { Task } from '../scheduling/task.js';
 import type { Declaration, GangPolicy, TaskGroup } from './declaration.js';
 import { gangNews, gangWarning } from './events.js';
@@ -56,7 +56,7 @@ export class Gang {
   }
 
   /** What keeps the real pods waiting. */
-  get hold(): Hold | undefined {
+  get deferral(): Deferral | undefined {
     if (!this.isReserving) return undefined;
     const message = this.#createFailure ?? `Its gang's ${this.#members} placeholders are not all bound yet`;
     return { kind: 'gang', message };

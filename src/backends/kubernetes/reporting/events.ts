@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { LruMap } from 'toad-cache';
 import { ApiError, hasStatus, pause, resourcePath, type Client } from '../client/index.js';
 import type { ClusterEvent } from '../scheduling/ports.js';
-import type { Tallies } from './tallies.js';
+import type { ReportCounters } from './counters.js';
 import { cutToBytes } from './text.js';
 
 export interface Regarding {
@@ -38,7 +38,7 @@ const API = 'events.k8s.io/v1';
 export class EventWriter {
   readonly #client: Client;
   readonly #instance: string;
-  readonly #tallies: Tallies;
+  readonly #counters: ReportCounters;
   readonly #closing = new AbortController();
   readonly #unsent = new Map<string, Unsent>();
   readonly #series = new LruMap<{ name: string; count: number }>(SERIES_KEPT, SERIES_MS);
@@ -46,10 +46,10 @@ export class EventWriter {
   #isFlushing = false;
   #writing: Promise<void> | undefined;
 
-  constructor(client: Client, instance: string, tallies: Tallies) {
+  constructor(client: Client, instance: string, counters: ReportCounters) {
     this.#client = client;
     this.#instance = instance.slice(0, 128);
-    this.#tallies = tallies;
+    this.#counters = counters;
   }
 
   add(regarding: Regarding, controller: string, event: ClusterEvent): void {
@@ -72,7 +72,7 @@ export class EventWriter {
     const known = this.#unsent.get(key);
     if (known !== undefined) known.count += unsent.count;
     else if (this.#unsent.size < MOST_UNSENT[unsent.event.type]) this.#unsent.set(key, unsent);
-    else this.#tallies.count('event', 'dropped');
+    else this.#counters.count('event', 'dropped');
   }
 
   async #writeAll(): Promise<void> {
@@ -97,13 +97,13 @@ export class EventWriter {
     this.#unsent.delete(key);
     try {
       if (!(await this.#extendSeries(key, unsent))) await this.#create(key, unsent);
-      this.#tallies.count('event', 'written');
+      this.#counters.count('event', 'written');
     } catch (error) {
       const mayPass = error instanceof ApiError && (error.status === 0 || error.status >= 500);
       if (mayPass && Date.now() - unsent.at < RETRY.forMs) {
         await pause(RETRY.everyMs, this.#closing.signal);
         this.#offer(key, unsent);
-      } else this.#tallies.fail('event', error);
+      } else this.#counters.fail('event', error);
     }
   }
 

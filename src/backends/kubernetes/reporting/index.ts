@@ -7,15 +7,15 @@ import type { ConfigMapReference } from '../cluster/config-maps.js';
 import type { Node, Pod } from '../cluster/model.js';
 import type { ClusterEvent, Reporter, TaskView } from '../scheduling/ports.js';
 import { EventWriter } from './events.js';
-import type { Prospects } from './prospects.js';
-import { Tallies } from './tallies.js';
+import type { PendingReasons } from './pending-reasons.js';
+import { ReportCounters } from './counters.js';
 import type { Verdict } from './verdicts.js';
 import { WaitingPods, type Telling } from './waiting-pods.js';
 
 export interface ReporterOptions {
   readonly client: Client;
   readonly runtime: Runtime;
-  readonly prospects: Prospects;
+  readonly pendingReasons: PendingReasons;
   readonly logger: Logger;
 }
 
@@ -27,18 +27,18 @@ const ONLY_METADATA = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v
 
 export class ClusterReporter implements Reporter {
   readonly #options: ReporterOptions;
-  readonly #tallies: Tallies;
+  readonly #counters: ReportCounters;
   readonly #events: EventWriter;
   readonly #waiting: WaitingPods;
   readonly #closing = new AbortController();
   #isTelling = false;
 
   constructor(options: ReporterOptions) {
-    const { client, runtime, prospects, logger } = options;
+    const { client, runtime, pendingReasons, logger } = options;
     this.#options = options;
-    this.#tallies = new Tallies(runtime.registry, logger);
-    this.#events = new EventWriter(client, process.env.POD_NAME ?? hostname(), this.#tallies);
-    this.#waiting = new WaitingPods(runtime, prospects);
+    this.#counters = new ReportCounters(runtime.registry, logger);
+    this.#events = new EventWriter(client, process.env.POD_NAME ?? hostname(), this.#counters);
+    this.#waiting = new WaitingPods(runtime, pendingReasons);
   }
 
   waiting(task: TaskView): void {
@@ -108,10 +108,10 @@ export class ClusterReporter implements Reporter {
     if (!needsCondition) return;
     try {
       await patchCondition(this.#options.client, pod, verdict, this.#closing.signal);
-      this.#tallies.count('condition', 'written');
+      this.#counters.count('condition', 'written');
     } catch (error) {
       const isStale = hasStatus(error, 404, 409);
-      if (!isStale) this.#tallies.fail('condition', error);
+      if (!isStale) this.#counters.fail('condition', error);
       this.#waiting.retry(task, performance.now() + (isStale ? RETRY_MS.stale : RETRY_MS.failed));
     }
   }

@@ -9,7 +9,7 @@ import {
 } from '../../../diagnostics/wording/index.js';
 import type { Brief, Inquire } from '../../../engine/index.js';
 import type { ClusterEvent, TaskView } from '../scheduling/ports.js';
-import { isForWantOfNodes, joinObstacles, UNDRAIN_COMMAND, type Prospects } from './prospects.js';
+import { isForWantOfNodes, joinObstacles, UNDRAIN_COMMAND, type PendingReasons } from './pending-reasons.js';
 import { cutToBytes } from './text.js';
 
 export interface Verdict {
@@ -40,13 +40,13 @@ const NONE: readonly Obstacle[] = [];
 /** Good until the engine next changes. Alike pods get the same object, which is worded once. */
 export class Verdicts {
   readonly #inquire: Inquire;
-  readonly #prospects: Prospects;
+  readonly #pendingReasons: PendingReasons;
   readonly #scene: WordingContext;
   readonly #known = new Map<readonly Obstacle[], Map<string, Verdict>>();
 
-  constructor(inquire: Inquire, prospects: Prospects, now: number) {
+  constructor(inquire: Inquire, pendingReasons: PendingReasons, now: number) {
     this.#inquire = inquire;
-    this.#prospects = prospects;
+    this.#pendingReasons = pendingReasons;
     this.#scene = { now, undrainCommand: UNDRAIN_COMMAND };
   }
 
@@ -54,10 +54,10 @@ export class Verdicts {
   of(task: TaskView): Verdict | undefined {
     const brief = this.#briefOf(task);
     const found = brief?.obstacles ?? NONE;
-    const own = this.#prospects.ownObstacles(task, found);
+    const own = this.#pendingReasons.ownObstacles(task, found);
     if (own.length + found.length === 0) return undefined;
     const obstacles = joinObstacles(own, found);
-    const wouldNodesHelp = this.#prospects.wouldNodesHelp(task, obstacles);
+    const wouldNodesHelp = this.#pendingReasons.wouldNodesHelp(task, obstacles);
     const queue = task.application?.queue;
     const gang = brief?.gang && describeGang({ ...brief.gang, timesOutAt: undefined }, this.#scene);
 
@@ -69,10 +69,10 @@ export class Verdicts {
   }
 
   /** A member of a gang waits for whatever its placeholders do. */
-  #briefOf({ pod, hold, application }: TaskView): Brief | undefined {
+  #briefOf({ pod, deferral, application }: TaskView): Brief | undefined {
     if (application === undefined) return undefined;
-    if (hold === undefined) return this.#inquire(application.id, pod.uid);
-    return hold.kind === 'gang' ? this.#inquire(application.id) : undefined;
+    if (deferral === undefined) return this.#inquire(application.id, pod.uid);
+    return deferral.kind === 'gang' ? this.#inquire(application.id) : undefined;
   }
 
   #word(obstacles: readonly Obstacle[], wouldNodesHelp: boolean, queue?: string, gang?: string): Verdict {

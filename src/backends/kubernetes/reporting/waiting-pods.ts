@@ -3,7 +3,7 @@ import type { Runtime } from '../../../runtime/runtime.js';
 import { Slice } from '../../../runtime/slices.js';
 import { isFinished } from '../cluster/model.js';
 import type { TaskView } from '../scheduling/ports.js';
-import type { Prospects } from './prospects.js';
+import type { PendingReasons } from './pending-reasons.js';
 import { Verdicts, type Verdict } from './verdicts.js';
 
 export interface Telling {
@@ -37,7 +37,7 @@ const PACE = {
 
 export class WaitingPods {
   readonly #runtime: Runtime;
-  readonly #prospects: Prospects;
+  readonly #pendingReasons: PendingReasons;
   readonly #entries = new Map<string, Entry>();
   /** These are looked at first: the pods that an autoscaler must hear of, and then those with news of their own. */
   readonly #urgent = new Set<Entry>();
@@ -49,9 +49,9 @@ export class WaitingPods {
   #assessedAt = -Infinity;
   #nextAssessmentAt = 0;
 
-  constructor(runtime: Runtime, prospects: Prospects) {
+  constructor(runtime: Runtime, pendingReasons: PendingReasons) {
     this.#runtime = runtime;
-    this.#prospects = prospects;
+    this.#pendingReasons = pendingReasons;
     runtime.onTurn(() => (this.#isAssessmentStale = true));
   }
 
@@ -118,7 +118,7 @@ export class WaitingPods {
 
   #assess(now: number): void {
     const began = performance.now();
-    for (const uid of this.#prospects.assess()) {
+    for (const uid of this.#pendingReasons.assess()) {
       const entry = this.#entries.get(uid);
       if (entry !== undefined) this.#urgent.add(entry);
     }
@@ -149,7 +149,7 @@ export class WaitingPods {
 
   /** True if the round is over. */
   #review(candidates: Iterator<Entry, undefined>, slice: Slice, now: number, tellings: Telling[]): boolean {
-    const verdicts = this.#runtime.read((engine) => new Verdicts(engine.inquire(), this.#prospects, engine.now));
+    const verdicts = this.#runtime.read((engine) => new Verdicts(engine.inquire(), this.#pendingReasons, engine.now));
     do {
       const entry = candidates.next().value;
       if (entry === undefined) return true;

@@ -190,7 +190,7 @@ export class Applications {
     }
     const admission = engine.submit({ ...specOf(isRunning && !needsDefault), gang: application.gang?.spec() });
     if (admission.ok) application.queue = admission.queue;
-    this.#context.chronicle?.submitted(application);
+    this.#context.recorder?.submitted(application);
     if (admission.ok) {
       application.state = 'admitted';
       this.#applyQuota(application, namespace);
@@ -265,7 +265,7 @@ export class Applications {
     const { engine } = this.#context;
     if (engine.stateOf(application.id) !== undefined) engine.removeApplication(application.id);
     application.state = 'retired';
-    this.#context.chronicle?.retired(application);
+    this.#context.recorder?.retired(application);
     application.gang?.disband();
     this.#byId.delete(application.id);
     this.#awaitingNamespace.delete(application);

@@ -3,7 +3,7 @@ import type { Journal } from '../../../runtime/history/index.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import type { ClusterView } from '../cluster/model.js';
 import type { SchedulerSettings } from '../conventions/index.js';
-import type { Chronicle } from './chronicle.js';
+import type { Recorder } from './recorder.js';
 import type { Actions, Reporter } from './ports.js';
 import type { Task } from './task.js';
 
@@ -31,7 +31,7 @@ export interface SchedulerOptions {
 export interface Context extends SchedulerOptions {
   /** To be used only within `run`. */
   readonly engine: Engine;
-  readonly chronicle: Chronicle | undefined;
+  readonly recorder: Recorder | undefined;
   /** Whether the engine has it. */
   hasNode(name: string): boolean;
   /** Every change begins here. It ends when all the tasks that it has touched are up to date. */

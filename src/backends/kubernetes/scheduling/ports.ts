@@ -4,7 +4,7 @@ import type { Stop } from './stop.js';
 import type { RawPod } from '../filters/raw.js';
 
 /** Why a pod that is not bound has no ask in the engine. */
-export interface Hold {
+export interface Deferral {
   readonly kind:
     | 'gated'
     /** Its namespace has not been seen, or its user's groups are being looked up. */
@@ -37,7 +37,7 @@ export interface TaskView {
   readonly pod: Pod;
   /** Undefined for a foreign or gated pod, and for a placeholder that nothing needs. */
   readonly application: ApplicationInfo | undefined;
-  readonly hold: Hold | undefined;
+  readonly deferral: Deferral | undefined;
   /** Where it is bound, or is being bound. */
   readonly node: string | undefined;
   /** The latest, until it is bound. Its ask is not served before `retryAt`. */
@@ -70,7 +70,7 @@ export interface ClusterEvent {
 
 /** Hears what happens to managed pods. Its methods are called in the middle of changes, so they only take note. */
 export interface Reporter {
-  /** It has begun to wait, or its `hold` or `bindFailure` has changed. */
+  /** It has begun to wait, or its `deferral` or `bindFailure` has changed. */
   waiting(task: TaskView): void;
   /** It waits no more: its bind begins, another has bound it, or it has finished or gone. */
   stoppedWaiting(task: TaskView): void;
@@ -97,18 +97,18 @@ export interface CreateFailure {
 }
 
 /** Resolves when a member of a gang may be bound, to the annotations to bind it with, or to nothing if it may not. */
-export type Turn = () => Promise<Labels | undefined>;
+export type Permit = () => Promise<Labels | undefined>;
 
-export interface BindTerms {
+export interface BindOptions {
   /** The limit in effect, which is noted on the pod. */
   readonly timeLimitMs: number | undefined;
   /** With one, the bind is first tried without effect. */
-  readonly turn: Turn | undefined;
+  readonly permit: Permit | undefined;
 }
 
 /** Every write that the scheduler makes. No promise rejects. A signal ends the retries. */
 export interface Actions {
-  bind(pod: Pod, node: string, stop: Stop, terms: BindTerms): Promise<BindOutcome>;
+  bind(pod: Pod, node: string, stop: Stop, options: BindOptions): Promise<BindOutcome>;
   /** Sets `activeDeadlineSeconds`. False if that is refused. */
   setDeadline(pod: Pod, seconds: number, signal: AbortSignal): Promise<boolean>;
   /** With `disruption`, the pod first gets a `DisruptionTarget` condition with that message. */

@@ -5,31 +5,31 @@ import type { AskView } from '../../../engine/index.js';
 import { isOver } from '../cluster/model.js';
 import { ANNOTATIONS, NOBODY, PREEMPTED } from '../conventions/index.js';
 import type { WholeGangs } from '../whole-gangs/index.js';
-import { misdeclared } from '../whole-gangs/terms.js';
+import { misdeclared } from '../whole-gangs/settings.js';
 import type { Applications } from './applications.js';
-import type { Books } from './books.js';
+import type { Cache } from './cache.js';
 import type { Context } from './context.js';
 import { delayAfter } from './delays.js';
-import type { BindOutcome, Hold } from './ports.js';
+import type { BindOutcome, Deferral } from './ports.js';
 import { Stop } from './stop.js';
 import type { Bind, Task } from './task.js';
 import { endOverdue } from './time-limits.js';
 
-const GATED: Hold = { kind: 'gated', message: 'It has scheduling gates' };
-const UNWANTED: Hold = { kind: 'ending', message: 'Nothing needs this placeholder any more' };
+const GATED: Deferral = { kind: 'gated', message: 'It has scheduling gates' };
+const UNWANTED: Deferral = { kind: 'ending', message: 'Nothing needs this placeholder any more' };
 /** Given a reason, an abort does not build an error with a stack. */
 const SETTLED = 'settled';
 
 export class Reconciler {
   readonly #context: Context;
   readonly #applications: Applications;
-  readonly #books: Books;
+  readonly #cache: Cache;
   readonly #wholeGangs: WholeGangs;
 
-  constructor(context: Context, applications: Applications, books: Books, wholeGangs: WholeGangs) {
+  constructor(context: Context, applications: Applications, cache: Cache, wholeGangs: WholeGangs) {
     this.#context = context;
     this.#applications = applications;
-    this.#books = books;
+    this.#cache = cache;
     this.#wholeGangs = wholeGangs;
   }
 
@@ -83,8 +83,8 @@ export class Reconciler {
     task.bind?.stop.abort(SETTLED);
     task.bind = undefined;
     task.ending?.abort(SETTLED);
-    this.#context.chronicle?.ended(task);
-    this.#books.strike(task);
+    this.#context.recorder?.ended(task);
+    this.#cache.forget(task);
     this.#stopWaiting(task);
     if (task.pod.managed !== undefined) this.#context.reporter.ended(task);
     this.#wholeGangs.leave(task);
@@ -100,17 +100,17 @@ export class Reconciler {
     const isWanted = this.#keepInGang(task, isNodeKnown);
     if (!isNodeKnown) {
       task.bind?.stop.abort(SETTLED);
-      this.#books.strike(task);
-    } else if (isAdmitted && (isWanted || this.#books.askOf(task)) && this.#books.ask(task, application, node).ok) {
-      const ask = this.#books.askOf(task);
+      this.#cache.forget(task);
+    } else if (isAdmitted && (isWanted || this.#cache.askOf(task)) && this.#cache.ask(task, application, node).ok) {
+      const ask = this.#cache.askOf(task);
       this.#evictIfTold(task, ask);
       if (ask !== undefined && (ask.evicting !== undefined || task.pod.isTerminating))
-        this.#books.expectRelease(task, ask);
-    } else this.#books.countAsForeign(task, node);
+        this.#cache.expectRelease(task, ask);
+    } else this.#cache.countAsForeign(task, node);
     const undoing = task.pod.node === undefined ? undefined : task.wholeGang?.causeOfUndoing(task);
     if (undoing !== undefined) this.#delete(task, undoing);
     if (task.ending !== undefined) task.wholeGang?.see(task);
-    this.#context.chronicle?.running(task);
+    this.#context.recorder?.running(task);
     if (application?.state === 'retired') this.#context.touch(task);
   }
 
@@ -119,24 +119,24 @@ export class Reconciler {
     const isAdmitted = application !== undefined && this.#applications.admit(application);
     if (isAdmitted && application.isStranded && !task.isPlaceholder) {
       // It joined before that was known. When it is looked at again, it goes to a branch.
-      this.#books.strike(task);
+      this.#cache.forget(task);
       this.#wholeGangs.leave(task);
       this.#applications.leave(task);
       this.#context.touch(task);
       return;
     }
     const isWanted = this.#keepInGang(task, true);
-    const hold = isWanted ? this.#holdOf(task) : UNWANTED;
-    const outcome = hold === undefined && isAdmitted ? this.#books.ask(task, application, undefined) : undefined;
+    const deferral = isWanted ? this.#deferralOf(task) : UNWANTED;
+    const outcome = deferral === undefined && isAdmitted ? this.#cache.ask(task, application, undefined) : undefined;
     if (outcome?.ok !== true) {
-      this.#books.strike(task);
-      if (outcome !== undefined && task.hold?.message !== outcome.message) {
+      this.#cache.forget(task);
+      if (outcome !== undefined && task.deferral?.message !== outcome.message) {
         this.#warn(task, 'TaskRejected', outcome.message);
       }
-      this.#startWaiting(task, outcome === undefined ? hold : { kind: 'refused', message: outcome.message });
+      this.#startWaiting(task, outcome === undefined ? deferral : { kind: 'refused', message: outcome.message });
       return;
     }
-    const ask = this.#books.askOf(task);
+    const ask = this.#cache.askOf(task);
     if (ask?.node === undefined) this.#startWaiting(task, undefined);
     else if (ask.evicting === undefined) this.#bind(task, ask.node, ask.timeLimitMs);
     else if (task.isPlaceholder) this.#evictIfTold(task, ask);
@@ -147,7 +147,7 @@ export class Reconciler {
     }
   }
 
-  #holdOf(task: Task): Hold | undefined {
+  #deferralOf(task: Task): Deferral | undefined {
     const { application, pod } = task;
     const fault = pod.isGated ? undefined : pod.managed?.fault;
     if (application === undefined) return fault === undefined ? GATED : misdeclared(fault);
@@ -164,7 +164,7 @@ export class Reconciler {
     if (awaits !== undefined) return { kind: 'admitting', message: awaits };
     const quotaFault = this.#context.cluster.namespace(pod.namespace)?.fault;
     if (quotaFault !== undefined) return { kind: 'invalid-quota', message: quotaFault };
-    return task.isPlaceholder ? undefined : (application.gang?.hold ?? task.wholeGang?.holdOf(task));
+    return task.isPlaceholder ? undefined : (application.gang?.deferral ?? task.wholeGang?.deferralOf(task));
   }
 
   /** Tells its gang of it, and deletes it if it is a placeholder that is not wanted. */
@@ -202,8 +202,8 @@ export class Reconciler {
     task.bind = bind;
     task.grantedMs = timeLimitMs ?? null;
     this.#stopWaiting(task);
-    const terms = { timeLimitMs, turn: task.wholeGang?.launch(task) };
-    void context.actions.bind(task.pod, node, bind.stop, terms).then((outcome) => {
+    const options = { timeLimitMs, permit: task.wholeGang?.launch(task) };
+    void context.actions.bind(task.pod, node, bind.stop, options).then((outcome) => {
       const isAsPlanned = outcome.kind === 'gone' || (outcome.kind === 'bound' && outcome.node === node);
       if (task.bind === bind && !isAsPlanned) context.run(() => this.#bindWentOtherwise(task, bind, outcome));
     });
@@ -221,7 +221,7 @@ export class Reconciler {
     const isCalledOff = task.wholeGang?.causeOfUndoing(task) !== undefined;
     const delayMs = isCalledOff ? 0 : delayAfter(++task.failedBinds);
     task.bind = undefined;
-    const ask = this.#books.askOf(task);
+    const ask = this.#cache.askOf(task);
     if (ask !== undefined) engine.returnToPending(ask.application, ask.key, delayMs);
     if (isCalledOff) return;
     task.bindFailure = { stage, node, message, retryAt: engine.now + delayMs };
@@ -230,17 +230,17 @@ export class Reconciler {
     this.#warn(task, reason, `Binding to node ${node} failed: ${message}`);
   }
 
-  #startWaiting(task: Task, hold: Hold | undefined): void {
-    if (task.isWaiting && task.hold?.message === hold?.message) return;
+  #startWaiting(task: Task, deferral: Deferral | undefined): void {
+    if (task.isWaiting && task.deferral?.message === deferral?.message) return;
     task.isWaiting = true;
-    task.hold = hold;
+    task.deferral = deferral;
     this.#context.reporter.waiting(task);
   }
 
   #stopWaiting(task: Task): void {
     if (!task.isWaiting) return;
     task.isWaiting = false;
-    task.hold = undefined;
+    task.deferral = undefined;
     this.#context.reporter.stoppedWaiting(task);
   }
 

@@ -7,8 +7,8 @@ import { isFinished, isOver, type Pod } from '../cluster/model.js';
 import { gangWarning } from '../gangs/events.js';
 import { WholeGangs } from '../whole-gangs/index.js';
 import { Applications } from './applications.js';
-import { Books } from './books.js';
-import { Chronicle } from './chronicle.js';
+import { Cache } from './cache.js';
+import { Recorder } from './recorder.js';
 import type { Context, SchedulerOptions } from './context.js';
 import { Nodes } from './nodes.js';
 import type { ApplicationInfo, TaskView } from './ports.js';
@@ -41,7 +41,7 @@ export class Scheduler {
     const context: Context = {
       ...options,
       engine: options.runtime.read((engine) => engine),
-      chronicle: options.journal && new Chronicle(options.journal, options),
+      recorder: options.journal && new Recorder(options.journal, options),
       hasNode: (name) => this.#nodes.has(name),
       run: (change) => this.#run(change),
       touch: (task) => void this.#touched.add(task),
@@ -53,8 +53,8 @@ export class Scheduler {
     this.#applications = new Applications(context);
     this.#protection = new Protection(options.cluster);
     this.#wholeGangs = new WholeGangs(context);
-    const books = new Books(context, this.#protection);
-    this.#reconciler = new Reconciler(context, this.#applications, books, this.#wholeGangs);
+    const cache = new Cache(context, this.#protection);
+    this.#reconciler = new Reconciler(context, this.#applications, cache, this.#wholeGangs);
   }
 
   task(uid: string): TaskView | undefined {
@@ -114,7 +114,7 @@ export class Scheduler {
     return true;
   }
 
-  readonly recount: Recount = async (since, pace) => this.#context.chronicle?.recount(since, pace);
+  readonly recount: Recount = async (since, pace) => this.#context.recorder?.recount(since, pace);
 
   close(): void {
     this.#closing.abort();

@@ -3,7 +3,7 @@ import type { Resources } from '../../../resources/quantity.js';
 import type { Pod } from '../cluster/model.js';
 import type { WholeGang } from '../whole-gangs/gang.js';
 import type { Application } from './application.js';
-import type { Hold, TaskView } from './ports.js';
+import type { Deferral, TaskView } from './ports.js';
 import type { Stop } from './stop.js';
 
 /** From the engine's decision until the watch shows the pod bound, or the bind is known to have failed. */
@@ -19,7 +19,7 @@ export class Task implements TaskView {
   readonly pod: Pod;
   application: Application | undefined = undefined;
   wholeGang: WholeGang | undefined = undefined;
-  hold: Hold | undefined = undefined;
+  deferral: Deferral | undefined = undefined;
   /** Whether the reporter knows it as waiting. */
   isWaiting = false;
 

@@ -5,7 +5,7 @@ import type { Context } from './context.js';
 import type { Task } from './task.js';
 
 /** Beyond the pod's grace period. */
-const KUBELET_PATIENCE_MS = 10_000;
+const KUBELET_TIMEOUT_MS = 10_000;
 
 /** `giveUp` is called if the deadline cannot be set, or if it has no effect. */
 export function endOverdue(context: Context, task: Task, limitMs: number, giveUp: () => void): void {
@@ -28,7 +28,7 @@ export function endOverdue(context: Context, task: Task, limitMs: number, giveUp
   const seconds = Math.ceil(limitMs / 1000);
   // The kubelet counts from its own start of the pod, which is later than the engine's.
   const leftMs = Math.max(0, Math.min(pod.startedAt ?? engine.now, engine.now) + 1000 * seconds - engine.now);
-  context.later(leftMs + (pod.managed?.gracePeriodMs ?? 0) + KUBELET_PATIENCE_MS, unlessEnded);
+  context.later(leftMs + (pod.managed?.gracePeriodMs ?? 0) + KUBELET_TIMEOUT_MS, unlessEnded);
   if (pod.deadlineSeconds !== undefined && pod.deadlineSeconds <= seconds) return;
   void actions.setDeadline(pod, seconds, signal).then((isSet) => {
     if (!isSet) context.run(unlessEnded);

@@ -7,7 +7,7 @@ import type { Labels, Pod } from '../cluster/model.js';
 import { BINDING_NOTES, isBranchId } from '../conventions/index.js';
 import type { RawPod } from '../filters/raw.js';
 import { delayAfter } from './delays.js';
-import type { Actions, BindFailure, BindOutcome, BindTerms, CreateFailure } from './ports.js';
+import type { Actions, BindFailure, BindOutcome, BindOptions, CreateFailure } from './ports.js';
 import type { Stop } from './stop.js';
 
 /** For a server that fails or does not answer. The room is held meanwhile, so not for long. */
@@ -30,7 +30,7 @@ export class Writes implements Actions {
     this.#options = options;
   }
 
-  async bind(pod: Pod, node: string, stop: Stop, { timeLimitMs, turn }: BindTerms): Promise<BindOutcome> {
+  async bind(pod: Pod, node: string, stop: Stop, { timeLimitMs, permit }: BindOptions): Promise<BindOutcome> {
     try {
       await this.#options.bindVolumes(pod, stop);
     } catch (error) {
@@ -40,10 +40,10 @@ export class Writes implements Actions {
     if (timeLimitMs !== undefined) annotations = { [BINDING_NOTES.grantedSeconds]: String(timeLimitMs / 1000) };
     const id = pod.managed?.applicationId ?? '';
     if (isBranchId(id)) annotations = { ...annotations, [BINDING_NOTES.application]: id };
-    if (turn !== undefined) {
+    if (permit !== undefined) {
       const obstacle = await this.#sendBinding(pod, node, stop, { dryRun: 'All' });
       if (obstacle !== undefined) return obstacle;
-      const ofGang = await turn();
+      const ofGang = await permit();
       if (ofGang === undefined) return { kind: 'failed', stage: 'binding', node, message: 'its gang was undone' };
       annotations = { ...annotations, ...ofGang };
     }
@@ -115,20 +115,20 @@ export class Writes implements Actions {
         lastTransitionTime: new Date(),
       };
       // A refusal does not save the victim, whose room has been promised.
-      await this.#insist('mark', pod, statusPatch(pod, { conditions: [condition] }), isRefusal, signal);
+      await this.#sendUntilFinal('mark', pod, statusPatch(pod, { conditions: [condition] }), isRefusal, signal);
     }
     const request: ApiRequest = { method: 'DELETE', path: pathOf(pod), body: { preconditions: { uid: pod.uid } } };
-    await this.#insist('delete', pod, request, (error) => hasStatus(error, 404, 409), signal);
+    await this.#sendUntilFinal('delete', pod, request, (error) => hasStatus(error, 404, 409), signal);
   }
 
   setDeadline(pod: Pod, activeDeadlineSeconds: number, signal: AbortSignal): Promise<boolean> {
     const body = { metadata: { uid: pod.uid }, spec: { activeDeadlineSeconds } };
-    return this.#insist('time out', pod, { method: 'PATCH', path: pathOf(pod), body }, isRefusal, signal);
+    return this.#sendUntilFinal('time out', pod, { method: 'PATCH', path: pathOf(pod), body }, isRefusal, signal);
   }
 
   async fail(pod: Pod, reason: string, message: string, signal: AbortSignal): Promise<void> {
     const request = statusPatch(pod, { phase: 'Failed', reason, message });
-    await this.#insist('fail', pod, request, (error) => hasStatus(error, 404), signal);
+    await this.#sendUntilFinal('fail', pod, request, (error) => hasStatus(error, 404), signal);
   }
 
   async create(namespace: string, pod: RawPod): Promise<CreateFailure | undefined> {
@@ -143,7 +143,7 @@ export class Writes implements Actions {
   }
 
   /** Resolves to whether it was done. */
-  async #insist(
+  async #sendUntilFinal(
     verb: string,
     pod: Pod,
     request: ApiRequest,

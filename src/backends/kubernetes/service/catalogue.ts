@@ -2,7 +2,7 @@
 import { EventEmitter, once } from 'node:events';
 import { jobIdOf, splitJobId } from '../../../history/model.js';
 import { isFinished, type Namespace, type Pod } from '../cluster/model.js';
-import type { Batch } from './batches.js';
+import type { Batch } from '../cluster/batch-jobs.js';
 
 export interface Member {
   readonly pod: Pod;

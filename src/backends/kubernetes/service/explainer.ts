@@ -11,17 +11,17 @@ import { explanationOf } from '../../../jobs/explainer.js';
 import type { Explanation } from '../../../engine/index.js';
 import type { JobExplanation, JobSummary } from '../../../jobs/service.js';
 import type { Caller } from '../../../runtime/callers.js';
-import { joinObstacles, UNDRAIN_COMMAND } from '../reporting/prospects.js';
+import { joinObstacles, UNDRAIN_COMMAND } from '../reporting/pending-reasons.js';
 import { Verdicts } from '../reporting/verdicts.js';
 import type { TaskView } from '../scheduling/ports.js';
 import type { Parts } from './parts.js';
 import { detailOf, membersOf, stateOf, withoutPodSlot, type Subject } from './views.js';
 
-const HELD_KINDS_EXPLAINED = 8;
+const DEFERRED_KINDS_EXPLAINED = 8;
 
 /** Gives each summary the decisive obstacle of its oldest waiting pod. Good until the engine next changes. */
 export function reasonGiver(parts: Parts): <Job extends JobSummary>(subject: Subject, job: Job) => Job {
-  const verdicts = parts.runtime.read((engine) => new Verdicts(engine.inquire(), parts.prospects, engine.now));
+  const verdicts = parts.runtime.read((engine) => new Verdicts(engine.inquire(), parts.pendingReasons, engine.now));
   return (subject, job) => {
     const task = job.tasks.waiting ? waitingTasksOf(parts, subject)[0] : undefined;
     return { ...job, reason: (task && verdicts.of(task)?.summary) ?? null };
@@ -51,29 +51,29 @@ function waitingTasksOf({ taskOf }: Parts, subject: Subject): TaskView[] {
 
 function caseOf(parts: Parts, { job, only }: Subject, tasks: readonly TaskView[]): ReportInput {
   // A member of a gang has no ask yet, and waits for whatever the placeholders do.
-  const key = tasks[0]?.hold?.kind === 'gang' ? undefined : only?.pod.uid;
+  const key = tasks[0]?.deferral?.kind === 'gang' ? undefined : only?.pod.uid;
   const why = parts.runtime.read((engine) => engine.why(job.id, key));
   const waiting = [...outsideEngine(parts, tasks), ...insideEngine(parts, why)];
   const ahead = why?.waiting.length ? withoutRivalUsers(why.ahead) : undefined;
   return { queue: why?.queue, gang: why?.gang, otherAsks: why?.otherAsks ?? 0, ahead, waiting };
 }
 
-function insideEngine({ taskOf, prospects }: Parts, why: Explanation | undefined): Tasks[] {
+function insideEngine({ taskOf, pendingReasons }: Parts, why: Explanation | undefined): Tasks[] {
   return (why?.waiting ?? []).map((kind) => {
     const task = taskOf(kind.key);
     if (task === undefined) return kind;
-    return { ...kind, obstacles: joinObstacles(prospects.ownObstacles(task, kind.obstacles), kind.obstacles) };
+    return { ...kind, obstacles: joinObstacles(pendingReasons.ownObstacles(task, kind.obstacles), kind.obstacles) };
   });
 }
 
-function outsideEngine({ prospects }: Parts, tasks: readonly TaskView[]): Tasks[] {
+function outsideEngine({ pendingReasons }: Parts, tasks: readonly TaskView[]): Tasks[] {
   const kinds = new Map<string, Tasks>();
   for (const task of tasks) {
-    if (task.hold === undefined && task.node === undefined) continue;
-    const [{ resources, managed }, obstacles] = [task.pod, prospects.ownObstacles(task, [])];
+    if (task.deferral === undefined && task.node === undefined) continue;
+    const [{ resources, managed }, obstacles] = [task.pod, pendingReasons.ownObstacles(task, [])];
     const key = JSON.stringify([resources, obstacles]);
     const known = kinds.get(key);
-    if (obstacles.length === 0 || (known === undefined && kinds.size === HELD_KINDS_EXPLAINED)) continue;
+    if (obstacles.length === 0 || (known === undefined && kinds.size === DEFERRED_KINDS_EXPLAINED)) continue;
     const kind = { resources, obstacles, placeholder: managed?.isPlaceholder ?? false };
     kinds.set(key, { ...kind, count: (known?.count ?? 0) + 1, reservedNode: undefined, preemption: undefined });
   }

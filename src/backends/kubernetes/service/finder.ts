@@ -4,7 +4,7 @@ import { Refusal, type Caller } from '../../../runtime/callers.js';
 import type { Pod } from '../cluster/model.js';
 import type { Catalogue } from './catalogue.js';
 import type { Reviews } from './reviews.js';
-import { blindTo, sightOf, type Sight } from './sight.js';
+import { forbiddenIn, visibilityOf, type Visibility } from './visibility.js';
 import type { Subject } from './views.js';
 
 export type PodNamed = (namespace: string, name: string) => Pod | undefined;
@@ -24,8 +24,8 @@ export class Finder {
     this.#podNamed = podNamed;
   }
 
-  sight(caller: Caller, namespaces = this.#catalogue.namespaces()): Promise<Sight> {
-    return sightOf(this.#reviews, caller, namespaces);
+  visibility(caller: Caller, namespaces = this.#catalogue.namespaces()): Promise<Visibility> {
+    return visibilityOf(this.#reviews, caller, namespaces);
   }
 
   async require(caller: Caller, id: string): Promise<Subject> {
@@ -49,15 +49,15 @@ export class Finder {
   async find(caller: Caller, id: string): Promise<Subject | undefined> {
     const [, namespace, name = ''] = IN_NAMESPACE.exec(id) ?? [];
     const namespaces = this.#catalogue.jobsOf(id).map((job) => job.namespace);
-    const sight = await this.sight(caller, namespace === undefined ? namespaces : [namespace, ...namespaces]);
-    const named = namespace !== undefined && sight.has(namespace) ? this.#inNamespace(namespace, name) : undefined;
+    const visibility = await this.visibility(caller, namespace === undefined ? namespaces : [namespace, ...namespaces]);
+    const named = namespace !== undefined && visibility.has(namespace) ? this.#inNamespace(namespace, name) : undefined;
     if (named !== undefined) return named;
-    const jobs = this.#catalogue.jobsOf(id).filter((each) => sight.has(each.namespace));
+    const jobs = this.#catalogue.jobsOf(id).filter((each) => visibility.has(each.namespace));
     const ids = jobs.map((each) => each.id);
     if (ids.length > 1) throw new Refusal('invalid', ambiguityOf(id, ids));
     const [job] = jobs;
     if (job !== undefined) return { id: job.id, job };
-    if (namespace !== undefined && !sight.has(namespace)) throw blindTo(caller, namespace);
+    if (namespace !== undefined && !visibility.has(namespace)) throw forbiddenIn(caller, namespace);
     return undefined;
   }
 
@@ -72,10 +72,10 @@ export class Finder {
 
   /** For `renameJobs`: it keeps the ids of those among these jobs that the caller may see. */
   async namer(caller: Caller, ids: Iterable<string>): Promise<(id: string) => string | undefined> {
-    const sight = await this.sight(
+    const visibility = await this.visibility(
       caller,
       Array.from(ids, (id) => splitJobId(id).namespace),
     );
-    return (id) => (sight.has(splitJobId(id).namespace) ? id : undefined);
+    return (id) => (visibility.has(splitJobId(id).namespace) ? id : undefined);
   }
 }

@@ -7,7 +7,7 @@ import { follow, resourcePath, type Client } from '../client/index.js';
 import type { Mirror } from '../cluster/mirror.js';
 import type { Pod } from '../cluster/model.js';
 import type { RawJob } from '../filters/raw.js';
-import { keepBatch, type Batch } from './batches.js';
+import { keepBatch, type Batch } from '../cluster/batch-jobs.js';
 import { Catalogue } from './catalogue.js';
 import { Finder } from './finder.js';
 import { jobService, unsupported } from './jobs.js';

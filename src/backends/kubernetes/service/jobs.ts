@@ -66,13 +66,13 @@ export function jobService(parts: Parts): JobService {
 }
 
 async function list(parts: Parts, caller: Caller, filter: JobFilter): Promise<JobSummary[]> {
-  const sight = await parts.finder.sight(caller);
+  const visibility = await parts.finder.visibility(caller);
   const last = filter.before === undefined ? undefined : jobOfCursor(parts, filter.before);
   const found: JobSummary[] = [];
   const slice = new Slice();
   let withReason: ReturnType<typeof reasonGiver> | undefined;
   for (const job of parts.catalogue.newestFirst()) {
-    if (!sight.has(job.namespace) || (last !== undefined && isOlder(job, last) >= 0)) continue;
+    if (!visibility.has(job.namespace) || (last !== undefined && isOlder(job, last) >= 0)) continue;
     if (withReason === undefined || slice.isOver) {
       await slice.next();
       withReason = reasonGiver(parts);

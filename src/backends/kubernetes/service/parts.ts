@@ -1,5 +1,5 @@
 import type { Runtime } from '../../../runtime/runtime.js';
-import type { Prospects } from '../reporting/prospects.js';
+import type { PendingReasons } from '../reporting/pending-reasons.js';
 import type { TaskView } from '../scheduling/ports.js';
 import type { Catalogue } from './catalogue.js';
 import type { Finder } from './finder.js';
@@ -10,7 +10,7 @@ export interface Parts {
   readonly runtime: Runtime;
   readonly catalogue: Catalogue;
   readonly finder: Finder;
-  readonly prospects: Prospects;
+  readonly pendingReasons: PendingReasons;
   readonly taskOf: (uid: string) => TaskView | undefined;
   /** More for the end of an explanation. */
   readonly notesOn?: (subject: Subject) => string[];

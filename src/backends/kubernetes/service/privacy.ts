@@ -8,57 +8,58 @@ import { splitJobId } from '../../../history/model.js';
 import type { Privacy } from '../../../runtime/privacy.js';
 import type { Namespace } from '../cluster/model.js';
 import type { Parts } from './parts.js';
-import { blindTo, type Sight } from './sight.js';
+import { forbiddenIn, type Visibility } from './visibility.js';
 import type { Subject } from './views.js';
 
 export function privacyOf(parts: Parts, namespaceNamed: (name: string) => Namespace | undefined): Privacy {
   const { finder } = parts;
   return {
     async requireAccessToAll(caller) {
-      if (!(await finder.sight(caller, [])).isOfAll) throw blindTo(caller);
+      if (!(await finder.visibility(caller, [])).seesAll) throw forbiddenIn(caller);
     },
     async namesFor(caller) {
-      const sight = await finder.sight(caller);
+      const visibility = await finder.visibility(caller);
       return {
         ofTask({ application, key }) {
-          if (!sight.has(splitJobId(application).namespace)) return undefined;
+          if (!visibility.has(splitJobId(application).namespace)) return undefined;
           return { job: application, task: parts.catalogue.member(key)?.pod.name ?? key };
         },
         ofForeign({ tags = {} }) {
           const { 'kubernetes.io/meta/namespace': namespace = '', 'kubernetes.io/meta/podName': pod = '' } = tags;
-          return sight.has(namespace) ? `${namespace}/${pod}` : undefined;
+          return visibility.has(namespace) ? `${namespace}/${pod}` : undefined;
         },
       };
     },
     async namespacesSeenBy(caller, candidates) {
-      if ((await finder.sight(caller, [])).isOfAll) return undefined;
+      if ((await finder.visibility(caller, [])).seesAll) return undefined;
       // Rights in a namespace go with it, and a year's worth of deleted ones would each cost a review.
       const namespaces = (await candidates()).flatMap((name) => namespaceNamed(name) ?? []);
-      const sight = await finder.sight(
+      const visibility = await finder.visibility(
         caller,
         namespaces.map(({ name }) => name),
       );
-      return namespaces.flatMap(({ name, createdAt }) => (sight.has(name) ? { name, createdAt } : []));
+      return namespaces.flatMap(({ name, createdAt }) => (visibility.has(name) ? { name, createdAt } : []));
     },
     async viewOfEvents(caller, filter) {
       const subject = filter.application === undefined ? undefined : await finder.find(caller, filter.application);
-      const sight = await finder.sight(caller, subject && [subject.job.namespace]);
-      const admits = (event: DiagnosticEvent): boolean => isVisible(parts, event, sight) && isAbout(event, subject);
+      const visibility = await finder.visibility(caller, subject && [subject.job.namespace]);
+      const admits = (event: DiagnosticEvent): boolean =>
+        isVisible(parts, event, visibility) && isAbout(event, subject);
       return {
         filter: { ...filter, application: subject?.job.id ?? filter.application, admits },
-        describe: (record) => describe(parts, record, sight),
+        describe: (record) => describe(parts, record, visibility),
       };
     },
   };
 }
 
-function isVisible({ catalogue }: Parts, event: DiagnosticEvent, sight: Sight): boolean {
-  if (sight.isOfAll) return true;
+function isVisible({ catalogue }: Parts, event: DiagnosticEvent, visibility: Visibility): boolean {
+  if (visibility.seesAll) return true;
   const application = applicationOf(event);
   // What is left is about nodes, queues and the configuration, which any caller may read.
   if (application === undefined) return !/^(foreign|tracker)-/.test(event.kind);
   const job = catalogue.job(application);
-  return job !== undefined && sight.has(job.namespace) && event.at >= job.knownSince;
+  return job !== undefined && visibility.has(job.namespace) && event.at >= job.knownSince;
 }
 
 function isAbout(event: DiagnosticEvent, subject: Subject | undefined): boolean {
@@ -66,10 +67,10 @@ function isAbout(event: DiagnosticEvent, subject: Subject | undefined): boolean 
   return subject?.only === undefined || uid === undefined || uid === subject.only.pod.uid;
 }
 
-function describe({ catalogue }: Parts, record: DiagnosticRecord, sight: Sight): DescribedRecord {
+function describe({ catalogue }: Parts, record: DiagnosticRecord, visibility: Visibility): DescribedRecord {
   function named({ key }: AskRef): AskRef {
     const pod = catalogue.member(key)?.pod;
-    const isSeen = pod !== undefined && sight.has(pod.namespace);
+    const isSeen = pod !== undefined && visibility.has(pod.namespace);
     return isSeen ? { application: pod.namespace, key: pod.name } : { application: UNNAMED_JOB, key: '' };
   }
   const { event } = record;

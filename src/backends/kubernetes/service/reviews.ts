@@ -4,7 +4,7 @@ import type { V1SubjectAccessReview, V1TokenReview, V1UserInfo } from '@kubernet
 import { LruMap } from 'toad-cache';
 import { Refusal, type Caller } from '../../../runtime/callers.js';
 import { hasStatus, messageOf, pause, resourcePath, type Client } from '../client/index.js';
-import { Line } from './line.js';
+import { ReviewQueue } from './review-queue.js';
 
 interface Identity extends Caller {
   readonly info: V1UserInfo;
@@ -27,8 +27,8 @@ export class Reviews {
   readonly #rights = new LruMap<Promise<boolean>>(KEPT.rights, ANSWER_KEPT_MS);
   /** Tokens that were good when last reviewed. A flood of others neither pushes them out nor holds them up. */
   readonly #familiar = new LruMap<string>(KEPT.tokens);
-  readonly #strangers = new Line({ atOnce: 4, perClient: 32, inAll: 256 });
-  readonly #users = new Line({ atOnce: 8, perClient: 256, inAll: 4096 });
+  readonly #strangers = new ReviewQueue({ atOnce: 4, perClient: 32, inAll: 256 });
+  readonly #users = new ReviewQueue({ atOnce: 8, perClient: 256, inAll: 4096 });
 
   constructor(client: Client, creationOf: (namespace: string) => number | undefined) {
     this.#creationOf = creationOf;

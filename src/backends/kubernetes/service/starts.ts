@@ -36,5 +36,5 @@ export function startGiver(parts: Parts): NonNullable<JobService['starts']> {
 /** A member of a gang with placeholders has no ask yet, and starts once they all have. */
 function inEngine({ taskOf }: Parts, { job, only }: Subject): Asked {
   const uid = only?.pod.uid;
-  return { application: job.id, key: uid && taskOf(uid)?.hold?.kind !== 'gang' ? uid : undefined };
+  return { application: job.id, key: uid && taskOf(uid)?.deferral?.kind !== 'gang' ? uid : undefined };
 }

@@ -6,7 +6,7 @@ import type { JobOutcome, JobState } from '../../../jobs/model/states.js';
 import type { AttemptDetail, JobDetail, TaskDetail } from '../../../jobs/service.js';
 import { isFinished } from '../cluster/model.js';
 import { INDEX_LABEL } from '../submission/manifest.js';
-import type { Batch } from './batches.js';
+import type { Batch } from '../cluster/batch-jobs.js';
 import type { Job, Member } from './catalogue.js';
 
 /** A whole job, or one of its pods. */

@@ -82,8 +82,8 @@ export class Findings {
 
   async #report(finder: Finder, caller: Caller): Promise<ShadowReport> {
     const [all, totals] = [[...this.#differences.values()].reverse(), { ...this.#totals }];
-    const sight = await finder.sight(caller, all.map(namespaceOf));
-    const differences = all.filter((difference) => sight.has(namespaceOf(difference)));
+    const visibility = await finder.visibility(caller, all.map(namespaceOf));
+    const differences = all.filter((difference) => visibility.has(namespaceOf(difference)));
     return { since: this.#runtime.startedAt, ...totals, differences };
   }
 

@@ -1,10 +1,10 @@
-// Follows another scheduler. The books show what that one has done, so each comparison starts from the same cluster,
+// Follows another scheduler. The engine is told what that one has done, so each comparison starts from the same cluster,
 // and one difference does not bring others after it.
 import { formatDuration } from '../../../resources/duration.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import { forEachInSlices } from '../../../runtime/slices.js';
 import { pause } from '../client/index.js';
-import type { RawKeeper } from '../cluster/mirror.js';
+import type { RawListener } from '../cluster/mirror.js';
 import { isOver, type Pod } from '../cluster/model.js';
 import type { Filters } from '../filters/index.js';
 import type { Actions, Reporter, TaskView } from '../scheduling/ports.js';
@@ -65,13 +65,13 @@ export class Shadow {
   };
 
   /** For the mirror, in place of the filters, which forget what a pod demands once it is bound. */
-  readonly keeper: RawKeeper;
+  readonly rawListener: RawListener;
 
   constructor(options: ShadowOptions) {
     const { runtime, filters, taskOf } = options;
     this.#options = options;
     this.findings = new Findings(runtime);
-    this.keeper = {
+    this.rawListener = {
       setPod: (raw) => {
         const [task, node] = [taskOf(raw.metadata?.uid ?? ''), raw.spec?.nodeName];
         // The mirror has given the pod its node by now, so that does not say whether it was waiting.
@@ -105,7 +105,7 @@ export class Shadow {
     const { runtime, filters } = this.#options;
     this.#watched.delete(task);
     // Allot has no verdict yet, which is no objection.
-    if (task.hold?.kind === 'admitting') return;
+    if (task.deferral?.kind === 'admitting') return;
     const objection = runtime.use((engine) => objectionTo(engine, filters, task, node));
     const finding = this.#rejection(task, `it was bound to node ${node}`);
     if (finding !== undefined) this.findings.differ(task, finding);
@@ -174,10 +174,10 @@ export class Shadow {
     this.findings.differ(task, finding);
   }
 
-  #wouldAct({ pod, node, hold, application }: TaskView): boolean {
+  #wouldAct({ pod, node, deferral, application }: TaskView): boolean {
     if (isOver(pod) || pod.isTerminating) return false;
     if (node !== undefined || this.#failures.has(pod)) return true;
-    if (hold !== undefined || application === undefined) return false;
+    if (deferral !== undefined || application === undefined) return false;
     return this.#options.runtime.read((engine) => engine.inquire()(application.id, pod.uid))?.obstacles.length === 0;
   }
 }

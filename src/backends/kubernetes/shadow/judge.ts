@@ -2,18 +2,18 @@
 import { describeGang, renameJobs, wordObstacle } from '../../../diagnostics/wording/index.js';
 import type { Engine } from '../../../engine/index.js';
 import type { Filters } from '../filters/index.js';
-import { UNDRAIN_COMMAND } from '../reporting/prospects.js';
+import { UNDRAIN_COMMAND } from '../reporting/pending-reasons.js';
 import type { TaskView } from '../scheduling/ports.js';
 
 /** Asked before the engine or the filters know of the bind. It names no other job. */
 export function objectionTo(engine: Engine, filters: Filters, task: TaskView, node: string): string | undefined {
-  const { pod, application, hold } = task;
-  if (application === undefined) return hold?.kind === 'misdeclared' ? hold.message : undefined;
+  const { pod, application, deferral } = task;
+  if (application === undefined) return deferral?.kind === 'misdeclared' ? deferral.message : undefined;
   filters.settle(engine);
   const scene = { now: engine.now, undrainCommand: UNDRAIN_COMMAND };
-  if (hold !== undefined) {
-    const gang = hold.kind === 'gang' ? engine.inquire()(application.id)?.gang : undefined;
-    return gang === undefined ? hold.message : describeGang({ ...gang, timesOutAt: undefined }, scene);
+  if (deferral !== undefined) {
+    const gang = deferral.kind === 'gang' ? engine.inquire()(application.id)?.gang : undefined;
+    return gang === undefined ? deferral.message : describeGang({ ...gang, timesOutAt: undefined }, scene);
   }
   const obstacle = engine.inquire()(application.id, pod.uid)?.obstacles[0];
   // Allot's own choice of node does not matter here, only whether this one would do.

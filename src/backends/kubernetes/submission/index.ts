@@ -5,7 +5,7 @@ import { Refusal } from '../../../runtime/callers.js';
 import { ApiError, connect, hasStatus, KubeconfigError, resourcePath, type Client } from '../client/index.js';
 import { userOf } from '../conventions/pods.js';
 import type { RawJob } from '../filters/raw.js';
-import { endOf } from '../service/batches.js';
+import { endOf } from '../cluster/batch-jobs.js';
 import { findObject, type Named } from './lookup.js';
 import { jobManifest, resourcesOf, tasksOf, type ImageRequest } from './manifest.js';
 

@@ -3,7 +3,7 @@ import type { LogRequest } from '../../../jobs/service.js';
 import { Refusal } from '../../../runtime/callers.js';
 import { ApiError, messageOf, pause, resourcePath, type Client } from '../client/index.js';
 import type { RawJob, RawPod } from '../filters/raw.js';
-import { endOf } from '../service/batches.js';
+import { endOf } from '../cluster/batch-jobs.js';
 import { findObject, type Named } from './lookup.js';
 import { INDEX_LABEL } from './manifest.js';
 import { ResumableLog } from './resumable-log.js';

@@ -1,5 +1,5 @@
 // The filters that read a pod's claims.
-import type { Watcher } from '../filters/news.js';
+import type { Watcher } from '../filters/wakeups.js';
 import { namesNodes, type NamedNode } from '../filters/selectors.js';
 import { chooseVolumes, reaches } from './matching.js';
 import type { Claim, ClaimUse, PodVolumes, Volume } from './model.js';

@@ -1,6 +1,6 @@
 // How many volumes a CSI driver can attach to a node.
 import { MultiMap } from '../filters/collections.js';
-import type { Watcher } from '../filters/news.js';
+import type { Watcher } from '../filters/wakeups.js';
 import type { NamedNode } from '../filters/selectors.js';
 import { watchClaims } from './checks.js';
 import type { Disk } from './drivers.js';

@@ -1,6 +1,6 @@
 // The cluster's storage as the filters see it: what the API server has said, and what placed pods are about to take.
 import { addTo, MultiMap, type Sign } from '../filters/collections.js';
-import type { News } from '../filters/news.js';
+import type { Wakeups } from '../filters/wakeups.js';
 import type { Attachment, Capacity, Choice, Claim, Limits, PodVolumes, StorageClass, Volume } from './model.js';
 import { ReachIndex } from './reach.js';
 
@@ -31,11 +31,11 @@ export class Storage {
   /** Goes up when `free` changes. */
   freeVersion = 0;
   readonly #followers = new MultiMap<string, () => void>();
-  readonly #news: News;
+  readonly #wakeups: Wakeups;
   readonly #hasNode: (name: string) => boolean;
 
-  constructor(news: News, hasNode: (name: string) => boolean) {
-    this.#news = news;
+  constructor(wakeups: Wakeups, hasNode: (name: string) => boolean) {
+    this.#wakeups = wakeups;
     this.#hasNode = hasNode;
   }
 
@@ -64,40 +64,40 @@ export class Storage {
       this.#changed(each.name);
       this.#claimChanged(each.claim?.key);
     }
-    if (volume !== undefined && isFree(volume)) this.#news.announce(volume.className);
+    if (volume !== undefined && isFree(volume)) this.#wakeups.announce(volume.className);
   }
 
   replaceClass(previous: StorageClass | undefined, storageClass: StorageClass | undefined): void {
     if (previous !== undefined) this.classes.delete(previous.name);
     if (storageClass !== undefined) this.classes.set(storageClass.name, storageClass);
-    this.#news.announce(SETUP);
+    this.#wakeups.announce(SETUP);
   }
 
   replaceCapacity(previous: Capacity | undefined, capacity: Capacity | undefined): void {
     if (previous !== undefined) this.capacities.count(previous, -1);
     if (capacity === undefined) return;
     this.capacities.count(capacity, 1);
-    this.#news.announce(capacity.className);
+    this.#wakeups.announce(capacity.className);
   }
 
   replaceAttachment(previous: Attachment | undefined, attachment: Attachment | undefined): void {
     if (attachment !== undefined) this.attachments.add(attachment.node, attachment);
     if (previous === undefined) return;
     this.attachments.delete(previous.node, previous);
-    if (attachment === undefined) this.#news.announceNode(previous.node);
+    if (attachment === undefined) this.#wakeups.announceNode(previous.node);
   }
 
   /** For the drivers that report their capacity. */
   replaceDriver(previous: string | undefined, driver: string | undefined): void {
     if (previous !== undefined) this.driversWithCapacity.delete(previous);
     if (driver !== undefined) this.driversWithCapacity.add(driver);
-    this.#news.announce(SETUP);
+    this.#wakeups.announce(SETUP);
   }
 
   replaceLimits(previous: Limits | undefined, limits: Limits | undefined): void {
     if (previous !== undefined) this.limits.delete(previous.node);
     if (limits !== undefined) this.limits.set(limits.node, limits.byDriver);
-    if (previous !== undefined) this.#news.announceNode(previous.node);
+    if (previous !== undefined) this.#wakeups.announceNode(previous.node);
   }
 
   /** Counts a pod onto its node, or off it. */
@@ -119,10 +119,10 @@ export class Storage {
   }
 
   announceMove({ claims, disks }: PodVolumes, choices: readonly Choice[], sign: Sign): void {
-    for (const { key } of claims) this.#news.announce(key);
-    for (const { id } of disks) this.#news.announce(id);
+    for (const { key } of claims) this.#wakeups.announce(key);
+    for (const { id } of disks) this.#wakeups.announce(id);
     if (sign > 0) return;
-    for (const { claim, volume } of choices) if (volume !== undefined) this.#news.announce(claim.className);
+    for (const { claim, volume } of choices) if (volume !== undefined) this.#wakeups.announce(claim.className);
   }
 
   #countVolume(volume: Volume, sign: Sign): void {
@@ -138,11 +138,11 @@ export class Storage {
     if (key === undefined) return;
     this.#changed(key);
     // The claim may now count towards another driver's limit there, or towards none.
-    for (const node of this.users.get(key)?.keys() ?? []) if (this.limits.has(node)) this.#news.announceNode(node);
+    for (const node of this.users.get(key)?.keys() ?? []) if (this.limits.has(node)) this.#wakeups.announceNode(node);
   }
 
   #changed(name: string): void {
-    this.#news.announce(name);
+    this.#wakeups.announce(name);
     for (const listener of this.#followers.get(name)) listener();
   }
 }

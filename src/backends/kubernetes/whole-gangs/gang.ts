@@ -6,25 +6,25 @@ import { PREEMPTED, type Membership } from '../conventions/index.js';
 import { gangWarning } from '../gangs/events.js';
 import type { Context } from '../scheduling/context.js';
 import { delayAfter } from '../scheduling/delays.js';
-import type { Hold, Turn } from '../scheduling/ports.js';
+import type { Deferral, Permit } from '../scheduling/ports.js';
 import type { Task } from '../scheduling/task.js';
 import { Launch } from './launch.js';
 import { Successes } from './successes.js';
-import { conflictWith, type Terms } from './terms.js';
+import { conflictWith, type GangSettings } from './settings.js';
 
 /** `placed` is bound or being bound. `lost` is on a node that the engine does not have. */
 type Standing = 'waiting' | 'placed' | 'leaving' | 'lost';
 
 /** How long the members of a gang that an earlier leader left half bound may wait for the rest to be placed. */
 const COMPLETE_WITHIN_MS = 2000;
-const LEAVING: Hold = { kind: 'regrouping', message: 'The earlier pods of its gang have not all gone yet' };
+const LEAVING: Deferral = { kind: 'regrouping', message: 'The earlier pods of its gang have not all gone yet' };
 
 export class WholeGang {
   /** For its members' asks. The object is replaced when it changes. */
   spec: WholeGangSpec;
   readonly successes: Successes;
   readonly #context: Context;
-  readonly #readTerms: (oldest: Pod, stated: Membership) => Terms | Hold;
+  readonly #readSettings: (oldest: Pod, stated: Membership) => GangSettings | Deferral;
   /** In order of arrival. */
   readonly #members = new Map<Task, Standing>();
   readonly #standing: Record<Standing, Set<Task>> = {
@@ -33,19 +33,24 @@ export class WholeGang {
     leaving: new Set(),
     lost: new Set(),
   };
-  #terms: Terms | undefined;
-  #hold: Hold | undefined;
+  #settings: GangSettings | undefined;
+  #deferral: Deferral | undefined;
   #launch: Launch | undefined;
   /** Those that must give their room back, until they are known not to be bound, with the cause. */
   readonly #undone = new Map<Task, string>();
   #failures = 0;
-  #backOff: Hold | undefined;
+  #backOff: Deferral | undefined;
 
-  constructor(name: string, first: Pod, context: Context, readTerms: (pod: Pod, stated: Membership) => Terms | Hold) {
+  constructor(
+    name: string,
+    first: Pod,
+    context: Context,
+    readSettings: (pod: Pod, stated: Membership) => GangSettings | Deferral,
+  ) {
     this.spec = { name, size: 1 };
     this.successes = new Successes(first.createdAt);
     this.#context = context;
-    this.#readTerms = readTerms;
+    this.#readSettings = readSettings;
   }
 
   get isEmpty(): boolean {
@@ -73,9 +78,9 @@ export class WholeGang {
   }
 
   /** Why this member must not be placed now. */
-  holdOf({ pod }: Task): Hold | undefined {
+  deferralOf({ pod }: Task): Deferral | undefined {
     const stated = pod.managed?.gang;
-    return (this.#terms && stated && conflictWith(this.#terms, stated)) ?? this.#hold;
+    return (this.#settings && stated && conflictWith(this.#settings, stated)) ?? this.#deferral;
   }
 
   /** Why this member must give its room back, if it must. */
@@ -84,12 +89,12 @@ export class WholeGang {
   }
 
   /** Call it as a member's bind begins. One that joins a running gang, or is the only one needed, waits for no turn. */
-  launch(task: Task): Turn | undefined {
+  launch(task: Task): Permit | undefined {
     if (this.#launch === undefined && this.#standing.placed.size === 0 && this.spec.size > 1) this.#begin([]);
     const launch = this.#launch;
     launch?.add(task);
     this.#file(task, 'placed');
-    return launch && (() => launch.turnOf(task));
+    return launch && (() => launch.permitFor(task));
   }
 
   /** Call it once all pods are restored. It takes over a preemption or a launch that an earlier leader did not finish. */
@@ -119,21 +124,25 @@ export class WholeGang {
     const [oldest] = this.#members.keys();
     const stated = oldest?.pod.managed?.gang;
     if (oldest === undefined || stated === undefined) return;
-    const read = this.#readTerms(oldest.pod, stated);
-    const [terms, refusal] = 'kind' in read ? [undefined, read] : [read, undefined];
+    const read = this.#readSettings(oldest.pod, stated);
+    const [settings, refusal] = 'kind' in read ? [undefined, read] : [read, undefined];
     const { waiting, placed, leaving } = this.#standing;
     // The engine would take the pods that are leaving for a running gang, and add their successors one by one.
-    const hold = refusal ?? this.#backOff ?? (leaving.size > 0 && placed.size === 0 ? LEAVING : undefined);
-    const spec = terms && { name: this.spec.name, size: this.successes.lessen(terms.size), topology: terms.topology };
+    const deferral = refusal ?? this.#backOff ?? (leaving.size > 0 && placed.size === 0 ? LEAVING : undefined);
+    const spec = settings && {
+      name: this.spec.name,
+      size: this.successes.lessen(settings.size),
+      topology: settings.topology,
+    };
 
-    const isNewToAll = hold?.message !== this.#hold?.message || !haveSameEffect(terms, this.#terms);
-    [this.#terms, this.#hold] = [terms, hold];
+    const isNewToAll = deferral?.message !== this.#deferral?.message || !haveSameEffect(settings, this.#settings);
+    [this.#settings, this.#deferral] = [settings, deferral];
     if (isNewToAll) this.#context.touchAll(waiting);
     if (spec === undefined || isDeepStrictEqual(spec, this.spec)) return;
     this.spec = spec;
     // One member's ask tells the engine.
     for (const task of waiting) {
-      if (this.holdOf(task) !== undefined) continue;
+      if (this.deferralOf(task) !== undefined) continue;
       this.#context.touch(task);
       break;
     }
@@ -174,7 +183,7 @@ export class WholeGang {
 
   #undo(launch: Launch, cause: string): void {
     const message = `Gang ${this.spec.name} could not start whole, and was undone: ${cause}`;
-    const backOff: Hold = { kind: 'regrouping', message };
+    const backOff: Deferral = { kind: 'regrouping', message };
     this.#launch = undefined;
     this.#backOff = backOff;
     for (const task of launch.callOff()) {
@@ -192,6 +201,6 @@ export class WholeGang {
   }
 }
 
-function haveSameEffect(a: Terms | undefined, b: Terms | undefined): boolean {
+function haveSameEffect(a: GangSettings | undefined, b: GangSettings | undefined): boolean {
   return a?.size === b?.size && a?.topology === b?.topology && a?.isPodGroup === b?.isPodGroup;
 }

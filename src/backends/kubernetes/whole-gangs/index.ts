@@ -3,10 +3,10 @@ import { quote } from '../../../config/findings.js';
 import type { Pod } from '../cluster/model.js';
 import type { Membership } from '../conventions/index.js';
 import type { Context } from '../scheduling/context.js';
-import type { Hold } from '../scheduling/ports.js';
+import type { Deferral } from '../scheduling/ports.js';
 import type { Task } from '../scheduling/task.js';
 import { WholeGang } from './gang.js';
-import { misdeclared, termsOfPod, termsOfPodGroup, type Terms } from './terms.js';
+import { misdeclared, settingsOfPod, settingsOfPodGroup, type GangSettings } from './settings.js';
 
 export class WholeGangs {
   readonly #context: Context;
@@ -72,22 +72,22 @@ export class WholeGangs {
   #form(first: Pod, { name }: Membership): WholeGang {
     const key = keyOf(first);
     const gang: WholeGang = new WholeGang(name, first, this.#context, (pod, stated) =>
-      this.#termsOf(gang, pod, stated),
+      this.#settingsOf(gang, pod, stated),
     );
     for (const pod of this.#succeeded.get(key) ?? []) gang.successes.count(pod, 1);
     this.#gangs.set(key, gang);
     return gang;
   }
 
-  #termsOf(gang: WholeGang, oldest: Pod, stated: Membership): Terms | Hold {
-    if (!stated.isPodGroup) return termsOfPod(oldest, stated);
+  #settingsOf(gang: WholeGang, oldest: Pod, stated: Membership): GangSettings | Deferral {
+    if (!stated.isPodGroup) return settingsOfPod(oldest, stated);
     const key = this.#podGroupOf.get(gang) ?? `${oldest.namespace}/${stated.name}`;
     const application = oldest.managed?.applicationId ?? '';
     const claimants = (this.#byPodGroup.get(key) ?? new Map<WholeGang, string>()).set(gang, application);
     this.#podGroupOf.set(gang, key);
     this.#byPodGroup.set(key, claimants);
     const [first = application] = claimants.values();
-    if (first === application) return termsOfPodGroup(stated, this.#context.cluster.podGroup(key));
+    if (first === application) return settingsOfPodGroup(stated, this.#context.cluster.podGroup(key));
     return misdeclared(
       `It is in application ${quote(application)}, and other pods of PodGroup ${stated.name} are in ${quote(first)}. ` +
         'Give them all the same application id, or none',

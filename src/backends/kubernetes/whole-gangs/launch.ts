@@ -16,7 +16,7 @@ export class Launch {
   /** Those of the core that have not come through the first step, and through the second or third. */
   readonly #unready = new Set<Task>();
   readonly #unbound = new Set<Task>();
-  readonly #atTheLine = new Map<Task, Go>();
+  readonly #awaitingPermit = new Map<Task, Go>();
   #last: Task | undefined;
   #stage: 'preparing' | 'binding' | 'closing' | 'done' | 'called-off' = 'preparing';
 
@@ -48,9 +48,9 @@ export class Launch {
   }
 
   /** Call it after the first step. Resolves to the annotations to bind with, or to nothing if it must not be bound. */
-  turnOf(task: Task): Promise<Labels | undefined> {
+  permitFor(task: Task): Promise<Labels | undefined> {
     return new Promise((go) => {
-      this.#atTheLine.set(task, go);
+      this.#awaitingPermit.set(task, go);
       this.#unready.delete(task);
       this.#advance();
       this.#letGo(task, go);
@@ -77,7 +77,7 @@ export class Launch {
 
   #enter(stage: 'binding' | 'closing' | 'done' | 'called-off'): void {
     this.#stage = stage;
-    for (const [task, go] of this.#atTheLine) this.#letGo(task, go);
+    for (const [task, go] of this.#awaitingPermit) this.#letGo(task, go);
   }
 
   #letGo(task: Task, go: Go): void {

@@ -1,7 +1,7 @@
 import type { Leadership } from '../leadership/index.js';
 
 /** A shadow writes no Lease either, and needs none. */
-export const ALONE: Leadership = {
+export const NO_ELECTION: Leadership = {
   elected: Promise.resolve(0),
   deposed: new Promise(() => undefined),
   isLeader: true,

@@ -1,4 +1,4 @@
-// Keeps the engine's books true of one pod at a time: as an ask, as an allocation, or as usage outside any queue.
+// Keeps the engine's record of each pod up to date: as an ask, as an allocation, or as usage outside any queue.
 import type { AskView, Outcome } from '../../../engine/index.js';
 import { boundAt, isService, type Pod } from '../cluster/model.js';
 import { withinRange } from '../cluster/quantity.js';
@@ -13,7 +13,7 @@ const LATENESS_MS = 10_000;
 /** Its owner chooses a pod's grace period, and must not be able to hold off another queue's guarantee with it. */
 const LONGEST_GRACE_MS = 3_600_000;
 
-export class Books {
+export class Cache {
   readonly #context: Context;
   readonly #protection: Protection;
 
@@ -102,7 +102,7 @@ export class Books {
     if (pod.managed !== undefined) filters.restore(pod.uid);
   }
 
-  strike(task: Task): void {
+  forget(task: Task): void {
     this.#release(task);
     this.#removeForeign(task);
   }

@@ -9,7 +9,7 @@ export type BlockerOf = (uid: string) => string | undefined;
 
 export const UNDRAIN_COMMAND = 'kubectl uncordon';
 
-export class Prospects {
+export class PendingReasons {
   readonly #runtime: Runtime;
   readonly #blockerOf: BlockerOf;
   #outstanding: ReadonlySet<string> = new Set();
@@ -35,8 +35,8 @@ export class Prospects {
 
   /** They go before those that the engine `found`. */
   ownObstacles(task: TaskView, found: readonly Obstacle[]): Obstacle[] {
-    const { pod, hold, node, bindFailure, application } = task;
-    if (hold !== undefined) return obstaclesOfHold(hold);
+    const { pod, deferral, node, bindFailure, application } = task;
+    if (deferral !== undefined) return obstaclesOfDeferral(deferral);
     const own: Obstacle[] = [];
     const blocker = node === undefined ? this.#blockerOf(pod.uid) : undefined;
     if (blocker !== undefined) own.push({ kind: 'unmet', permanent: false, message: blocker });
@@ -66,7 +66,7 @@ export const isForWantOfNodes = (obstacle: Obstacle): obstacle is OfNodes =>
 const outlastsNodes = (obstacle: Obstacle): boolean =>
   !isForWantOfNodes(obstacle) && obstacle.kind !== 'backoff' && obstacle.kind !== 'bind-failed';
 
-function obstaclesOfHold({ kind, message }: NonNullable<TaskView['hold']>): Obstacle[] {
+function obstaclesOfDeferral({ kind, message }: NonNullable<TaskView['deferral']>): Obstacle[] {
   switch (kind) {
     case 'gated':
     case 'gang':

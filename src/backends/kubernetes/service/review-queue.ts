@@ -1,7 +1,7 @@
 import fastq from 'fastq';
 import { Refusal } from '../../../runtime/callers.js';
 
-export interface LineLimits {
+export interface QueueLimits {
   readonly atOnce: number;
   /** These count what runs and what waits. */
   readonly perClient: number;
@@ -9,15 +9,15 @@ export interface LineLimits {
 }
 
 /** Runs a few actions at a time, in order of arrival. No one client can fill it. */
-export class Line {
-  readonly #limits: LineLimits;
-  readonly #turns: fastq.queueAsPromised<() => Promise<unknown>, unknown>;
+export class ReviewQueue {
+  readonly #limits: QueueLimits;
+  readonly #queue: fastq.queueAsPromised<() => Promise<unknown>, unknown>;
   readonly #counts = new Map<string, number>();
   #size = 0;
 
-  constructor(limits: LineLimits) {
+  constructor(limits: QueueLimits) {
     this.#limits = limits;
-    this.#turns = fastq.promise((action) => action(), limits.atOnce);
+    this.#queue = fastq.promise((action) => action(), limits.atOnce);
   }
 
   async run<Result>(client: string, action: () => Promise<Result>): Promise<Result> {
@@ -27,7 +27,7 @@ export class Line {
     }
     this.#count(client, 1);
     try {
-      return (await this.#turns.push(action)) as Result;
+      return (await this.#queue.push(action)) as Result;
     } finally {
       this.#count(client, -1);
     }

@@ -7,7 +7,7 @@ type Kind = 'event' | 'condition';
 const WARN_EVERY_MS = 10 * 60_000;
 
 /** Counts what becomes of events and conditions. No failure of theirs stops anything, so it must show somewhere. */
-export class Tallies {
+export class ReportCounters {
   readonly #counter: Counter<'kind' | 'outcome'>;
   readonly #logger: Logger;
   readonly #warnedAt = { event: -Infinity, condition: -Infinity };

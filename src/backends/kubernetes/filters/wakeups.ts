@@ -9,15 +9,15 @@ export interface Watcher {
   watch(topic: Topic): void;
 }
 
-export class News {
+export class Wakeups {
   readonly #namesByTopic = new MultiMap<Topic, string>();
   readonly #topicsByName = new MultiMap<string, Topic>();
   readonly #relaxed = new Set<string>();
   readonly #changedNodes = new Set<string>();
-  readonly #onNews: () => void;
+  readonly #onWakeup: () => void;
 
-  constructor(onNews: () => void) {
-    this.#onNews = onNews;
+  constructor(onWakeup: () => void) {
+    this.#onWakeup = onWakeup;
   }
 
   get topics(): number {
@@ -42,13 +42,13 @@ export class News {
     for (const constraint of this.#namesByTopic.get(topic)) {
       this.unwatch(constraint);
       this.#relaxed.add(constraint);
-      this.#onNews();
+      this.#onWakeup();
     }
   }
 
   announceNode(name: string): void {
     this.#changedNodes.add(name);
-    this.#onNews();
+    this.#onWakeup();
   }
 
   takeRelaxed(): readonly string[] {

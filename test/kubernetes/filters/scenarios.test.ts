@@ -7,7 +7,7 @@ import { ZONE } from './nodes.js';
 import { Rig } from './rig.js';
 
 /** Each call makes a change, and resolves to the placements that follow from it. */
-function story(...objects) {
+function scenario(...objects) {
   const rig = new Rig();
   for (const object of objects) rig.set(object);
   async function after(change: (rig: Rig) => unknown = () => undefined) {
@@ -30,7 +30,7 @@ const made = [storageClass('made', DRIVER), claim('p', 'made'), node('a')];
 test('a volume serves one placed pod, and the next as soon as that one goes or another volume comes', async () => {
   const names = ['p', 'q', 'r'];
   const waiting = names.flatMap((name) => [claim(name, 'local'), user(name)]);
-  const { after } = story(storageClass('local'), node('a'), node('b'), free('one', 'a'), ...waiting);
+  const { after } = scenario(storageClass('local'), node('a'), node('b'), free('one', 'a'), ...waiting);
   expect(await after()).toEqual(['p on a']);
   expect(await after((rig) => rig.set(free('two', 'b')))).toEqual(['q on b']);
   expect(await after((rig) => rig.remove(user('p')))).toEqual(['r on a']);
@@ -44,13 +44,13 @@ test('a volume that a pod gives up serves one on another node', async () => {
     claim(`in-${name}`, 'local'),
     user(`in-${name}`, undefined, { nodeSelector: { [ZONE]: name } }),
   ]);
-  const { after } = story(storageClass('local'), anywhere, ...pods);
+  const { after } = scenario(storageClass('local'), anywhere, ...pods);
   expect(await after()).toEqual(['in-a on a']);
   expect(await after((rig) => rig.remove(user('in-a')))).toEqual(['in-b on b']);
 });
 
 test("a volume that is not yet bound is kept to its labels' zone", async () => {
-  const { after } = story(
+  const { after } = scenario(
     storageClass('local'),
     claim('p', 'local'),
     inZone('a', 'x'),
@@ -64,7 +64,7 @@ test("a volume that is not yet bound is kept to its labels' zone", async () => {
 test('a pod starts once its driver reports enough capacity', async () => {
   const driver = { kind: 'CSIDriver', metadata: { name: DRIVER }, spec: { storageCapacity: true } };
   const room = { kind: 'CSIStorageCapacity', metadata: { name: 'room' }, storageClassName: 'made', nodeTopology: {} };
-  const { after } = story(...made, driver, { ...room, capacity: '2G' }, user('p'));
+  const { after } = scenario(...made, driver, { ...room, capacity: '2G' }, user('p'));
   expect(await after()).toEqual([]);
   expect(await after((rig) => rig.set({ ...room, capacity: '2Gi' }))).toEqual(['p on a']);
 });
@@ -77,7 +77,7 @@ test('a pod starts once a lingering volume is detached', async () => {
   };
   const spec = { attacher: DRIVER, nodeName: 'a', source: { persistentVolumeName: 'old' } };
   const attachment = { kind: 'VolumeAttachment', metadata: { name: 'old' }, spec };
-  const { after } = story(...made, limits, volume('old', 'made', 'a'), attachment, user('p'));
+  const { after } = scenario(...made, limits, volume('old', 'made', 'a'), attachment, user('p'));
   expect(await after()).toEqual([]);
   expect(await after((rig) => rig.remove(attachment))).toEqual(['p on a']);
 });
@@ -92,7 +92,7 @@ test('pods that spread go on once one terminates, or an empty zone that they can
   };
   const pods = ['p', 'q', 'r'].map((name) => pod(name, { labels, spec: { topologySpreadConstraints: [spread] } }));
   const tainted = inZone('b', 'y', { taints: [{ key: 'gpu', effect: 'NoSchedule' }] });
-  const { after } = story(inZone('a', 'x'), tainted, ...pods);
+  const { after } = scenario(inZone('a', 'x'), tainted, ...pods);
   expect(await after()).toEqual(['p on a']);
   const metadata = { ...pods[0].metadata, deletionTimestamp: 'now' };
   expect(await after((rig) => rig.set({ ...pods[0], metadata }))).toEqual(['q on a']);
@@ -102,7 +102,7 @@ test('pods that spread go on once one terminates, or an empty zone that they can
 test('a claim is no longer kept to the node that was selected for it, once that has gone', async () => {
   const selected = claim('p', 'made');
   selected.metadata.annotations = { [SELECTED_NODE]: 'b' };
-  const { after } = story(...made, node('b', {}, { spec: { unschedulable: true } }), selected, user('p'));
+  const { after } = scenario(...made, node('b', {}, { spec: { unschedulable: true } }), selected, user('p'));
   expect(await after()).toEqual([]);
   expect(await after((rig) => rig.remove(node('b')))).toEqual(['p on a']);
 });
@@ -115,7 +115,7 @@ test.each([
   const common = { maxSkew: 1, whenUnsatisfiable: 'DoNotSchedule', labelSelector: { matchLabels: labels } };
   const spec = { topologySpreadConstraints: constraints.map((each) => ({ ...common, ...each })) };
   const nodes = [node('a', {}, { labels: { [ZONE]: 'x', rack: '1' } }), inZone('b', 'y')];
-  const { after } = story(...nodes, ...['p', 'q', 'r'].map((name) => pod(name, { labels, spec })));
+  const { after } = scenario(...nodes, ...['p', 'q', 'r'].map((name) => pod(name, { labels, spec })));
   expect(await after()).toHaveLength(expected);
 });
 
@@ -123,7 +123,7 @@ test('a claim gets no volume of another mode, nor of another class even if that 
   const [block, other] = [free('block', 'a'), free('other', 'a')];
   block.spec.volumeMode = 'Block';
   Object.assign(other.spec, { storageClassName: 'other', claimRef: { namespace: 'default', name: 'p' } });
-  const { after } = story(storageClass('local'), claim('p', 'local'), node('a'), node('b'), block, other, user('p'));
+  const { after } = scenario(storageClass('local'), claim('p', 'local'), node('a'), node('b'), block, other, user('p'));
   expect(await after()).toEqual([]);
   expect(await after((rig) => rig.set(free('plain', 'b')))).toEqual(['p on b']);
 });
@@ -137,7 +137,7 @@ test.each([
   [{ tolerations: [{ key: 'age', operator: 'Gt', value: '1' }] }, 'the operator Gt'],
   [{ affinity: { podAntiAffinity: terms(65) } }, 'more than 64 affinity, anti-affinity or spread terms'],
 ])('what Allot cannot evaluate keeps a pod waiting: %#', async (spec, what) => {
-  const { rig, after } = story(
+  const { rig, after } = scenario(
     node('a'),
     pod('p', { spec }),
     pod('q', { spec: { affinity: { podAntiAffinity: terms(64) } } }),

@@ -20,7 +20,7 @@ import type { Task } from './task.js';
 /** A pod's own times are in whole seconds, so they are used only where Allot heard of the change this much later. */
 const LATE_MS = 5000;
 
-export class Chronicle {
+export class Recorder {
   readonly #journal: Journal;
   readonly #context: SchedulerOptions;
   readonly #runs = new Map<Application, RunEntry>();

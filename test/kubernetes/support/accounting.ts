@@ -1,4 +1,4 @@
-// Holds a running Allot's books against the pods that the API server has.
+// Holds a running Allot's accounting against the pods that the API server has.
 import type { V1Pod } from '@kubernetes/client-node';
 import { expect } from 'vitest';
 import type { Allot } from './allot.js';
@@ -24,7 +24,7 @@ function coresOf({ spec }: V1Pod): number {
  * Waits until each node, the root queue and the users hold just what the live pods ask for, and the audit is clean.
  * Allot must have a short `health.checkInterval`.
  */
-export async function expectExactBooks(cluster: Cluster, allot: Allot): Promise<void> {
+export async function expectExactAccounting(cluster: Cluster, allot: Allot): Promise<void> {
   await eventually(async () => {
     const nodes = await readApi(allot, 'partition/default/nodes');
     const names = (await cluster.list('v1', 'Node')).map(({ metadata }) => metadata?.name ?? '');

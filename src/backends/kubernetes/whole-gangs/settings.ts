@@ -2,9 +2,9 @@
 import { quote } from '../../../config/findings.js';
 import type { Pod, PodGroup } from '../cluster/model.js';
 import { faultOfTopology, MOST_MEMBERS, OWN_ANNOTATIONS, type Membership } from '../conventions/index.js';
-import type { Hold } from '../scheduling/ports.js';
+import type { Deferral } from '../scheduling/ports.js';
 
-export interface Terms {
+export interface GangSettings {
   readonly isPodGroup: boolean;
   readonly size: number;
   readonly topology: string | undefined;
@@ -12,13 +12,13 @@ export interface Terms {
   readonly source: string;
 }
 
-export const misdeclared = (message: string): Hold => ({ kind: 'misdeclared', message });
+export const misdeclared = (message: string): Deferral => ({ kind: 'misdeclared', message });
 
-export function termsOfPod({ name }: Pod, { size = 1, topology }: Membership): Terms {
+export function settingsOfPod({ name }: Pod, { size = 1, topology }: Membership): GangSettings {
   return { isPodGroup: false, size, topology, source: `pod ${name}` };
 }
 
-export function termsOfPodGroup({ name, topology }: Membership, group: PodGroup | string): Terms | Hold {
+export function settingsOfPodGroup({ name, topology }: Membership, group: PodGroup | string): GangSettings | Deferral {
   const source = `PodGroup ${name}`;
   if (typeof group === 'string') return { kind: 'no-pod-group', message: `It waits for its ${source}: ${group}` };
   const { minMember: size } = group;
@@ -29,17 +29,20 @@ export function termsOfPodGroup({ name, topology }: Membership, group: PodGroup 
 }
 
 /** A member that names no topology takes the gang's. */
-export function conflictWith(terms: Terms, { name, isPodGroup, size, topology }: Membership): Hold | undefined {
+export function conflictWith(
+  settings: GangSettings,
+  { name, isPodGroup, size, topology }: Membership,
+): Deferral | undefined {
   const { gang, gangSize, gangTopology } = OWN_ANNOTATIONS;
-  if (isPodGroup !== terms.isPodGroup) {
+  if (isPodGroup !== settings.isPodGroup) {
     return misdeclared(`Some pods of gang ${name} name it as a PodGroup, and others in ${gang}. Use one way for all`);
   }
-  if (size !== undefined && size !== terms.size) {
-    return misdeclared(`Its annotation ${gangSize} is ${size}, but ${terms.source} gives the gang ${terms.size}`);
+  if (size !== undefined && size !== settings.size) {
+    return misdeclared(`Its annotation ${gangSize} is ${size}, but ${settings.source} gives the gang ${settings.size}`);
   }
-  if (topology === undefined || topology === terms.topology) return undefined;
-  const other = terms.topology === undefined ? 'none' : quote(terms.topology);
+  if (topology === undefined || topology === settings.topology) return undefined;
+  const other = settings.topology === undefined ? 'none' : quote(settings.topology);
   return misdeclared(
-    `Its annotation ${gangTopology} is ${quote(topology)}, but ${terms.source} gives the gang ${other}`,
+    `Its annotation ${gangTopology} is ${quote(topology)}, but ${settings.source} gives the gang ${other}`,
   );
 }
