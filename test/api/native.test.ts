@@ -45,7 +45,7 @@ test('every route in the OpenAPI document needs a token', async () => {
   const guarded = routes.filter((route) => route.join(' ') !== 'post /api/v1/session');
   for (const [method, path] of [...guarded, ['get', '/api/v1/unknown'], ['get', '/api/%761/jobs']]) {
     for (const headers of [{}, { authorization: 'Bearer wrong' }, { authorization: `Basic ${token}` }]) {
-      const answer = fetch(url + path.replaceAll(/{\w+}/g, '1'), { method, headers });
+      const answer = fetch(url + path.replaceAll(/{\w+}/g, '1'), { method: method.toUpperCase(), headers });
       expect(await refusal(answer), `${method} ${path}`).toMatch(/^401 unauthorized/);
     }
   }
@@ -54,7 +54,7 @@ test('every route in the OpenAPI document needs a token', async () => {
 test('the OpenAPI document describes bodies and their limits, and its references resolve', async () => {
   const document = await server.get('/openapi.json');
   const { properties } = document.paths['/api/v1/jobs'].post.requestBody.content['application/json'].schema;
-  expect(properties).toMatchObject({ command: { maxItems: LIMITS.arguments }, array: { maximum: LIMITS.tasks } });
+  expect(properties).toMatchObject({ command: { maxItems: LIMITS.arguments }, gang: { maximum: LIMITS.gangTasks } });
   const named = [...JSON.stringify(document).matchAll(/#\/components\/schemas\/(\w+)/g)].map(([, name]) => name);
   expect(Object.keys(document.components.schemas)).toEqual(expect.arrayContaining(['Job', ...named]));
 });

@@ -160,7 +160,7 @@ describe('after a restart', () => {
     await first.close();
     editDatabase(
       site,
-      `update jobs set started_at = 1;
+      `update jobs set status = json_set(status, '$.startedAt', 1);
       insert into attempts (job_id, task, number, run_id, boot_id, gpus, started_at, is_final)
       values (1, 0, 1, 'never-sent', '${currentBootId()}', '[]', 1, 0)`,
     );

@@ -37,6 +37,8 @@ export class JobTable {
     // An end has the time at which it happened. Anything else is worked out once, for all the changes of a transaction.
     const end = job.hasEnded || job.isHalted ? job.status(this.#now()) : undefined;
     if (end) this.#unstoredEnds.set(job.id, end);
+    // A gang has ended for a moment before it returns to the queue.
+    else this.#unstoredEnds.delete(job.id);
     const write = (db: Db): Promise<unknown> =>
       db
         .updateTable('jobs')

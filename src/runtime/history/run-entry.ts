@@ -102,7 +102,6 @@ export class RunEntry {
         return;
       case 'allocated':
         if (!event.recovered) (this.#holds ??= new Map<string, Hold>()).set(event.key, { since: turnAt });
-        this.#preemptions?.delete(event.key);
         if (event.waits !== undefined) (this.#waits ??= new Map<string, Waits>()).set(event.key, event.waits);
         return;
       case 'released':
