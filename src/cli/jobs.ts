@@ -23,7 +23,7 @@ interface JobsOptions {
 type Job = JobSummary & { readonly start?: StartEstimate | null };
 
 const RECENT_JOBS = 100;
-const HEADINGS = ['ID', 'NAME', 'USER', 'QUEUE', 'STATE', 'DONE', 'RESOURCES', 'TIME'];
+const HEADINGS = ['ID', 'NAME', 'USER', 'QUEUE', 'STATE', 'DONE', 'RESOURCES', 'WAITED', 'TIME'];
 /** A namespace and a label's value. */
 const LONGEST_ID = 127;
 
@@ -86,9 +86,15 @@ function rowOf(job: JobSummary): string[] {
     shorten(job.name ?? '-', 32),
     job.user,
     job.queue,
-    job.state === 'failed' && job.exitCode !== null ? `failed (${job.exitCode})` : job.state,
+    stateOf(job),
     `${job.tasks.succeeded ?? 0}/${taskCount(job)}`,
     formatAmounts(job.resources),
-    job.startedAt === null ? '-' : formatElapsed((job.endedAt ?? Date.now()) - job.startedAt),
+    formatElapsed(job.waitedMs),
+    job.startedAt === null ? '-' : formatElapsed(job.ranMs),
   ];
+}
+
+function stateOf({ state, exitCode, heldBy }: JobSummary): string {
+  if (heldBy !== null) return `${state} (held)`;
+  return state === 'failed' && exitCode !== null ? `failed (${exitCode})` : state;
 }

@@ -5,7 +5,7 @@ import { inUsualOrder } from '../resources/usual-names.js';
 import type { Client } from './client/client.js';
 import { addClientCommand, connect } from './client/connect.js';
 import { listExactly, printExactJson } from './client/exact-json.js';
-import { formatAmount, usageBar } from './terminal/format.js';
+import { formatAmount, formatTime, usageBar } from './terminal/format.js';
 import { printJson, printLines } from './terminal/output.js';
 import { table } from './terminal/table.js';
 
@@ -25,12 +25,19 @@ export function addNodesCommand(program: Command): void {
     });
 }
 
+function stateOf({ drained, drainsAt }: Node): string {
+  if (drained) return 'drained';
+  // The exact reader has made a bigint of it.
+  const at = drainsAt && Number(String(drainsAt));
+  return at === undefined ? 'ready' : `${at > Date.now() ? 'drains at' : 'drained since'} ${formatTime(at)}`;
+}
+
 function rowsOf(node: Node): string[][] {
   const capacity = new Map(Object.entries(node.capacity));
   const allocated = new Map(Object.entries(node.allocated));
   return inUsualOrder(['vcore', ...capacity.keys(), ...allocated.keys()]).map((type, line) => {
     const [used, total] = [allocated.get(type) ?? 0n, capacity.get(type) ?? 0n];
-    const about = line === 0 ? [node.id, node.drained ? 'drained' : 'ready', String(node.allocations)] : ['', '', ''];
+    const about = line === 0 ? [node.id, stateOf(node), String(node.allocations)] : ['', '', ''];
     return [...about, type, usageBar(used, total), formatAmount(type, used), formatAmount(type, total)];
   });
 }

@@ -1,5 +1,7 @@
 import type { Command } from 'commander';
 import type { JobDetail, RecordedAllocation, RecordedJobDetail, TaskDetail } from '../api/native/types.js';
+import { describeChange } from '../diagnostics/wording/changes.js';
+import { describeWait } from '../diagnostics/wording/past.js';
 import { formatDuration } from '../resources/duration.js';
 import { formatResources } from '../resources/quantity.js';
 import type { Client } from './client/client.js';
@@ -9,7 +11,7 @@ import { Absent } from './client/http.js';
 import { eventLines, recentEvents } from './events.js';
 import { Failure } from './failure.js';
 import { allFactsOf, allocationRows, pastFactsOf, type Facts } from './reports/recorded-job.js';
-import { formatElapsed, formatTime, quoteWords } from './terminal/format.js';
+import { formatElapsed, formatTime, quoteWords, shorten } from './terminal/format.js';
 import { note, printLines } from './terminal/output.js';
 import { table } from './terminal/table.js';
 import { parseId, wholeNumber } from './values.js';
@@ -21,6 +23,7 @@ interface ShowOptions {
 }
 
 const TASKS_SHOWN = 50;
+const LONGEST_INDEX_LIST = 200;
 const EVENTS_SHOWN = 10;
 const HISTORY_PATIENCE_MS = 5000;
 /** `--json` has these at the top, wherever the job was found. */
@@ -69,8 +72,14 @@ async function showPresent(client: Client, id: string, job: JobDetail, { all, js
   const events = await recentEvents(client, { job: job.id }, EVENTS_SHOWN);
   const history = await recordOf(client, job, json ? await exactParser() : undefined);
   if (json) return printExactJson({ ...job, taskDetails: tasks.items, events, history });
-  const facts = { ...factsOf(job), ...(history && pastFactsOf(history)) };
-  printLines([...linesOf(facts), '', ...table([HEADINGS, ...tasks.items.flatMap(rowsOf)])]);
+  // The history adds the causes of the wait. Its total may lag behind the job's own.
+  const Waited = describeWait({ waitedMs: job.waitedMs, waits: history?.waits ?? {} });
+  const facts = { ...factsOf(job), ...(history && pastFactsOf(history)), Waited };
+  // The server's clock may differ from this machine's, and these three add up to its time.
+  const now = job.submittedAt + job.waitedMs + job.ranMs;
+  printLines([...linesOf(facts), '', ...table([HEADINGS, ...tasks.items.flatMap((task) => rowsOf(task, now))])]);
+  const changes = job.changes.map((change) => [formatTime(change.at), describeChange(change)]);
+  if (changes.length > 0) printLines(['', 'Changes', ...table(changes)]);
   if (events.length > 0) printLines(['', 'Events', ...eventLines(events)]);
   if (tasks.next !== null) note('Later tasks are left out; --all lists them');
 }
@@ -108,7 +117,7 @@ async function recordOf(
     return (record.endedAt ?? Infinity) < job.submittedAt ? null : record;
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
-    if (!(error instanceof Absent)) note(`Its wait and usage are left out. ${error.message}`);
+    if (!(error instanceof Absent)) note(`The causes of its wait, and its usage, are left out. ${error.message}`);
     return null;
   }
 }
@@ -128,6 +137,7 @@ function factsOf(job: JobDetail): Facts {
     Job: job.id,
     Name: job.name,
     State: job.message === null ? job.state : `${job.state}: ${job.message}`,
+    'Held by': job.heldBy,
     Reason: job.reason ? `${job.reason}; \`allot why ${job.id}\` says more` : null,
     'Exit code': job.exitCode,
     User: job.user,
@@ -135,16 +145,26 @@ function factsOf(job: JobDetail): Facts {
     Priority: job.priority,
     Resources: formatResources(job.resources),
     Tasks: counts.join(', '),
+    Indexes: job.indexes === '0' || job.gang !== null ? null : shorten(job.indexes, LONGEST_INDEX_LIST),
+    Throttle: job.throttle && `${job.throttle} at a time`,
     Gang: job.gang && `${job.gang} together`,
     Command: job.command && quoteWords(job.command),
     Directory: job.cwd,
+    Output: job.output,
+    'Error output': job.errorOutput,
     'Time limit': timeLimitOf(job),
+    Signal: job.signal && `${job.signal.name}, ${formatDuration(job.signal.beforeMs)} before the time limit`,
+    'Grace period': job.graceMs === null ? null : formatDuration(job.graceMs),
     After: job.after.join(', ') || null,
+    'After any end of': job.afterAny.join(', ') || null,
+    'After failure of': job.afterFailure.join(', ') || null,
+    'Retry of': job.retryOf,
     Retries: job.retries || null,
     Requeue: job.requeue ? null : 'no',
     Submitted: formatTime(job.submittedAt),
     Started: job.startedAt && formatTime(job.startedAt),
     Ended: job.endedAt && formatTime(job.endedAt),
+    Ran: job.startedAt && formatElapsed(job.ranMs),
   };
 }
 
@@ -155,14 +175,14 @@ function timeLimitOf({ timeLimitMs: granted, requestedTimeLimitMs: asked = grant
   return `${limit}, ${asked === null ? 'set by the queue' : `cut by the queue from ${formatDuration(asked)}`}`;
 }
 
-function rowsOf({ index, state, attempts }: TaskDetail): string[][] {
+function rowsOf({ index, state, attempts }: TaskDetail, now: number): string[][] {
   const rows = attempts.map(({ number, outcome, exitCode, signal, startedAt, endedAt, gpus }) => [
     String(index),
     String(number),
     outcome ?? state,
     `${exitCode ?? '-'}${signal === null ? '' : ` (${signal})`}`,
     formatTime(startedAt),
-    formatElapsed((endedAt ?? Date.now()) - startedAt),
+    formatElapsed((endedAt ?? now) - startedAt),
     gpus.join(',') || '-',
   ]);
   // A task that waits for its first or next attempt, or was cancelled while it did, is in no attempt's state.

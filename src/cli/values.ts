@@ -1,6 +1,7 @@
 // Readers for the values of flags. Commander puts the flag and the value before each message.
 import { InvalidArgumentError, Option } from 'commander';
 import { LIMITS } from '../api/native/limits.js';
+import { sentence } from '../diagnostics/wording/sentence.js';
 import type { Resources } from '../resources/quantity.js';
 import { Mistyped, readAmount, readNeed, readResources, readSpan } from '../resources/typed.js';
 
@@ -47,10 +48,12 @@ export function someOf(flags: string, description: string, choices: readonly str
     ]);
 }
 
-function asFlag<Value>(read: () => Value): Value {
+/** For readers that the web UI or the server share, which know nothing of Commander. */
+export function asFlag<Value>(read: () => Value): Value {
   try {
     return read();
   } catch (error) {
+    if (error instanceof RangeError) throw new InvalidArgumentError(sentence(error.message));
     throw error instanceof Mistyped ? new InvalidArgumentError(error.message) : error;
   }
 }

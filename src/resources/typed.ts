@@ -81,12 +81,22 @@ export function readResources(text: string, earlier: Resources = {}): Resources 
   return Object.fromEntries(resources);
 }
 
-/** Reads `90s`, `2h`, `3d` or `1d12h` into milliseconds. */
+/** Slurm's `MM:SS`, `HH:MM:SS`, `D-HH`, `D-HH:MM` and `D-HH:MM:SS`, in milliseconds. */
+function readClock(text: string): number | undefined {
+  const match =
+    /^(?<days>\d+)-(?<hours>\d+)(?::(?<minutes>\d+)(?::(?<seconds>\d+))?)?$/.exec(text) ??
+    /^(?:(?<hours>\d+):)?(?<minutes>\d+):(?<seconds>\d+)$/.exec(text);
+  if (!match?.groups) return undefined;
+  const { days = 0, hours = 0, minutes = 0, seconds = 0 } = match.groups;
+  return (((Number(days) * 24 + Number(hours)) * 60 + Number(minutes)) * 60 + Number(seconds)) * 1000;
+}
+
+/** Reads `90s`, `2h`, `3d`, `1d12h` or `1:30:00` into milliseconds. */
 export function readSpan(text: string, leastMs: number, mostDays: number): number {
-  const milliseconds = Math.round(parseLongDuration(text) ?? NaN);
+  const milliseconds = Math.round(readClock(text.trim()) ?? parseLongDuration(text) ?? NaN);
   // One of centuries is written well, and is only too long.
   if (Number.isNaN(milliseconds) && !/^\s*\d+[dhms]\s*$/.test(text)) {
-    throw new Mistyped('Use a time with a unit, such as 90s, 45m, 2h, 3d or 1h30m.');
+    throw new Mistyped('Use a time with a unit, such as 90s, 45m, 2h, 3d or 1h30m, or one such as 1:30:00 or 2-12:00.');
   }
   if (!(milliseconds >= leastMs && milliseconds <= mostDays * 86_400_000)) {
     throw new Mistyped(`Use a time from ${leastMs}ms to ${mostDays}d.`);

@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
+import { parseFutureTime } from '../../src/cli/drain.js';
 import { quoteWords, usageBar } from '../../src/cli/terminal/format.js';
 import { table } from '../../src/cli/terminal/table.js';
 import { duration, parseAmount, parseResources } from '../../src/cli/values.js';
@@ -37,8 +38,31 @@ test.each([
 
 test('times take days, and need a unit', () => {
   expect(['90s', '2h', '3d', '1d12h', '0.5d'].map(duration(1))).toEqual([90e3, 7200e3, 259_200e3, 129_600e3, 43_200e3]);
-  for (const text of ['90', '', 'd', '-1h', '1d-1h', '1:30:00']) expect(() => duration(1)(text)).toThrow(/with a unit/);
+  for (const text of ['90', '', 'd', '-1h', '1d-1h', '1:', '1-', '1:2:3:4'])
+    expect(() => duration(1)(text)).toThrow(/with a unit/);
   for (const text of ['0', '0s', '9999d']) expect(() => duration(1)(text)).toThrow(/from 1ms/);
+});
+
+test.each([
+  ['90:00', '90m'],
+  ['2:30', '2m30s'],
+  ['48:00:01', '2d1s'],
+  ['1-12', '36h'],
+  ['1-02:30', '26h30m'],
+  ['2-00:00:05', '2d5s'],
+])('the time %s is %s, as in Slurm', (clock, withUnits) => {
+  expect(duration(1)(clock)).toBe(duration(1)(withUnits));
+});
+
+test('a time to drain at is local unless it names a zone, and a time of day is the next one', () => {
+  const now = new Date(2027, 0, 5, 12).getTime();
+  const read = (text) => parseFutureTime(text, now);
+  expect(['+2h', '2h', '+2:00:00', '14:00', '2027-01-05 14:00'].map(read)).toEqual(Array(5).fill(now + 7_200_000));
+  expect(read('9:30')).toBe(new Date(2027, 0, 6, 9, 30).getTime());
+  expect(read('2027-02-01')).toBe(new Date(2027, 1, 1).getTime());
+  expect(read('2027-02-01T08:00+02:00')).toBe(Date.UTC(2027, 1, 1, 6));
+  expect(() => read('2027-01-05T11:00')).toThrow('has passed');
+  for (const text of ['25:00', '2027-02-30', '1/2/2027', '8']) expect(() => read(text)).toThrow();
 });
 
 test('a list of resources adds to earlier ones, and names each type once', () => {

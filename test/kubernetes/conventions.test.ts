@@ -153,7 +153,7 @@ test.each([
   [PAIR, { [POD_GROUP]: 'ring' }, 'names "ring"'],
   [{}, PAIR, 'allot/gang is among its labels'],
   [{ [POD_GROUP]: 'ring' }, {}, 'must be a label'],
-  [{ 'allot/time-limit': '01:30:00' }, {}, 'with a unit'],
+  [{ 'allot/time-limit': '90' }, {}, 'with a unit'],
   [{ 'allot/time-limit': '0s' }, {}, 'from 1ms to 3650d'],
 ] as [object, object, string][])('the annotations %j with the labels %j are refused', (annotations, labels, cause) => {
   expect(extensionsOf({ annotations: { ...annotations }, labels: { ...labels } }).fault).toContain(cause);

@@ -5,7 +5,7 @@ import type { ErrorBody, Page } from '../../api/native/types.js';
 import { LIMITS } from '../../api/native/limits.js';
 import { Failure } from '../failure.js';
 import { note } from '../terminal/output.js';
-import { Absent, exchange, Unreachable, type Endpoint, type Request } from './http.js';
+import { Absent, AnswerLost, exchange, Unreachable, type Endpoint, type Request } from './http.js';
 
 /** Where the server is, found anew for each request: after a restart it may listen elsewhere. */
 export interface Locator {
@@ -16,11 +16,11 @@ export interface Locator {
 
 type Parse = (json: string) => unknown;
 
-const RECONNECT_MS = 250;
+const UNTIL_BACK = { retries: Infinity, minTimeout: 250, factor: 1 };
 const RATE_WINDOW_MS = 1000;
 const MOST_RETRIES = 29;
-/** From the server as it stops, or from a proxy in front of it. */
-const SERVER_GONE = [502, 503, 504];
+/** Long enough for a server to be restarted. */
+const RESEND_MS = 20_000;
 
 export class Client {
   readonly #locator: Locator;
@@ -42,6 +42,24 @@ export class Client {
       return parse(text) as Answer;
     } catch {
       throw new Failure(`${this.#locator.find().url} does not answer as an Allot server does`);
+    }
+  }
+
+  /** Posts a request that makes jobs. If its answer is lost it is sent again, under a key that keeps them from doubling. */
+  async create<Answer>(request: Request): Promise<Answer> {
+    // It need only differ from this user's other keys, and loading node:crypto would slow every submission.
+    const idempotencyKey = [Date.now(), process.pid, Math.random()].map((part) => part.toString(36)).join('-');
+    const post = (): Promise<Answer> => this.json({ ...request, method: 'POST', idempotencyKey });
+    try {
+      return await post();
+    } catch (lost) {
+      if (!(lost instanceof AnswerLost)) throw lost;
+      note("The server's answer was lost; asking again");
+      const shouldRetry = ({ error }: { error: Error }): boolean => error instanceof Unreachable;
+      return pRetry(post, { ...UNTIL_BACK, maxRetryTime: RESEND_MS, shouldRetry }).catch((error: unknown) => {
+        // That no server is running would hide that the jobs may have been made.
+        throw error instanceof Unreachable ? lost : error;
+      });
     }
   }
 
@@ -87,11 +105,14 @@ export class Client {
         throw new Failure(`${endpoint.url} is not trusted (${message.trim()}); ${cure}`);
       }
       const wasCut = code === 'ECONNRESET' || code === 'EPIPE';
-      const doubt = request.method && wasCut ? '; the request may or may not have taken effect' : '';
+      const isInDoubt = request.method !== undefined && (wasCut || code === 'ETIMEDOUT');
+      const doubt = isInDoubt ? '; the request may or may not have taken effect' : '';
       // A port that speaks TLS hangs up on plain HTTP.
       const mayWantTls = wasCut && endpoint.socket === undefined && endpoint.url.startsWith('http:');
       const hint = mayWantTls ? "\nIf it has TLS, as the Helm chart's server does, use https://." : '';
-      throw new Unreachable(`No answer from ${endpoint.url} (${message.trim()})${doubt}${hint}`);
+      throw new (isInDoubt ? AnswerLost : Unreachable)(
+        `No answer from ${endpoint.url} (${message.trim()})${doubt}${hint}`,
+      );
     }
   }
 
@@ -103,7 +124,7 @@ export class Client {
       this.#isOutageReported = true;
       return true;
     };
-    return pRetry(action, { retries: Infinity, minTimeout: RECONNECT_MS, factor: 1, shouldRetry });
+    return pRetry(action, { ...UNTIL_BACK, shouldRetry });
   }
 }
 
@@ -130,7 +151,9 @@ function exchangeWithinRate(endpoint: Endpoint, request: Request): Promise<Incom
 
 function refusalOf(endpoint: Endpoint, status: number, body: string): Failure {
   const message = messageOf(body) ?? `${endpoint.url} answered ${status}, and not as an Allot server does`;
-  if (SERVER_GONE.includes(status)) return new Unreachable(message);
+  // The first two come from a proxy in front of the server, and the last from the server as it stops.
+  if (status === 502 || status === 504) return new AnswerLost(message);
+  if (status === 503) return new Unreachable(message);
   if (status === 404 || status === 501) return new Absent(message);
   if (status !== 401) return new Failure(message);
   const cure = process.env.ALLOT_TOKEN

@@ -13,11 +13,12 @@ export interface Endpoint {
 }
 
 export interface Request {
-  readonly method?: 'POST' | 'PUT' | 'DELETE';
+  readonly method?: 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   /** Below /api/v1. */
   readonly path: readonly string[];
   readonly query?: Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
   readonly body?: unknown;
+  readonly idempotencyKey?: string;
   /** The answer may take as long as a job does. */
   readonly endless?: boolean;
   /** For an answer that the command can do without. Default: a minute. */
@@ -26,6 +27,9 @@ export interface Request {
 
 /** The server is not there, or went away before it had answered. */
 export class Unreachable extends Failure {}
+
+/** The request may have arrived, and taken effect. */
+export class AnswerLost extends Unreachable {}
 
 /** The server has no such thing, or none of its kind. */
 export class Absent extends Failure {}
@@ -43,13 +47,20 @@ export async function exchange(endpoint: Endpoint, request: Request): Promise<In
   const transport = isSecure ? await import('node:https') : http;
   const trust = isSecure && endpoint.trusted ? (await import('./trust.js')).trustOnly(endpoint.trusted) : {};
   const body = request.body === undefined ? undefined : JSON.stringify(request.body);
-  const headers = { authorization: `Bearer ${endpoint.token}`, ...(body && { 'content-type': 'application/json' }) };
+  const headers = {
+    authorization: `Bearer ${endpoint.token}`,
+    ...(body && { 'content-type': 'application/json' }),
+    ...(request.idempotencyKey && { 'idempotency-key': request.idempotencyKey }),
+  };
   const { patienceMs = SILENCE_LIMIT_MS } = request;
   return new Promise((resolve, reject) => {
     const outgoing = transport.request(url, { ...trust, ...route, method: request.method, headers }, resolve);
     // Probes tell a server's machine that has vanished from a job that is only quiet.
     if (request.endless) outgoing.setSocketKeepAlive(true, KEEP_ALIVE_MS);
-    else outgoing.setTimeout(patienceMs, () => outgoing.destroy(new Error(`no answer within ${patienceMs / 1000} s`)));
+    else
+      outgoing.setTimeout(patienceMs, () =>
+        outgoing.destroy(Object.assign(new Error(`no answer within ${patienceMs / 1000} s`), { code: 'ETIMEDOUT' })),
+      );
     outgoing.on('error', reject).end(body);
   });
 }

@@ -17,7 +17,11 @@ export function addImageOptions(command: Command): Command {
   const image = new Option('--image <image>', 'create a Job with your kubeconfig, to run the command in this image');
   command
     .optionsGroup('Kubernetes:')
-    .addOption(image.argParser(parseNonEmpty).conflicts(['priority', 'after']))
+    .addOption(
+      image
+        .argParser(parseNonEmpty)
+        .conflicts(['priority', 'after', 'afterAny', 'afterFailure', 'signal', 'output', 'error']),
+    )
     .option('--namespace <name>', "where to create it (default: the context's)", parseNamespace);
   return addKubeconfigOption(command);
 }

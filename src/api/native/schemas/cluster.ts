@@ -32,6 +32,7 @@ export const node = z
     id: z.string(),
     partition: z.string(),
     drained: z.boolean(),
+    drainsAt: time.optional().describe('Nothing starts on it that could run past this time.'),
     capacity: amounts,
     allocated: amounts,
     available: amounts,

@@ -1,0 +1,17 @@
+import type { Command } from 'commander';
+import type { SubmittedJob } from '../jobs/service.js';
+import { addClientCommand, connect } from './client/connect.js';
+import { printJson, printLines } from './terminal/output.js';
+import { parseId } from './values.js';
+
+export function addRetryCommand(program: Command): void {
+  addClientCommand(program, 'retry', 'submit a job that has ended again, and print the id of the new job')
+    .argument('<job>', 'the id of a job', parseId)
+    .option('--failed', 'only the tasks that did not succeed, under their own indexes')
+    .option('--json', 'print the new job as a JSON object')
+    .action(async (id: string, { failed, json }: { failed?: boolean; json?: boolean }, command: Command) => {
+      const job = await connect(command).create<SubmittedJob>({ path: ['jobs', id, 'retry'], query: { failed } });
+      if (json) printJson(job);
+      else printLines([job.id]);
+    });
+}
