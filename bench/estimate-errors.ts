@@ -110,7 +110,7 @@ function replay(engine: Engine, jobs: readonly Job[], onWait: (job: Job) => void
     const { id, user } = job.application;
     runUntil(job.arrivesAt);
     engine.advanceTo(job.arrivesAt);
-    for (const { count, terms } of job.tasks) cluster.submitPlanned(id, 'root.default', user, count, terms);
+    for (const { count, request } of job.tasks) cluster.submitPlanned(id, 'root.default', user, count, request);
     settle();
     if (!starts.has(id)) onWait(job);
   }

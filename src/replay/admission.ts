@@ -4,7 +4,7 @@ import { count } from '../diagnostics/wording/index.js';
 import { fullQueuePath, isQueueAsAsked } from '../runtime/queue-names.js';
 import { partitionFor, type Cluster } from './cluster.js';
 import { STAND_IN_TAG, type Opened } from './stand-in.js';
-import type { Job, Terms } from './workload.js';
+import type { Job, TaskRequest } from './workload.js';
 
 /** A refusal lists every rule, and this one is not the user's. */
 const STAND_IN_RULE = new RegExp(`; rule \\d+ \\(tag\\): there is no tag ${STAND_IN_TAG}`);
@@ -48,8 +48,8 @@ export class Admissions {
     else if (spec.queue && !isQueueAsAsked(placed.queue, spec.queue)) this.#movedJobs++;
     // While nodes are still to come, one of them may be large enough.
     const tasks = this.#cluster.nextChangeAt === Infinity ? job.tasks : [];
-    for (const terms of new Set(tasks.map(({ terms }) => terms))) {
-      const verdict = this.#verdictOn(spec, placed.queue, terms);
+    for (const request of new Set(tasks.map(({ request }) => request))) {
+      const verdict = this.#verdictOn(spec, placed.queue, request);
       if (!verdict.ok) return { queue: placed.queue, refusal: verdict.message };
     }
     const admission = this.#engine.submit(spec);
@@ -75,7 +75,7 @@ export class Admissions {
     return { spec: other, placed: engine.preview(other) };
   }
 
-  #verdictOn(spec: ApplicationSpec, queue: string, { resources, gang }: Terms): Admission {
+  #verdictOn(spec: ApplicationSpec, queue: string, { resources, gang }: TaskRequest): Admission {
     const key = JSON.stringify([queue, spec.user, spec.groups, spec.tags, resources, gang?.size, gang?.topology]);
     const verdict = this.#verdicts.get(key) ?? this.#engine.preview(spec, resources, gang);
     this.#verdicts.set(key, verdict);

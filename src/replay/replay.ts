@@ -6,7 +6,7 @@ import { Cluster } from './cluster.js';
 import { Fate } from './fate.js';
 import { reportOn } from './figures.js';
 import { restorePast } from './history/past-usage.js';
-import { LiveJob, type Stage } from './live-job.js';
+import { ReplayedJob, type Stage } from './replayed-job.js';
 import { addTo, Meter } from './meter.js';
 import type { Report } from './report.js';
 import { openToTrace } from './stand-in.js';
@@ -27,12 +27,12 @@ export class Replay {
   readonly #workload: Workload;
   readonly #stage: Stage;
   readonly #cluster: Cluster;
-  readonly #live = new Map<string, LiveJob>();
+  readonly #live = new Map<string, ReplayedJob>();
   readonly #fates: Fate[] = [];
   readonly #starts: Fate[] = [];
   readonly #fateOf = new Map<string, Fate>();
   /** Those whose last prerequisite has ended. A chain of them can outgrow the stack. */
-  readonly #released: LiveJob[] = [];
+  readonly #released: ReplayedJob[] = [];
   /** The live jobs that are not left over from before the period, which may run for much longer. */
   #awaited = 0;
   #idleDeadlines = 0;
@@ -45,7 +45,7 @@ export class Replay {
     const [meter, timers] = [new Meter(now), new DeadlineQueue()];
     const cluster = new Cluster(engine, meter, workload.nodes);
     const admissions = new Admissions(engine, cluster, opened);
-    const started = ({ fate }: LiveJob): void => void this.#starts.push(fate);
+    const started = ({ fate }: ReplayedJob): void => void this.#starts.push(fate);
     this.#workload = workload;
     this.#cluster = cluster;
     this.#stage = { engine, meter, timers, cluster, admissions, started, ended: (job) => this.#noteEnd(job) };
@@ -115,7 +115,7 @@ export class Replay {
   }
 
   #arrive(job: Job): void {
-    const live = new LiveJob(job, new Fate(job), this.#stage);
+    const live = new ReplayedJob(job, new Fate(job), this.#stage);
     this.#fates.push(live.fate);
     if (!job.isCarriedOver) this.#awaited++;
     for (const id of job.after ?? []) if (this.#live.get(id)?.dependents.push(live) !== undefined) live.awaited++;
@@ -134,7 +134,7 @@ export class Replay {
     this.#released.length = 0;
   }
 
-  #noteEnd({ job, dependents }: LiveJob): void {
+  #noteEnd({ job, dependents }: ReplayedJob): void {
     this.#live.delete(job.application.id);
     if (!job.isCarriedOver) this.#awaited--;
     for (const dependent of dependents) if (--dependent.awaited === 0) this.#released.push(dependent);

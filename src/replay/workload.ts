@@ -15,7 +15,7 @@ export const REPLAY_LIMITS = {
   recordedTasks: 2_000_000,
 } as const;
 
-export type Terms = Omit<
+export type TaskRequest = Omit<
   AskSpec,
   | 'application'
   | 'key'
@@ -32,9 +32,11 @@ export type Terms = Omit<
 /** Alike tasks of one job. */
 export interface Tasks {
   readonly count: number;
-  readonly terms: Terms;
+  readonly request: TaskRequest;
   /** How long each attempt runs. A placeholder has none. */
   readonly runsMs: readonly number[];
+  /** Whether a preempted one returns to the queue. Default true. */
+  readonly requeue?: boolean | undefined;
   /** They are asked for this long after the job has arrived, or has started. */
   readonly delay?: { readonly ms: number; readonly after: 'arrival' | 'start' } | undefined;
   /** They were running when the period began, with so much of their time limit left. */
@@ -49,6 +51,8 @@ export interface Job {
   readonly arrivesAt: number;
   /** Earlier jobs that must end first. */
   readonly after?: readonly string[] | undefined;
+  /** The most tasks that may run at once. */
+  readonly throttle?: number | undefined;
   /** It is left over from before the period: it takes room, and its wait is not counted. */
   readonly isCarriedOver?: boolean;
   readonly tasks: readonly Tasks[];

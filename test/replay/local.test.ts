@@ -27,7 +27,7 @@ test('a recorded run of 50 contending jobs replays in the same order, and a what
   for (const id of ids) await server.get(`/jobs/${id}/wait`);
   const { items } = await server.get('/events?limit=1000');
   const allocated = items.reverse().filter(({ kind }) => kind === 'allocated');
-  const realOrder = [...new Set(allocated.map(({ application }) => application))];
+  const realOrder = [...new Set(allocated.map(({ job }) => job))];
   expect(realOrder.toSorted((a, b) => a - b)).toEqual(ids);
   expect(realOrder).not.toEqual(ids);
 

@@ -167,7 +167,7 @@ test('time limits end jobs, followers wait for their turn, and what cannot run i
 
 test('a task has one core unless its row says otherwise', () => {
   const { jobs } = readJobsCsv('jobs.csv', 'submitted,runtime,cpus,gpus\n0,1,,1\n0,1,n/a,1\n0,1,0,1\n0,1,2,\n0,1,,');
-  expect(jobs.map(({ tasks }) => tasks[0].terms.resources.vcore)).toEqual([1000, 1000, undefined, 2000, 1000]);
+  expect(jobs.map(({ tasks }) => tasks[0].request.resources.vcore)).toEqual([1000, 1000, undefined, 2000, 1000]);
 });
 
 test('what may have been meant otherwise is pointed out', () => {
@@ -194,7 +194,7 @@ test('a CSV is read alike however it was saved', () => {
   expect(jobs).toMatchObject([
     {
       arrivesAt: Date.UTC(2026, 10, 2, 9),
-      tasks: [{ runsMs: [5_400_000], terms: { resources: { vcore: 500, memory: 4 * 2 ** 30 } } }],
+      tasks: [{ runsMs: [5_400_000], request: { resources: { vcore: 500, memory: 4 * 2 ** 30 } } }],
     },
   ]);
   for (const saved of [

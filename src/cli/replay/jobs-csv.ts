@@ -49,7 +49,7 @@ function jobOf(row: Row, number: string, earlier: TraceRows, clock: SubmissionTi
   if (size !== undefined && (array ?? 1) !== 1 && array !== size) throw new BadRow('it is both an array and a gang');
   const resources = row.resources();
   const namesCores = row.value('resource:vcore', String) !== undefined;
-  const terms = {
+  const request = {
     resources: namesCores && Object.keys(resources).length > 0 ? resources : { ...ONE_CORE, ...resources },
     priority: row.wholeNumber('priority', -(2 ** 31), 2 ** 31 - 1),
     timeLimitMs: row.value('time_limit', (cell) => (/^unlimited$/i.test(cell) ? 0 : readLength(cell))) || undefined,
@@ -67,7 +67,7 @@ function jobOf(row: Row, number: string, earlier: TraceRows, clock: SubmissionTi
     queue: queue?.includes('.') ? fullQueuePath(queue) : queue,
     submittedAt: arrivesAt,
   };
-  return { application, arrivesAt, after, tasks: [{ count: size ?? array ?? 1, terms, runsMs: [runMs] }] };
+  return { application, arrivesAt, after, tasks: [{ count: size ?? array ?? 1, request, runsMs: [runMs] }] };
 }
 
 function listIn(text: string | undefined): string[] | undefined {

@@ -83,7 +83,7 @@ function jobOf(fields: readonly string[], startsAt: number): Job {
     tasks: [
       {
         count: 1,
-        terms: { resources: { vcore: size * CORE }, timeLimitMs: Math.max(1, Math.round(limit * 1000)), gang },
+        request: { resources: { vcore: size * CORE }, timeLimitMs: Math.max(1, Math.round(limit * 1000)), gang },
         runsMs: [Math.round(ran * 1000)],
       },
     ],

@@ -125,11 +125,21 @@ export class Lifecycle<Run extends Attempt = Attempt> {
   /** `own` is what `Run` has beyond an attempt. */
   start(task: number, startedAt: number, timeLimitMs: number | null, own: Omit<Run, keyof Attempt>): Run {
     const number = (this.#tallies?.get(task)?.attempts ?? 0) + 1;
-    const attempt = {
-      ...{ task, number, startedAt, timeLimitMs, stopCause: null, endedAt: null, outcome: null, exitCode: null },
-      ...{ signal: null, message: null, isFinal: false, returnedAt: null },
-      ...own,
-    } as unknown as Run;
+    const open: Attempt = {
+      task,
+      number,
+      startedAt,
+      timeLimitMs,
+      stopCause: null,
+      endedAt: null,
+      outcome: null,
+      exitCode: null,
+      signal: null,
+      message: null,
+      isFinal: false,
+      returnedAt: null,
+    };
+    const attempt = Object.assign(open, own) as Run;
     this.#noteStart(attempt);
     return attempt;
   }

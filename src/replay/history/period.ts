@@ -102,7 +102,7 @@ export class RecordedPeriod {
       partition: run.partition_name,
       queue: request === null ? run.queue : request.queue,
       tags: run.namespace === '' ? undefined : { ...request?.tags, namespace: run.namespace },
-      gang: tasks.some(({ terms }) => terms.placeholder) ? request?.gang : undefined,
+      gang: tasks.some(({ request }) => request.placeholder) ? request?.gang : undefined,
       submittedAt: isCarriedOver ? run.submitted_at : submittedAt,
     };
     this.#jobs.push({ application, arrivesAt: isCarriedOver ? this.#since : submittedAt, after, isCarriedOver, tasks });

@@ -1,8 +1,8 @@
 // Finds the work that a recorded run had to do. What preemption did to it is taken out, for a replay to decide anew.
-import type { TaskRequest } from '../../history/model.js';
+import type { TaskRequest as RecordedRequest } from '../../history/model.js';
 import type { PeriodAllocation, PeriodRun } from '../../history/queries/period.js';
 import type { Resources } from '../../resources/quantity.js';
-import type { Tasks, Terms } from '../workload.js';
+import type { Tasks, TaskRequest } from '../workload.js';
 
 type Attempts = [PeriodAllocation, ...PeriodAllocation[]];
 
@@ -12,8 +12,8 @@ const GRACE_MS = 60_000;
 export class TaskReader {
   readonly #since: number;
   readonly #now: number;
-  /** Alike tasks share their terms, which saves most of the memory of a long period. */
-  readonly #terms = new Map<string, Terms>();
+  /** Alike tasks share their request, which saves most of the memory of a long period. */
+  readonly #requests = new Map<string, TaskRequest>();
 
   constructor(since: number, now: number) {
     this.#since = since;
@@ -25,8 +25,8 @@ export class TaskReader {
     const isUnderWay = startedAt < this.#since;
     const placeholders = allocations
       .filter(({ is_placeholder, request }) => is_placeholder && request !== null && !isUnderWay)
-      .map((allocation) => ({ count: 1, terms: this.#termsOf(allocation), runsMs: [] }))
-      .filter(({ terms }) => terms.taskGroup !== undefined);
+      .map((allocation) => ({ count: 1, request: this.#requestOf(allocation), runsMs: [] }))
+      .filter(({ request }) => request.taskGroup !== undefined);
     const byTask = attemptsByTask(allocations.filter(({ is_placeholder }) => !is_placeholder));
     const lostByGangs = new Set(
       byTask.flatMap((attempts) =>
@@ -40,8 +40,10 @@ export class TaskReader {
       const stopped = attempts.find(({ outcome }) => outcome === 'timed-out');
       return {
         count: 1,
-        terms: this.#termsOf(attempts[0]),
+        request: this.#requestOf(attempts[0]),
         runsMs: this.#runsOf(attempts, lostByGangs),
+        // On one machine, only `--no-requeue` makes a task a victim of last resort.
+        requeue: run.namespace !== '' || this.#requestOf(attempts[0]).preemptible !== false,
         delay: this.#delayOf(attempts[0], run),
         running: ranBeforeMs > 0 ? { node, limitMs } : undefined,
         stoppedByLimitMs: (ranBeforeMs > 0 && stopped === attempts[0] ? limitMs : stopped?.time_limit_ms) ?? undefined,
@@ -55,7 +57,7 @@ export class TaskReader {
 
   /** The same for all members of a gang in one try. */
   #gangTry(allocation: PeriodAllocation, index: number): string | undefined {
-    const { gang } = this.#termsOf(allocation);
+    const { gang } = this.#requestOf(allocation);
     return gang && `${index} ${gang.name}`;
   }
 
@@ -86,16 +88,16 @@ export class TaskReader {
     return isAfterStart ? { after: 'start', ms: asked_at - start } : { after: 'arrival', ms: asked_at - arrival };
   }
 
-  #termsOf({ resources, priority, is_placeholder, request, time_limit_ms }: PeriodAllocation): Terms {
-    const key = `${priority} ${is_placeholder} ${resources} ${request ?? time_limit_ms}`;
-    const terms = this.#terms.get(key) ?? {
-      ...(request === null ? { timeLimitMs: time_limit_ms ?? undefined } : (JSON.parse(request) as TaskRequest)),
+  #requestOf({ resources, priority, is_placeholder, request: stored, time_limit_ms }: PeriodAllocation): TaskRequest {
+    const key = `${priority} ${is_placeholder} ${resources} ${stored ?? time_limit_ms}`;
+    const request = this.#requests.get(key) ?? {
+      ...(stored === null ? { timeLimitMs: time_limit_ms ?? undefined } : (JSON.parse(stored) as RecordedRequest)),
       resources: JSON.parse(resources) as Resources,
       priority,
       placeholder: is_placeholder === 1,
     };
-    this.#terms.set(key, terms);
-    return terms;
+    this.#requests.set(key, request);
+    return request;
   }
 }
 
@@ -134,11 +136,11 @@ function attemptsByTask(allocations: readonly PeriodAllocation[]): Attempts[] {
 /** A gang of which members ended before the period, or never started, must not wait for those. */
 function withGangsAsFound(tasks: readonly Tasks[]): Tasks[] {
   const sizes = new Map<string, number>();
-  for (const { gang } of tasks.map(({ terms }) => terms))
+  for (const { gang } of tasks.map(({ request }) => request))
     if (gang) sizes.set(gang.name, (sizes.get(gang.name) ?? 0) + 1);
   return tasks.map((task) => {
-    const { gang } = task.terms;
+    const { gang } = task.request;
     const size = sizes.get(gang?.name ?? '') ?? 0;
-    return gang && size < gang.size ? { ...task, terms: { ...task.terms, gang: { ...gang, size } } } : task;
+    return gang && size < gang.size ? { ...task, request: { ...task.request, gang: { ...gang, size } } } : task;
   });
 }
