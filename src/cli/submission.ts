@@ -7,6 +7,8 @@ import { formatDuration } from '../resources/duration.js';
 import { isQueueAsAsked } from '../runtime/queue-names.js';
 import type { Client } from './client/client.js';
 import { addJobFlags, jobFlagsOf, type JobFlags } from './job-flags.js';
+import { applyDirectives } from './sbatch/index.js';
+import { hasDirectives, readBatchScript, type BatchScript } from './sbatch/script.js';
 import { note } from './terminal/output.js';
 
 type TypedJob = Omit<JobSpec, 'cwd'> & Pick<JobFlags, 'cwd'>;
@@ -15,7 +17,7 @@ export function addJobOptions(command: Command, argument = '<command...>'): Comm
   return addJobFlags(
     command
       .usage('[options] -- COMMAND...')
-      .argument(argument, 'the program and its arguments; no shell reads them')
+      .argument(argument, 'the program, or a script with #SBATCH lines, and its arguments; no shell reads them')
       .passThroughOptions()
       .optionsGroup('Job:'),
   );
@@ -40,17 +42,31 @@ export function describeJob(command: Command, flags = jobFlagsOf(command)): Type
 
 /** For a job that runs where it was submitted, and so takes its submitter's directory, environment and umask. */
 export function describeLocalJob(command: Command): JobSpec {
-  const { cwd = '.', env, ...job } = describeJob(command);
+  const typed = jobFlagsOf(command);
+  const script = findScript(command.args, typed.cwd);
+  const { flags = typed, environment = process.env, notes = [] } = script ? applyDirectives(script, typed) : {};
+  notes.forEach(note);
+  const { cwd = '.', env, ...job } = describeJob(command, flags);
   // The environment is stored, and a token never is.
-  const inherited = Object.entries(process.env as Record<string, string>).filter(([key]) => key !== 'ALLOT_TOKEN');
+  const inherited = Object.entries(environment as Record<string, string>).filter(([key]) => key !== 'ALLOT_TOKEN');
   return {
     ...job,
+    batchScript: script?.text,
     cwd: isAbsolute(cwd) ? cwd : resolve(cwd),
     env: { ...Object.fromEntries(inherited), ...env },
     // Node has no other way to read it, and this process writes no file meanwhile.
     // eslint-disable-next-line @typescript-eslint/no-deprecated
     umask: process.umask(),
   };
+}
+
+function findScript([program, argument]: readonly string[], cwd = '.'): BatchScript | undefined {
+  if (program === undefined) return undefined;
+  if (!/^((\/usr)?\/bin\/)?(ba|z|da)?sh$/.test(program) || argument === undefined)
+    return readBatchScript(program, [cwd, '.']);
+  if (hasDirectives(argument, [cwd]))
+    note(`The #SBATCH lines of ${argument} are not read; leave out ${program} if they should be`);
+  return undefined;
 }
 
 export async function submitJob(client: Client, command: Command, more: Partial<JobSpec> = {}): Promise<SubmittedJob> {
