@@ -208,8 +208,8 @@ export class Dispatcher implements ExecutorListener {
   /** The engine knows a job while it runs tasks or could start one. So a held job counts for no order and no plan. */
   #tellEngine(job: LiveJob): void {
     const { placement } = this.#parts;
-    const belongs = !job.hasEnded && job.awaited.size === 0 && (!job.isHeld || job.running.size > 0);
-    if (belongs) {
+    const belongs = (): boolean => !job.hasEnded && job.awaited.size === 0 && (!job.isHeld || job.running.size > 0);
+    if (belongs()) {
       const outcome = placement.has(job) ? placement.askForMore(job) : this.#admit(job);
       if (!outcome.ok) job.refusal = `it can no longer be placed: ${outcome.message}`;
     }
@@ -217,7 +217,7 @@ export class Dispatcher implements ExecutorListener {
       job.halt({ outcome: 'failed', message: job.refusal });
       placement.withdrawWaiting(job);
     }
-    if (!belongs || job.hasEnded) placement.remove(job);
+    if (!belongs()) placement.remove(job);
   }
 
   #admit(job: LiveJob): Outcome {

@@ -112,7 +112,10 @@ export class JobManager implements JobService {
       throw new Refusal('forbidden', `Job ${id} is not yours: only ${job.user} may retry it`);
     if (endedAt === null) throw new Refusal('conflict', `Job ${id} is still ${state}; wait for it, or cancel it first`);
     if (onlyFailed && state === 'succeeded') throw new Refusal('conflict', `Job ${id} succeeded, so no task failed`);
-    const { name, queue, priority, timeLimitMs } = currentOptionsOf(job);
+    const { name, queue, timeLimitMs, ...now } = currentOptionsOf(job);
+    // A priority that an administrator gave to one job is not the user's to give to the next.
+    const isLent = now.isPriorityGranted && !(await this.#rightsOf(caller)).administers(job.status.queue);
+    const { priority } = isLent ? job.options : now;
     const onlyTasks = onlyFailed ? await this.#unsuccessfulTasksOf(job) : job.options.onlyTasks;
     // The jobs that it was to follow have had their turn, and nobody is attached to its input.
     const spent = { after: undefined, afterAny: undefined, afterFailure: undefined, hold: undefined };

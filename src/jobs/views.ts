@@ -60,13 +60,14 @@ export async function findTasks(store: Store, id: string, filter: TaskFilter): P
   const { limit, states = [] } = filter;
   const found: TaskDetail[] = [];
   const count = states.length === 0 ? Math.min(limit, TASKS_PER_READ) : TASKS_PER_READ;
-  for (let first = filter.offset; ; await nextTurn()) {
+  for (let first = filter.offset; ;) {
     const { job, tasks } = await readTasks(store, id, first, count);
     found.push(...tasks.filter(({ state }) => states.length === 0 || states.includes(state)));
     const most = states.reduce((sum, state) => sum + (job.status.tasks[state] ?? 0), 0);
     const isEnough = found.length >= (states.length === 0 ? limit : Math.min(limit, most));
     if (isEnough || tasks.length < count) return found.slice(0, limit);
     first = (tasks.at(-1)?.index ?? 0) + 1;
+    await nextTurn();
   }
 }
 

@@ -132,6 +132,7 @@ test("a user may change only their own jobs, within the queue's limits and the p
   await expect(jobs.update(bob, large, { queue: 'other' })).rejects.toThrow(/Priority 100 is above 0/);
   await expect(jobs.update(admin, large, { queue: 'other', priority: 100 })).rejects.toThrow(/Priority 100 is above 0/);
   expect(await jobs.cancelAll(bob, { queue: 'default' })).toEqual({ cancelled: [large], notAllowed: 1 });
+  expect((await jobs.retry(bob, large, false)).priority).toBe(0);
 });
 
 test('an array runs its own indexes a few at a time, and a retry runs those that failed', async () => {
