@@ -13,7 +13,7 @@ import type { JobService } from '../../jobs/service.js';
 import { Refusal, type UserService } from '../../runtime/callers.js';
 import { Runtime } from '../../runtime/runtime.js';
 import { SimulatedExecutor } from './executor.js';
-import { addNodes, drainForRepair, nodesOf, queuesOf, type DemoSize } from './site.js';
+import { addNodes, drainForRepair, nodesOf, queuesOf, stretchOf, type DemoSize } from './site.js';
 import { TICK_MS, Timers } from './timers.js';
 import { accountOf, WEEK_MS, Workload } from './workload.js';
 
@@ -23,6 +23,8 @@ export const DEMO_USER = 'demo';
 const MOST_UNWRITTEN = 20_000;
 const PAUSE_MS = 10;
 const REPAIR_AGO_MS = 3 * 3_600_000;
+const JOBS_PER_SWEEP = 50;
+const OWNER = { user: DEMO_USER, isOwner: true };
 const BACKLOG_JOBS_PER_TURN = 200;
 
 export class Demo {
@@ -91,7 +93,9 @@ export class Demo {
       while (history.status.waiting > MOST_UNWRITTEN && history.status.problem === null) await sleep(PAUSE_MS);
       return deadline;
     };
-    for (let time = runtime.now(), deadline = time; time < steadyNow() && !signal.aborted; time += TICK_MS) {
+    // Each step costs a turn of the scheduler and a transaction, and jobs last for hundreds of them.
+    const stepMs = Math.ceil(Math.min(stretchOf(this.#size), 2) * 30) * TICK_MS;
+    for (let time = runtime.now(), deadline = time; time < steadyNow() && !signal.aborted; time += stepMs) {
       this.#pastTime = time;
       if (this.#timers.fireUpTo(time) || time >= deadline) deadline = await settle();
     }
@@ -125,12 +129,10 @@ export class Demo {
     const { account, ...submission } = this.#workload.nextJob();
     const caller = { user: account.name, isOwner: false };
     this.#accounts.set(account.name, account);
-    const cancelUnlessStarted = async (id: string): Promise<void> => {
-      if ((await jobs.get(caller, id)).startedAt === null) await jobs.cancel(caller, id);
-    };
     const submit = async (): Promise<void> => {
       for (const { id, submittedAt } of await jobs.submitAll(caller, submission)) {
-        this.#timers.at(submittedAt + this.#workload.givesUpAfterMs, () => this.#track(cancelUnlessStarted(id)));
+        if (Number(id) % JOBS_PER_SWEEP !== 0) continue;
+        this.#timers.at(submittedAt + this.#workload.givesUpAfterMs, () => this.#track(giveUpBefore(jobs, id)));
       }
     };
     this.#track(submit());
@@ -147,14 +149,21 @@ export class Demo {
 
   #users(): UserService {
     const refuse = (): Promise<never> => Promise.reject(new Refusal('unsupported', 'The demo has one user'));
-    const [caller, digest] = [{ user: DEMO_USER, isOwner: true }, digestOf(this.token)];
+    const digest = digestOf(this.token);
     return {
-      authenticate: (token) => (digestOf(token) === digest ? caller : undefined),
-      list: () => Promise.resolve([{ ...caller, addedAt: this.runtime.startedAt }]),
+      authenticate: (token) => (digestOf(token) === digest ? OWNER : undefined),
+      list: () => Promise.resolve([{ ...OWNER, addedAt: this.runtime.startedAt }]),
       add: refuse,
       remove: refuse,
     };
   }
+}
+
+/** Users cancel the jobs that have waited too long for their first start. */
+async function giveUpBefore(jobs: JobManager, before: string): Promise<void> {
+  const waiting = await jobs.list(OWNER, { states: ['waiting'], before, limit: JOBS_PER_SWEEP });
+  const stale = waiting.filter(({ user, startedAt }) => user !== DEMO_USER && startedAt === null);
+  await Promise.all(stale.map(({ user, id }) => jobs.cancel({ user, isOwner: false }, id)));
 }
 
 /** Comparing these tells nothing of the token by the time that it takes. */
