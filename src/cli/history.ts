@@ -60,7 +60,7 @@ async function list(client: Client, options: HistoryOptions): Promise<void> {
 }
 
 function rowOf(job: RecordedJob): string[] {
-  const { state, exitCode, submittedAt, startedAt, endedAt } = job;
+  const { state, exitCode, submittedAt, startedAt } = job;
   return [
     job.id,
     String(job.run),
@@ -69,8 +69,8 @@ function rowOf(job: RecordedJob): string[] {
     job.queue,
     state === 'failed' && exitCode !== null ? `failed (${exitCode})` : state,
     formatUtc(submittedAt),
-    formatElapsed(state === 'waiting' ? Date.now() - submittedAt : job.waitedMs),
-    startedAt === null ? '-' : formatElapsed((endedAt ?? Date.now()) - startedAt),
+    formatElapsed(job.waitedMs),
+    startedAt === null ? '-' : formatElapsed(job.ranMs),
     formatHours(job.used),
   ];
 }

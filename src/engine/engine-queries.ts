@@ -2,6 +2,7 @@ import { DEFAULT_QUEUE_SETTINGS, type Configuration } from '../config/model.js';
 import { dryRun } from './explain/dry-run.js';
 import { briefInquiry, explain, mainObstacles } from './explain/explanation.js';
 import { waitingByReason } from './explain/obstacles.js';
+import { currentWaitOf } from './pending/classes.js';
 import { audit, auditInSteps } from './inspection/audit.js';
 import {
   eachAllocationOn,
@@ -25,7 +26,7 @@ import { DEFAULT_PARTITION, type World } from './model/world.js';
 import { mayAdminister } from './policies/admission/placement-rules.js';
 import { eachShare } from './policies/fair-share/views.js';
 import type { DryRun, Explanation, Inquire, TrialApplication, TrialAsk, WaitingCount } from './public/explanation.js';
-import type { WaitObstacle } from './public/reasons.js';
+import type { CurrentWait, WaitObstacle } from './public/reasons.js';
 import type { ShareView } from './public/shares.js';
 import type {
   ApplicationFilter,
@@ -177,6 +178,11 @@ export abstract class EngineQueries {
   /** The decisive obstacle of each application, without its holders. Much cheaper than `why` for each. */
   mainObstacles(applications: readonly string[]): Map<string, WaitObstacle> {
     return mainObstacles(this.#world, applications);
+  }
+
+  /** What the application's first waiting ask has waited for so far, as of the last check. It checks nothing itself. */
+  currentWait(application: string): CurrentWait | undefined {
+    return currentWaitOf(this.#world.applications.get(application)?.asks.values() ?? []);
   }
 
   /** For asking about many asks at little cost. It is good only until the engine next changes. */

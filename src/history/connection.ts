@@ -1,6 +1,6 @@
 // A store that is opened when it is first needed, and again after it has failed.
 import { HistoryError } from './model.js';
-import { OPERATIONS, type Perform } from './operations.js';
+import { OPERATIONS, type Operation, type Perform } from './operations.js';
 import { isUnstorable } from './recording/spooled.js';
 import { openStore, type Store } from './store/open.js';
 
@@ -13,10 +13,12 @@ export class Connection {
     this.#location = location;
   }
 
-  readonly perform: Perform = async (name, input) => {
+  readonly perform: Perform = (name, input) => this.performAt(undefined, name, input);
+
+  async performAt(now: number | undefined, name: Operation, input: unknown): Promise<never> {
     const operation = OPERATIONS[name] as (store: Store, input: unknown) => Promise<never>;
     try {
-      return await operation((this.#store ??= await openStore(this.#location)), input);
+      return await operation({ ...(this.#store ??= await openStore(this.#location)), now }, input);
     } catch (error) {
       if (error instanceof HistoryError) throw error;
       const { code = '', message } = error as NodeJS.ErrnoException;
@@ -26,7 +28,7 @@ export class Connection {
       // With several addresses to try, Node's error has a code and no message.
       throw Object.assign(new Error(message || code, { cause: error }), { code });
     }
-  };
+  }
 
   async close(): Promise<void> {
     const store = this.#store;

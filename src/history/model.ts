@@ -1,22 +1,24 @@
 // What the history is told, and what it gives back. Times are Unix milliseconds.
-import type { ApplicationSpec, AskSpec, WaitCause } from '../engine/index.js';
+import type { ApplicationSpec, AskSpec } from '../engine/index.js';
+import type { JobChange } from '../jobs/model/changes.js';
+import { JOB_OUTCOMES } from '../jobs/model/states.js';
+import type { JobTimes } from '../jobs/model/times.js';
 import type { Amounts, Resources } from '../resources/quantity.js';
+import type { WaitCount, Waits } from './waits.js';
 
-export const RUN_OUTCOMES = ['succeeded', 'failed', 'cancelled', 'timed-out', 'preempted', 'lost', 'rejected'] as const;
+export const RUN_OUTCOMES = [...JOB_OUTCOMES, 'rejected'] as const;
 export type RunOutcome = (typeof RUN_OUTCOMES)[number];
-/** A run is `running` from its first start until its end. */
+/** A run is `running` while any of its tasks runs or is stopping, and `waiting` for the rest of its life. */
 export const RUN_STATES = ['waiting', 'running', ...RUN_OUTCOMES] as const;
 export type RunState = (typeof RUN_STATES)[number];
 export const RUN_SORTS = ['submitted', 'ended', 'waited', 'ran', 'name', 'user', 'queue', 'priority'] as const;
 export const USAGE_HEADINGS = ['user', 'group', 'queue', 'application'] as const;
-/** `replaced` is a placeholder that gave its room to a member of its gang. */
-export type AllocationOutcome = Exclude<RunOutcome, 'rejected'> | 'replaced';
+/** `replaced` is a placeholder that gave its room to a member of its gang. `resized` went on at another size. */
+export type AllocationOutcome = Exclude<RunOutcome, 'rejected'> | 'replaced' | 'resized';
 
-/** Milliseconds by cause. `other` is the rest: starting up, and any time for which no scheduler was there to ask. */
-export type Waits = Readonly<Partial<Record<WaitCause | 'dependency' | 'other', number>>>;
-
-export function sumOf(waits: Waits): number {
-  return Object.values(waits).reduce((sum, part) => sum + part, 0);
+/** Equal for two reports of the same change. */
+export function keyOfChange(change: JobChange): string {
+  return JSON.stringify(change, Object.keys(change).sort());
 }
 
 /** An application belongs to its namespace, if it has one, and so is known as `NAMESPACE/APPLICATION`. */
@@ -52,8 +54,18 @@ export interface StateChange {
 
 /** What a run asked for, as against what its configuration gave it. A replay asks for the same. */
 export interface RunRequest extends Pick<ApplicationSpec, 'queue' | 'tags' | 'gang'> {
-  /** Applications that had to end first. */
+  /** Applications that had to succeed first, to end in any way, and to end without success. */
   readonly after?: readonly string[] | undefined;
+  readonly afterAny?: readonly string[] | undefined;
+  readonly afterFailure?: readonly string[] | undefined;
+  /** It was submitted on hold. */
+  readonly hold?: boolean | undefined;
+  /** How many tasks it has and what each asks for, where that is known from the start. */
+  readonly tasks?: number | undefined;
+  readonly resources?: Resources | undefined;
+  /** The most tasks that may run at once. */
+  readonly throttle?: number | undefined;
+  readonly graceMs?: number | undefined;
 }
 
 /** The same of one task. What is left out has its default. */
@@ -81,7 +93,7 @@ export interface RunFacts {
   readonly request?: RunRequest | undefined;
 }
 
-/** What is left out follows from its allocations. */
+/** What is left out follows from its tasks: the time from the last to end or be withdrawn, the outcome by `culpritOf`. */
 export interface RunEnd {
   readonly at?: number;
   readonly outcome?: RunOutcome;
@@ -98,7 +110,9 @@ export interface AllocationFacts {
   /** What a user would look it up by, if not by its application. */
   readonly name: string | null;
   readonly node: string;
+  /** If these differ from what was told before, it was resized at `resizedAt` or, without that, just now. */
   readonly resources: Resources;
+  readonly resizedAt?: number | undefined;
   readonly isPlaceholder: boolean;
   readonly priority: number;
   readonly timeLimitMs: number | null;
@@ -139,6 +153,11 @@ export interface RunUpdate extends RunFacts {
   readonly admittedAt?: number | undefined;
   /** Of the asks that were withdrawn before they started. */
   readonly longestWithdrawn: Waits | undefined;
+  /** When the last of those was. */
+  readonly withdrawnAt?: number | undefined;
+  readonly waitCount?: WaitCount | undefined;
+  /** They are added to those that are known. */
+  readonly changes?: readonly JobChange[] | undefined;
   readonly end: RunEnd | undefined;
   /** It has ended, but `end` waits for the update that brings its last allocations. */
   readonly isEnding?: boolean;
@@ -180,29 +199,39 @@ export interface Batch {
   readonly configurations: readonly ConfigurationChange[];
 }
 
-export interface Run extends Omit<RunFacts, 'origin' | 'continues' | 'namespaceCreatedAt' | 'request'> {
+export interface Run extends Omit<RunFacts, 'origin' | 'continues' | 'namespaceCreatedAt' | 'request'>, JobTimes {
   /** From 1, in the order of recording. It is never used again. */
   readonly id: number;
   readonly partition: string;
   readonly group: string;
   readonly startedAt: number | null;
   readonly endedAt: number | null;
+  readonly state: RunState;
+  /** While it waits after having run: when its last task ended. */
+  readonly returnedAt: number | null;
   readonly outcome: RunOutcome | null;
   readonly exitCode: number | null;
   readonly message: string | null;
   /** The engine's. */
   readonly states: readonly StateChange[];
   readonly allocations: number;
-  /** Of the ask that waited longest, and which no longer waits. */
-  readonly waitedMs: number;
+  readonly request: RunRequest;
+  /** Oldest first. */
+  readonly changes: readonly JobChange[];
+  /** They add up to `waitedMs`. */
   readonly waits: Waits;
+  /** Of the task that waited longest at a stretch, among those that no longer wait. Others may have run meanwhile. */
+  readonly longestWaitMs: number;
+  readonly longestWaits: Waits;
   /** Amounts times milliseconds, running allocations included. */
   readonly used: Amounts;
   /** The part of `used` that preempted allocations took. */
   readonly lostToPreemption: Amounts;
 }
 
-export interface Allocation extends Omit<AllocationFacts, 'identity' | 'end' | 'request'> {
+export interface Allocation extends Omit<AllocationFacts, 'identity' | 'end' | 'request' | 'resizedAt'> {
+  /** Earlier than `startedAt` if it ran at another size before, for which there is another allocation. */
+  readonly firstStartedAt: number;
   readonly run: number;
   /** From 1, within its run. */
   readonly number: number;

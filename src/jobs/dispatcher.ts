@@ -293,6 +293,7 @@ export class Dispatcher implements ExecutorListener {
       for (const other of job.awaited) other.dependents.delete(job);
       for (const dependent of job.dependents) {
         dependent.awaited.delete(job);
+        this.#parts.recorder?.prerequisitesChanged(dependent);
         haltIfUnmet(dependent, job);
         changed.push(dependent);
       }

@@ -5,7 +5,6 @@ import { Slice } from '../runtime/slices.js';
 import type { Nodes } from './executor.js';
 import type { LiveJob } from './live-job.js';
 import { currentOptionsOf, tasksOf, type CurrentOptions, type JobChange } from './model/changes.js';
-import { prerequisitesOf } from './model/dependencies.js';
 import type { JobOutcome } from './model/states.js';
 import { gangOf } from './placement.js';
 import type { JobRecord, JobStatus, TaskAttempt } from './records.js';
@@ -31,8 +30,12 @@ export class Recorder {
   jobAdded(job: LiveJob, earlierAttempts: readonly TaskAttempt[]): void {
     const recorded = this.#open(job.record(job.submittedAt));
     for (const attempt of earlierAttempts) recorded.noteReturn(attempt);
-    recorded.entry.awaitsOthers = job.awaited.size > 0;
     this.#live.set(job.id, recorded);
+    this.prerequisitesChanged(job);
+  }
+
+  prerequisitesChanged(job: LiveJob): void {
+    this.#live.get(job.id)?.entry.setAwaitsOthers(job.awaited.size > 0);
   }
 
   jobAdmitted(job: LiveJob): void {
@@ -42,7 +45,9 @@ export class Recorder {
 
   jobChanged(job: LiveJob, change: JobChange): void {
     const recorded = this.#live.get(job.id);
-    if (recorded !== undefined && change.kind === 'update') recorded.options = job.options;
+    if (recorded === undefined) return;
+    recorded.options = job.options;
+    recorded.entry.change(change, job.queue);
   }
 
   attemptOrdered(attempt: TaskAttempt): void {
@@ -103,7 +108,9 @@ export class Recorder {
 
   #open(job: JobRecord): RecordedJob {
     const options = currentOptionsOf(job);
-    const entry = this.#live.get(job.id)?.entry ?? this.#journal.open(factsOf(job, options));
+    const known = this.#live.get(job.id)?.entry;
+    const entry = known ?? this.#journal.open(factsOf(job, options));
+    if (known === undefined) for (const change of job.changes) entry.change(change);
     return new RecordedJob(job.submittedAt, options, this.#nodes.soleNode, entry);
   }
 }
@@ -160,7 +167,9 @@ function requestOf(options: CurrentOptions): TaskRequest {
 }
 
 function factsOf({ id, user, account, submittedAt, status }: JobRecord, options: CurrentOptions): RunFacts {
-  const after = prerequisitesOf(options);
+  const { queue, after, afterAny, afterFailure, hold, resources, graceMs } = options;
+  const { indexes, throttle } = tasksOf(options);
+  const unlessEmpty = (ids: readonly string[] | undefined): string[] | undefined => (ids?.length ? [...ids] : undefined);
   return {
     application: id,
     // Ids begin again in a new data directory, while a history in PostgreSQL stays.
@@ -173,6 +182,9 @@ function factsOf({ id, user, account, submittedAt, status }: JobRecord, options:
     tags: {},
     priority: options.priority ?? 0,
     submittedAt,
-    request: { queue: options.queue, after: after.length > 0 ? after : undefined },
+    request: {
+...{ after: unlessEmpty(after), afterAny: unlessEmpty(afterAny), afterFailure: unlessEmpty(afterFailure) },
+...{ queue, hold, tasks: indexes.size, resources, throttle, graceMs },
+},
   };
 }

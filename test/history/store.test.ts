@@ -1,15 +1,20 @@
 import { readFileSync, statSync } from 'node:fs';
+import fc from 'fast-check';
 import { Kysely, sql } from 'kysely';
 import { expect, onTestFinished, test } from 'vitest';
+import { Connection } from '../../src/history/connection.js';
 import { describeLocation } from '../../src/history/location.js';
+import type { Run } from '../../src/history/model.js';
 import type { Perform } from '../../src/history/operations.js';
 import type { RunFilter } from '../../src/history/queries/runs.js';
+import { MIGRATIONS } from '../../src/history/store/migrations.js';
 import { inTransaction, openStore } from '../../src/history/store/open.js';
+import { runningTimeOf, timesOf } from '../../src/jobs/model/times.js';
 import { migrate, statements } from '../../src/sql/migrations.js';
 import { sqliteDialect } from '../../src/sql/sqlite.js';
 import { connectTo, newSqliteLocation, onBothDatabases } from './support/databases.js';
 import { allocation, DAY, GPU, HOUR, MINUTE, run, startWriting, T0 } from './support/records.js';
-import { findAllocation, findRun, listAllocations } from './support/reading.js';
+import { findAllocation, findRun, listAllocations, reportUsage } from './support/reading.js';
 
 const gpuHours = (hours: number) => ({ [GPU]: BigInt(hours * HOUR), vcore: BigInt(1000 * hours * HOUR) });
 
@@ -58,6 +63,7 @@ onBothDatabases((database) => {
       identity: undefined,
       end: undefined,
       run: 1,
+      firstStartedAt: first.startedAt,
       number: 1,
       endedAt: end?.at,
       outcome: 'preempted',
@@ -128,13 +134,95 @@ onBothDatabases((database) => {
     ]);
   });
 
-  test('a run ends as its last task that ended by itself, and its id can be used again', async () => {
+  test("a run with no outcome of its own ends by its tasks' last attempts, and its id can be used again", async () => {
     const { perform, write } = await open();
-    const ends = ['failed', 'succeeded', 'cancelled'] as const;
+    const ends = ['cancelled', 'failed', 'succeeded'] as const;
     const allocations = ends.map((outcome, index) => allocation(T0, T0 + index + 1, { outcome }));
-    await write({ runs: [run('spark', { allocations, end: {} }), run('spark', { origin: 'again' })] });
-    expect(await findRun(perform, { id: 1 })).toMatchObject({ outcome: 'succeeded', exitCode: 0, endedAt: T0 + 3 });
-    expect(await findRun(perform, { application: 'spark' })).toMatchObject({ id: 2, outcome: null });
+    const retried = [allocation(T0, T0 + 1, { key: '0', outcome: 'failed' }), allocation(T0 + 1, T0 + 2, { key: '0' })];
+    await write({ runs: [run('x', { allocations }), run('retried', { allocations: retried, end: {} })] });
+    await write({ runs: [run('x', { end: {} }), run('x', { origin: 'again' })] });
+    expect(await findRun(perform, { id: 1 })).toMatchObject({ outcome: 'failed', endedAt: T0 + 3 });
+    expect(await findRun(perform, { id: 2 })).toMatchObject({ outcome: 'succeeded', exitCode: 0 });
+    expect(await findRun(perform, { application: 'x' })).toMatchObject({ id: 3, outcome: null });
+  });
+
+  test('a run whose only task is withdrawn has waited until then, however late it is closed', async () => {
+    const { perform, write } = await open();
+    const waitCount = { since: T0, until: T0 + 35_000, waits: { node: 5000 } };
+    await write({ runs: [run('x', { waitCount, withdrawnAt: T0 + 5000, end: {}, toldAt: T0 + 35_000 })] });
+    const found = await findRun(perform, { id: 1 });
+    expect([found?.state, found?.waitedMs, found?.waits]).toEqual(['cancelled', 5000, { node: 5000 }]);
+  });
+
+  test('an allocation that is resized is billed at each size for its time, and starts once', async () => {
+    const { perform, write } = await open();
+    const pod = allocation(T0 + HOUR, undefined, { name: 'ml/web', askedAt: T0, resources: { vcore: 1 } });
+    const end = { at: T0 + 10 * HOUR, outcome: 'succeeded', exitCode: 0 } as const;
+    const updates = [
+      run('x', { allocations: [pod], toldAt: T0 + HOUR }),
+      run('x', { allocations: [{ ...pod, resources: { vcore: 10 }, resizedAt: T0 + 2 * HOUR }] }),
+      // A later server knows only the size that it finds.
+      run('x', { allocations: [{ ...pod, resources: { vcore: 100 } }], toldAt: T0 + 4 * HOUR }),
+    ];
+    for (const update of [...updates, ...updates]) await write({ runs: [update] });
+    await write({ runs: [run('x', { allocations: [{ ...pod, resources: { vcore: 100 }, end }], end: {} })] });
+
+    const used = { vcore: BigInt((1 + 2 * 10 + 6 * 100) * HOUR) };
+    expect(await perform('findJob', { id: 'ml/web', namespaces: undefined })).toMatchObject({
+      run: { state: 'succeeded', used, waitedMs: HOUR, ranMs: 9 * HOUR },
+      pod: { firstStartedAt: T0 + HOUR },
+      usedByPod: used,
+    });
+    for (const until of [T0 + DAY, T0 + 11 * HOUR]) {
+      const { rows } = await reportUsage(perform, { by: 'user', since: T0, until });
+      expect(rows).toMatchObject([{ used, starts: 1 }]);
+    }
+  });
+
+  test("a run's times are those of the one account, in whatever order its allocations are told", async () => {
+    const { perform, write, location } = await open();
+    const task = fc.record({
+      ...{ start: fc.nat(5000), length: fc.oneof({ arbitrary: fc.nat(40), weight: 30 }, { arbitrary: fc.nat(3000), weight: 1 }) },
+      ...{ toldIn: fc.nat(5), endToldIn: fc.nat(200) },
+    });
+    const lives = fc.sample(fc.array(task, { maxLength: 80, size: 'max' }), { seed: 15, numRuns: 40 });
+    const timesNow = async () => {
+      const connection = new Connection(location);
+      const runs: Run[] = await connection.performAt(T0 + DAY, 'listRuns', { limit: 100 });
+      await connection.close();
+      return runs.reverse().map(({ waitedMs, ranMs }) => ({ waitedMs, ranMs }));
+    };
+    let expected;
+    for (let batch = 0; batch < 8; batch++) {
+      const told = lives.map((tasks, life) =>
+        tasks.flatMap(({ start, length, toldIn, endToldIn }, index) => {
+          // Half of the runs are told roughly in order of time, which is the usual way.
+          const first = life % 2 ? toldIn : Math.floor(start / 1000);
+          const last = endToldIn === 0 ? Infinity : first + (endToldIn % 3);
+          const endedAt = batch >= last ? T0 + start + length : undefined;
+          const each = allocation(T0 + start, endedAt, { identity: `${life}/${index}` });
+          return batch >= first ? [{ each, isNews: batch === first || batch === last }] : [];
+        }),
+      );
+      const news = told.map((tasks) => tasks.filter(({ isNews }) => isNews).map(({ each }) => each));
+      await write({ runs: news.map((allocations, life) => run(`${life}`, { allocations })) });
+      expected = told.map((tasks) => {
+        const time = runningTimeOf(tasks.map(({ each }) => ({ ...each, endedAt: each.end?.at ?? null })));
+        return timesOf({ ...time, submittedAt: T0, endedAt: null }, T0 + DAY);
+      });
+      expect(await timesNow()).toEqual(expected);
+    }
+
+    // The migration comes to the same figures from the allocations alone.
+    const { db } = await openStore(location);
+    onTestFinished(() => db.destroy());
+    for (const column of ['changes', 'ran_ms', 'running_since', 'spans', 'wait_account']) {
+      await db.schema.alterTable('runs').dropColumn(column).execute();
+    }
+    await db.schema.alterTable('allocations').dropColumn('first_started_at').execute();
+    await MIGRATIONS['005-job-times']?.up(db as never);
+    expect(await timesNow()).toEqual(expected);
+    expect(await perform('listRuns', { limit: 100, states: ['running'] })).not.toEqual([]);
   });
 
   test('lists are filtered and paged', async () => {
@@ -200,9 +288,9 @@ onBothDatabases((database) => {
       db,
     );
     expect(sent.rows).toEqual([{ name: 'application_name' }]);
-    const show = sql`select current_setting('idle_in_transaction_session_timeout') as patience`;
+    const show = sql`select current_setting('idle_in_transaction_session_timeout') as timeout`;
     const { rows } = await inTransaction({ db, engine: 'postgres' }, (within) => show.execute(within.db));
-    expect(rows).toEqual([{ patience: '2min' }]);
+    expect(rows).toEqual([{ timeout: '2min' }]);
   });
 
   test('a store from a newer release is refused', async () => {

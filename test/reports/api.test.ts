@@ -39,7 +39,7 @@ onBothDatabases((database) => {
 
     expect(await server.get('/jobs/901/why')).toMatchObject({
       state: 'succeeded',
-      history: { waitedMs: 41 * MINUTE, waits: { 'user-limit': 38 * MINUTE, node: 3 * MINUTE }, preemptions: 1 },
+      history: { waitedMs: 161 * MINUTE, waits: { node: 123 * MINUTE, 'user-limit': 38 * MINUTE }, preemptions: 1 },
     });
     expect((await server.get('/jobs/77/why')).error).toEqual({ code: 'not-found', message: 'There is no job 77' });
 

@@ -18,7 +18,7 @@ test('history, usage, show and why tell of jobs that the back end has forgotten'
   expect(cellsOf(listed.stdout).slice(1)).toEqual([
     [
       ...['901', '1', 'Train', 'alice', 'root.research.vision', 'succeeded', `${first} 21:19:00`],
-      ...['41m0s', '6h0m', 'vcore=16.00,nvidia.com/gpu=8.00'],
+      ...['2h41m', '4h0m', 'vcore=16.00,nvidia.com/gpu=8.00'],
     ],
   ]);
   expect(listed.stderr).toContain('has dropped 2 records');
@@ -28,10 +28,10 @@ test('history, usage, show and why tell of jobs that the back end has forgotten'
   );
 
   expect((await server.ok('history', '--csv', ...period)).split('\n')).toEqual([
-    'id,run,name,user,group,queue,state,exit code,submitted,started,ended,wait seconds,vcore hours,memory GiB-hours,nvidia.com/gpu hours',
-    expect.stringMatching(/^903,3,[^,]*,'=1\+1;'@SUM\(A1\),.*,0,0.5,0,0$/),
-    expect.stringMatching(/^902,2,serve,bob,.*,failed,3,.*,0,3072.000284,0$/),
-    `901,1,Train,alice,ml,root.research.vision,succeeded,0,${first} 21:19:00,${first} 22:00:00,${second} 04:00:00,2460,16,0,8`,
+    'id,run,name,user,group,queue,state,exit code,submitted,started,ended,wait seconds,vcore hours,memory GiB-hours,nvidia.com/gpu hours,run seconds',
+    expect.stringMatching(/^903,3,[^,]*,'=1\+1;'@SUM\(A1\),.*,0,0.5,0,0,3600$/),
+    expect.stringMatching(/^902,2,serve,bob,.*,failed,3,.*,0,3072.000284,0,10800.001$/),
+    `901,1,Train,alice,ml,root.research.vision,succeeded,0,${first} 21:19:00,${first} 22:00:00,${second} 04:00:00,9660,16,0,8,14400`,
   ]);
 
   const daily = await server.ok('usage', '--user', 'alice', '--step', 'day', '--prices', 'prices.yaml', ...period);
@@ -54,7 +54,7 @@ test('history, usage, show and why tell of jobs that the back end has forgotten'
   expect(await server.ok('why', '901')).toBe(
     [
       'Job 901 (Train) is not waiting; its state is succeeded.\n',
-      'At the longest, it waited 41m: 38m for the user limit, 3m for a node.',
+      'It waited 2h41m: 2h3m for a node, 38m for the user limit.',
       'Task 0 was preempted for job 902 of bob, in root.prod.',
     ].join('\n'),
   );

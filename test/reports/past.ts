@@ -31,6 +31,7 @@ export const PAST: RunUpdate[] = [
       }),
       allocation(STARTED + 5 * HOUR, STARTED + 6 * HOUR, { key: '0', attempt: 2, resources: TRAINING }),
     ],
+    waitCount: { since: 0, until: STARTED + 6 * HOUR, waits: { node: 123 * MINUTE, 'user-limit': 38 * MINUTE } },
     end: {},
   }),
   run('902', {

@@ -38,6 +38,11 @@ onBothDatabases((database) => {
     // The stored jobs are another user's, and only a job's own user is shown its environment.
     const answers = JSON.parse(here, (key, value: unknown) => (key === 'env' ? null : value));
     for (const [path, answer] of Object.entries<object>(answers)) {
+      if (/history\/jobs\/\d+$/.test(path)) {
+        // That release gave the wait of the longest task as the job's. The job table has the job's own times.
+        const { waitedMs, ranMs } = await server.get(`/jobs/${answer.id}`);
+        Object.assign(answer, { longestWaitMs: answer.waitedMs, longestWaits: answer.waits, waitedMs, ranMs, waits: {} });
+      }
       expect(await (await ask(path)).json(), path).toMatchObject(answer);
     }
 

@@ -15,8 +15,9 @@ export function historyCsv(jobs: readonly RecordedJob[]): string {
       ...[job.submittedAt, job.startedAt, job.endedAt].map((at) => (at === null ? null : formatUtc(at))),
       job.waitedMs / 1000,
       ...types.map((type) => Number(toHours(type, used.get(type) ?? 0).toFixed(HOUR_DECIMALS))),
+      job.ranMs / 1000,
     ];
   };
   const hourHeadings = types.map((type) => `${type} ${hourUnitOf(type)}`);
-  return toCsv([[...HEADINGS, 'wait seconds', ...hourHeadings], ...jobs.map(rowOf)]);
+  return toCsv([[...HEADINGS, 'wait seconds', ...hourHeadings, 'run seconds'], ...jobs.map(rowOf)]);
 }

@@ -1,6 +1,7 @@
 // What `show` says from the history.
 import type { RecordedAllocation, RecordedJobDetail } from '../../api/native/types.js';
-import { describePreemptor, describeWait } from '../../diagnostics/wording/past.js';
+import { describeLongestWait, describePreemptor, describeWait } from '../../diagnostics/wording/past.js';
+import { sumOf } from '../../history/waits.js';
 import { formatAmounts, formatElapsed, formatTime } from '../terminal/format.js';
 import { describeHours } from './amounts.js';
 
@@ -13,7 +14,8 @@ export function pastFactsOf(job: RecordedJobDetail): Facts {
   const [latest] = job.latestPreemptions;
   const times = job.preemptions > 1 ? `${job.preemptions} times, last ` : '';
   return {
-    Waited: job.startedAt === null && job.endedAt === null ? null : describeWait(job),
+    Waited: describeWait(job),
+    'Longest task wait': describeLongestWait(job),
     Used: describeHours(job.used),
     Preempted: latest === undefined ? null : times + describePreemptor(latest),
     'Work lost': describeHours(job.lostToPreemption),
@@ -33,19 +35,20 @@ export function allFactsOf(job: RecordedJobDetail): Facts {
     Submitted: formatTime(job.submittedAt),
     Started: job.startedAt && formatTime(job.startedAt),
     Ended: job.endedAt && formatTime(job.endedAt),
+    Ran: job.startedAt && formatElapsed(job.ranMs),
     ...pastFactsOf(job),
   };
 }
 
 export function allocationRows(allocations: readonly RecordedAllocation[]): string[][] {
-  const rows = allocations.map(({ task, attempt, outcome, exitCode, askedAt, startedAt, endedAt, node, resources }) => [
+  const rows = allocations.map(({ task, attempt, outcome, exitCode, waits, startedAt, endedAt, node, resources }) => [
     task ?? '-',
     String(attempt),
     outcome ?? 'running',
     String(exitCode ?? '-'),
     formatTime(startedAt),
     formatElapsed((endedAt ?? Date.now()) - startedAt),
-    formatElapsed(startedAt - askedAt),
+    formatElapsed(sumOf(waits)),
     node,
     formatAmounts(resources),
   ]);

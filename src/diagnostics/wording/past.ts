@@ -1,8 +1,9 @@
-// What became of a job, as the history tells it.
+// What became of a job, according to the history.
 import type { WaitCause } from '../../engine/index.js';
 import { count, numberOf, spanOf } from './units.js';
 
-type Cause = WaitCause | 'dependency' | 'other';
+type Cause = WaitCause | 'dependency' | 'on-hold' | 'throttle' | 'server-down' | 'other';
+type Waits = Readonly<Record<string, number | undefined>>;
 
 interface Eviction {
   readonly task: string | null;
@@ -13,11 +14,12 @@ interface Eviction {
 }
 
 export interface Past {
-  readonly allocations: number;
   readonly startedAt: number | null;
   readonly waitedMs: number;
   /** Longest first. */
-  readonly waits: Readonly<Record<string, number | undefined>>;
+  readonly waits: Waits;
+  readonly longestWaitMs: number;
+  readonly longestWaits: Waits;
   readonly preemptions: number;
   readonly latestPreemptions: readonly Eviction[];
 }
@@ -33,6 +35,9 @@ const CAUSES: Readonly<Record<string, string>> = {
   gang: 'for its gang',
   held: 'while room was kept for another job',
   dependency: 'for the jobs before it',
+  'on-hold': 'on hold',
+  throttle: "for the array's throttle",
+  'server-down': 'while the server was down',
   other: 'for no recorded cause',
 } satisfies Record<Cause, string>;
 
@@ -54,6 +59,11 @@ export function describeWait({ waitedMs, waits }: Pick<Past, 'waitedMs' | 'waits
   return `${spanOf(waitedMs)}: ${parts.map(({ ms, words }) => `${spanOf(ms)} ${words}`).join(', ')}`;
 }
 
+/** Null unless a task waited for longer than the job as a whole, as it can while other tasks run. */
+export function describeLongestWait({ waitedMs, longestWaitMs, longestWaits }: Past): string | null {
+  return longestWaitMs - waitedMs < NOTICEABLE_MS ? null : describeWait({ waitedMs: longestWaitMs, waits: longestWaits });
+}
+
 /** `for job 9 of bob, in root.prod`. */
 export function describePreemptor({ cause, job, user, queue }: Omit<Eviction, 'task'>): string {
   if (cause === 'quota') return 'to bring its queue down to a new maximum';
@@ -62,14 +72,16 @@ export function describePreemptor({ cause, job, user, queue }: Omit<Eviction, 't
 }
 
 export function notesOnPast(past: Past): string[] {
-  const { allocations, startedAt, preemptions, latestPreemptions } = past;
-  const subject = startedAt === null ? 'it never started, and' : allocations > 1 ? 'at the longest, it' : 'it';
+  const { startedAt, preemptions, latestPreemptions } = past;
+  const subject = startedAt === null ? 'it never started, and' : 'it';
+  const longest = describeLongestWait(past);
   const evictions = latestPreemptions.map(
     (each) => `${each.task === null ? 'a task' : `task ${each.task}`} was preempted ${describePreemptor(each)}`,
   );
   const earlier = preemptions - latestPreemptions.length;
   return [
     `${subject} waited ${describeWait(past)}`,
+    ...(longest === null ? [] : [`the task that waited longest waited ${longest}`]),
     ...evictions,
     ...(earlier > 0 ? [`that leaves out ${count(earlier, 'earlier preemption')}, of ${numberOf(preemptions)}`] : []),
   ];

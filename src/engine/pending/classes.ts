@@ -6,7 +6,7 @@ import type { Application, UsageAccount } from '../model/application.js';
 import { byUrgency, NO_WAIT, type Ask, type PendingEntry } from '../model/ask.js';
 import type { Queue } from '../model/queue.js';
 import { durationOf, holdOf, type GangRequest } from '../model/whole-gang.js';
-import { causeOf, type WaitCause, type WaitReason, type WaitTimes } from '../public/reasons.js';
+import { causeOf, type CurrentWait, type WaitCause, type WaitReason, type WaitTimes } from '../public/reasons.js';
 import type { Timer } from '../structures/deadlines.js';
 import { PriorityQueue } from '../structures/priority-queue.js';
 import { compareRanks, type Position, type Rank } from './order.js';
@@ -252,6 +252,17 @@ export function stopTiming(ask: Ask): void {
   }
   ask.waits = waits;
   ask.classWaited = waited;
+}
+
+/** Of the first of these asks that is in the pending queue. */
+export function currentWaitOf(asks: Iterable<Ask>): CurrentWait | undefined {
+  for (const ask of asks) {
+    const askClass = classOf(ask);
+    if (askClass === undefined) continue;
+    stopTiming(ask);
+    return { waits: ask.waits ?? NO_WAIT, cause: askClass.reason && causeOf(askClass.reason) };
+  }
+  return undefined;
 }
 
 export function announceBlocked({ application, key, size }: Ask, reason: WaitReason): void {

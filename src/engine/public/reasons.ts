@@ -186,6 +186,13 @@ export type WaitCause =
 /** For how many milliseconds each was what had last refused an ask. */
 export type WaitTimes = Readonly<Partial<Record<WaitCause, number>>>;
 
+/** Of an ask that still waits. */
+export interface CurrentWait {
+  readonly waits: WaitTimes;
+  /** Undefined while no check has refused it. */
+  readonly cause: WaitCause | undefined;
+}
+
 export type PreemptionFailure =
   /** No queue on its path has a guarantee. */
   | 'no-guarantee'

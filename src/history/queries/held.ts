@@ -38,7 +38,8 @@ export async function findHeld({ db }: Store, query: HeldQuery): Promise<(Alike 
       case when started_at > ${since} then started_at else ${since} end as held_from,
       case when ended_at < ${until} then ended_at else ${until} end as held_to,
       case when outcome = 'preempted' then 1 else 0 end as is_preempted,
-      case when started_at >= ${since} and is_placeholder = 0 then started_at - asked_at end as waited
+      case when started_at >= ${since} and is_placeholder = 0 and first_started_at is null
+        then started_at - asked_at end as waited
     from allocations where ${condition} and started_at < ${until}`;
   const closed = SPAN_LIMITS_MS.map(
     (limit, span) => sql`span = ${sql.lit(span)} and ended_at between ${since} and ${sql.lit(query.until + limit)}`,

@@ -1,9 +1,11 @@
 // Runs as users name them, as far as the reader may see them.
 import { sql } from 'kysely';
+import type { Amounts } from '../../resources/quantity.js';
 import { ambiguityOf, HistoryError, jobIdOf, type Allocation, type Run, type SeenNamespace } from '../model.js';
 import { storable } from '../store/bulk.js';
 import type { Store } from '../store/open.js';
 import type { RunRow } from '../store/schema.js';
+import { Totals } from '../totals.js';
 import { allOf, inNamespaces, type Condition } from './filters.js';
 import { viewOfAllocation, viewsOfRuns } from './views.js';
 
@@ -36,6 +38,10 @@ export interface FoundJob {
   readonly run: Run;
   /** If the id names only this. */
   readonly pod: Allocation | undefined;
+  /** What that pod has held at each of its sizes, as amounts times milliseconds. */
+  readonly usedByPod: Amounts;
+  /** The time up to which what still runs is counted. */
+  readonly now: number;
   readonly preemptions: number;
   /** Newest first. */
   readonly latestPreempted: readonly SeenAllocation[];
@@ -57,12 +63,17 @@ export async function listNamespaces({ db }: Store): Promise<string[]> {
 export async function findJob(store: Store, ref: JobRef): Promise<FoundJob | undefined> {
   const found = await locate(store, ref);
   if (found === undefined) return undefined;
-  const [run] = await viewsOfRuns(store, [found.row], Date.now());
+  const [run] = await viewsOfRuns(store, [found.row]);
   const preempted = allocationsOf(store, found).where('outcome', '=', 'preempted');
   const { count } = await preempted.select(sql<number>`count(*)`.as('count')).executeTakeFirstOrThrow();
   const latest = preempted.selectAll().orderBy('ended_at', 'desc').orderBy('number').limit(PREEMPTIONS_NAMED);
   const latestPreempted = await asSeen(store, count > 0 ? (await latest.execute()).map(viewOfAllocation) : [], ref);
-  return run && { run, pod: found.pod, preemptions: count, latestPreempted };
+  const [used, now] = [new Totals(), store.now ?? Date.now()];
+  const sizes = found.pod ? await allocationsOf(store, found).selectAll().execute() : [];
+  for (const { resources, startedAt, endedAt } of sizes.map(viewOfAllocation)) {
+    used.addHeld(resources, (endedAt ?? now) - startedAt);
+  }
+  return run && { run, pod: found.pod, usedByPod: used.toAmounts(), now, preemptions: count, latestPreempted };
 }
 
 /** In the order of their numbers. Undefined if there is no such job. */
@@ -118,8 +129,10 @@ function latestRun({ db }: Store, condition: Condition): Promise<RunRow | undefi
 }
 
 function allocationsOf({ db }: Store, { row, pod }: Located) {
-  const ofRun = db.selectFrom('allocations').where('run_id', '=', row.id);
-  return pod === undefined ? ofRun : ofRun.where('number', '=', pod.number);
+  const all = db.selectFrom('allocations');
+  if (pod === undefined) return all.where('run_id', '=', row.id);
+  // A pod that was resized has a row for each size. The sum makes the database look them up by name.
+  return all.where(sql<boolean>`name = ${pod.name} and ask_key = ${pod.key} and run_id + 0 = ${row.id}`);
 }
 
 function isSeen(pod: string, namespaces: JobRef['namespaces']): boolean {

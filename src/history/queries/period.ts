@@ -21,11 +21,11 @@ const RUN_COLUMNS = [
 ];
 const ALLOCATION_COLUMNS = [
   ...(['run_id', 'ask_key', 'node', 'resources', 'is_placeholder', 'priority', 'time_limit_ms', 'request'] as const),
-  ...(['asked_at', 'started_at', 'ended_at', 'held_ms', 'outcome'] as const),
+  ...(['asked_at', 'ended_at', 'held_ms', 'outcome'] as const),
 ];
 
 export type PeriodRun = Pick<RunRow, (typeof RUN_COLUMNS)[number]>;
-export type PeriodAllocation = Pick<AllocationRow, (typeof ALLOCATION_COLUMNS)[number]>;
+export type PeriodAllocation = Pick<AllocationRow, (typeof ALLOCATION_COLUMNS)[number] | 'started_at'>;
 
 export interface PeriodQuery {
   /** The runs that waited or ran at any time from `since` up to but not including `until`. */
@@ -74,6 +74,9 @@ export async function readPeriod(store: Store, query: PeriodQuery): Promise<{ pa
   const allocations = await store.db
     .selectFrom('allocations')
     .select(ALLOCATION_COLUMNS)
+    // A replay cannot resize, so it runs a task that was resized at its last size.
+    .select(sql<number>`coalesce(first_started_at, started_at)`.as('started_at'))
+    .where(sql<boolean>`coalesce(outcome, '') <> 'resized'`)
     .where(sql<boolean>`run_id in (${sql.join([0, ...runs.map((run) => run.id)].map((each) => sql.lit(each)))})`)
     .where(sql<boolean>`coalesce(ended_at, ${query.since}) >= ${query.since}`)
     .orderBy('run_id')

@@ -24,7 +24,7 @@ interface Row extends Pick<AllocationRow, 'resources' | 'time_limit_ms' | 'reque
 export async function findPastRuns({ db }: Store, { until }: { until: number }): Promise<PastRun[]> {
   const { rows } = await sql<Row>`
     select user_name, resources, time_limit_ms, request,
-      cast(avg(coalesce(held_ms, allocations.ended_at - started_at)) as double precision) as ran_ms
+      cast(avg(coalesce(held_ms, allocations.ended_at - coalesce(first_started_at, started_at))) as double precision) as ran_ms
     from (
       select id, user_name, ended_at, row_number() over (partition by user_name order by ended_at desc, id desc) as nth
       from (

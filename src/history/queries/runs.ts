@@ -17,7 +17,7 @@ export interface RunFilter extends OwnerFilter {
   readonly limit: number;
 }
 
-const STATE = sql`coalesce(outcome, case when started_at is null then 'waiting' else 'running' end)`;
+const STATE = sql`coalesce(outcome, case when running_since is null then 'waiting' else 'running' end)`;
 
 /** Newest first. */
 export async function listRuns(store: Store, filter: RunFilter): Promise<Run[]> {
@@ -32,5 +32,5 @@ export async function listRuns(store: Store, filter: RunFilter): Promise<Run[]> 
   ]);
   const inOrder = store.db.selectFrom('runs').orderBy('submitted_at', 'desc').orderBy('id', 'desc');
   const ids = inOrder.select('id').where(wanted).limit(limit);
-  return viewsOfRuns(store, await inOrder.selectAll().where('id', 'in', ids).execute(), Date.now());
+  return viewsOfRuns(store, await inOrder.selectAll().where('id', 'in', ids).execute());
 }

@@ -1,13 +1,12 @@
 // Finds live and finished runs by words and by state, in any order.
 import { sql, type RawBuilder } from 'kysely';
 import type { Resources } from '../../resources/quantity.js';
-import type { Run, RUN_SORTS, RunOutcome } from '../model.js';
+import type { Run, RUN_SORTS, RunState } from '../model.js';
 import { inSnapshot, type Store } from '../store/open.js';
 import { allOf, contains, ownedAs, type Condition, type OwnerFilter } from './filters.js';
 import { viewsOfRuns } from './views.js';
 
 type Sort = (typeof RUN_SORTS)[number];
-export type RunState = RunOutcome | 'waiting' | 'running';
 /** A run's value of what is sorted by, and its id. */
 export type Place = readonly [value: number | string, id: number];
 
@@ -26,14 +25,12 @@ export interface RunSearch extends OwnerFilter {
 }
 
 export interface FoundRun extends Run {
-  readonly state: RunState;
   readonly place: Place;
   /** Of its first allocation. */
   readonly resources: Resources | null;
   readonly tasksStarted: number;
 }
 
-const HOLDS_ROOM = sql<boolean>`exists (select 1 from allocations where run_id = runs.id and allocations.ended_at is null)`;
 const SEARCHED = sql`(namespace || '/' || application || ' ' || coalesce(name, '') || ' ' || user_name || ' ' || queue)`;
 
 export function sortsByText(sort: Sort): boolean {
@@ -57,7 +54,6 @@ export function searchRuns(store: Store, search: RunSearch): Promise<FoundRun[]>
       .selectAll()
       .select([
         value.as('sorted_by'),
-        HOLDS_ROOM.as('holds_room'),
         sql<string | null>`(select resources from allocations where run_id = runs.id and number = 1)`.as('resources'),
         sql<number>`(select count(distinct ask_key) from allocations where run_id = runs.id and is_placeholder = 0)`.as(
           'tasks',
@@ -65,10 +61,9 @@ export function searchRuns(store: Store, search: RunSearch): Promise<FoundRun[]>
       ])
       .where('id', 'in', inOrder.select('id').where(wanted).limit(limit))
       .execute();
-    const runs = await viewsOfRuns(within, rows, Date.now());
+    const runs = await viewsOfRuns(within, rows);
     return rows.map((row, at) => ({
       ...(runs[at] as Run),
-      state: row.outcome ?? (row.holds_room ? 'running' : 'waiting'),
       place: [row.sorted_by, row.id],
       resources: JSON.parse(row.resources ?? 'null') as Resources | null,
       tasksStarted: row.tasks,
@@ -77,11 +72,14 @@ export function searchRuns(store: Store, search: RunSearch): Promise<FoundRun[]>
 }
 
 function valueOf(sort: Sort, now: RawBuilder<number>): RawBuilder<number | string> {
+  const until = sql`coalesce(ended_at, ${now})`;
+  // The same as `timesOf`.
+  const ran = sql<number>`(ran_ms + case when running_since < ${until} then ${until} - running_since else 0 end)`;
   const values: Record<Sort, RawBuilder<number | string>> = {
     submitted: sql`submitted_at`,
     ended: sql`coalesce(ended_at, ${now})`,
-    waited: sql`(coalesce(started_at, ended_at, ${now}) - submitted_at)`,
-    ran: sql`coalesce(coalesce(ended_at, ${now}) - started_at, 0)`,
+    waited: sql`(${until} - submitted_at - ${ran})`,
+    ran: ran,
     // A cursor holds it, so it must be short.
     name: sql`lower(substr(coalesce(name, application), 1, 256))`,
     user: sql`substr(user_name, 1, 256)`,
@@ -93,8 +91,8 @@ function valueOf(sort: Sort, now: RawBuilder<number>): RawBuilder<number | strin
 
 function isInAny(states: readonly RunState[]): Condition {
   const each = states.map((state) => {
-    if (state === 'running') return sql`id in (select run_id from allocations where ended_at is null)`;
-    return state === 'waiting' ? sql`(ended_at is null and not ${HOLDS_ROOM})` : sql`outcome = ${state}`;
+    if (state === 'running') return sql`(ended_at is null and running_since is not null)`;
+    return state === 'waiting' ? sql`(ended_at is null and running_since is null)` : sql`outcome = ${state}`;
   });
   return sql`(${sql.join(each, sql` or `)})`;
 }

@@ -1,13 +1,16 @@
 // Rows as callers see them.
 import { sql } from 'kysely';
+import type { JobChange } from '../../jobs/model/changes.js';
+import { timesOf } from '../../jobs/model/times.js';
 import type { Resources } from '../../resources/quantity.js';
-import { sumOf, type Allocation, type Preemption, type Run, type StateChange, type Waits } from '../model.js';
+import type { Allocation, Preemption, Run, RunRequest, StateChange } from '../model.js';
 import type { Store } from '../store/open.js';
 import type { AllocationRow, RunRow } from '../store/schema.js';
 import { Totals } from '../totals.js';
+import { cappedAt, partsOf, totalOf, type WaitAccount, type Waits } from '../waits.js';
 
-/** What still runs is counted up to `now`. */
-export async function viewsOfRuns({ db }: Store, rows: readonly RunRow[], now: number): Promise<Run[]> {
+/** What still waits or runs is counted up to now. */
+export async function viewsOfRuns({ db, now = Date.now() }: Store, rows: readonly RunRow[]): Promise<Run[]> {
   const used = new Map(rows.map((row) => [row.id, Totals.parse(row.used)]));
   const live = rows.filter(({ ended_at }) => ended_at === null).map(({ id }) => sql.lit(id));
   const running = db
@@ -18,7 +21,19 @@ export async function viewsOfRuns({ db }: Store, rows: readonly RunRow[], now: n
   for (const { run_id, resources, heldMs } of live.length > 0 ? await running.execute() : []) {
     used.get(run_id)?.addHeld(JSON.parse(resources) as Resources, heldMs);
   }
-  return rows.map((row) => ({
+  return rows.map((row) => viewOfRun(row, used.get(row.id) ?? new Totals(), now));
+}
+
+function viewOfRun(row: RunRow, used: Totals, now: number): Run {
+  const { submitted_at: submittedAt, ended_at: endedAt, ran_ms: ranMs, running_since: runningSince } = row;
+  const times = timesOf({ submittedAt, endedAt, ranMs, runningSince }, now);
+  const ofLongest = JSON.parse(row.waits) as Waits;
+  const account = JSON.parse(row.wait_account ?? 'null') as WaitAccount | null;
+  const known = account ? totalOf(account, runningSince ?? endedAt ?? now) : cappedAt(ofLongest, times.waitedMs);
+  const waits = partsOf(times.waitedMs, known);
+  const hasStarted = row.started_at !== null;
+  const latestEnd = endedAt === null && runningSince === null ? row.latest_end : null;
+  return {
     id: row.id,
     application: row.application,
     name: row.name,
@@ -29,22 +44,29 @@ export async function viewsOfRuns({ db }: Store, rows: readonly RunRow[], now: n
     queue: row.queue,
     tags: JSON.parse(row.tags) as Record<string, string>,
     priority: row.priority,
-    submittedAt: row.submitted_at,
+    submittedAt,
     startedAt: row.started_at,
-    endedAt: row.ended_at,
+    endedAt,
+    state: row.outcome ?? (runningSince === null ? 'waiting' : 'running'),
+    returnedAt: latestEnd === null ? null : (JSON.parse(latestEnd) as { at: number }).at,
     outcome: row.outcome,
     exitCode: row.exit_code,
     message: row.message,
     states: JSON.parse(row.states) as StateChange[],
     allocations: row.allocations,
-    waitedMs: row.waited_ms,
-    waits: partsOf(row.waited_ms, row.waits),
-    used: used.get(row.id)?.toAmounts() ?? {},
+    request: JSON.parse(row.request ?? '{}') as RunRequest,
+    changes: JSON.parse(row.changes ?? '[]') as JobChange[],
+    ...times,
+    waits,
+    longestWaitMs: hasStarted ? row.waited_ms : times.waitedMs,
+    longestWaits: hasStarted ? partsOf(row.waited_ms, ofLongest) : waits,
+    used: used.toAmounts(),
     lostToPreemption: Totals.parse(row.lost_to_preemption).toAmounts(),
-  }));
+  };
 }
 
 export function viewOfAllocation(row: AllocationRow): Allocation {
+  const firstStartedAt = row.first_started_at ?? row.started_at;
   return {
     run: row.run_id,
     number: row.number,
@@ -58,22 +80,12 @@ export function viewOfAllocation(row: AllocationRow): Allocation {
     timeLimitMs: row.time_limit_ms,
     askedAt: row.asked_at,
     startedAt: row.started_at,
+    firstStartedAt,
     endedAt: row.ended_at,
     outcome: row.outcome,
     exitCode: row.exit_code,
-    waits: partsOf(row.started_at - row.asked_at, row.waits),
+    waits: partsOf(firstStartedAt - row.asked_at, JSON.parse(row.waits ?? '{}') as Waits),
     preemptedFor: JSON.parse(row.preempted_for ?? 'null') as Preemption | null,
   };
 }
 
-/** Longest first. They add up to the wait, though the engine's clock and the back end's may differ a little. */
-function partsOf(waitedMs: number, stored: string | null): Waits {
-  const known = JSON.parse(stored ?? '{}') as Waits;
-  const all = Object.entries({ ...known, other: (known.other ?? 0) + waitedMs - sumOf(known) });
-  const parts: Record<string, number> = {};
-  let left = waitedMs;
-  for (const [cause, ms] of all.sort(([, a], [, b]) => b - a)) {
-    if (ms > 0 && left > 0) left -= parts[cause] = Math.min(ms, left);
-  }
-  return parts;
-}

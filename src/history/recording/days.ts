@@ -29,7 +29,7 @@ export class DailyChanges {
       endsMs: endedAt % DAY_MS,
       arePreempted,
       preemptions: Number(arePreempted),
-      waitsMs: row.is_placeholder ? [] : [row.started_at - row.asked_at],
+      waitsMs: row.is_placeholder || row.first_started_at !== null ? [] : [row.started_at - row.asked_at],
     };
     for (let day = alike.firstDay; day <= alike.lastDay; day++) {
       const key = { day, user_name, group_name, queue, namespace };

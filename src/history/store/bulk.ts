@@ -29,18 +29,20 @@ function asTable(
 }
 
 /** The rows that match any of the keys, which all have the same columns. */
-export async function fetchAll<Table extends keyof Tables>(
+export async function fetchAll<Table extends keyof Tables, Selected extends Column<Table> = Column<Table>>(
   store: Store,
   table: Table,
   keys: readonly Partial<Tables[Table]>[],
   condition: RawBuilder<unknown> = sql`true`,
-): Promise<Tables[Table][]> {
+  selected?: readonly Selected[],
+): Promise<Pick<Tables[Table], Selected>[]> {
   if (keys[0] === undefined) return [];
   const columns = Object.keys(keys[0]);
   const matches = columns.map((column) => sql`${sql.id(table, column)} = ${sql.id('wanted', column)}`);
+  const list = selected ? sql.join(selected.map((column) => sql.id(table, column))) : sql`${sql.id(table)}.*`;
   // To SQLite, a cross join also says which side to begin with.
-  const query = sql<Tables[Table]>`
-    select ${sql.id(table)}.* from ${asTable(store, table, columns, keys)} as wanted cross join ${sql.id(table)}
+  const query = sql<Pick<Tables[Table], Selected>>`
+    select ${list} from ${asTable(store, table, columns, keys)} as wanted cross join ${sql.id(table)}
     where ${sql.join([...matches, condition], sql` and `)}`;
   return (await query.execute(store.db)).rows;
 }

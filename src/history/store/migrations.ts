@@ -117,4 +117,34 @@ export const MIGRATIONS: Migrations = {
     'alter table allocations add column held_ms bigint',
     'alter table nodes add column traits text',
   ),
+  '005-job-times': statements(
+    'alter table runs add column changes text',
+    'alter table runs add column ran_ms bigint not null default 0',
+    'alter table runs add column running_since bigint',
+    'alter table runs add column spans text',
+    'alter table runs add column wait_account text',
+    'alter table allocations add column first_started_at bigint',
+    'drop index allocations_open',
+    'create index allocations_open on allocations (run_id, started_at) where ended_at is null',
+    `update runs set running_since = (
+      select min(started_at) from allocations where run_id = runs.id and ended_at is null and is_placeholder = 0
+    ) where id in (select run_id from allocations where ended_at is null)`,
+    // In the order of their starts, each allocation adds the time by which it outlasts all before it. Those that
+    // start with or after one that is still open add none.
+    `update runs set ran_ms = sums.ms from (
+      select run_id, sum(ended_at - case when covered > started_at then covered else started_at end) as ms
+      from (
+        select run_id, started_at, ended_at,
+          max(ended_at) over (
+            partition by run_id order by started_at, number rows between unbounded preceding and 1 preceding
+          ) as covered
+        from (
+          select run_id, number, allocations.started_at,
+            case when running_since < allocations.ended_at then running_since else allocations.ended_at end as ended_at
+          from runs cross join allocations
+          where run_id = runs.id and is_placeholder = 0 and allocations.ended_at is not null
+        ) as closed where ended_at > started_at
+      ) as ordered where ended_at > coalesce(covered, 0) group by run_id
+    ) as sums where id = sums.run_id`,
+  ),
 };

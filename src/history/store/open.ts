@@ -11,6 +11,8 @@ import type { Tables } from './schema.js';
 export interface Store {
   readonly db: Kysely<Tables>;
   readonly engine: Engine;
+  /** The time by the server's clock at which the operation was asked for. Default: the system's. */
+  readonly now?: number | undefined;
 }
 
 const CONNECT_MS = 5000;

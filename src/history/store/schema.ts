@@ -45,13 +45,22 @@ export interface RunRow extends Recounted {
   exit_code: number | null;
   message: string | null;
   states: Json;
+  changes: Json | null;
   allocations: number;
+  /** These two are a `RunningTime`. Placeholders do not count. */
+  ran_ms: number;
+  running_since: number | null;
+  /** What it takes to keep those up to date: see `running-time.ts`. Null once it has ended. */
+  spans: Json | null;
+  /** What the run as a whole waited for, as a `WaitAccount`. Null where release 0.1.0 recorded it. */
+  wait_account: Json | null;
+  /** These two are of the task that waited longest. */
   waited_ms: number;
   waits: Json;
   /** These two are of its closed allocations. See `totals.ts`. */
   used: Json;
   lost_to_preemption: Json;
-  /** How it would end if nothing else did, as a `RunEnd`. */
+  /** When its last task ended, and whether all have succeeded. */
   latest_end: Json | null;
   /** These two are for a replay, and null where they are not known. */
   request: Json | null;
@@ -72,6 +81,8 @@ export interface AllocationRow extends Recounted {
   time_limit_ms: number | null;
   asked_at: number;
   started_at: number;
+  /** Set if it was resized at `started_at`. Its wait and its start are counted with its first size. */
+  first_started_at: number | null;
   ended_at: number | null;
   /** See `spans.ts`. */
   span: number;

@@ -59,7 +59,7 @@ export function pageRuns(store: Store, query: RunQuery): Promise<Page<HoldingRun
       .where(wanted)
       .limit(limit + 1);
     const rows = await inOrder.selectAll().where('id', 'in', ids).execute();
-    const runs = await viewsOfRuns(within, rows.slice(0, limit), Date.now());
+    const runs = await viewsOfRuns(within, rows.slice(0, limit));
     const next = rows[limit];
     return { items: await withHolds(within, runs), next: next && { id: next.id, submittedAt: next.submitted_at } };
   });

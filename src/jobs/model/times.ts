@@ -28,6 +28,10 @@ export class RunningSpans {
   readonly #spans: { from: number; until: number }[] = [];
   #totalMs = 0;
 
+  get spans(): readonly { readonly from: number; readonly until: number }[] {
+    return this.#spans;
+  }
+
   add(from: number, until: number): void {
     const spans = this.#spans;
     const last = spans.findLastIndex((span) => span.from <= until);

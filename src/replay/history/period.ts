@@ -88,11 +88,12 @@ export class RecordedPeriod {
       return;
     }
     const request = JSON.parse(run.request ?? 'null') as RunRequest | null;
-    const after = request?.after?.flatMap((application) => this.#idOf.get(application) ?? []);
+    const awaited = [request?.after, request?.afterAny, request?.afterFailure].flatMap((ids) => ids ?? []);
+    const after = (awaited.length > 0 ? awaited : undefined)?.flatMap((application) => this.#idOf.get(application) ?? []);
     const id = this.#idOf.has(run.application) ? `${run.application} (run ${run.id})` : run.application;
     this.#idOf.set(run.application, id);
     const admittedAt = run.admitted_at ?? Infinity;
-    const isPrompt = Math.abs(admittedAt - run.submitted_at) < ADMISSION_MS && request?.after === undefined;
+    const isPrompt = Math.abs(admittedAt - run.submitted_at) < ADMISSION_MS && after === undefined;
     const submittedAt = isPrompt ? admittedAt : run.submitted_at;
     const tasks = (this.#reader ??= new TaskReader(this.#since, this.#setting.now)).tasksOf(run, allocations);
     const application = {

@@ -8,14 +8,22 @@ export class RecordBuffer implements Outbox {
   /** How many have been dropped. */
   lost = 0;
   capacity: number;
+  readonly now: () => number;
+  resumedAt: number | undefined;
   readonly #onNews: () => void;
   readonly #runs = new Set<RunEntry>();
   readonly #nodes: NodeChange[] = [];
   readonly #configurations: ConfigurationChange[] = [];
 
-  constructor(capacity: number, onNews: () => void) {
+  constructor(capacity: number, now: () => number, onNews: () => void) {
+    this.now = now;
     this.capacity = capacity;
     this.#onNews = onNews;
+  }
+
+  /** Says that this server has taken up its work, so that the time from now on is no outage. */
+  resume(): void {
+    this.resumedAt ??= this.now();
   }
 
   admit(): boolean {

@@ -13,7 +13,7 @@ import { causeOfFailure } from '../storage-failures.js';
 import { TaskThread } from '../task-thread.js';
 import { Journal } from './journal.js';
 import { Restorer } from './restorer.js';
-import { Scribe, type HistoryStatus, type Recount } from './scribe.js';
+import { HistoryWriter, type HistoryStatus, type Recount } from './writer.js';
 import type * as Tasks from './worker-main.js';
 
 export type { HistoryStatus, Journal, Recount };
@@ -24,6 +24,8 @@ const WORKER_FILE = 'runtime/history/worker-main.js';
 const FRESHNESS_MS = 1000;
 const CATCH_UP_MS = 60_000;
 const CLOSE_MS = 5000;
+/** How many waiting runs are checked for a change of cause at each heartbeat. */
+const WAITS_PER_REVIEW = 2000;
 const MOST_IN_LINE = 100;
 
 export interface HistoryPlaces {
@@ -45,7 +47,7 @@ export class History {
   readonly #threads: TaskThread<typeof Tasks>[] = [];
   readonly #write: Perform;
   readonly #read: Perform;
-  readonly #scribe: Scribe;
+  readonly #writer: HistoryWriter;
   readonly #restorer: Restorer;
   readonly #waiting = { reads: 0, writes: 0 };
   #pruning: NodeJS.Timeout | undefined;
@@ -62,10 +64,10 @@ export class History {
     this.#threadIdleMs = threadIdleMs;
     this.#write = this.#onThread(location);
     this.#read = this.#onThread(location);
-    this.#scribe = new Scribe(this.#write, spool, runtime.settings.history.bufferSize, logger);
-    this.journal = new Journal(runtime, this.#scribe.buffer);
+    this.#writer = new HistoryWriter(this.#write, spool, runtime.settings.history.bufferSize, logger, () => runtime.date());
+    this.journal = new Journal(runtime, this.#writer.buffer);
     this.#restorer = new Restorer(this, runtime, logger);
-    runtime.onSettings(({ history }) => (this.#scribe.buffer.capacity = history.bufferSize));
+    runtime.onSettings(({ history }) => (this.#writer.buffer.capacity = history.bufferSize));
     this.#keepMetrics();
   }
 
@@ -75,15 +77,15 @@ export class History {
   }
 
   get status(): HistoryStatus {
-    return this.#scribe.status;
+    return this.#writer.status;
   }
 
   get lostEver(): number {
-    return this.#scribe.lostEver;
+    return this.#writer.lostEver;
   }
 
   get isRecounted(): boolean {
-    return this.#scribe.isRecounted;
+    return this.#writer.isRecounted;
   }
 
   get isClosed(): boolean {
@@ -117,23 +119,24 @@ export class History {
     const isIdle = (): boolean =>
       this.#threadIdleMs < Infinity &&
       this.#runtime.read((engine) => engine.partitions().every(({ allocations }) => allocations === 0));
-    this.#scribe.start(async (since, pace) => {
+    const recountAll: Recount = async (since, pace) => {
       await recount(since, pace);
       await pace();
       await this.journal.recountCluster();
-    }, isIdle);
+    };
+    this.#writer.start(recountAll, { isIdle, hasWaiting: () => this.journal.reviewWaits(WAITS_PER_REVIEW) });
     this.#restorer.follow();
     this.#pruneIn(EXPIRE_EVERY_MS);
   }
 
   /** Resolves once all that has happened is written, or writing has failed. */
   caughtUp(): Promise<void> {
-    return this.#scribe.flushed(CATCH_UP_MS);
+    return this.#writer.flushed(CATCH_UP_MS);
   }
 
   /** It sees what has happened so far, unless writing is more than a second behind. Throws only a `Refusal`. */
   readonly read: Perform = (name, input) =>
-    this.#inLine('reads', () => this.#scribe.flushed(FRESHNESS_MS).then(() => this.#read(name, input)));
+    this.#inLine('reads', () => this.#writer.flushed(FRESHNESS_MS).then(() => this.#read(name, input)));
 
   /** It waits for no record, as suits the later pages of a list. */
   readonly readAsStored: Perform = (name, input) => this.#inLine('reads', () => this.#read(name, input));
@@ -156,7 +159,8 @@ export class History {
   async close(): Promise<void> {
     if (this.#isClosed) return;
     clearTimeout(this.#pruning);
-    await this.#scribe.close(CLOSE_MS);
+    this.journal.reviewWaits(Infinity);
+    await this.#writer.close(CLOSE_MS);
     this.#isClosed = true;
     for (const thread of this.#threads) thread.close();
   }
@@ -167,7 +171,7 @@ export class History {
     return async (name, input) => {
       try {
         if (this.#isClosed) throw new Error('the server is stopping');
-        return (await thread.run('perform', { name, input })) as never;
+        return (await thread.run('perform', { name, input, now: this.#runtime.date() })) as never;
       } catch (error) {
         const { message, cause } = error as Error;
         const { name: kind, code } = (cause ?? error) as { name: string; code: HistoryError['code'] };
@@ -178,7 +182,7 @@ export class History {
 
   /** Batches of records take their turns between its steps. */
   async #prune(): Promise<void> {
-    // The scribe reports a store that fails.
+    // The writer reports a store that fails.
     const isDone = await this.#write('prune', { before: this.keptSince }).catch(() => true);
     this.#pruneIn(isDone ? EXPIRE_EVERY_MS : 0);
   }

@@ -1,6 +1,6 @@
 // `why` for a job that no longer waits: what it did wait for, and who preempted it.
-import { headlineOf, notesOnPast } from '../../../diagnostics/wording/index.js';
-import { ifPrompt } from '../../../runtime/history/patience.js';
+import { describeChanges, headlineOf, notesOnPast } from '../../../diagnostics/wording/index.js';
+import { withTimeout } from '../../../runtime/history/timeout.js';
 import type { JobExplanation } from '../../../jobs/service.js';
 import { Refusal, type Caller } from '../../../runtime/callers.js';
 import type { Services } from '../context.js';
@@ -33,13 +33,13 @@ async function explainForgotten(services: Services, caller: Caller, id: string, 
   const state = past.state === 'rejected' ? 'failed' : past.state;
   const jobs = new Map([[past.id, { name: past.name, command: null, endsBy: null }]]);
   const message = headlineOf({ ...past, tasks: {} }, { now: services.runtime.now(), jobs });
-  const notes = notesOnPast(past);
+  const notes = [...describeChanges(past.changes, services.runtime.date()), ...notesOnPast(past)];
   return {
     id: past.id,
     state,
     queue: past.queue,
     waitedMs: past.waitedMs,
-    ranMs: Math.max(0, (past.endedAt ?? services.runtime.date()) - past.submittedAt - past.waitedMs),
+    ranMs: past.ranMs,
     message,
     waiting: [],
     jobsAhead: 0,
@@ -51,7 +51,7 @@ async function explainForgotten(services: Services, caller: Caller, id: string, 
 
 function recall(services: Services, caller: Caller, id: string): Promise<RecordedJobDetail | Refusal | undefined> {
   const finding = readerFor(services, caller).then(({ read, namespaces }) => read('findJob', { id, namespaces }));
-  return ifPrompt(finding).then((found) => found && detailOf(found), asValue);
+  return withTimeout(finding).then((found) => found && detailOf(found), asValue);
 }
 
 function asValue(error: unknown): Refusal {

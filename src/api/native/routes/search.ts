@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { jobIdOf } from '../../../history/model.js';
 import { sortsByText, type FoundRun, type RunSearch } from '../../../history/queries/search.js';
+import { taskCountOf } from '../../../jobs/model/states.js';
 import type { JobService, JobSummary } from '../../../jobs/service.js';
 import { Refusal, type Caller } from '../../../runtime/callers.js';
 import { Slice } from '../../../runtime/slices.js';
@@ -27,7 +28,7 @@ export const searchRoutes: Routes = (app, services, done) => {
   app.get('/search/jobs', { schema }, async ({ caller, query }, reply) => {
     requireOrder(query);
     const { state: states, since, until, sort, order, limit } = query;
-    const { now, after } = readCursor(query.cursor, sort);
+    const { now = services.runtime.date(), after } = readCursor(query.cursor, sort);
     const { read, namespaces } = await readerFor(services, caller);
     const words = query.text?.split(/\s+/).filter(Boolean) ?? [];
     const filter = { ...ownerOf(query), namespaces, words, states, since, until };
@@ -38,8 +39,8 @@ export const searchRoutes: Routes = (app, services, done) => {
   done();
 };
 
-function readCursor(cursor: string | undefined, sort: RunSearch['sort']): Pick<RunSearch, 'now' | 'after'> {
-  if (cursor === undefined) return { now: Date.now() };
+function readCursor(cursor: string | undefined, sort: RunSearch['sort']): Partial<Pick<RunSearch, 'now' | 'after'>> {
+  if (cursor === undefined) return {};
   try {
     const shape = z.tuple([z.int(), sortsByText(sort) ? text(LONGEST_SORTED_TEXT) : z.int(), z.int()]);
     const [now, ...after] = shape.parse(JSON.parse(cursor));
@@ -70,16 +71,13 @@ function unlessRefused(error: unknown): undefined {
 }
 
 function viewOf(id: string, run: FoundRun, live: JobSummary | undefined): FoundJob {
-  const { submittedAt, startedAt } = run;
-  const end = run.endedAt ?? Date.now();
   return {
     ...run,
     id,
     run: run.id,
-    resources: live?.resources ?? run.resources,
-    tasks: live ? Object.values(live.tasks).reduce((sum, count) => sum + count, 0) : run.tasksStarted,
-    waitedMs: Math.max(0, (startedAt ?? end) - submittedAt),
-    ranMs: Math.max(0, end - (startedAt ?? end)),
+    resources: live?.resources ?? run.request.resources ?? run.resources,
+    tasks: live ? taskCountOf(live.tasks) : (run.request.tasks ?? run.tasksStarted),
+    heldBy: live?.heldBy ?? null,
     reason: live?.reason ?? null,
   };
 }

@@ -3,6 +3,7 @@ import { RUN_STATES } from '../../../history/model.js';
 import { LIMITS } from '../limits.js';
 import { pageQuery } from '../paging.js';
 import { amounts, time, wholeNumberText } from './common.js';
+import { jobChange, jobTimes } from './jobs.js';
 import { name, queuePath } from '../../../jobs/model/fields.js';
 
 export const runState = z.enum(RUN_STATES, `must be one of ${RUN_STATES.join(', ')}`);
@@ -17,7 +18,7 @@ export const amountsHeld = amounts.describe('Amounts times milliseconds, by reso
 export const waits = z
   .record(z.string(), z.int())
   .describe(
-    'Milliseconds by cause, longest first: queue-limit, user-limit, group-limit, application-limit, node, starting, backoff, gang, held, dependency or other. More may be added.',
+    'Milliseconds by cause, longest first: queue-limit, user-limit, group-limit, application-limit, node, starting, backoff, gang, held (room kept for another job), dependency, on-hold, throttle, server-down or other. More may be added.',
   );
 
 export const ownerQuery = {
@@ -36,7 +37,7 @@ export const recordedJob = z
     partition: z.string(),
     queue: z.string(),
     tags: z.record(z.string(), z.string()),
-    state: runState.describe('`running` from its first start until its end.'),
+    state: runState.describe('`running` while any of its tasks runs or is stopping.'),
     priority: z.int(),
     submittedAt: time,
     startedAt: time.nullable(),
@@ -44,8 +45,10 @@ export const recordedJob = z
     exitCode,
     message: z.string().nullable(),
     allocations: z.int(),
-    waitedMs: z.int().describe('Of the task that waited longest, among those that no longer wait.'),
+    ...jobTimes,
     waits,
+    longestWaitMs: z.int().describe('Of the task that waited longest at a stretch. Others may have run meanwhile.'),
+    longestWaits: waits,
     used: amountsHeld,
     lostToPreemption: amountsHeld,
   })
@@ -66,6 +69,7 @@ const task = z
 export const recordedJobDetail = recordedJob
   .extend({
     applicationStates: z.array(z.object({ state: z.string(), at: time })).readonly(),
+    changes: z.array(jobChange).readonly().describe('Oldest first.'),
     preemptions: z.int(),
     latestPreemptions: z
       .array(preemptor.extend({ at: time.nullable(), task }))
@@ -86,8 +90,9 @@ export const recordedAllocation = z
     timeLimitMs: z.int().nullable(),
     askedAt: time,
     startedAt: time,
+    firstStartedAt: time.describe('Before `startedAt` if it ran at another size until then.'),
     endedAt: time.nullable(),
-    outcome: z.string().nullable().describe("As a task's, or `replaced` for a placeholder. Null while it runs."),
+    outcome: z.string().nullable().describe("As a task's, `replaced` for a placeholder, or `resized` if it went on at another size. Null while it runs."),
     exitCode,
     waits,
     preemptedFor: preemptor.nullable(),

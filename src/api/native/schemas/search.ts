@@ -3,6 +3,7 @@ import { RUN_SORTS } from '../../../history/model.js';
 import { pageQuery } from '../paging.js';
 import { time } from './common.js';
 import { name } from '../../../jobs/model/fields.js';
+import { jobTimes } from './jobs.js';
 import { amountsHeld, ownerQuery, runState, runStates, timeText } from './history.js';
 
 export const searchQuery = z.strictObject({
@@ -25,13 +26,13 @@ export const foundJob = z
     queue: z.string(),
     state: runState.describe('`running` while any of its tasks runs.'),
     priority: z.int(),
-    resources: z.record(z.string(), z.int()).nullable().describe('Of each task. Null if it ended without starting.'),
-    tasks: z.int().describe('Of a job that has ended, those that started.'),
+    resources: z.record(z.string(), z.int()).nullable().describe('Of each task. Null if that is not known.'),
+    tasks: z.int().describe('Of an application that has ended and had no set size, those that started.'),
     submittedAt: time,
     startedAt: time.nullable(),
     endedAt: time.nullable(),
-    waitedMs: z.int().describe('Until its first start, its end or now.'),
-    ranMs: z.int().describe('From its first start until its end or now.'),
+    ...jobTimes,
+    heldBy: z.string().nullable(),
     exitCode: z.int().nullable(),
     message: z.string().nullable(),
     reason: z.string().nullable().describe('While tasks wait: the decisive obstacle, in a few words.'),

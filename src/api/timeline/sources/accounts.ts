@@ -50,6 +50,7 @@ const EXITS: Readonly<Record<AllocationOutcome, (exitCode: number | null) => num
   succeeded: () => 0,
   failed: (exitCode) => exitCode || UNKNOWN_EXIT,
   lost: () => -100,
+  resized: () => 0,
   replaced: () => -100,
   preempted: () => -102,
   cancelled: () => -106,
@@ -78,6 +79,8 @@ export function accountOfApplication(run: HoldingRun, { cluster, aliases }: View
   };
   const added = {
     [keys.NATIVE_APPLICATION]: run.application,
+    [keys.WAITED]: run.waitedMs,
+    [keys.RAN]: run.ranMs,
     [keys.RESOURCE_SECONDS]: Object.fromEntries(used),
     [keys.PREEMPTED_SECONDS]: Object.fromEntries(preempted),
     [keys.RUNNING_CONTAINERS]: run.holds.reduce((sum, { count }) => sum + count, 0),
@@ -90,6 +93,7 @@ export function accountOfApplication(run: HoldingRun, { cluster, aliases }: View
     info: infoOf(APPLICATION, own, added),
     events: eventsOf(APPLICATION, [
       ['FINISHED', run.endedAt, { ...endingOf(run), ...attempt }],
+      ['STATE_UPDATED', run.returnedAt, { STATE: 'ACCEPTED' }],
       ['STATE_UPDATED', run.startedAt, { STATE: 'RUNNING' }],
       ['LAUNCHED', run.startedAt, {}],
       ['CREATED', run.submittedAt, { STATE: 'ACCEPTED', ...attempt }],
@@ -115,7 +119,7 @@ export function accountOfAttempt(run: Run, { cluster }: Viewpoint): Account {
     MASTER_CONTAINER: run.allocations > 0 ? idOf(cluster, CONTAINER, run.id, 1) : undefined,
     TRACKING_URL: 'N/A',
     ORIGINAL_TRACKING_URL: 'N/A',
-    STATE: run.startedAt === null ? 'SCHEDULED' : 'RUNNING',
+    STATE: run.startedAt === null || run.state === 'waiting' ? 'SCHEDULED' : 'RUNNING',
   };
   return {
     ...spanOf(ATTEMPT, run, cluster),

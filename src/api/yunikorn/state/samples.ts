@@ -1,5 +1,5 @@
 import type { History } from '../../../runtime/history/index.js';
-import { ifPrompt } from '../../../runtime/history/patience.js';
+import { withTimeout } from '../../../runtime/history/timeout.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import type { EngineReader } from '../context.js';
 import { nanoseconds, type Fields } from '../http/json.js';
@@ -62,7 +62,7 @@ export class Samples {
   /** The store is not read before the first request, which a standby never gets: its leader is still adding to it. */
   async #all(): Promise<Sample[]> {
     if (this.#store !== undefined && !this.#isRestored && this.#runtime.isRunning) {
-      const stored = await ifPrompt(this.#store.read('listSamples', { since: this.#since })).catch(() => undefined);
+      const stored = await withTimeout(this.#store.read('listSamples', { since: this.#since })).catch(() => undefined);
       const firstOwn = this.#samples[0]?.taken_at ?? Infinity;
       this.#samples.unshift(...(stored ?? []).filter(({ taken_at }) => taken_at < firstOwn));
       this.#isRestored ||= stored !== undefined;

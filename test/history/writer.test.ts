@@ -10,23 +10,23 @@ import { backUp } from '../../src/history/backup.js';
 import { OPERATIONS, type Perform } from '../../src/history/operations.js';
 import { openStore } from '../../src/history/store/open.js';
 import { RunEntry } from '../../src/runtime/history/run-entry.js';
-import { Scribe, type Recount } from '../../src/runtime/history/scribe.js';
+import { HistoryWriter, type Recount } from '../../src/runtime/history/writer.js';
 import { eventually } from '../cli/harness.js';
 import { connectTo, newSpool, newSqliteLocation, usePostgres } from './support/databases.js';
 import { allocation, run, startWriting, T0 } from './support/records.js';
 import { findRun, listAllocations } from './support/reading.js';
 
-function startScribe(perform: Perform, capacity: number, recount: Recount = async () => undefined, spool = newSpool()) {
-  const scribe = new Scribe(perform, spool, capacity, pino({ level: 'silent' }));
-  onTestFinished(() => scribe.close(1000));
-  scribe.start(recount);
+function startWriter(perform: Perform, capacity: number, recount: Recount = async () => undefined, spool = newSpool()) {
+  const writer = new HistoryWriter(perform, spool, capacity, pino({ level: 'silent' }));
+  onTestFinished(() => writer.close(1000));
+  writer.start(recount);
   const settled = async () => {
-    await scribe.flushed(30_000);
-    await eventually(() => expect(scribe.status).toMatchObject({ problem: null, waiting: 0 }));
-    await scribe.flushed(30_000);
+    await writer.flushed(30_000);
+    await eventually(() => expect(writer.status).toMatchObject({ problem: null, waiting: 0 }));
+    await writer.flushed(30_000);
   };
-  const failing = (cause: RegExp) => eventually(() => expect(scribe.status.problem).toMatch(cause));
-  return { scribe, settled, failing, open: (application: string) => new RunEntry(scribe.buffer, run(application)) };
+  const failing = (cause: RegExp) => eventually(() => expect(writer.status.problem).toMatch(cause));
+  return { writer, settled, failing, open: (application: string) => new RunEntry(writer.buffer, run(application)) };
 }
 
 describe('on PostgreSQL', () => {
@@ -35,7 +35,7 @@ describe('on PostgreSQL', () => {
   test('records wait while it is down, and all arrive once', async () => {
     const postgres = await usedPostgres();
     const location = await postgres.newDatabase();
-    const { scribe, settled, failing, open } = startScribe(connectTo(location), 10_000);
+    const { writer, settled, failing, open } = startWriter(connectTo(location), 10_000);
     const [job, running] = [open('x'), allocation(T0)];
     job.allocation(running);
     await settled();
@@ -45,35 +45,35 @@ describe('on PostgreSQL', () => {
     for (let count = 0; count < 4999; count++) job.allocation(allocation(T0, T0 + 1000));
     job.finish({});
     await failing(/^it cannot be reached$|^the server's log says why$/);
-    expect(scribe.status.waiting).toBeGreaterThanOrEqual(5000);
+    expect(writer.status.waiting).toBeGreaterThanOrEqual(5000);
     await postgres.start();
     await settled();
     const stored = await findRun(connectTo(location), { application: 'x' });
     expect(stored).toMatchObject({ outcome: 'succeeded', allocations: 5000, used: { vcore: 5_000_000_000n } });
-    expect(scribe.status.lost).toBe(0);
+    expect(writer.status.lost).toBe(0);
   });
 
   test('an outage outlasts the buffer and the server, and the next server stores all that was spooled', async () => {
     const postgres = await usedPostgres();
     const [location, spool] = [await postgres.newDatabase(), newSpool()];
-    const first = startScribe(connectTo(location), 100, undefined, spool);
+    const first = startWriter(connectTo(location), 100, undefined, spool);
     await first.settled();
 
     await postgres.stop();
     const job = first.open('x');
     for (let round = 0; round < 10; round++) {
       for (let count = 0; count < 90; count++) job.allocation(allocation(T0, T0 + 1000));
-      await eventually(() => expect(first.scribe.buffer.size).toBe(0));
+      await eventually(() => expect(first.writer.buffer.size).toBe(0));
     }
     const seenAt = Date.now();
     job.allocation(allocation(T0));
-    await first.scribe.close(1000);
-    expect(first.scribe.status).toMatchObject({ lost: 0, isSpooling: true });
+    await first.writer.close(1000);
+    expect(first.writer.status).toMatchObject({ lost: 0, isSpooling: true });
     appendFileSync(join(spool, readdirSync(spool).at(-1) ?? ''), '\n{"records":1,"at":17');
 
-    const second = startScribe(connectTo(location), 100, undefined, spool);
+    const second = startWriter(connectTo(location), 100, undefined, spool);
     await second.failing(/./);
-    await eventually(() => expect(second.scribe.status.waiting).toBeGreaterThan(900));
+    await eventually(() => expect(second.writer.status.waiting).toBeGreaterThan(900));
     await postgres.start();
     await second.settled();
     const stored = await listAllocations(connectTo(location), { run: 1, limit: 1000 });
@@ -87,7 +87,7 @@ describe('on PostgreSQL', () => {
     const postgres = await usedPostgres();
     const location = await postgres.newDatabase();
     const known: ReturnType<typeof allocation>[] = [];
-    const { scribe, settled, failing, open } = startScribe(connectTo(location), 100, async (_since, pace) => {
+    const { writer, settled, failing, open } = startWriter(connectTo(location), 100, async (_since, pace) => {
       for (const each of known) await pace().then(() => job.allocation(each));
       job.touch();
     });
@@ -99,7 +99,7 @@ describe('on PostgreSQL', () => {
     for (let count = 0; count < 150; count++) known.push(allocation(T0, T0 + 1000));
     for (const each of [...known, { ...forgotten, end: known[0]?.end }]) job.allocation(each);
     await failing(/./);
-    expect(scribe.status.lost).toBe(52);
+    expect(writer.status.lost).toBe(52);
     await postgres.start();
     await settled();
 
@@ -111,40 +111,40 @@ describe('on PostgreSQL', () => {
 
   test('a record that it can never take is dropped alone', async () => {
     const location = await (await usedPostgres()).newDatabase();
-    const { scribe, settled, open } = startScribe(connectTo(location), 100);
+    const { writer, settled, open } = startWriter(connectTo(location), 100);
     const pastAnIndex = randomBytes(5000).toString('hex');
     for (const application of ['a', 'b', pastAnIndex, 'c']) open(application).allocation(allocation(T0, T0 + 1));
     await settled();
     const runs = await connectTo(location)('listRuns', { limit: 10 });
-    expect([runs.map(({ application }) => application), scribe.status.lost]).toEqual([['c', 'b', 'a'], 1]);
+    expect([runs.map(({ application }) => application), writer.status.lost]).toEqual([['c', 'b', 'a'], 1]);
   });
 });
 
 test('records reach the store although the spool cannot be written, and the status says so', async () => {
   const [perform, spool] = [connectTo(newSqliteLocation()), newSpool()];
   writeFileSync(spool, 'a file in its way');
-  const { scribe, settled, open } = startScribe(perform, 10_000, undefined, spool);
+  const { writer, settled, open } = startWriter(perform, 10_000, undefined, spool);
   const job = open('x');
   for (let count = 0; count < 5000; count++) job.allocation(allocation(T0, T0 + 1));
   await settled();
   expect(await findRun(perform, { id: 1 })).toMatchObject({ allocations: 5000 });
-  expect(scribe.status).toMatchObject({ isSpooling: false, lost: 0 });
+  expect(writer.status).toMatchObject({ isSpooling: false, lost: 0 });
 });
 
 test('a spool that waited while another replica led adds what had ended, and opens nothing', async () => {
   const [perform, spool] = [connectTo(newSqliteLocation()), newSpool()];
-  const cutOff = startScribe(() => Promise.reject(new Error('no route')), 100, undefined, spool);
+  const cutOff = startWriter(() => Promise.reject(new Error('no route')), 100, undefined, spool);
   cutOff.open('ended').allocation(allocation(T0, T0 + 1));
   cutOff.open('ran on').allocation(allocation(T0));
-  await cutOff.scribe.close(1000);
+  await cutOff.writer.close(1000);
   expect(
     readdirSync(spool)
       .map((name) => readFileSync(join(spool, name), 'utf8'))
       .join(),
   ).toContain('ran on');
-  await startScribe(perform, 100).settled();
+  await startWriter(perform, 100).settled();
 
-  await startScribe(perform, 100, undefined, spool).settled();
+  await startWriter(perform, 100, undefined, spool).settled();
   const runs = await perform('listRuns', { limit: 3 });
   expect(runs).toMatchObject([{ application: 'ended', outcome: 'succeeded', endedAt: T0 + 1 }]);
 });
@@ -153,7 +153,7 @@ test('records wait while the disk is full', async () => {
   const store = await openStore(newSqliteLocation());
   onTestFinished(() => store.db.destroy());
   const perform = ((name, input) => OPERATIONS[name](store, input as never)) as Perform;
-  const { settled, failing, open } = startScribe(perform, 10_000);
+  const { settled, failing, open } = startWriter(perform, 10_000);
   await settled();
   await sql`pragma max_page_count = 1`.execute(store.db);
   const job = open('x');
@@ -166,9 +166,9 @@ test('records wait while the disk is full', async () => {
 
 test('a server whose store has been taken over says so, and writes no more', async () => {
   const location = newSqliteLocation();
-  const first = startScribe(connectTo(location), 100);
+  const first = startWriter(connectTo(location), 100);
   await first.settled();
-  await startScribe(connectTo(location), 100).settled();
+  await startWriter(connectTo(location), 100).settled();
   first.open('late');
   await first.failing(/another server has taken it over/);
   expect(await connectTo(location)('listRuns', { limit: 1 })).toEqual([]);
@@ -196,7 +196,7 @@ test('what runs is not closed as lost when newer records pass those of the recou
     if (name === 'recordSpooled') await nextTurn().then(duringEachWrite.shift()).then(nextTurn);
     return store(name, input);
   };
-  const { settled, open } = startScribe(perform, 10_000, () => new Promise((resolve) => (endRecount = resolve)));
+  const { settled, open } = startWriter(perform, 10_000, () => new Promise((resolve) => (endRecount = resolve)));
   await settled();
   expect(await listAllocations(store, { run: 1, limit: 2 })).toMatchObject([{ outcome: null }]);
 });
@@ -208,7 +208,7 @@ test('a store that goes back to an earlier state is recounted from there, so not
   const recount: Recount = async (since) => {
     if ((known.end?.at ?? since) >= since) job.allocation(known);
   };
-  const { settled, open } = startScribe((name, input) => store(name, input), 100, recount);
+  const { settled, open } = startWriter((name, input) => store(name, input), 100, recount);
   const job = open('x');
   await settled();
   await backUp(primary, standby);
@@ -228,7 +228,7 @@ test('the remains of a recorded run make no second run, even when they fill more
   await (
     await startWriting(perform)
   )({ runs: [run('x', { origin: 'a deleted pod', allocations, end: {} })] });
-  const { settled, open } = startScribe(perform, 10_000);
+  const { settled, open } = startWriter(perform, 10_000);
   const remains = open('x');
   for (const each of allocations) remains.allocation(each);
   remains.finish({});
@@ -241,12 +241,9 @@ test("an idle server's heartbeats reach only the spool, from which its successor
   onTestFinished(() => void vi.useRealTimers());
   const [store, spool] = [connectTo(newSqliteLocation()), newSpool()];
   const perform = vi.fn(store);
-  const idle = new Scribe(perform as Perform, spool, 100, pino({ level: 'silent' }));
+  const idle = new HistoryWriter(perform as Perform, spool, 100, pino({ level: 'silent' }));
   onTestFinished(() => idle.close(1000));
-  idle.start(
-    async () => undefined,
-    () => true,
-  );
+  idle.start(async () => undefined, { isIdle: () => true });
   await idle.flushed(30_000);
   await expect.poll(() => idle.isRecounted && readdirSync(spool), { timeout: 30_000 }).toEqual([]);
   perform.mockClear();
@@ -262,7 +259,7 @@ test("an idle server's heartbeats reach only the spool, from which its successor
   const beatAt = Number(/"at":(\d+)/.exec(spooled())[1]);
   expect(beatAt).toBeGreaterThan(before);
   const recount = vi.fn<Recount>(async () => undefined);
-  await startScribe(store, 100, recount, spool).settled();
+  await startWriter(store, 100, recount, spool).settled();
   expect(recount.mock.calls[0][0]).toBeGreaterThanOrEqual(beatAt - 60_000);
   expect(perform).not.toHaveBeenCalled();
 });

@@ -1,12 +1,12 @@
 import { Refusal } from '../callers.js';
 
-const PATIENCE_MS = 5000;
+const TIMEOUT_MS = 5000;
 
 /** For an answer that is of use without the history too, and so must not wait for a database that has gone silent. */
-export function ifPrompt<Result>(reading: Promise<Result>): Promise<Result> {
+export function withTimeout<Result>(reading: Promise<Result>): Promise<Result> {
   return new Promise((resolve, reject) => {
     const late = (): void => reject(new Refusal('unavailable', 'The history is slow to answer'));
-    const timer = setTimeout(late, PATIENCE_MS).unref();
+    const timer = setTimeout(late, TIMEOUT_MS).unref();
     void reading.then(resolve, reject).finally(() => clearTimeout(timer));
   });
 }

@@ -27,6 +27,12 @@ export interface HistoryStatus {
   readonly lost: number;
 }
 
+/** Both are asked at each heartbeat. */
+interface Activity {
+  readonly isIdle: () => boolean;
+  readonly hasWaiting: () => boolean;
+}
+
 /** News is on disk after this long. It is all that a server that is killed can take with it. */
 const SPOOL_MS = 50;
 /** Records gather for this long, unless a segment fills or someone reads, so that a trickle costs few transactions. */
@@ -34,16 +40,18 @@ const GATHER_MS = 1000;
 const RETRY_MS = 1000;
 /** While nothing else is written, this tells a successor until when the open allocations were known to run. */
 const HEARTBEAT_MS = 30_000;
+/** While jobs wait it comes more often, as a successor counts the time since the last one as time without a server. */
+const QUICK_HEARTBEAT_MS = 5000;
 /** An idle server's heartbeats stay in the spool for an hour, so that the thread that writes can end. */
-const IDLE_BEATS_PER_WRITE = 120;
+const IDLE_WRITE_MS = 3_600_000;
 /** A back end's times may be a little behind the server's own. */
 const CLOCK_MARGIN_MS = 60_000;
 
-export class Scribe {
+export class HistoryWriter {
   readonly buffer: RecordBuffer;
   readonly #perform: Perform;
   readonly #logger: Logger;
-  readonly #writer = randomUUID();
+  readonly #id = randomUUID();
   readonly #spool: Spool;
   readonly #listeners = new Set<() => void>();
   #recount: Recount | undefined;
@@ -62,11 +70,11 @@ export class Scribe {
   #spoolTimer: NodeJS.Timeout | undefined;
   #isWorking = false;
 
-  constructor(perform: Perform, spoolDirectory: string, capacity: number, logger: Logger) {
+  constructor(perform: Perform, spoolDirectory: string, capacity: number, logger: Logger, now = (): number => Date.now()) {
     this.#perform = perform;
     this.#logger = logger;
-    this.#spool = new Spool(spoolDirectory, this.#writer, logger);
-    this.buffer = new RecordBuffer(capacity, () => {
+    this.#spool = new Spool(spoolDirectory, this.#id, logger);
+    this.buffer = new RecordBuffer(capacity, now, () => {
       this.#spoolSoon();
       this.#workIn(this.#waiting < RECORDS_PER_SEGMENT ? GATHER_MS : 0);
     });
@@ -88,17 +96,20 @@ export class Scribe {
   }
 
   /** Makes this server the one that writes. */
-  start(recount: Recount, isIdle: () => boolean = () => false): void {
+  start(recount: Recount, { isIdle = () => false, hasWaiting = () => false }: Partial<Activity> = {}): void {
     this.#recount = recount;
     this.buffer.isRestoring = false;
+    this.buffer.resume();
     this.#spool.inherit();
     this.#spoolSoon();
-    let beats = 0;
+    let elapsedMs = 0;
     const beat = async (): Promise<void> => {
+      const ms = (elapsedMs += QUICK_HEARTBEAT_MS);
+      if (!hasWaiting() && ms % HEARTBEAT_MS !== 0) return;
       await this.#spoolAll();
-      if (++beats % IDLE_BEATS_PER_WRITE === 0 || !isIdle()) this.#workIn(0);
+      if (ms % IDLE_WRITE_MS === 0 || !isIdle()) this.#workIn(0);
     };
-    this.#heartbeat = setInterval(() => void beat(), HEARTBEAT_MS).unref();
+    this.#heartbeat = setInterval(() => void beat(), QUICK_HEARTBEAT_MS).unref();
     this.#workIn(0);
   }
 
@@ -154,7 +165,7 @@ export class Scribe {
       const before = this.buffer.size;
       const batch = this.buffer.take(RECORDS_PER_SEGMENT);
       const isAll = this.buffer.size === 0;
-      const progress = { at: Date.now(), isComplete: isAll && this.#isComplete, confirmedUntil: this.#confirmedUntil };
+      const progress = { at: this.buffer.now(), isComplete: isAll && this.#isComplete, confirmedUntil: this.#confirmedUntil };
       this.#spool.add({ ...progress, ...batch }, before - this.buffer.size);
       if (isAll) return this.#spool.save().then(() => true);
     }
@@ -231,8 +242,8 @@ export class Scribe {
 
   /** Each earlier server's records get a generation of their own, so that its successor's can take up their runs. */
   async #writeInherited(): Promise<void> {
-    let [lastWriter, completeUntil] = [this.#writer as string, 0];
-    for (const segment of this.#spool.sealed.filter(({ writer }) => writer !== this.#writer)) {
+    let [lastWriter, completeUntil] = [this.#id as string, 0];
+    for (const segment of this.#spool.sealed.filter(({ writer }) => writer !== this.#id)) {
       if (segment.writer !== lastWriter) ({ completeUntil } = await this.#nextGeneration());
       lastWriter = segment.writer;
       await this.#write(segment, { kind: 'inherited', completeUntil });
@@ -242,7 +253,7 @@ export class Scribe {
   async #write(segment: Segment, origin: SpoolDelivery['origin']): Promise<Receipt> {
     if (this.#isStopped) throw new Error('the server is stopping');
     const lines = await this.#spool.read(segment);
-    const delivery = { writer: this.#writer, lines: lines ?? '', lost: this.lostEver, origin };
+    const delivery = { writer: this.#id, lines: lines ?? '', lost: this.lostEver, origin };
     const receipt = await this.#perform('recordSpooled', delivery);
     if (lines === undefined) this.buffer.lost += segment.records;
     if (segment.records > 0) this.#noteRecovery();
@@ -267,7 +278,7 @@ export class Scribe {
     await this.#writeAll();
     // After a new loss, something that is live may not have been written.
     let isDone = this.#lostAtRecount !== this.buffer.lost;
-    while (!isDone) isDone = await this.#perform('closeAbandoned', { writer: this.#writer });
+    while (!isDone) isDone = await this.#perform('closeAbandoned', { writer: this.#id });
     this.#recounting = 'no';
     await this.#writeAll();
   }
@@ -275,7 +286,7 @@ export class Scribe {
   /** The first call also takes the store over. */
   async #nextGeneration(): Promise<Progress> {
     const takesOver = this.#lostBefore === undefined;
-    const progress = await this.#perform('beginRecount', { writer: this.#writer, takesOver });
+    const progress = await this.#perform('beginRecount', { writer: this.#id, takesOver });
     this.#lostBefore ??= progress.lost;
     return progress;
   }
@@ -289,7 +300,7 @@ export class Scribe {
     const pace = (): Promise<void> =>
       this.#until(() => this.#waiting <= Math.min(RECORDS_PER_SEGMENT, this.buffer.capacity / 2));
     // A time in the future was noted by a clock that has been set back since, and says nothing of what is missing.
-    const since = completeUntil - CLOCK_MARGIN_MS > Date.now() ? 0 : completeUntil - CLOCK_MARGIN_MS;
+    const since = completeUntil - CLOCK_MARGIN_MS > this.buffer.now() ? 0 : completeUntil - CLOCK_MARGIN_MS;
     void pace()
       .then(() => this.#recount?.(since, pace))
       .then(
