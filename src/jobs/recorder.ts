@@ -169,7 +169,8 @@ function requestOf(options: CurrentOptions): TaskRequest {
 function factsOf({ id, user, account, submittedAt, status }: JobRecord, options: CurrentOptions): RunFacts {
   const { queue, after, afterAny, afterFailure, hold, resources, graceMs } = options;
   const { indexes, throttle } = tasksOf(options);
-  const unlessEmpty = (ids: readonly string[] | undefined): string[] | undefined => (ids?.length ? [...ids] : undefined);
+  const unlessEmpty = (ids: readonly string[] | undefined): string[] | undefined =>
+    ids?.length ? [...ids] : undefined;
   return {
     application: id,
     // Ids begin again in a new data directory, while a history in PostgreSQL stays.
@@ -183,8 +184,8 @@ function factsOf({ id, user, account, submittedAt, status }: JobRecord, options:
     priority: options.priority ?? 0,
     submittedAt,
     request: {
-...{ after: unlessEmpty(after), afterAny: unlessEmpty(afterAny), afterFailure: unlessEmpty(afterFailure) },
-...{ queue, hold, tasks: indexes.size, resources, throttle, graceMs },
-},
+      ...{ after: unlessEmpty(after), afterAny: unlessEmpty(afterAny), afterFailure: unlessEmpty(afterFailure) },
+      ...{ queue, hold, tasks: indexes.size, resources, throttle, graceMs },
+    },
   };
 }

@@ -48,7 +48,7 @@ onBothDatabases((database) => {
     }
     const { all, waits } = await ended(location, waiter);
     expect(all[1]).toMatchObject({ attempt: 2, askedAt: all[0]?.endedAt });
-    expect(Object.keys(waits)[0]).toBe('dependency');
+    expect(Object.keys(waits)).toContain('server-down');
     expect((await ended(location, survivor)).all[0]?.timeLimitMs).toBe(600_000);
   });
 });

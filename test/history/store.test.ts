@@ -182,7 +182,10 @@ onBothDatabases((database) => {
   test("a run's times are those of the one account, in whatever order its allocations are told", async () => {
     const { perform, write, location } = await open();
     const task = fc.record({
-      ...{ start: fc.nat(5000), length: fc.oneof({ arbitrary: fc.nat(40), weight: 30 }, { arbitrary: fc.nat(3000), weight: 1 }) },
+      ...{
+        start: fc.nat(5000),
+        length: fc.oneof({ arbitrary: fc.nat(40), weight: 30 }, { arbitrary: fc.nat(3000), weight: 1 }),
+      },
       ...{ toldIn: fc.nat(5), endToldIn: fc.nat(200) },
     });
     const lives = fc.sample(fc.array(task, { maxLength: 80, size: 'max' }), { seed: 15, numRuns: 40 });

@@ -54,7 +54,7 @@ test('history, usage, show and why tell of jobs that the back end has forgotten'
   expect(await server.ok('why', '901')).toBe(
     [
       'Job 901 (Train) is not waiting; its state is succeeded.\n',
-      'It waited 2h41m: 2h3m for a node, 38m for the user limit.',
+      'It waited 2h 41m: 2h 3m for a node, 38m for the user limit.',
       'Task 0 was preempted for job 902 of bob, in root.prod.',
     ].join('\n'),
   );

@@ -41,7 +41,13 @@ onBothDatabases((database) => {
       if (/history\/jobs\/\d+$/.test(path)) {
         // That release gave the wait of the longest task as the job's. The job table has the job's own times.
         const { waitedMs, ranMs } = await server.get(`/jobs/${answer.id}`);
-        Object.assign(answer, { longestWaitMs: answer.waitedMs, longestWaits: answer.waits, waitedMs, ranMs, waits: {} });
+        Object.assign(answer, {
+          longestWaitMs: answer.waitedMs,
+          longestWaits: answer.waits,
+          waitedMs,
+          ranMs,
+          waits: {},
+        });
       }
       expect(await (await ask(path)).json(), path).toMatchObject(answer);
     }

@@ -61,7 +61,9 @@ export function describeWait({ waitedMs, waits }: Pick<Past, 'waitedMs' | 'waits
 
 /** Null unless a task waited for longer than the job as a whole, as it can while other tasks run. */
 export function describeLongestWait({ waitedMs, longestWaitMs, longestWaits }: Past): string | null {
-  return longestWaitMs - waitedMs < NOTICEABLE_MS ? null : describeWait({ waitedMs: longestWaitMs, waits: longestWaits });
+  return longestWaitMs - waitedMs < NOTICEABLE_MS
+    ? null
+    : describeWait({ waitedMs: longestWaitMs, waits: longestWaits });
 }
 
 /** `for job 9 of bob, in root.prod`. */

@@ -88,4 +88,3 @@ export function viewOfAllocation(row: AllocationRow): Allocation {
     preemptedFor: JSON.parse(row.preempted_for ?? 'null') as Preemption | null,
   };
 }
-

@@ -3,12 +3,29 @@ import type { JobChange } from '../../jobs/model/changes.js';
 import { culpritOf, type TaskEnd } from '../../jobs/model/outcome.js';
 import { timesOf } from '../../jobs/model/times.js';
 import type { Resources } from '../../resources/quantity.js';
-import { keyOfChange, type AllocationEnd, type AllocationUpdate, type RunEnd, type RunRequest, type RunUpdate, type StateChange } from '../model.js';
+import {
+  keyOfChange,
+  type AllocationEnd,
+  type AllocationUpdate,
+  type RunEnd,
+  type RunRequest,
+  type RunUpdate,
+  type StateChange,
+} from '../model.js';
 import { storable } from '../store/bulk.js';
 import type { AllocationRow, RunRow } from '../store/schema.js';
 import { OPEN, spanOf } from '../store/spans.js';
 import { Totals } from '../totals.js';
-import { addWaits, cappedAt, scaledTo, sumOf, totalOf, type WaitAccount, type WaitCount, type Waits } from '../waits.js';
+import {
+  addWaits,
+  cappedAt,
+  scaledTo,
+  sumOf,
+  totalOf,
+  type WaitAccount,
+  type WaitCount,
+  type Waits,
+} from '../waits.js';
 import type { DailyChanges } from './days.js';
 import { NO_SPANS, RunningTimeDraft } from './running-time.js';
 
@@ -175,7 +192,10 @@ export class RunDraft {
     this.#isEarliestClosed ||= row.started_at <= (this.#row.running_since ?? -Infinity);
     if (end.outcome === 'resized') return;
     const known = this.#latestEnd ?? { at, outcome: end.outcome };
-    this.#latestEnd = { at: Math.max(at, known.at), outcome: end.outcome === 'succeeded' ? known.outcome : end.outcome };
+    this.#latestEnd = {
+      at: Math.max(at, known.at),
+      outcome: end.outcome === 'succeeded' ? known.outcome : end.outcome,
+    };
   }
 
   /** An end that says no time is when its last task ended or was withdrawn or, if there was none, `now`. */
@@ -224,7 +244,9 @@ export class RunDraft {
   /** Where the back end names no outcome. Each task ends as its last attempt did. */
   #endOf(all: readonly TaskRow[]): RunEnd {
     const tasks = new Map<string, TaskEnd>();
-    for (const { ask_key, number, ended_at, outcome, exit_code } of all.toSorted((a, b) => a.started_at - b.started_at)) {
+    for (const { ask_key, number, ended_at, outcome, exit_code } of all.toSorted(
+      (a, b) => a.started_at - b.started_at,
+    )) {
       if (outcome === null || outcome === 'replaced' || outcome === 'resized') continue;
       tasks.set(ask_key, { task: number, outcome, endedAt: ended_at, exitCode: exit_code, message: null });
     }
@@ -238,7 +260,8 @@ export class RunDraft {
     const all = [...(JSON.parse(row.changes ?? '[]') as JobChange[]), ...told];
     const changes = [...new Map(all.map((change) => [keyOfChange(change), change])).values()];
     for (const change of changes.sort((a, b) => a.at - b.at)) {
-      if (change.kind === 'update') [row.name, row.priority] = [change.name ?? row.name, change.priority ?? row.priority];
+      if (change.kind === 'update')
+        [row.name, row.priority] = [change.name ?? row.name, change.priority ?? row.priority];
     }
     row.changes = JSON.stringify(changes.slice(-MOST_CHANGES));
   }
@@ -254,8 +277,10 @@ export class RunDraft {
     const from = Math.min(count.since, Math.max(lastUp, row.submitted_at));
     // A run that release 0.1.0 recorded has only the causes of its longest task's wait.
     const times = { submittedAt: row.submitted_at, endedAt: from, ranMs: row.ran_ms, runningSince: row.running_since };
-    const earlier = known ? totalOf(known, from) : cappedAt(JSON.parse(row.waits) as Waits, timesOf(times, from).waitedMs);
-    const outage = count.isRestored && lastUp > 0 ? { from, waitedMs: count.since - from } : undefined;
+    const earlier = known
+      ? totalOf(known, from)
+      : cappedAt(JSON.parse(row.waits) as Waits, timesOf(times, from).waitedMs);
+    const outage = count.isRestored ? { from, waitedMs: count.since - from } : undefined;
     this.#account = { ...count, earlier: sumOf(earlier) > 0 ? earlier : undefined, outage };
   }
 

@@ -54,7 +54,7 @@ export class RunChanges {
         runs.set(nameOf(update), run);
         this.#drafts.set(run.id, run);
       }
-      run?.update(update, this.#state.generation, this.#state.complete_until);
+      run?.update(update, this.#state.generation, this.#state.complete_until || this.#state.created_at);
       for (const allocation of allocations) {
         const row = known.get(allocation.identity) ?? (run as RunDraft).addAllocation(allocation);
         known.set(row.identity, row);

@@ -89,7 +89,9 @@ export class RecordedPeriod {
     }
     const request = JSON.parse(run.request ?? 'null') as RunRequest | null;
     const awaited = [request?.after, request?.afterAny, request?.afterFailure].flatMap((ids) => ids ?? []);
-    const after = (awaited.length > 0 ? awaited : undefined)?.flatMap((application) => this.#idOf.get(application) ?? []);
+    const after = (awaited.length > 0 ? awaited : undefined)?.flatMap(
+      (application) => this.#idOf.get(application) ?? [],
+    );
     const id = this.#idOf.has(run.application) ? `${run.application} (run ${run.id})` : run.application;
     this.#idOf.set(run.application, id);
     const admittedAt = run.admitted_at ?? Infinity;

@@ -64,7 +64,9 @@ export class History {
     this.#threadIdleMs = threadIdleMs;
     this.#write = this.#onThread(location);
     this.#read = this.#onThread(location);
-    this.#writer = new HistoryWriter(this.#write, spool, runtime.settings.history.bufferSize, logger, () => runtime.date());
+    this.#writer = new HistoryWriter(this.#write, spool, runtime.settings.history.bufferSize, logger, () =>
+      runtime.date(),
+    );
     this.journal = new Journal(runtime, this.#writer.buffer);
     this.#restorer = new Restorer(this, runtime, logger);
     runtime.onSettings(({ history }) => (this.#writer.buffer.capacity = history.bufferSize));

@@ -5,7 +5,15 @@ import type { Operation } from '../../history/operations.js';
 
 const connection = new Connection(workerData as string);
 
-export async function perform({ name, input, now }: { name: Operation; input: unknown; now: number }): Promise<unknown> {
+export async function perform({
+  name,
+  input,
+  now,
+}: {
+  name: Operation;
+  input: unknown;
+  now: number;
+}): Promise<unknown> {
   try {
     return await connection.performAt(now, name, input);
   } catch (error) {

@@ -70,7 +70,13 @@ export class HistoryWriter {
   #spoolTimer: NodeJS.Timeout | undefined;
   #isWorking = false;
 
-  constructor(perform: Perform, spoolDirectory: string, capacity: number, logger: Logger, now = (): number => Date.now()) {
+  constructor(
+    perform: Perform,
+    spoolDirectory: string,
+    capacity: number,
+    logger: Logger,
+    now = (): number => Date.now(),
+  ) {
     this.#perform = perform;
     this.#logger = logger;
     this.#spool = new Spool(spoolDirectory, this.#id, logger);
@@ -165,7 +171,11 @@ export class HistoryWriter {
       const before = this.buffer.size;
       const batch = this.buffer.take(RECORDS_PER_SEGMENT);
       const isAll = this.buffer.size === 0;
-      const progress = { at: this.buffer.now(), isComplete: isAll && this.#isComplete, confirmedUntil: this.#confirmedUntil };
+      const progress = {
+        at: this.buffer.now(),
+        isComplete: isAll && this.#isComplete,
+        confirmedUntil: this.#confirmedUntil,
+      };
       this.#spool.add({ ...progress, ...batch }, before - this.buffer.size);
       if (isAll) return this.#spool.save().then(() => true);
     }

@@ -92,7 +92,12 @@ export const recordedAllocation = z
     startedAt: time,
     firstStartedAt: time.describe('Before `startedAt` if it ran at another size until then.'),
     endedAt: time.nullable(),
-    outcome: z.string().nullable().describe("As a task's, `replaced` for a placeholder, or `resized` if it went on at another size. Null while it runs."),
+    outcome: z
+      .string()
+      .nullable()
+      .describe(
+        "As a task's, `replaced` for a placeholder, or `resized` if it went on at another size. Null while it runs.",
+      ),
     exitCode,
     waits,
     preemptedFor: preemptor.nullable(),
