@@ -1,4 +1,4 @@
-// Compiles src/ into dist/, bundles web/ into dist/web/, and leaves the command runnable. `npm run check` checks types.
+// Compiles src/ into dist/, bundles the command line and the web UI, and leaves the command runnable. `npm run check` checks types.
 import { spawnSync } from 'node:child_process';
 import { chmodSync, existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { BUILD_MARK, isBuildStale } from './staleness.js';
@@ -11,13 +11,15 @@ if (process.env.npm_lifecycle_event === 'prepare' && !isBuildStale()) process.ex
 const compiler = ['node_modules/typescript/bin/tsc', '--project', 'tsconfig.build.json'];
 const { status } = spawnSync(process.execPath, compiler, { stdio: 'inherit' });
 if (status !== 0) process.exit(status ?? 1);
-chmodSync('dist/cli/main.js', 0o755);
 
 // The compiler leaves what it made of sources that have gone, and that would be packed.
 for (const name of readdirSync('dist', { recursive: true })) {
   const source = name.replace(/\.(js|d\.ts)$/, '.ts');
   if (/^(?!web\/).*\.ts$/.test(source) && !existsSync(`src/${source}`)) rmSync(`dist/${name}`);
 }
+
+await import('./bundle.js');
+chmodSync('dist/cli/main.js', 0o755);
 
 const { build } = await import('vite');
 // A test runner's NODE_ENV would give React's development build.

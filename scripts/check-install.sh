@@ -49,7 +49,7 @@ npm install "git+file://$root" &
 from_git=$!
 
 tarball=$work/$(cd "$root" && npm pack --silent --pack-destination "$work")
-strays=$(tar -tzf "$tarball" | grep -Ev '^package/(package\.json|README\.md|LICENSE|dist/(web/.*|.*\.(js|d\.ts)))$' || true)
+strays=$(tar -tzf "$tarball" | grep -Ev '^package/(package\.json|README\.md|LICENSE|dist/((web|cli)/.*|.*\.(js|d\.ts)))$' || true)
 [ -z "$strays" ] || fail "the package holds $strays"
 # No lock file applies here, so this also finds a new release of a dependency that needs a newer Node.
 npm install --global --prefix "$work/global" --engine-strict "$tarball"

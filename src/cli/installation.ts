@@ -3,7 +3,7 @@ import { delimiter, join } from 'node:path';
 import { quoteWords } from './terminal/format.js';
 
 const packageRoot = join(import.meta.dirname, '../..');
-const entryPoint = join(import.meta.dirname, 'main.js');
+const entryPoint = join(packageRoot, 'dist/cli/main.js');
 
 export function packageVersion(): string {
   return (JSON.parse(readFileSync(join(packageRoot, 'package.json'), 'utf8')) as { version: string }).version;

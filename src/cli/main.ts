@@ -1,23 +1,31 @@
 #!/usr/bin/env node
-import { CommanderError } from 'commander';
-import { Failure, isSystemError, messageForUser } from './failure.js';
-import { createProgram } from './program.js';
-import { ignoreClosedPipes, note } from './terminal/output.js';
+// The bin. Loading modules is most of a short command's time, so those that only talk to a server run from one file,
+// with the bytecode that the build saved. scripts/bundle.js makes that, and turns this file into CommonJS, which spares
+// Node its loader of ES modules.
+import { readFileSync } from 'node:fs';
+import { Script } from 'node:vm';
 
-const WRONG_USAGE = 2;
+type Program = typeof import('./execute.js');
 
-const program = await createProgram(process.argv[2]);
+/** scripts/bundle.js fills it in. */
+declare const BUNDLED_COMMANDS: readonly string[];
 
-ignoreClosedPipes();
-try {
-  await program.parseAsync();
-} catch (error) {
-  if (error instanceof CommanderError) {
-    process.exitCode = error.exitCode === 0 ? 0 : WRONG_USAGE;
-  } else if (error instanceof Failure || isSystemError(error)) {
-    note(messageForUser(error));
-    process.exitCode = 1;
-  } else {
-    throw error;
-  }
+function loadBundle(): Program {
+  const filename = `${__dirname}/bundle.js`;
+  // Another version of V8 refuses the bytecode, and compiles the text.
+  const script = new Script(readFileSync(filename, 'utf8'), {
+    filename,
+    cachedData: readFileSync(`${filename}.cache`),
+  });
+  return (script.runInThisContext() as (load: NodeJS.Require, directory: string) => Program)(require, __dirname);
 }
+
+async function main(): Promise<void> {
+  const program = BUNDLED_COMMANDS.includes(process.argv[2] ?? '') ? loadBundle() : await import('./execute.js');
+  await program.execute(process.argv.slice(2));
+}
+
+// A command that is left waiting for nothing must not look as if it had succeeded.
+const fail = (): void => void (process.exitCode = 1);
+process.once('beforeExit', fail);
+void main().then(() => process.off('beforeExit', fail));

@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
@@ -192,13 +192,16 @@ test('a job that has not ended stays listed, however many come after it', async 
   expect(await server.json('jobs', '--limit', '3')).toHaveLength(3);
 });
 
-test('listing jobs loads no library but the parser of flags, and neither cryptography nor TLS', async () => {
+test('listing and submitting jobs load one file, and neither cryptography, TLS nor the loader of ES modules', async () => {
   const server = await startServer();
-  await server.post({});
-  const { stderr } = await server.allot(['jobs'], { NODE_DEBUG: 'esm' });
-  const loaded = stderr.match(/(?<=Storing )\S+/g)!.join('\n');
-  expect(new Set(loaded.match(/(?<=node_modules\/)[^/]+/g))).toEqual(new Set(['commander']));
-  expect(loaded).not.toMatch(/node:(crypto|tls|https)|dist\/(engine|config)/);
+  const probe = join(server.dir, 'probe.cjs');
+  const loaded = '[Object.keys(require.cache), process.moduleLoadList.join()]';
+  writeFileSync(probe, `process.on('exit', () => console.error(JSON.stringify(${loaded})));`);
+  for (const words of [['submit', '--hold', 'true'], ['jobs']]) {
+    const [files, builtIns] = JSON.parse((await server.allot(words, { NODE_OPTIONS: `--require ${probe}` })).stderr);
+    expect(files).toEqual([probe, MAIN]);
+    expect(builtIns).not.toMatch(/NativeModule (crypto|tls|https|internal\/modules\/esm\/loader)\b/);
+  }
 });
 
 test('names and commands cannot steer the terminal', async () => {

@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { text as readText } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import pRetry from 'p-retry';
 import type { ErrorBody, Page } from '../../api/native/types.js';
 import { LIMITS } from '../../api/native/limits.js';
@@ -128,25 +129,15 @@ export class Client {
   }
 }
 
-class TooSoon extends Error {}
-
 /** A request that came too soon had no effect, so a script that is too quick is slowed down rather than failed. */
-function exchangeWithinRate(endpoint: Endpoint, request: Request): Promise<IncomingMessage> {
-  return pRetry(
-    async (attempt) => {
-      const response = await exchange(endpoint, request);
-      const isTooSoon = response.statusCode === 429 && response.headers['retry-after'] !== undefined;
-      if (!isTooSoon || attempt > MOST_RETRIES) return response;
-      response.resume();
-      throw new TooSoon();
-    },
-    {
-      retries: MOST_RETRIES,
-      minTimeout: RATE_WINDOW_MS,
-      factor: 1,
-      shouldRetry: ({ error }) => error instanceof TooSoon,
-    },
-  );
+async function exchangeWithinRate(endpoint: Endpoint, request: Request): Promise<IncomingMessage> {
+  for (let retries = 0; ; retries++) {
+    const response = await exchange(endpoint, request);
+    const isTooSoon = response.statusCode === 429 && response.headers['retry-after'] !== undefined;
+    if (!isTooSoon || retries === MOST_RETRIES) return response;
+    response.resume();
+    await sleep(RATE_WINDOW_MS);
+  }
 }
 
 function refusalOf(endpoint: Endpoint, status: number, body: string): Failure {
