@@ -68,7 +68,7 @@ export class ActionSearch extends PendingSearch {
     const last = this.#openings;
     const hasGained = this.#hasGained(plan);
     this.plan = plan;
-    this.found = this.foundShape = this.job = this.#queue = undefined;
+    this.found = this.job = this.#queue = undefined;
     if (hasGained) {
       this.#gains = partition.gains;
       this.stamp = pending.stamps++;

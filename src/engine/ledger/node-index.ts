@@ -28,7 +28,7 @@ export class NodeIndex {
   readonly #order = new NodeOrder();
   #isPacking = false;
   #weights: readonly Weight[] = [];
-  readonly #changes = new ChangeLog();
+  readonly changes = new ChangeLog();
   /** Only a gain can overturn "no node will do". */
   readonly #gains = new ChangeLog();
 
@@ -59,13 +59,12 @@ export class NodeIndex {
     node.isOpen = isOpen;
     node.score = this.#scoreOf(node);
     this.#order.noteChange(node);
-    if (!node.isOpen) return;
-    this.#changes.add(node);
-    if (isGain) this.#gains.add(node);
+    this.changes.add(node);
+    if (isGain && isOpen) this.#gains.add(node);
   }
 
   forgetSearches(): void {
-    this.#changes.forget();
+    this.changes.forget();
     this.#gains.forget();
   }
 
@@ -85,7 +84,7 @@ export class NodeIndex {
     memory.found = found;
     if (found === undefined) memory.emptyAt = gains.mark();
     else {
-      memory.searchedAt = this.#changes.mark();
+      memory.searchedAt = this.changes.mark();
       memory.score = found.score;
     }
     return found;
@@ -176,8 +175,8 @@ export class NodeIndex {
     if (found === undefined) return this.#scan(search, 0, 0, undefined);
     const head = this.#order.blocks[0]?.nodes[0];
     if (head === undefined || this.#accepts(head, search)) return head;
-    if (!this.#changes.reaches(searchedAt, this.#scanCost)) return this.#scan(search, 0, 0, undefined);
-    const changed = this.#firstChanged(search, this.#changes, searchedAt);
+    if (!this.changes.reaches(searchedAt, this.#scanCost)) return this.#scan(search, 0, 0, undefined);
+    const changed = this.#firstChanged(search, this.changes, searchedAt);
     if (changed !== undefined && isNodeBefore(changed, score, found.id)) return changed;
     const blockIndex = this.#order.blockAt(score, found.id);
     const block = this.#order.blocks[blockIndex];

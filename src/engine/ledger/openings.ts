@@ -20,7 +20,7 @@ export class Openings {
   readonly #least: Readonly<Vector>;
   /** One row after another. */
   readonly #rows: Vector = emptyVector().slice(2);
-  /** The same for the rows that no other row matches in everything. Most questions are settled by these. */
+  /** The same for the rows that no other row matches in everything. Most questions are settled by these. They are in falling order of their first amount. */
   #largest: Vector | undefined = undefined;
 
   constructor(types: number, least: Readonly<Vector>) {
@@ -32,17 +32,24 @@ export class Openings {
     return this.#rows.length / this.#width;
   }
 
-  isValidFor(least: Readonly<Vector>): boolean {
-    return covers(least, this.#least);
+  isValidFor(least: Readonly<Vector>, types = this.#width - AMOUNTS): boolean {
+    return types === this.#width - AMOUNTS && covers(least, this.#least);
   }
 
   /** For keys above `from`, up to and including `until`. Within one node the room must not grow with the key. */
   add(amounts: Readonly<Vector>, from: number, until: number): boolean {
     if (!covers(amounts, this.#least)) return false;
     const rows = this.#rows;
+    this.#largest = undefined;
     rows.push(from, until);
     for (let type = 0; type < this.#width - AMOUNTS; type++) rows.push(Math.max(0, amountIn(amounts, type)));
     return true;
+  }
+
+  /** The opening keeps its index, but holds nothing. */
+  close(index: number): void {
+    this.#rows[index * this.#width + UNTIL] = NaN;
+    this.#largest = undefined;
   }
 
   /** Whether there may be room for `count` tasks that each need at least these amounts, with at least this key. */
@@ -51,9 +58,12 @@ export class Openings {
     const types = Math.min(amounts.length, width - AMOUNTS);
     const largest = (this.#largest ??= this.#findLargest());
     let row = 0;
-    while (row < largest.length && !holds(largest, row, amounts, types, key)) row += width;
-    if (row === largest.length) return false;
-    if (count === 1) return true;
+    const first = amounts[0] as number;
+    for (; ; row += width) {
+      if (row === largest.length || (largest[row + AMOUNTS] as number) < first) return false;
+      if (holds(largest, row, amounts, types, key)) break;
+    }
+    if (count === 1 && largest[AMOUNTS] !== Infinity) return true;
 
     const rows = this.#rows;
     let left = count;
@@ -83,28 +93,46 @@ export class Openings {
   #findLargest(): Vector {
     const rows = this.#rows;
     const width = this.#width;
-    const largest = rows.slice(0, width);
-    let end = largest.length;
-    for (let row = width; row < rows.length; row += width) {
+    const largest = rows.slice(0, 0);
+    let end = 0;
+    for (let row = 0; row < rows.length; row += width) {
+      const amount = rows[row + AMOUNTS] as number;
+      if (Number.isNaN(rows[row + UNTIL])) continue;
       let at = 0;
-      while (at < end && !matches(largest, at, rows, row, width)) at += width;
-      if (at < end) continue;
-      for (at = end - width; at >= 0; at -= width) {
-        if (!matches(rows, row, largest, at, width)) continue;
-        end -= width;
-        for (let field = 0; field < width; field++) largest[at + field] = largest[end + field] as number;
+      while (at < end && (largest[at + AMOUNTS] as number) >= amount && !matches(largest, at, rows, row, width))
+        at += width;
+      if (at < end && (largest[at + AMOUNTS] as number) >= amount) continue;
+      let kept = 0;
+      for (at = 0; at < end; at += width) {
+        if (matches(rows, row, largest, at, width)) continue;
+        if (kept < at) copyRow(largest, at, largest, kept, width);
+        kept += width;
       }
-      for (let field = 0; field < width; field++) largest[end++] = rows[row + field] as number;
-      if (end > MOST_LARGEST * width) return rows;
+      end = kept + width;
+      for (; kept > 0 && (largest[kept - width + AMOUNTS] as number) < amount; kept -= width)
+        copyRow(largest, kept - width, largest, kept, width);
+      copyRow(rows, row, largest, kept, width);
+      if (end > MOST_LARGEST * width) return this.#bound();
     }
-    return largest.slice(0, end);
+    largest.length = end;
+    return largest;
+  }
+
+  /** One row that matches all. */
+  #bound(): Vector {
+    return this.#rows.slice(0, this.#width).fill(Infinity);
   }
 }
 
+function copyRow(from: Readonly<Vector>, row: number, into: Vector, at: number, width: number): void {
+  for (let field = 0; field < width; field++) into[at + field] = from[row + field] as number;
+}
+
 function holds(rows: Readonly<Vector>, row: number, amounts: Readonly<Vector>, types: number, key: number): boolean {
+  if (!(key <= (rows[row + UNTIL] as number))) return false;
   for (let type = 0; type < types; type++)
     if ((amounts[type] as number) > (rows[row + AMOUNTS + type] as number)) return false;
-  return key <= (rows[row + UNTIL] as number);
+  return true;
 }
 
 /** Whether the first row admits every task that the second does. */

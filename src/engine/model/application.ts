@@ -81,6 +81,8 @@ export class Application implements Watched {
   watcher: Watcher | undefined = undefined;
   /** The pending queue's own. */
   pendingSlot: unknown = undefined;
+  /** Where the run times of its tasks were last added up. */
+  runSlot: unknown = undefined;
 
   constructor(record: ApplicationRecord, leaf: Queue, hasStatedTime: boolean) {
     this.record = record;

@@ -97,7 +97,7 @@ export class ClassSet {
   search(search: Search, leaf: Queue, blocker: Admits | undefined): void {
     const isFair = leaf.settings.fairShareHalfLifeMs > 0;
     const asksUsers = this.#users !== undefined && !search.isFiltering && !search.byDuration;
-    if (!asksUsers && this.tree.search(search, leaf, blocker, isFair ? MOST_TIES : Infinity)) return;
+    if (!asksUsers && this.tree.search(search, leaf, blocker, isFair ? MOST_TIES : undefined)) return;
     for (const tree of this.#usersInOrder(leaf.partition)) {
       if (search.found !== undefined && !search.byDuration && !search.isBetter(tree.first.shape, tree.first)) {
         search.doubts++;

@@ -25,7 +25,7 @@ import {
   Trait,
   type Purpose,
 } from './classes.js';
-import { emptyRank, rankOf, refreshPriority, type Position } from './order.js';
+import { emptyRank, rankOf, refreshPriority, type Position, type Rank } from './order.js';
 import { pendingOf, workOf, type PendingQueue } from './pending-queue.js';
 
 /** How old an ask must be to reserve a node. */
@@ -33,7 +33,7 @@ const RESERVATION_DELAY_MS = 2000;
 
 /** The pending queue's state for one application. */
 class Filed {
-  readonly rank = emptyRank();
+  readonly rank: Rank;
   readonly groups = new SmallMap<number | string, AskGroup>();
   /** Names all that the checks read of the application. Those of one leaf with the same key can share classes. */
   schedulingKey = '';
@@ -42,10 +42,14 @@ class Filed {
   /** Whether any rule could hold it back while it is Accepted. */
   needsAdmission = false;
   isUnranked = false;
+
+  constructor(application: Application) {
+    this.rank = emptyRank(application);
+  }
 }
 
 function filedOf(application: Application): Filed {
-  return (application.pendingSlot as Filed | undefined) ?? (application.pendingSlot = new Filed());
+  return (application.pendingSlot as Filed | undefined) ?? (application.pendingSlot = new Filed(application));
 }
 
 export function groupsOf(application: Application): Iterable<AskGroup> {
@@ -252,7 +256,7 @@ function addEntry(entry: PendingEntry, purpose: Purpose, traits: number): void {
   let group = filed.groups.get(key);
   const isNew = group === undefined;
   if (group === undefined) {
-    if (filed.groups.size === 0) rankOf(application, filed.rank);
+    if (filed.groups.size === 0) enterLeaf(application, filed);
     group = new AskGroup(application, filed.rank, key, classFor(ask, key, purpose, traits));
     filed.groups.set(key, group);
   }
@@ -263,6 +267,13 @@ function addEntry(entry: PendingEntry, purpose: Purpose, traits: number): void {
   if (isNew) joinClass(group);
   else if (group.top === entry && askClass.top === group) askClass.reorder();
   if (askClass.reason !== undefined) announceBlocked(ask, askClass.reason);
+}
+
+function enterLeaf(application: Application, { rank }: Filed): void {
+  const work = workOf(application.leaf);
+  if (work.unannounced !== undefined) filedOf(work.unannounced).groups.forEach(moveGroup);
+  work.unannounced = undefined;
+  rankOf(application, rank);
 }
 
 function removeEntry(entry: PendingEntry): void {
@@ -413,11 +424,8 @@ export function rerank(pending: PendingQueue): void {
     filed.isUnranked = false;
     rankOf(application, filed.rank);
     // The only application with pending asks has nobody to pass, however many classes it has.
-    if (application.pendingAsks < leaf.pendingAsks) {
-      // The classes that it heads have all moved with its rank. No other may be compared with them until that is known.
-      if (filed.groups.size > 1) filed.groups.forEach(noteHeadMoved);
-      filed.groups.forEach(moveGroup);
-    }
+    if (application.pendingAsks < leaf.pendingAsks) filed.groups.forEach(moveGroup);
+    else if (filed.groups.size > 0) workOf(leaf).unannounced = application;
     pending.idleAt = -1;
     // Whether it backs off depends on all its asks together, so any change calls for a new look at each.
     if (leaf.settings.backoffAfterAsks > 0) wakeClassesOf(application);
@@ -427,10 +435,6 @@ export function rerank(pending: PendingQueue): void {
 /** Call it after a change of the application's own that may let its asks act. */
 export function wakeClassesOf(application: Application): void {
   for (const { askClass } of groupsOf(application)) pendingOf(application.partition).wake(askClass);
-}
-
-function noteHeadMoved({ askClass, rank }: AskGroup): void {
-  if (askClass.rank === rank) askClass.reorder();
 }
 
 function moveGroup(group: AskGroup): void {

@@ -18,17 +18,19 @@ const PRECEDENCE = 1;
 const FIRST = 2;
 const SECOND = 3;
 const THIRD = 4;
-const SEQUENCE = 5;
+export const SEQUENCE = 5;
 const SHARES = 6;
 
 /** It begins with fractions, so that V8 stores every rank as doubles. */
-const ZEROS: Readonly<Rank> = [0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5].fill(0);
+const ZEROS: Readonly<Rank> = [0.5, 0.5, 0.5, 0.5, 0.5, 0.5].fill(0);
 
-export function emptyRank(): Rank {
-  return ZEROS.slice();
+const FAIR_ZEROS: Readonly<Rank> = [...ZEROS, 0.5, 0.5].fill(0);
+
+export function emptyRank({ leaf }: Application): Rank {
+  return (leaf.settings.applicationSort === 'fair' ? FAIR_ZEROS : ZEROS).slice();
 }
 
-export function rankOf(application: Application, rank: Rank = emptyRank()): Rank {
+export function rankOf(application: Application, rank: Rank = emptyRank(application)): Rank {
   const { leaf, record, sequence } = application;
   const { applicationSort, sortByPriority } = leaf.settings;
   const urgency = 0 - application.priorities.highest;
@@ -62,16 +64,24 @@ export function comparePriorities(a: Readonly<Rank>, b: Readonly<Rank>): number 
   return (a[PRIORITY] as number) - (b[PRIORITY] as number);
 }
 
-/** Negative if the first is served first, and zero only for the ranks of one application. */
-export function compareRanks(a: Readonly<Rank>, b: Readonly<Rank>): number {
-  if (a[PRIORITY] !== b[PRIORITY]) return (a[PRIORITY] as number) < (b[PRIORITY] as number) ? -1 : 1;
-  if (a[PRECEDENCE] !== b[PRECEDENCE]) return (a[PRECEDENCE] as number) < (b[PRECEDENCE] as number) ? -1 : 1;
-  for (let at = SHARES; at < a.length || at < b.length; at++) {
-    const own = at < a.length ? (a[at] as number) : 0;
-    const other = at < b.length ? (b[at] as number) : 0;
+/** Negative if the first is served first, and zero only for the ranks of one application. Each may lie in a longer array. */
+export function compareRanks(
+  a: Readonly<Rank>,
+  b: Readonly<Rank>,
+  aAt = 0,
+  bAt = 0,
+  aLength = a.length,
+  bLength = b.length,
+): number {
+  for (let at = PRIORITY; at <= PRECEDENCE; at++)
+    if (a[aAt + at] !== b[bAt + at]) return (a[aAt + at] as number) < (b[bAt + at] as number) ? -1 : 1;
+  for (let at = SHARES; at < aLength || at < bLength; at++) {
+    const own = at < aLength ? (a[aAt + at] as number) : 0;
+    const other = at < bLength ? (b[bAt + at] as number) : 0;
     if (own !== other) return own < other ? -1 : 1;
   }
-  for (let at = FIRST; at < SHARES; at++) if (a[at] !== b[at]) return (a[at] as number) < (b[at] as number) ? -1 : 1;
+  for (let at = FIRST; at < SHARES; at++)
+    if (a[aAt + at] !== b[bAt + at]) return (a[aAt + at] as number) < (b[bAt + at] as number) ? -1 : 1;
   return 0;
 }
 

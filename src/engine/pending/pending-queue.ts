@@ -58,6 +58,8 @@ export class QueueWork extends QueueOrder {
   readonly passes: readonly [Work, Work, Work];
   /** In a deep backlog, the times at which asks of this leaf become old enough to preempt. */
   readonly roundTimers = new Map<number, Timer>();
+  /** The leaf's only application with pending asks, if its rank has changed and the shape trees have not been told. */
+  unannounced: Application | undefined = undefined;
 
   constructor(queue: Queue) {
     const parent = queue.parent && workOf(queue.parent);
@@ -274,7 +276,6 @@ function takeOut(askClass: AskClass): void {
 }
 
 function countIn(askClass: AskClass, set: ClassSet, own: Work): void {
-  askClass.missed = -1;
   set.add(askClass);
   for (let work: Work | undefined = own; work !== undefined; work = work.parent) {
     work.classes++;

@@ -1,25 +1,19 @@
 // A k-d tree of classes by what they need. It finds the first class in order of service that passes a search, without
 // looking at the thousands that are too large or too long for the room there is. Each box of the tree knows the least
 // that any class in it needs, and which of them is served first.
-import { amountIn } from '../../resources/vector.js';
+//
+// All boxes lie in one array of numbers, and a box is known by its offset there. As objects, each would cost a search
+// several cache misses.
+import { amountIn, emptyVector, type Vector } from '../../resources/vector.js';
 import type { Queue } from '../model/queue.js';
-import { emptyList, removeAt } from '../structures/lists.js';
 import { Shape, type AskClass } from './classes.js';
-import {
-  comparePriorities,
-  compareRanks,
-  emptyRank,
-  isPositionBefore,
-  isRankedBefore,
-  type Position,
-  type Rank,
-} from './order.js';
+import { compareRanks, isPositionBefore, isRankedBefore, SEQUENCE, type Position } from './order.js';
 
 /** A question to the pending queue: which is the first class that can do something? */
 export abstract class Search {
-  /** The best answer so far, with the shape of its class. */
+  /** The best answer so far, and the duration of its class. */
   found: Position | undefined = undefined;
-  foundShape: Shape | undefined = undefined;
+  foundDurationMs = Infinity;
   /** A search with the same stamp as an earlier one skips what that found nothing in. A negative stamp is never kept. */
   stamp = -1;
   /** Goes up whenever something is passed over that may not fail the next search with this stamp. */
@@ -29,323 +23,372 @@ export abstract class Search {
   /** Whether shorter jobs go first in the leaf that is being searched. */
   byDuration = false;
 
-  /** False only if no job of this queue that needs at least the shape can pass. */
+  /** False only if no job of this queue that needs at least the shape can pass. The shape must not be kept. */
   abstract admits(queue: Queue, shape: Shape): boolean;
 
   /** The ask of the class that passes, if one does. It must change nothing. */
   abstract accept(askClass: AskClass): Position | undefined;
 
-  /** Compares a shape and rank with what was found, by all that counts for more than fair share. */
-  compareTier({ durationMs }: Shape, rank: Readonly<Rank>): number {
-    const { found, foundShape } = this;
-    if (found === undefined || foundShape === undefined) return -1;
-    if (this.byDuration && durationMs !== foundShape.durationMs) return durationMs < foundShape.durationMs ? -1 : 1;
-    return comparePriorities(rank, found.rank);
+  /** Compares a job with what was found, by all that counts for more than fair share. `urgency` is its rank's first key. */
+  compareTier(durationMs: number, urgency: number): number {
+    if (this.found === undefined) return -1;
+    if (this.byDuration && durationMs !== this.foundDurationMs) return durationMs < this.foundDurationMs ? -1 : 1;
+    return urgency - (this.found.rank[0] as number);
   }
 
-  isBetter(shape: Shape, position: Position): boolean {
-    const tier = this.compareTier(shape, position.rank);
+  isBetter({ durationMs }: Shape, position: Position): boolean {
+    const tier = this.compareTier(durationMs, position.rank[0] as number);
     return tier === 0 ? isPositionBefore(position, this.found as Position) : tier < 0;
-  }
-}
-
-const LARGEST_BUCKET = 4;
-
-/** The dimensions are the traits, the count, the duration, and then the resource types. */
-const TRAITS = 0;
-const COUNT = 1;
-const AMOUNTS = 3;
-
-function coordinate({ shape }: AskClass, dimension: number): number {
-  if (dimension >= AMOUNTS) return amountIn(shape.amounts, dimension - AMOUNTS);
-  return dimension === TRAITS ? shape.traits : dimension === COUNT ? shape.count : shape.durationMs;
-}
-
-const NO_RANK: Readonly<Rank> = emptyRank();
-
-/** As a shape, it is the least that its classes need. */
-class Box extends Shape {
-  parent: Box | undefined;
-  /** A box has either classes of its own, or two halves. */
-  classes: AskClass[] | undefined = undefined;
-  low: Box | undefined = undefined;
-  high: Box | undefined = undefined;
-  /** The low half has those up to the pivot. Without a dimension all had one shape, and the smaller half gets the next. */
-  dimension = -1;
-  pivot = 0;
-  size = 0;
-  /** After this many more classes it is built again. That keeps the tree balanced at a small cost for each. */
-  allowance = 0;
-  missed = -1;
-  /** Its first class and its least shape are worked out when they are next needed. */
-  first: AskClass | undefined = undefined;
-  /** That of `first`. Keeping it here saves a cache miss in each comparison. */
-  rank = NO_RANK;
-  isLeastKnown = false;
-
-  constructor(parent: Box | undefined) {
-    super();
-    this.parent = parent;
-  }
-}
-
-export class ShapeTree {
-  #root = new Box(undefined);
-  readonly #isOfOneUser: boolean;
-  /** Under fair share, how many more equals of the best answer the search may look at. */
-  #ties = 0;
-
-  /** A class can be in two trees at once: that of its set, and that of its user within the set. */
-  constructor(isOfOneUser: boolean) {
-    this.#isOfOneUser = isOfOneUser;
-    this.#root.classes = emptyList();
-  }
-
-  get size(): number {
-    return this.#root.size;
-  }
-
-  get least(): Shape {
-    return leastIn(this.#root);
-  }
-
-  /** Fair share aside. The tree must not be empty. */
-  get first(): AskClass {
-    return firstIn(this.#root);
-  }
-
-  get classes(): AskClass[] {
-    return collect(this.#root, emptyList());
-  }
-
-  add(askClass: AskClass): void {
-    let spent: Box | undefined;
-    let box = this.#root;
-    for (; ; box = halfFor(askClass, box)) {
-      box.size++;
-      box.missed = -1;
-      if (box.isLeastKnown) box.include(askClass.shape);
-      if (box.classes !== undefined) break;
-      if (--box.allowance < 0) spent ??= box;
-    }
-    box.classes.push(askClass);
-    this.#setBox(askClass, box);
-    this.touch(askClass);
-    if (box.size > LARGEST_BUCKET) spent ??= box;
-    if (spent !== undefined) this.#build(spent, collect(spent, emptyList()), spent.parent?.dimension ?? -1);
-  }
-
-  remove(askClass: AskClass): void {
-    const bucket = this.#boxOf(askClass);
-    const classes = bucket.classes as AskClass[];
-    removeAt(classes, classes.indexOf(askClass));
-    // A box knows its first class only if all the boxes in it do, which `touch` relies on.
-    const wasFirst = bucket.first === askClass;
-    for (let box: Box | undefined = bucket; box !== undefined; box = box.parent) {
-      box.size--;
-      if (wasFirst) box.first = undefined;
-      box.isLeastKnown = false;
-    }
-    const { parent } = bucket;
-    if (bucket.size > 0 || parent === undefined) return;
-    const other = (parent.low === bucket ? parent.high : parent.low) as Box;
-    other.parent = parent.parent;
-    if (other.parent === undefined) this.#root = other;
-    else if (other.parent.low === parent) other.parent.low = other;
-    else other.parent.high = other;
-  }
-
-  /** Call it when the class's place in the order may have changed. */
-  touch(askClass: AskClass): void {
-    let isUnknown = false;
-    for (let box: Box | undefined = this.#boxOf(askClass); box?.first !== undefined; box = box.parent) {
-      // All the classes that one application heads move at once, so they cannot be compared yet.
-      isUnknown ||= box.first === askClass || box.rank === askClass.rank;
-      if (!isUnknown && compareRanks(askClass.rank, box.rank) > 0) return;
-      box.first = isUnknown ? undefined : askClass;
-      box.rank = askClass.rank;
-    }
-  }
-
-  /**
-   * Improves on what the search has found, if any class here can. Fair share reorders users all the time, so a tree of
-   * several users cannot know who is first. It gives up, and returns false, if many classes differ only in that.
-   */
-  search(search: Search, leaf: Queue, blocker: Admits | undefined, mostTies = Infinity): boolean {
-    this.#ties = mostTies;
-    // Mostly the first class passes, and then nothing else needs a look.
-    if (!search.isFiltering && !search.byDuration && mostTies === Infinity) {
-      const { first } = this;
-      if (search.found !== undefined && !search.isBetter(first.shape, first)) {
-        search.doubts++;
-        return true;
-      }
-      this.#try(first, search, leaf, blocker);
-      if (search.found === first) return true;
-    }
-    this.#visit(this.#root, search, leaf, blocker);
-    return this.#ties >= 0;
-  }
-
-  #visit(box: Box, search: Search, leaf: Queue, blocker: Admits | undefined): void {
-    const { stamp, doubts } = search;
-    if (box.missed === stamp && stamp >= 0) return;
-    if (search.found !== undefined && !this.#mayImprove(box, search)) {
-      search.doubts++;
-      return;
-    }
-    const least = leastIn(box);
-    if (search.admits(leaf, least) && blocker?.(least) !== false) {
-      const { classes, low, high } = box;
-      const first = firstIn(box);
-      if (classes !== undefined) {
-        this.#try(first, search, leaf, blocker);
-        const isSettled = search.found === first && !search.byDuration && this.#ties === Infinity;
-        for (let at = 0; at < classes.length && !isSettled; at++)
-          if (classes[at] !== first) this.#try(classes[at] as AskClass, search, leaf, blocker);
-      } else if (low !== undefined && high !== undefined) {
-        const isLowFirst = search.byDuration
-          ? leastIn(low).durationMs <= leastIn(high).durationMs
-          : low.first === first;
-        this.#visit(isLowFirst ? low : high, search, leaf, blocker);
-        this.#visit(isLowFirst ? high : low, search, leaf, blocker);
-      }
-    }
-    if (search.doubts === doubts && stamp >= 0) box.missed = stamp;
-  }
-
-  #mayImprove(box: Box, search: Search): boolean {
-    const first = firstIn(box);
-    const least = search.byDuration ? leastIn(box) : first.shape;
-    if (first.account === undefined || this.#isOfOneUser) return search.isBetter(least, first);
-    const tier = search.compareTier(least, first.rank);
-    return tier < 0 || (tier === 0 && this.#ties >= 0);
-  }
-
-  #try(askClass: AskClass, search: Search, leaf: Queue, blocker: Admits | undefined): void {
-    const { shape } = askClass;
-    const { stamp, doubts, found } = search;
-    if (askClass.missed === stamp && stamp >= 0) return;
-    const isTie = found !== undefined && this.#ties < Infinity && search.compareTier(shape, askClass.rank) === 0;
-    const isBetter = found === undefined || search.isBetter(shape, askClass);
-    const mayPass = (isBetter || isTie) && search.admits(leaf, shape) && blocker?.(shape) !== false;
-    if (mayPass && isTie) this.#ties--;
-    const position = mayPass && isBetter ? search.accept(askClass) : undefined;
-    if (position !== undefined && (position === askClass || search.isBetter(shape, position))) {
-      search.found = position;
-      search.foundShape = shape;
-    }
-    if (position !== undefined || !isBetter) search.doubts++;
-    if (search.doubts === doubts && stamp >= 0) askClass.missed = stamp;
-  }
-
-  #build(box: Box, classes: AskClass[], lastDimension: number): Box {
-    box.size = box.allowance = classes.length;
-    for (let above: Box | undefined = box; above?.first !== undefined; above = above.parent) above.first = undefined;
-    box.isLeastKnown = false;
-    if (classes.length <= LARGEST_BUCKET) {
-      box.classes = classes;
-      box.low = box.high = undefined;
-      for (const askClass of classes) this.#setBox(askClass, box);
-      return box;
-    }
-    chooseSplit(box, classes, lastDimension);
-    const low = emptyList<AskClass>();
-    const high = emptyList<AskClass>();
-    for (const askClass of classes) {
-      const isLow =
-        box.dimension < 0 ? 2 * low.length < classes.length : coordinate(askClass, box.dimension) <= box.pivot;
-      (isLow ? low : high).push(askClass);
-    }
-    box.classes = undefined;
-    box.low = this.#build(new Box(box), low, box.dimension);
-    box.high = this.#build(new Box(box), high, box.dimension);
-    return box;
-  }
-
-  #boxOf(askClass: AskClass): Box {
-    return (this.#isOfOneUser ? askClass.userBoxSlot : askClass.boxSlot) as Box;
-  }
-
-  #setBox(askClass: AskClass, box: Box): void {
-    if (this.#isOfOneUser) askClass.userBoxSlot = box;
-    else askClass.boxSlot = box;
   }
 }
 
 /** A further test of shapes, beside the search's own. */
 export type Admits = (shape: Shape) => boolean;
 
+const NONE = -1;
+// The fields of a box. One that has no halves stands for one class.
+const PARENT = 0;
+const SIZE = 1;
+/** After this many more classes it is built again. That keeps the tree balanced at a small cost for each. */
+const ALLOWANCE = 2;
+/** The low half has those up to the pivot in this field. Without one all had one shape, and the smaller gets the next. */
+const DIMENSION = 3;
+const PIVOT = 4;
+const LOW = 5;
+const HIGH = 6;
+/** The stamp of the last search that found nothing in it. */
+const MISSED = 7;
+/** The box of its first class, whose rank follows the amounts. It is worked out when it is next needed. */
+const FIRST = 8;
+// From here on, its least shape. That too is worked out when it is needed, and until then the count is zero.
+const TRAITS = 9;
+const COUNT = 10;
+const DURATION = 11;
+const PRIORITY = 12;
+const AMOUNTS = 13;
+
 /** The median of this many classes is near enough to that of all. */
 const SAMPLE = 15;
 
-/** Takes the dimensions in turn, and passes over those in which all classes are equal. */
-function chooseSplit(box: Box, classes: readonly AskClass[], lastDimension: number): void {
-  const dimensions = AMOUNTS + classes.reduce((most, { shape }) => Math.max(most, shape.amounts.length), 0);
-  box.dimension = -1;
-  for (let turn = 1; turn <= dimensions; turn++) {
-    const dimension = (lastDimension + turn) % dimensions;
-    let lowest = Infinity;
-    let highest = -Infinity;
-    for (const askClass of classes) {
-      const value = coordinate(askClass, dimension);
-      lowest = Math.min(lowest, value);
-      highest = Math.max(highest, value);
+export class ShapeTree {
+  size = 0;
+  private boxes = emptyVector();
+  /** By the offset of their boxes, divided by the width of one. */
+  private owners: (AskClass | undefined)[] = [undefined];
+  private root = NONE;
+  /** The unused boxes are chained through their parents. */
+  private unused = NONE;
+  private rankAt = AMOUNTS;
+  private width = AMOUNTS;
+  private readonly shape = new Shape();
+  private readonly leastShape = new Shape();
+  /** Under fair share, how many more equals of the best answer the search may look at. Undefined is any number. */
+  private ties: number | undefined = undefined;
+  private readonly slot: 'boxSlot' | 'userBoxSlot';
+
+  /** A class can be in two trees at once: that of its set, and that of its user within the set. */
+  constructor(isOfOneUser: boolean) {
+    this.slot = isOfOneUser ? 'userBoxSlot' : 'boxSlot';
+  }
+
+  /** The tree must not be empty, as for `first`. */
+  get least(): Shape {
+    return this.#read(this.root, this.leastShape);
+  }
+
+  /** Fair share aside. */
+  get first(): AskClass {
+    return this.#classAt(this.#firstIn(this.root));
+  }
+
+  get classes(): AskClass[] {
+    return this.owners.filter((owner) => owner !== undefined);
+  }
+
+  add(askClass: AskClass): void {
+    this.#widenFor(askClass);
+    const added = this.#newBox();
+    const { boxes, rankAt } = this;
+    const { traits, count, durationMs, priority, amounts } = askClass.shape;
+    this.owners[added / this.width] = askClass;
+    askClass[this.slot] = boxes[added + FIRST] = added;
+    boxes[added + SIZE] = 1;
+    boxes[added + TRAITS] = traits;
+    boxes[added + COUNT] = count;
+    boxes[added + DURATION] = durationMs;
+    boxes[added + PRIORITY] = priority;
+    for (let at = AMOUNTS; at < rankAt; at++) boxes[added + at] = amountIn(amounts, at - AMOUNTS);
+    this.touch(askClass);
+    if (this.size++ === 0) this.root = added;
+    else this.#insert(added);
+  }
+
+  remove(askClass: AskClass): void {
+    const { boxes } = this;
+    const box = askClass[this.slot];
+    const parent = this.#link(box, PARENT);
+    this.size--;
+    this.owners[box / this.width] = undefined;
+    this.#release(box);
+    if (parent === NONE) return;
+    const other = this.#link(parent, boxes[parent + LOW] === box ? HIGH : LOW);
+    this.#replace(this.#link(parent, PARENT), parent, other);
+    this.#release(parent);
+    for (let above = this.#link(other, PARENT); above !== NONE; above = this.#link(above, PARENT)) {
+      boxes[above + SIZE] = (boxes[above + SIZE] as number) - 1;
+      boxes[above + COUNT] = 0;
+      boxes[above + FIRST] = NONE;
     }
-    if (lowest === highest) continue;
-    const sample: number[] = [];
-    for (let at = 0; at < classes.length; at += Math.ceil(classes.length / SAMPLE)) {
-      const value = coordinate(classes[at] as AskClass, dimension);
-      let place = sample.length;
-      for (; place > 0 && (sample[place - 1] as number) > value; place--) sample[place] = sample[place - 1] as number;
-      sample[place] = value;
+    if (this.owners.length > 1024 + 16 * this.size) this.#layOut(this.rankAt, this.width);
+  }
+
+  /** Call it when the class's place in the order may have changed. */
+  touch(askClass: AskClass): void {
+    this.#widenFor(askClass);
+    const { boxes, rankAt, width } = this;
+    const { rank } = askClass;
+    const box = askClass[this.slot];
+    for (let at = rankAt; at < width; at++) boxes[box + at] = amountIn(rank, at - rankAt);
+    // A box knows its first class only if all the boxes in it do.
+    for (
+      let above = this.#link(box, PARENT);
+      above !== NONE && boxes[above + FIRST] !== NONE;
+      above = this.#link(above, PARENT)
+    )
+      boxes[above + FIRST] = NONE;
+  }
+
+  /**
+   * Improves on what the search has found, if any class here can. Fair share reorders users all the time, so a tree of
+   * several users cannot know who is first. It gives up, and returns false, if over `mostTies` differ only in that.
+   */
+  search(search: Search, leaf: Queue, blocker: Admits | undefined, mostTies?: number): boolean {
+    this.ties = mostTies;
+    // Mostly the first class passes, and then nothing else needs a look.
+    if (!search.isFiltering && !search.byDuration && mostTies === undefined && search.found === undefined) {
+      const { first } = this;
+      this.#visit(first[this.slot], search, leaf, blocker);
+      if ((search.found as Position | undefined) === first) return true;
     }
-    box.dimension = dimension;
-    box.pivot = sample.slice(0, (sample.length + 1) >> 1).findLast((value) => value < highest) ?? lowest;
-    return;
+    this.#visit(this.root, search, leaf, blocker);
+    return (this.ties ?? 0) >= 0;
   }
-}
 
-function halfFor(askClass: AskClass, box: Box): Box {
-  const low = box.low as Box;
-  const high = box.high as Box;
-  const isLow = box.dimension < 0 ? low.size < high.size : coordinate(askClass, box.dimension) <= box.pivot;
-  return isLow ? low : high;
-}
-
-function collect({ classes, low, high }: Box, into: AskClass[]): AskClass[] {
-  if (low !== undefined && high !== undefined) return collect(high, collect(low, into));
-  for (const askClass of classes ?? []) into.push(askClass);
-  return into;
-}
-
-function firstIn(box: Box): AskClass {
-  if (box.first !== undefined) return box.first;
-  const { classes, low, high } = box;
-  if (low !== undefined && high !== undefined) {
-    const ofLow = firstIn(low);
-    const ofHigh = firstIn(high);
-    const isLow = low.rank === high.rank ? isRankedBefore(ofLow, ofHigh) : compareRanks(low.rank, high.rank) < 0;
-    box.rank = isLow ? low.rank : high.rank;
-    return (box.first = isLow ? ofLow : ofHigh);
+  #visit(box: number, search: Search, leaf: Queue, blocker: Admits | undefined): void {
+    const { boxes } = this;
+    const { stamp, doubts } = search;
+    if (boxes[box + MISSED] === stamp && stamp >= 0) return;
+    if (search.found !== undefined && !this.#mayImprove(box, search, search.found)) {
+      search.doubts++;
+      return;
+    }
+    const low = this.#link(box, LOW);
+    const least = this.#read(box, this.shape);
+    if (search.admits(leaf, least) && (blocker === undefined || blocker(least))) {
+      if (low === NONE) this.#try(this.#classAt(box), search);
+      else {
+        const high = this.#link(box, HIGH);
+        const isLowFirst = search.byDuration
+          ? (boxes[low + DURATION] as number) <= (boxes[high + DURATION] as number)
+          : this.#firstIn(box) === boxes[low + FIRST];
+        this.#visit(isLowFirst ? low : high, search, leaf, blocker);
+        this.#visit(isLowFirst ? high : low, search, leaf, blocker);
+      }
+    }
+    if (search.doubts === doubts && stamp >= 0) boxes[box + MISSED] = stamp;
   }
-  let first = classes?.[0] as AskClass;
-  for (let at = 1; classes !== undefined && at < classes.length; at++) {
-    if (isRankedBefore(classes[at] as AskClass, first)) first = classes[at] as AskClass;
-  }
-  box.rank = first.rank;
-  return (box.first = first);
-}
 
-function leastIn(box: Box): Shape {
-  if (box.isLeastKnown) return box;
-  const { classes } = box;
-  box.isLeastKnown = true;
-  box.clear();
-  if (classes !== undefined) for (let at = 0; at < classes.length; at++) box.include((classes[at] as AskClass).shape);
-  else {
-    box.include(leastIn(box.low as Box));
-    box.include(leastIn(box.high as Box));
+  #mayImprove(box: number, search: Search, { rank }: Position): boolean {
+    const { boxes, rankAt } = this;
+    const first = this.#firstIn(box);
+    if (boxes[box + COUNT] === 0) this.#findLeast(box);
+    const durationMs = boxes[box + DURATION] as number;
+    // The copy of a rank may be out of date while its application is the only one in the leaf.
+    const isSameApplication = boxes[box + rankAt + SEQUENCE] === rank[SEQUENCE];
+    const tier = search.compareTier(durationMs, (isSameApplication ? rank[0] : boxes[box + rankAt]) as number);
+    if (tier !== 0 || this.ties !== undefined) return tier < 0 || (tier === 0 && (this.ties as number) >= 0);
+    if (isSameApplication || this.slot === 'userBoxSlot')
+      return isPositionBefore(this.#classAt(first), search.found as Position);
+    return compareRanks(boxes, rank, box + rankAt, 0, this.width - rankAt) < 0;
   }
-  return box;
+
+  #try(askClass: AskClass, search: Search): void {
+    const { shape, rank } = askClass;
+    if (this.ties !== undefined && search.compareTier(shape.durationMs, rank[0] as number) === 0) this.ties--;
+    const isBetter = search.found === undefined || search.isBetter(shape, askClass);
+    const position = isBetter ? search.accept(askClass) : undefined;
+    if (position !== undefined || !isBetter) search.doubts++;
+    if (position === undefined || (position !== askClass && !search.isBetter(shape, position))) return;
+    search.found = position;
+    search.foundDurationMs = shape.durationMs;
+  }
+
+  #firstIn(box: number): number {
+    const { boxes, rankAt, width } = this;
+    if (boxes[box + FIRST] !== NONE) return this.#link(box, FIRST);
+    const low = this.#link(box, LOW);
+    const high = this.#link(box, HIGH);
+    const ofLow = this.#firstIn(low);
+    const ofHigh = this.#firstIn(high);
+    const isLow =
+      boxes[low + rankAt + SEQUENCE] === boxes[high + rankAt + SEQUENCE]
+        ? isRankedBefore(this.#classAt(ofLow), this.#classAt(ofHigh))
+        : compareRanks(boxes, boxes, low + rankAt, high + rankAt, width - rankAt, width - rankAt) < 0;
+    const half = isLow ? low : high;
+    for (let at = rankAt; at < width; at++) boxes[box + at] = boxes[half + at] as number;
+    return (boxes[box + FIRST] = isLow ? ofLow : ofHigh);
+  }
+
+  /** Copies the box's least shape. */
+  #read(box: number, into: Shape): Shape {
+    const { boxes, rankAt } = this;
+    if (boxes[box + COUNT] === 0) this.#findLeast(box);
+    into.traits = this.#link(box, TRAITS);
+    into.count = this.#link(box, COUNT);
+    into.durationMs = boxes[box + DURATION] as number;
+    into.priority = this.#link(box, PRIORITY);
+    for (let at = AMOUNTS; at < rankAt; at++) into.amounts[at - AMOUNTS] = boxes[box + at] as number;
+    return into;
+  }
+
+  #findLeast(box: number): void {
+    const { boxes } = this;
+    const low = this.#link(box, LOW);
+    const high = this.#link(box, HIGH);
+    if (boxes[low + COUNT] === 0) this.#findLeast(low);
+    if (boxes[high + COUNT] === 0) this.#findLeast(high);
+    boxes[box + TRAITS] = this.#link(low, TRAITS) | this.#link(high, TRAITS);
+    for (let at = COUNT; at < this.rankAt; at++) {
+      const [a, b] = [boxes[low + at] as number, boxes[high + at] as number];
+      boxes[box + at] = a < b === (at !== PRIORITY) ? a : b;
+    }
+  }
+
+  /** Goes down to the box that has room for no more, and builds that again with the new one. */
+  #insert(added: number): void {
+    const { boxes } = this;
+    let box = this.root;
+    for (; (boxes[box + ALLOWANCE] as number) > 0;) {
+      boxes[box + ALLOWANCE] = (boxes[box + ALLOWANCE] as number) - 1;
+      boxes[box + SIZE] = (boxes[box + SIZE] as number) + 1;
+      boxes[box + MISSED] = boxes[box + FIRST] = NONE;
+      boxes[box + COUNT] = 0;
+      const [low, high, dimension] = [this.#link(box, LOW), this.#link(box, HIGH), this.#link(box, DIMENSION)];
+      const isLow =
+        dimension === NONE
+          ? (boxes[low + SIZE] as number) < (boxes[high + SIZE] as number)
+          : (boxes[added + dimension] as number) <= (boxes[box + PIVOT] as number);
+      box = isLow ? low : high;
+    }
+    const parent = this.#link(box, PARENT);
+    const built = this.#build(this.#dissolve(box, [added]), parent === NONE ? NONE : this.#link(parent, DIMENSION));
+    this.#replace(parent, box, built);
+  }
+
+  /** Adds the boxes of single classes to the list, and releases the others. */
+  #dissolve(box: number, into: number[]): number[] {
+    const low = this.#link(box, LOW);
+    if (low === NONE) into.push(box);
+    else {
+      this.#dissolve(this.#link(box, HIGH), this.#dissolve(low, into));
+      this.#release(box);
+    }
+    return into;
+  }
+
+  #build(members: readonly number[], lastDimension: number): number {
+    if (members.length === 1) return members[0] as number;
+    const box = this.#newBox();
+    const { boxes } = this;
+    const dimension = this.#chooseSplit(box, members, lastDimension);
+    const pivot = boxes[box + PIVOT] as number;
+    const [low, high]: [number[], number[]] = [[], []];
+    for (let at = 0; at < members.length; at++) {
+      const member = members[at] as number;
+      ((dimension === NONE ? at % 2 === 0 : (boxes[member + dimension] as number) <= pivot) ? low : high).push(member);
+    }
+    boxes[box + DIMENSION] = dimension;
+    boxes[box + SIZE] = members.length;
+    boxes[box + ALLOWANCE] = members.length + 2;
+    boxes[box + COUNT] = 0;
+    boxes[(boxes[box + LOW] = this.#build(low, dimension)) + PARENT] = box;
+    boxes[(boxes[box + HIGH] = this.#build(high, dimension)) + PARENT] = box;
+    return box;
+  }
+
+  /** Takes the dimensions in turn, and passes over those in which all classes are equal. It sets the pivot too. */
+  #chooseSplit(box: number, members: readonly number[], lastDimension: number): number {
+    const { boxes, rankAt } = this;
+    for (let turn = TRAITS, dimension = lastDimension; turn < rankAt; turn++) {
+      dimension = dimension === NONE || dimension === rankAt - 1 ? TRAITS : dimension + 1;
+      if (dimension === PRIORITY) continue;
+      let lowest = Infinity;
+      let highest = -Infinity;
+      for (let at = 0; at < members.length; at++) {
+        const value = boxes[(members[at] as number) + dimension] as number;
+        if (value < lowest) lowest = value;
+        if (value > highest) highest = value;
+      }
+      if (lowest === highest) continue;
+      const sample: Vector = [lowest];
+      for (let at = 0; members.length > 2 && at < members.length; at += Math.ceil(members.length / SAMPLE)) {
+        const value = boxes[(members[at] as number) + dimension] as number;
+        let place = sample.length;
+        for (; (sample[place - 1] as number) > value; place--) sample[place] = sample[place - 1] as number;
+        sample[place] = value;
+      }
+      let middle = sample.length >> 1;
+      while (sample[middle] === highest) middle--;
+      boxes[box + PIVOT] = sample[middle] as number;
+      return dimension;
+    }
+    return NONE;
+  }
+
+  #replace(parent: number, box: number, by: number): void {
+    const { boxes } = this;
+    boxes[by + PARENT] = parent;
+    if (parent === NONE) this.root = by;
+    else boxes[parent + (boxes[parent + LOW] === box ? LOW : HIGH)] = by;
+  }
+
+  #newBox(): number {
+    const { boxes, unused, width } = this;
+    const box = unused === NONE ? boxes.length : unused;
+    if (unused !== NONE) this.unused = this.#link(box, PARENT);
+    else this.owners.push(undefined);
+    for (let at = 0; at < width; at++) boxes[box + at] = NONE;
+    return box;
+  }
+
+  #release(box: number): void {
+    this.boxes[box + PARENT] = this.unused;
+    this.unused = box;
+  }
+
+  /** Boxes are as wide as the longest shape and the longest rank need. */
+  #widenFor({ shape, rank }: AskClass): void {
+    if (AMOUNTS + shape.amounts.length <= this.rankAt && this.rankAt + rank.length <= this.width) return;
+    const rankAt = Math.max(this.rankAt, AMOUNTS + shape.amounts.length);
+    this.#layOut(rankAt, rankAt + Math.max(this.width - this.rankAt, rank.length));
+  }
+
+  #layOut(rankAt: number, width: number): void {
+    const { classes } = this;
+    this.boxes = emptyVector().slice(2);
+    this.owners = [undefined];
+    this.rankAt = rankAt;
+    this.width = width;
+    this.size = 0;
+    this.root = this.unused = NONE;
+    for (const askClass of classes) this.add(askClass);
+  }
+
+  #link(box: number, field: number): number {
+    return (this.boxes[box + field] as number) | 0;
+  }
+
+  #classAt(box: number): AskClass {
+    return this.owners[(box / this.width) | 0] as AskClass;
+  }
 }

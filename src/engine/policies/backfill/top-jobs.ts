@@ -217,7 +217,7 @@ class ContenderSearch extends ActionSearch {
   #contenderIn(work: QueueWork, before: Ask | undefined): Job | undefined {
     if (!this.hasPlaceForNodes && !work.queue.lineage.some(hasQuotas)) return undefined;
     this.found = before && positionOf(before);
-    this.foundShape = before && classOf(before)?.shape;
+
     this.job = undefined;
     work.searchOwn(this, MAIN_PASS);
     const job = this.job as Job | undefined;

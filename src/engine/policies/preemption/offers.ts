@@ -12,64 +12,56 @@ import { addTo } from '../../model/room.js';
 import { lossFrom } from '../../model/whole-gang.js';
 import { MAIN_PASS, type Shape } from '../../pending/classes.js';
 import { workOf } from '../../pending/pending-queue.js';
-import { emptyList } from '../../structures/lists.js';
+import { compareText, emptyList } from '../../structures/lists.js';
 import { unusedGuarantee } from './guarantees.js';
 
-const NO_VICTIMS = emptyList<Ask>();
-
-/** It holds until the engine next changes. */
 export class Offers {
-  readonly victims: readonly Ask[];
-  /** That of each opening, in order of their ids. */
-  readonly #nodes = emptyList<Node>();
   /** The key is a job's priority, negated. */
   readonly openings: Openings;
+  /** That of each opening. */
+  readonly #nodes = emptyList<Node>();
   /** Fences and offsets shift priorities between queues, and then they are left out of account here. */
   readonly #goesByPriority: boolean;
 
-  constructor(partition: Partition, victims: readonly Ask[]) {
-    this.victims = victims;
-    this.openings = new Openings(partition.world.types.count, workOf(partition.root).least(MAIN_PASS).amounts);
-    this.#goesByPriority = [...partition.queues.values()].every(
+  constructor({ world, root, queues }: Partition) {
+    this.openings = new Openings(world.types.count, workOf(root).least(MAIN_PASS).amounts);
+    this.#goesByPriority = [...queues.values()].every(
       ({ settings }) => !settings.priorityFence && settings.priorityOffset === 0,
     );
-    const byNode = new Map<Node | undefined, Ask[]>();
-    for (const victim of victims)
-      if (byNode.get(victim.node)?.push(victim) === undefined) byNode.set(victim.node, [victim]);
-    for (const node of nodeIndexOf(partition).byId) {
-      const free = node.leaving > 0 || node.hasForeign ? evictableOn(node).eventualRoom : node.room.free;
-      if (!node.drained) this.#add(node, free, byNode.get(node) ?? NO_VICTIMS);
-    }
-    partition.world.noteNodesRead(partition.nodes.size);
   }
 
   admit({ amounts, count, priority }: Shape): boolean {
     return this.openings.admit(amounts, count, -priority);
   }
 
-  /** Those on which a task of the shape might find room. */
+  /** Those on which a task of the shape might find room, in order of their ids. */
   nodesFor({ amounts, priority }: Shape): Node[] {
-    return this.openings.rowsFor(amounts, -priority).map((row) => this.#nodes[row] as Node);
+    return this.openings
+      .rowsFor(amounts, -priority)
+      .map((row) => this.#nodes[row] as Node)
+      .sort((a, b) => compareText(a.id, b.id));
   }
 
-  #add(node: Node, free: Readonly<Vector>, victims: Ask[]): void {
-    const room = victims.length > 0 ? free.slice() : (free as Vector);
+  /** The victims come in order of priority. Those that are larger than `most` are passed over. Returns its openings' first index. */
+  add(node: Node, victims: readonly Ask[], most?: Readonly<Vector>): number {
+    const start = this.#nodes.length;
+    if (node.drained) return start;
+    const room = (node.leaving > 0 || node.hasForeign ? evictableOn(node).eventualRoom : node.room.free).slice();
     let until = Infinity;
-    for (const victim of victims.length > 1 ? victims.sort((a, b) => a.priority - b.priority) : victims) {
-      const key = this.#keyOf(victim);
-      if (key < until) this.#addRow(node, room, key, until);
+    for (let at = 0; at < victims.length; at++) {
+      const { size, priority } = victims[at] as Ask;
+      if (most !== undefined && !size.fitsIn(most)) continue;
+      const key = this.#goesByPriority ? -priority : Infinity;
+      if (key < until && this.openings.add(room, key, until)) this.#nodes.push(node);
       until = key;
-      addTo(room, victim.size, 1);
+      addTo(room, size, 1);
     }
-    this.#addRow(node, room, -Infinity, until);
+    if (this.openings.add(room, -Infinity, until)) this.#nodes.push(node);
+    return start;
   }
 
-  #addRow(node: Node, room: Readonly<Vector>, from: number, until: number): void {
-    if (this.openings.add(room, from, until)) this.#nodes.push(node);
-  }
-
-  #keyOf({ priority }: Ask): number {
-    return this.#goesByPriority ? -priority : Infinity;
+  remove(node: Node, start: number): void {
+    for (let at = start; this.#nodes[at] === node; at++) this.openings.close(at);
   }
 }
 
@@ -90,30 +82,75 @@ function possibleVictimsIn(queue: Queue): Ask[] {
     : allocations.filter((allocation) => canSpare(lossFrom(allocation)) && isCandidate(allocation));
 }
 
-/** Keeps the offers, and each queue's part in them, for as long as they hold. */
+const NOBODY: ReadonlySet<Ask> = new Set();
+
+/** Keeps the offers up to date, by looking again only at the queues and the nodes that have changed. */
 export class OfferCache {
   readonly #partition: Partition;
-  readonly #victims = new WeakMap<Queue, { readonly stamp: number; readonly asks: readonly Ask[] }>();
+  readonly #queues = new Map<Queue, { readonly usageChanges: number; readonly victims: ReadonlySet<Ask> }>();
+  readonly #nodes = new Map<Node, { readonly victims: readonly Ask[]; readonly start: number }>();
   #offers: Offers | undefined = undefined;
+  /** The partition's count, and the number of openings, when they were last made afresh. */
+  #layoutChanges = -1;
+  #firstSize = 0;
+  /** The clock's version and the mark in the log of changed nodes, when they were last brought up to date. */
   #version = -1;
+  #mark = -1;
 
   constructor(partition: Partition) {
     this.#partition = partition;
   }
 
   get offers(): Offers {
-    const { world, queues, layoutChanges } = this.#partition;
-    const least = workOf(this.#partition.root).least(MAIN_PASS).amounts;
-    if (this.#offers !== undefined && this.#version === world.clock.version && this.#offers.openings.isValidFor(least))
-      return this.#offers;
-    const victims: Ask[] = [];
-    for (const queue of queues.values()) {
-      const stamp = queue.usageChanges + layoutChanges;
-      let known = this.#victims.get(queue);
-      if (known?.stamp !== stamp) this.#victims.set(queue, (known = { stamp, asks: possibleVictimsIn(queue) }));
-      for (const victim of known.asks) victims.push(victim);
-    }
+    const partition = this.#partition;
+    const { world, queues, nodes, layoutChanges } = partition;
+    const { changes } = nodeIndexOf(partition);
+    const { amounts } = workOf(partition.root).least(MAIN_PASS);
+    let offers =
+      this.#layoutChanges === layoutChanges && this.#offers?.openings.isValidFor(amounts, world.types.count)
+        ? this.#offers
+        : undefined;
+    if (offers !== undefined && this.#version === world.clock.version) return offers;
+    // Closed openings pile up.
+    if (!changes.reaches(this.#mark) || (offers?.openings.size ?? 0) > 2 * this.#firstSize + 64) offers = undefined;
+    const changed = new Set(offers === undefined ? nodes.values() : []);
+    if (offers === undefined) for (const known of [this.#queues, this.#nodes]) known.clear();
+    else for (let position = this.#mark; position < changes.end; position++) changed.add(changes.at(position));
+    for (const queue of queues.values())
+      if (this.#queues.get(queue)?.usageChanges !== queue.usageChanges) this.#review(queue, changed);
+
+    this.#offers = offers ?? new Offers(partition);
+    for (const node of changed) this.#renew(node, this.#offers);
+    if (offers === undefined) this.#firstSize = this.#offers.openings.size;
+    world.noteNodesRead(changed.size);
+    this.#layoutChanges = layoutChanges;
     this.#version = world.clock.version;
-    return (this.#offers = new Offers(this.#partition, victims));
+    this.#mark = changes.mark();
+    return this.#offers;
+  }
+
+  /** The offers that are left to a job which takes no victim larger than that. Call it while `offers` is up to date. */
+  within(most: Readonly<Vector>): Offers {
+    const offers = new Offers(this.#partition);
+    this.#nodes.forEach(({ victims }, node) => offers.add(node, victims, most));
+    this.#partition.world.noteNodesRead(this.#nodes.size);
+    return offers;
+  }
+
+  /** Notes the nodes of the allocations that have become possible victims, or have ceased to be. */
+  #review(queue: Queue, changed: Set<Node>): void {
+    const before = this.#queues.get(queue)?.victims ?? NOBODY;
+    const victims = new Set(possibleVictimsIn(queue));
+    this.#queues.set(queue, { usageChanges: queue.usageChanges, victims });
+    for (const ask of before) if (ask.node !== undefined && !victims.has(ask)) changed.add(ask.node);
+    for (const ask of victims) if (!before.has(ask)) changed.add(ask.node as Node);
+  }
+
+  #renew(node: Node, offers: Offers): void {
+    const known = this.#nodes.get(node);
+    if (known !== undefined) offers.remove(node, known.start);
+    const victims = node.allocations.filter((ask) => this.#queues.get(ask.application.leaf)?.victims.has(ask));
+    victims.sort((a, b) => a.priority - b.priority);
+    this.#nodes.set(node, { victims, start: offers.add(node, victims) });
   }
 }

@@ -14,8 +14,8 @@ import type { Position } from '../../pending/order.js';
 import { pendingOf, PendingSearch, workOf, type QueueWork } from '../../pending/pending-queue.js';
 import type { Timer } from '../../structures/deadlines.js';
 import { attempt, type Preemption } from './attempt.js';
-import { fitsGuarantee, unclaimedGuarantee } from './guarantees.js';
-import { OfferCache, Offers } from './offers.js';
+import { unclaimedGuarantee } from './guarantees.js';
+import { OfferCache, type Offers } from './offers.js';
 
 /** After this many failed attempts a leaf's round ends, and its next one goes on behind them. */
 const MOST_FAILURES = 32;
@@ -27,7 +27,7 @@ const STREAK = 3;
 interface Sweep {
   /** The clock's version when its first round was cut short, and Infinity until then. */
   readonly version: number;
-  readonly failed: WeakSet<AskClass>;
+  readonly failed: Set<AskClass> | undefined;
 }
 
 export class Rounds {
@@ -83,15 +83,15 @@ export class Rounds {
     const { queue } = work;
     if (due.has(queue) && mayPreemptIn(queue)) {
       const { version } = queue.partition.world.clock;
-      const sweep = this.#sweeps.get(queue) ?? newSweep();
+      const sweep = this.#sweeps.get(queue) ?? NEW_SWEEP;
       const search = new RoundSearch(queue, sweep.failed, this.#successes < STREAK);
       work.searchOwn(search, MAIN_PASS);
       this.#successes = search.preemption !== undefined && search.failures === 0 ? this.#successes + 1 : 0;
       if (search.preemption !== undefined) return search.preemption;
       if (search.failures >= MOST_FAILURES)
-        this.#sweeps.set(queue, { ...sweep, version: Math.min(sweep.version, version) });
+        this.#sweeps.set(queue, { failed: search.failed, version: Math.min(sweep.version, version) });
       // A job that failed in an earlier round of the sweep may succeed after what has changed since.
-      else if (sweep.version < version) this.#sweeps.set(queue, newSweep());
+      else if (sweep.version < version) this.#sweeps.set(queue, NEW_SWEEP);
       else this.#sweeps.delete(queue);
     }
     due.delete(queue);
@@ -103,9 +103,7 @@ export class Rounds {
   }
 }
 
-function newSweep(): Sweep {
-  return { version: Infinity, failed: new WeakSet() };
-}
+const NEW_SWEEP: Sweep = { version: Infinity, failed: undefined };
 
 function mayPreemptIn(leaf: Queue): boolean {
   const { classes, passes } = workOf(leaf);
@@ -116,7 +114,7 @@ function mayPreemptIn(leaf: Queue): boolean {
 class RoundSearch extends PendingSearch {
   preemption: Preemption | undefined = undefined;
   failures = 0;
-  readonly #failed: WeakSet<AskClass>;
+  failed: Set<AskClass> | undefined;
   #usesOffers: boolean;
   #offers: Offers | undefined = undefined;
   /** What is left of the leaf's own guarantee, where that alone bounds what it may take. */
@@ -124,13 +122,13 @@ class RoundSearch extends PendingSearch {
   /** A single task takes no victim that is larger than that. These offers are made once an attempt has failed. */
   #toTasks: Offers | undefined = undefined;
 
-  constructor(leaf: Queue, failed: WeakSet<AskClass>, usesOffers: boolean) {
+  constructor(leaf: Queue, failed: Set<AskClass> | undefined, usesOffers: boolean) {
     super();
     this.#usesOffers = usesOffers;
     this.#guarantee = emptyVector();
-    for (const type of leaf.partition.world.types.byName)
+    for (let type = 0; type < leaf.partition.world.types.count; type++)
       setAmount(this.#guarantee, type, leaf.children.size > 0 ? Infinity : unclaimedGuarantee(leaf, type));
-    this.#failed = failed;
+    this.failed = failed;
   }
 
   admits(leaf: Queue, shape: Shape): boolean {
@@ -143,7 +141,7 @@ class RoundSearch extends PendingSearch {
 
   accept(askClass: AskClass): Position | undefined {
     const { leaf, purpose, nodeSearch, shape } = askClass;
-    const ask = this.#failed.has(askClass) ? undefined : firstToAttempt(askClass);
+    const ask = this.failed?.has(askClass) ? undefined : firstToAttempt(askClass);
     const position = ask && positionOf(ask);
     if (ask === undefined || position === undefined || !this.isBetter(shape, position)) return undefined;
     const job = new Job(ask, purpose, timelineOf(leaf.partition).planAhead(ask), nodeSearch);
@@ -153,14 +151,10 @@ class RoundSearch extends PendingSearch {
     this.preemption = preemption ?? this.preemption;
     if (preemption !== undefined) return position;
     this.failures++;
-    this.#failed.add(askClass);
+    (this.failed ??= new Set()).add(askClass);
     this.#usesOffers = true;
-    const { victims } = leaf.partition.stateOf(OfferCache).offers;
-    if (purpose !== 'gang')
-      this.#toTasks ??= new Offers(
-        leaf.partition,
-        victims.filter(({ size }) => leaf.children.size > 0 || fitsGuarantee(leaf, size)),
-      );
+    this.#offersTo(leaf, shape);
+    if (purpose !== 'gang') this.#toTasks ??= leaf.partition.stateOf(OfferCache).within(this.#guarantee);
     return undefined;
   }
 

@@ -9,13 +9,12 @@ export const MOST_USERS = 2000;
 const SITE_RUNS = 64;
 /** A broader guess weighs as much as this many runs that match more closely. */
 const WEIGHT_OF_GUESS = 2;
-/** A task that ends adds to the record of its job, if that is among this many of the user's latest. */
-const OPEN_RUNS = 8;
 
 /** The finished tasks of one kind in one job. A gang or an array thus counts once, however large it is. */
 export interface Run extends TaskKind {
   /** Undefined for a run that was restored, and not seen. */
   readonly job: number | undefined;
+  /** Zero once the run is forgotten. */
   tasks: number;
   totalMs: number;
 }
@@ -49,19 +48,18 @@ export class RunTimePredictor {
   readonly #partOfLimit: Mean = { count: 0, value: 0 };
   readonly #runTime: Mean = { count: 0, value: 0 };
 
-  /** `job` is any number that the tasks of one job share. Returns whether this is the first of them to be learnt. */
-  learn(kind: TaskKind, job: number, ranMs: number): boolean {
-    const runs = this.#runs.get(kind.user) ?? [];
-    for (let at = runs.length - 1; at >= 0 && at >= runs.length - OPEN_RUNS; at--) {
-      const run = runs[at] as Run;
-      if (run.job !== job || !isSameKind(run, kind)) continue;
+  /** `job` is any number that the tasks of one job share. Returns their run, which has one task if it is new. */
+  learn(kind: TaskKind, job: number, ranMs: number, likely?: Run): Run {
+    const isOpen = (run: Run): boolean => run.job === job && run.tasks > 0 && isSameKind(run, kind);
+    let run = likely !== undefined && isOpen(likely) ? likely : this.#runs.get(kind.user)?.findLast(isOpen);
+    if (run === undefined) {
+      const { user, timeLimitMs, resources, gangSize } = kind;
+      this.#add((run = { user, timeLimitMs, resources, gangSize, job, tasks: 1, totalMs: ranMs }));
+    } else {
       run.tasks++;
       run.totalMs += ranMs;
-      return false;
     }
-    const { user, timeLimitMs, resources, gangSize } = kind;
-    this.#add({ user, timeLimitMs, resources, gangSize, job, tasks: 1, totalMs: ranMs });
-    return true;
+    return run;
   }
 
   /** Puts runs from before the first that was learnt, the oldest first, in place of any that were restored before. */
@@ -120,12 +118,15 @@ export class RunTimePredictor {
     if (run.timeLimitMs > 0) addTo(this.#partOfLimit, Math.min(0, log - toLog(run.timeLimitMs)), SITE_RUNS);
 
     const runs = this.#runs.get(run.user) ?? [];
-    if (runs.push(run) > RUNS_PER_USER) runs.shift();
+    if (runs.push(run) > RUNS_PER_USER) (runs.shift() as Run).tasks = 0;
     this.#runs.delete(run.user);
     this.#runs.set(run.user, runs);
     if (this.#runs.size <= MOST_USERS) return;
     // Many go at once, because a Map is slow to find its first key after each deletion.
-    for (const user of [...this.#runs.keys()].slice(0, MOST_USERS / 10)) this.#runs.delete(user);
+    for (const user of [...this.#runs.keys()].slice(0, MOST_USERS / 10)) {
+      for (const forgotten of this.#runs.get(user) ?? []) forgotten.tasks = 0;
+      this.#runs.delete(user);
+    }
   }
 }
 

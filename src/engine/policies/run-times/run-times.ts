@@ -2,7 +2,7 @@
 import { timeLimitOf, type Ask } from '../../model/ask.js';
 import type { ReleaseCause } from '../../public/events.js';
 import type { TaskKind } from '../../public/run-times.js';
-import { RunTimePredictor } from './predictor.js';
+import { RunTimePredictor, type Run } from './predictor.js';
 
 export function kindOf(ask: Ask): TaskKind {
   return {
@@ -27,7 +27,10 @@ export function learnFrom(allocation: Ask, cause: ReleaseCause): boolean {
   if (evicting !== 'stopped' && evicting !== 'time-limit') return false;
   if (allocation.hasRunBefore || allocation.isPlaceholder || !endsByItself(allocation)) return false;
   const ranMs = Math.min(application.world.clock.now - allocation.startedAt, deadline?.limitMs ?? Infinity);
-  return application.partition.stateOf(RunTimePredictor).learn(kindOf(allocation), application.sequence, ranMs);
+  const predictor = application.partition.stateOf(RunTimePredictor);
+  const run = predictor.learn(kindOf(allocation), application.sequence, ranMs, application.runSlot as Run | undefined);
+  application.runSlot = run;
+  return run.tasks === 1;
 }
 
 /**
