@@ -7,7 +7,8 @@ import type { Watched } from '../model/world.js';
 import { emptyList, insertAt, partitionPoint, removeAt } from '../structures/lists.js';
 import type { AskClass, Shape } from './classes.js';
 import { isPositionBefore } from './order.js';
-import { ShapeTree, type Admits, type Search } from './shape-tree.js';
+import type { Admits, Search } from './search.js';
+import { ShapeTree } from './shape-tree.js';
 
 /** What must change for a refused class to be worth another look, where any gain of room would be too broad. */
 export interface Blocker {

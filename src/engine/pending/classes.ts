@@ -145,8 +145,8 @@ export class AskClass extends PriorityQueue<AskGroup> implements Position {
   /** The classes that wait with it for that change. */
   waitsWith: Set<AskClass> | undefined = undefined;
   /** The shape trees' own: where the tree of its set has it, and where that of its user has. */
-  boxSlot = 0;
-  userBoxSlot = 0;
+  box = 0;
+  userBox = 0;
   /** Its place in the partition's list of classes. */
   index = 0;
   /** Whether it would fit on empty nodes, as of that many `layoutChanges`. */

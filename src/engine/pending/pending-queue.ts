@@ -15,7 +15,7 @@ import { emptyList, Stack } from '../structures/lists.js';
 import { ClassSet, type Blocker } from './class-set.js';
 import { RESERVED_PASS, Shape, Trait, type AskClass, type Pass } from './classes.js';
 import { QueueOrder } from './order.js';
-import { Search } from './shape-tree.js';
+import { Search } from './search.js';
 
 /** A search that reads the blocked sets needs to say how far their tests bind it. */
 export abstract class PendingSearch extends Search {
