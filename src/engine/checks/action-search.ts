@@ -39,6 +39,7 @@ export class ActionSearch extends PendingSearch {
   #refusalsToPay = 2;
   /** How many jobs it has found since the last refusal or gain. */
   #streak = 0;
+  #headPasses = false;
   /** The queue that is being searched, the room under its limits, and whether a top job needs some of that. */
   #queue: Queue | undefined = undefined;
   readonly #headroom = emptyVector();
@@ -55,10 +56,16 @@ export class ActionSearch extends PendingSearch {
     const root = workOf(this.partition.root);
     const { classes, missed } = root.passes[this.#pass];
     if (classes === 0 || (missed === this.stamp && !this.#hasGained(plan))) return undefined;
+    // In a burst of starts the very first job mostly passes, which saves the search.
+    const head = this.#headPasses && !this.isBackfill && !this.wantsInSight ? root.head(this.#pass) : undefined;
+    const job = head && decide(head, plan);
+    if (job?.action !== undefined) return job;
+    this.#headPasses = false;
     this.begin(plan);
     root.search(this, this.#pass);
     // In a burst of starts, what was refused is known by its stamp, and testing the rest would only cost time.
     if (this.job !== undefined && ++this.#streak > LONG_STREAK) this.isFiltering = false;
+    if (this.#streak % LONG_STREAK === LONG_STREAK - 1) this.#headPasses = true;
     return this.end();
   }
 

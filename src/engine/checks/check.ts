@@ -47,9 +47,14 @@ export interface Refusal {
   readonly invitesPreemption?: boolean;
 }
 
+/** The bits of `Check.needs`. */
+export const Needs = { nothing: 0, admission: 1, backoff: 2, plan: 4 } as const;
+
 /** One thing that can keep a job from starting. The cycle stops at the first that refuses, and `why` lists them all. */
 export interface Check {
   readonly purposes: readonly Purpose[];
+  /** Most checks can refuse only in some circumstance, and are not run otherwise. */
+  readonly needs: number;
   /** It reads only what `groupKey` and the application's scheduling key name, since a whole class shares the answer. */
   refuse(job: Job): Refusal | undefined;
   /** The refusal in full, with its numbers and holders. `found` has what the earlier checks said. */

@@ -6,7 +6,7 @@ import type { Budget } from '../model/budget.js';
 import type { Blocker } from '../pending/class-set.js';
 import { Trait, type Purpose, type Shape } from '../pending/classes.js';
 import type { LimitRef, LimitSource } from '../public/reasons.js';
-import type { Check } from './check.js';
+import { Needs, type Check } from './check.js';
 import { NOBODY } from './holders.js';
 import { isBeyondLimit, shortagesIn } from './shortages.js';
 
@@ -14,6 +14,7 @@ import { isBeyondLimit, shortagesIn } from './shortages.js';
 const ALL_BUT_SWAPS: readonly Purpose[] = ['place', 'gang', 'required-node', 'own-node', 'other-node'];
 
 export const applicationLimit: Check = {
+  needs: Needs.admission,
   purposes: ALL_BUT_SWAPS,
   refuse({ ask: { application } }) {
     const budget = isAwaitingAdmission(application) ? application.budgets.find(lacksSlot, application) : undefined;
@@ -33,6 +34,7 @@ export const applicationLimit: Check = {
 };
 
 export const starting: Check = {
+  needs: Needs.admission,
   purposes: ALL_BUT_SWAPS,
   refuse({ ask: { application } }) {
     const { leaf } = application;
@@ -46,6 +48,7 @@ export const starting: Check = {
 };
 
 export const backoff: Check = {
+  needs: Needs.backoff,
   purposes: ['place', 'required-node'],
   refuse: ({ ask: { application } }) =>
     application.backoff && {
@@ -70,6 +73,7 @@ export const backoff: Check = {
 
 /** The maximum of a user, a group or a queue, in that order. That of root is the cluster's capacity. */
 export const resourceLimit: Check = {
+  needs: Needs.nothing,
   purposes: ALL_BUT_SWAPS,
   refuse({ ask }) {
     const budget = budgetWithoutRoom(ask);

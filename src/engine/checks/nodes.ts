@@ -9,7 +9,7 @@ import { Room } from '../model/room.js';
 import { requestOf, type GangRequest } from '../model/whole-gang.js';
 import type { Holders, NodeMiss, WaitObstacle } from '../public/reasons.js';
 import { couldEverFit, missOn } from './census.js';
-import type { Check, Evidence, Job, Refusal } from './check.js';
+import { Needs, type Check, type Evidence, type Job, type Refusal } from './check.js';
 import { withDrainTime } from './drain-time.js';
 import { NOBODY } from './holders.js';
 import { isBeyondLimit } from './shortages.js';
@@ -18,6 +18,7 @@ import { isBeyondLimit } from './shortages.js';
 const GROUPS_EXPLAINED = 4;
 
 export const anyNode: Check = {
+  needs: Needs.nothing,
   purposes: ['place', 'other-node'],
   refuse(job) {
     const { partition, world } = job.ask.application;
@@ -35,6 +36,7 @@ export const anyNode: Check = {
 
 /** An ordinary reservation on the node is no obstacle: it is cancelled. */
 export const requiredNode: Check = {
+  needs: Needs.nothing,
   purposes: ['required-node'],
   refuse(job) {
     const { ask } = job;
@@ -56,6 +58,7 @@ export const requiredNode: Check = {
 
 /** It passes without a node if the ask requires the one that it has reserved, and so may evict there. */
 export const reservedNode: Check = {
+  needs: Needs.nothing,
   purposes: ['own-node'],
   refuse(job) {
     const { ask } = job;
@@ -71,6 +74,7 @@ export const reservedNode: Check = {
 
 /** A real ask needs a node of its own only if its constraint rules out those of the placeholders. */
 export const placeholder: Check = {
+  needs: Needs.nothing,
   purposes: ['swap'],
   refuse(job) {
     const { ask } = job;
@@ -95,6 +99,7 @@ export function maySwapInPlace(ask: Ask, free: Ask): boolean {
 }
 
 export const gangIsComplete: Check = {
+  needs: Needs.nothing,
   purposes: ['gang'],
   refuse({ ask: { gang, application } }) {
     if (gang === undefined || gang.request !== undefined) return undefined;
@@ -112,6 +117,7 @@ export const gangIsComplete: Check = {
 
 /** It passes without placements if only the plan is in the way. Placements that the job comes with are tried first. */
 export const gangNodes: Check = {
+  needs: Needs.nothing,
   purposes: ['gang'],
   refuse(job) {
     const { plan, until } = job;

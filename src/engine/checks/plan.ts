@@ -3,17 +3,17 @@ import { nodeBeside } from '../ledger/placement.js';
 import { startShortOfQuota, type Plan, type PlannedStart } from '../ledger/timeline.js';
 import type { Ask } from '../model/ask.js';
 import type { Budget } from '../model/budget.js';
-
 import type { Blocker } from '../pending/class-set.js';
 import type { Holders } from '../public/reasons.js';
-import type { Check, Job } from './check.js';
+import { Needs, type Check, type Job } from './check.js';
 import { longestIn } from './drain-time.js';
 import { areSlotsKept, limitRefOf, needsSlot, roomBlocker, slotBlocker } from './limits.js';
 
 export const keptRoom: Check = {
+  needs: Needs.plan,
   purposes: ['place', 'gang'],
   refuse(job) {
-    const kept = job.plan.length === 0 ? undefined : keptFrom(job);
+    const kept = keptFrom(job);
     if (kept === undefined) return undefined;
     const { ask, startsBy: until } = kept.start;
     return {
@@ -43,6 +43,7 @@ export const keptRoom: Check = {
 
 /** A slot is held for as long as its application lives, so no time limit lets a job take one that a top job needs. */
 export const keptSlot: Check = {
+  needs: Needs.plan,
   purposes: ['place', 'gang'],
   refuse(job) {
     const budget = budgetWithSlotsKept(job.ask, job.plan);

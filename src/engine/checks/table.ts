@@ -5,9 +5,9 @@ import { NO_PLAN, type Placement, type Plan } from '../ledger/timeline.js';
 import type { Application } from '../model/application.js';
 import { byUrgency, type Ask } from '../model/ask.js';
 import { PURPOSES, Trait, type AskClass, type Purpose } from '../pending/classes.js';
-import { groupsOf } from '../pending/filing.js';
+import { groupsOf } from '../pending/groups.js';
 import type { WaitObstacle } from '../public/reasons.js';
-import { Job, type Check, type Evidence, type Refusal } from './check.js';
+import { Job, Needs, type Check, type Evidence, type Refusal } from './check.js';
 import { applicationLimit, backoff, isAdmitted, resourceLimit, starting } from './limits.js';
 import { anyNode, gangIsComplete, gangNodes, placeholder, requiredNode, reservedNode } from './nodes.js';
 import { keptRoom, keptSlot } from './plan.js';
@@ -32,10 +32,20 @@ const CHECKS_FOR = Object.fromEntries(
   PURPOSES.map((purpose) => [purpose, CHECKS.filter(({ purposes }) => purposes.includes(purpose))]),
 ) as Record<Purpose, Check[]>;
 
+function absentIn({ ask: { application }, plan }: Job): number {
+  return (
+    (application.needsAdmission ? 0 : Needs.admission) |
+    (application.backoff ? 0 : Needs.backoff) |
+    (plan.length > 0 ? 0 : Needs.plan)
+  );
+}
+
 export function firstRefusal(job: Job): Refusal | undefined {
   const checks = CHECKS_FOR[job.purpose];
+  const absent = absentIn(job);
   for (let at = 0; at < checks.length; at++) {
-    const refusal = (checks[at] as Check).refuse(job);
+    const check = checks[at] as Check;
+    const refusal = (check.needs & absent) === 0 ? check.refuse(job) : undefined;
     if (refusal !== undefined) return refusal;
   }
   return undefined;
@@ -44,7 +54,8 @@ export function firstRefusal(job: Job): Refusal | undefined {
 export function allObstacles(job: Job, evidence: Evidence): WaitObstacle[] {
   const found: WaitObstacle[] = [];
   for (const check of CHECKS_FOR[job.purpose]) {
-    if (check.refuse(job) !== undefined) found.push(...check.explain(job, evidence, found));
+    if ((check.needs & absentIn(job)) === 0 && check.refuse(job) !== undefined)
+      found.push(...check.explain(job, evidence, found));
     // The other checks need to know the whole gang.
     if (check === gangIsComplete && found.length > 0) break;
   }

@@ -14,7 +14,9 @@ import { assignGroup, joinBudgets, leaveBudgets, UserLimits } from '../model/bud
 import { Partition } from '../model/partition.js';
 import { aboutQueue, Queue, RECOVERY_QUEUE, templateFor } from '../model/queue.js';
 import { OK, reject, type World } from '../model/world.js';
-import { bookHopelessAttempts, refileAll, resetSchedulingKey, unfile } from '../pending/filing.js';
+import { bookHopelessAttempts } from '../pending/attempt-times.js';
+import { refileAll, unfile } from '../pending/filing.js';
+import { resetSchedulingKey } from '../pending/groups.js';
 import { refreshPriority } from '../pending/order.js';
 import { workOf } from '../pending/pending-queue.js';
 import { FilterMatcher } from '../policies/admission/placement-rules.js';
@@ -172,6 +174,7 @@ function setBounds(queue: Queue, max: Amounts, guaranteed: Amounts, isLeaf: bool
   };
   queue.budget.max = new Limit(max, types);
   queue.guaranteed = new Limit(guaranteed, types);
+  queue.partition.guaranteedQueues[queue.guaranteed.isSet ? 'add' : 'delete'](queue);
   queue.isLeaf = isLeaf;
   const isKnown = queue.partition.queues.get(queue.path) === queue;
   if (isKnown && Object.keys(changes).length > 0)

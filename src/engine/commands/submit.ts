@@ -10,7 +10,7 @@ import type { Partition } from '../model/partition.js';
 import { DEFAULT_GANG_TIMEOUT_MS, PlaceholderGang } from '../model/placeholders.js';
 import { planLeaf, Queue, templateFor } from '../model/queue.js';
 import { DEFAULT_PARTITION, OK, reject, type World } from '../model/world.js';
-import { resetSchedulingKey } from '../pending/filing.js';
+import { resetSchedulingKey } from '../pending/groups.js';
 import { gangNeverFits, gangRefusal, neverFits } from '../policies/admission/feasibility.js';
 import { place, type Applicant } from '../policies/admission/placement-rules.js';
 import { creationTime, isForced, quotaIn, readTags, statedQuotaIn, type Tags } from '../policies/admission/tags.js';

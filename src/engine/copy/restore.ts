@@ -23,7 +23,9 @@ import { PlaceholderGang, taskGroupOf } from '../model/placeholders.js';
 import { Queue } from '../model/queue.js';
 import { requestOf, WholeGang } from '../model/whole-gang.js';
 import { World, WORLD } from '../model/world.js';
-import { bookRound, refile, resetSchedulingKey, setSlot } from '../pending/filing.js';
+import { bookRound } from '../pending/attempt-times.js';
+import { refile } from '../pending/filing.js';
+import { resetSchedulingKey, setSlot } from '../pending/groups.js';
 import { pendingOf } from '../pending/pending-queue.js';
 import { FairShare } from '../policies/fair-share/fair-share.js';
 import { Rounds } from '../policies/preemption/rounds.js';
@@ -120,6 +122,7 @@ function restoreQueue(partition: Partition, saved: SavedQueue, timers: TimerList
   const queue = parent === undefined ? partition.root : new Queue(partition, parent, saved.name, saved);
   parent?.children.set(queue.name, queue);
   partition.queues.set(queue.path, queue);
+  if (queue.guaranteed.isSet) partition.guaranteedQueues.add(queue);
   queue.config = config;
   queue.isLeaf = saved.isLeaf;
   queue.draining = draining;

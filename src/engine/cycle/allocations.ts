@@ -3,7 +3,7 @@ import type { Application } from '../model/application.js';
 import { timeLimitOf, type Ask, type Deadline } from '../model/ask.js';
 import type { Node } from '../model/node.js';
 import type { PlaceholderGang } from '../model/placeholders.js';
-import { setSlot } from '../pending/filing.js';
+import { setSlot } from '../pending/groups.js';
 import { noteStart } from '../policies/run-times/passing.js';
 import { isSmart } from '../policies/run-times/smart-order.js';
 import type { AskSpec } from '../public/commands.js';

@@ -3,7 +3,8 @@ import { countPending, countUsage, occupy, setHeir, vacate } from '../ledger/led
 import { about, type Ask } from '../model/ask.js';
 import type { Node } from '../model/node.js';
 import { stopTiming } from '../pending/classes.js';
-import { countPriority, followDepth, noteUsageChange, refile, unfile, wakeClassesOf } from '../pending/filing.js';
+import { file, followDepth, refile, unfile } from '../pending/filing.js';
+import { countPriority, noteUsageChange, wakeClassesOf } from '../pending/ranks.js';
 import { dropTopJob } from '../policies/backfill/top-jobs.js';
 import { learnFrom } from '../policies/run-times/run-times.js';
 import { SmartOrder } from '../policies/run-times/smart-order.js';
@@ -57,8 +58,11 @@ export function enterPending(ask: Ask): void {
   countPending(ask, 1);
   countPriority(ask, 1);
   followDepth(ask.application.partition);
-  if (ask.gang !== undefined) notePending(ask, ask.gang, 1);
-  refile(ask);
+  if (ask.gang === undefined) file(ask);
+  else {
+    notePending(ask, ask.gang, 1);
+    refile(ask);
+  }
 }
 
 export function leavePending(ask: Ask): void {

@@ -26,6 +26,7 @@ export function sweep(partition: Partition): void {
     childrenInOrder(parent);
     parent.children.delete(queue.name);
     partition.queues.delete(queue.path);
+    partition.guaranteedQueues.delete(queue);
     queue.overMax?.timer.cancel();
     events.push({ kind: 'queue-removed', ...aboutQueue(queue) });
   }
@@ -38,6 +39,7 @@ export function attach(queue: Queue): void {
   if (parent !== undefined) attach(parent);
   parent?.children.set(queue.name, queue);
   partition.queues.set(queue.path, queue);
+  if (queue.guaranteed.isSet) partition.guaranteedQueues.add(queue);
   partition.world.events.push({ kind: 'queue-added', ...aboutQueue(queue) });
   sweepSoon(queue);
 }

@@ -8,7 +8,8 @@ import { RETRY_INTERVAL_MS } from '../model/clock.js';
 import type { Node } from '../model/node.js';
 import type { Partition } from '../model/partition.js';
 import type { Queue } from '../model/queue.js';
-import { refile, setSlot, unfile } from '../pending/filing.js';
+import { refile, unfile } from '../pending/filing.js';
+import { setSlot } from '../pending/groups.js';
 import { workOf } from '../pending/pending-queue.js';
 import { noteGangChange } from './gangs.js';
 

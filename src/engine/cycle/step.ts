@@ -5,8 +5,9 @@ import { firstRefusal } from '../checks/table.js';
 import { NO_PLAN, timelineOf } from '../ledger/timeline.js';
 import type { Partition } from '../model/partition.js';
 import { announceBlocked, RESERVED_PASS, SWAP_PASS, type AskClass } from '../pending/classes.js';
-import { followDepth, refile, refileAged, rerank } from '../pending/filing.js';
+import { followDepth, refile, refileAged } from '../pending/filing.js';
 import { pendingOf, workOf, type PendingQueue, type QueueWork } from '../pending/pending-queue.js';
+import { rerank } from '../pending/ranks.js';
 import { BackfillPass } from '../policies/backfill/backfill-pass.js';
 import { MainPass } from '../policies/backfill/top-jobs.js';
 import { PreemptionCache } from '../policies/preemption/cache.js';
@@ -19,7 +20,7 @@ import { dropFutileReservations, dropReservation } from './reservations.js';
 
 /** With more classes than this, recording every reason after each change would cost more than scheduling does. */
 const FEW_CLASSES = 64;
-const REASONS_AT_A_TIME = 8;
+const REASONS_AT_A_TIME = 4;
 
 export class Cycle {
   readonly #partition: Partition;

@@ -8,7 +8,7 @@ import type { Queue } from '../model/queue.js';
 import { leaderOf, waitingGangOf } from '../model/whole-gang.js';
 import type { World } from '../model/world.js';
 import { classOf, filedDurationOf, groupOf, RESERVED_PASS, type AskClass } from '../pending/classes.js';
-import { groupsOf } from '../pending/filing.js';
+import { groupsOf } from '../pending/groups.js';
 import { compareApplications, rankOf } from '../pending/order.js';
 import { childrenInOrder } from '../pending/pending-queue.js';
 import { FairShare } from '../policies/fair-share/fair-share.js';

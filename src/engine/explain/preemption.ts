@@ -5,7 +5,7 @@ import type { Ask } from '../model/ask.js';
 import { RETRY_INTERVAL_MS } from '../model/clock.js';
 import { canReplacePlaceholder } from '../model/placeholders.js';
 import { withWholeGangs } from '../model/whole-gang.js';
-import { firstAttemptAt, nextAttemptAt } from '../pending/filing.js';
+import { firstAttemptAt, nextAttemptAt } from '../pending/attempt-times.js';
 import { pendingOf } from '../pending/pending-queue.js';
 import { planPreemption } from '../policies/preemption/attempt.js';
 import { victimsOnRequiredNode } from '../policies/preemption/for-required-node.js';

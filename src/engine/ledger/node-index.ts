@@ -180,9 +180,7 @@ export class NodeIndex {
     if (changed !== undefined && isNodeBefore(changed, score, found.id)) return changed;
     const blockIndex = this.#order.blockAt(score, found.id);
     const block = this.#order.blocks[blockIndex];
-    return block === undefined
-      ? changed
-      : this.#scan(search, blockIndex, this.#order.indexIn(block, score, found.id), changed);
+    return block === undefined ? changed : this.#scan(search, blockIndex, block.indexOf(score, found.id), changed);
   }
 
   #firstChanged(search: NodeSearch, log: ChangeLog, since: number): Node | undefined {

@@ -56,6 +56,7 @@ export class Openings {
   admit(amounts: Readonly<Vector>, count: number, key: number): boolean {
     const width = this.#width;
     const types = Math.min(amounts.length, width - AMOUNTS);
+    if (this.#rows.length === 0) return false;
     const largest = (this.#largest ??= this.#findLargest());
     let row = 0;
     const first = amounts[0] as number;

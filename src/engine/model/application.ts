@@ -67,6 +67,8 @@ export class Application implements Watched {
   account: UsageAccount | undefined = undefined;
   /** That one, and those of its queues that compete by fair share. */
   accounts = NO_ACCOUNTS;
+  /** False if no rule could hold it back while it is Accepted. */
+  needsAdmission = true;
   /** Whether it counts against the `maxapplications` of its queues. */
   hasQueueSlot = false;
   /** Whether it counts against those of its user and group. */

@@ -16,6 +16,7 @@ export class Partition implements Watched {
   readonly root: Queue;
   /** By path; parents come before their children. */
   readonly queues = new Map<string, Queue>();
+  readonly guaranteedQueues = new Set<Queue>();
   readonly nodes = new Map<string, Node>();
   /** How many live applications each user, and each charged group, has. */
   readonly users = new Map<string, number>();
@@ -59,8 +60,7 @@ export class Partition implements Watched {
   }
 
   get hasGuarantees(): boolean {
-    for (const { guaranteed } of this.queues.values()) if (guaranteed.isSet) return this.config.preemption;
-    return false;
+    return this.guaranteedQueues.size > 0 && this.config.preemption;
   }
 
   /** A policy's own state for this partition, which is made when it is first asked for. */

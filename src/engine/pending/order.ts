@@ -118,6 +118,7 @@ export class QueueOrder {
   readonly parent: QueueOrder | undefined;
   /** As of its last move in its parent's order. */
   share = NaN;
+  priority = 0;
   isListed = false;
   hasMoved = false;
   /** The children with something pending, in order of service, but for those in `#moved`. */
@@ -175,6 +176,7 @@ export class QueueOrder {
     const { queue } = this;
     this.hasMoved = false;
     this.isListed = queue.pendingAsks > 0;
+    this.priority = queue.priority;
     if (this.isListed) this.share = queue.partition.shares?.shareOf(queue) ?? presentShareOf(queue);
     return this.isListed;
   }
@@ -206,11 +208,16 @@ function presentShareOf(queue: Queue): number {
   return share;
 }
 
-function isQueueBefore({ queue: a, share: shareOfA }: QueueOrder, { queue: b, share: shareOfB }: QueueOrder): boolean {
-  if (a.priority !== b.priority && (shareOfA === shareOfB || a.parent?.settings.sortByPriority === true)) {
-    return a.priority > b.priority;
-  }
-  if (shareOfA !== shareOfB) return shareOfA < shareOfB;
+function isQueueBefore(one: QueueOrder, other: QueueOrder): boolean {
+  if (
+    one.priority !== other.priority &&
+    (one.share === other.share || one.queue.parent?.settings.sortByPriority === true)
+  )
+    return one.priority > other.priority;
+  return one.share === other.share ? hasMorePending(one.queue, other.queue) : one.share < other.share;
+}
+
+function hasMorePending(a: Queue, b: Queue): boolean {
   // Type by type, so that a queue with no less pending of any and more of one goes first, and the order is still total.
   const types = a.partition.world.types.byName;
   for (let at = 0; at < types.length; at++) {

@@ -31,6 +31,8 @@ export abstract class PendingSearch extends Search {
 /** Looking at an open blocked set in vain this often for each of its classes costs as much as dissolving it. */
 const MISSES_PER_CLASS = 4;
 
+const NO_CHILDREN = emptyList<QueueWork>();
+
 /** What one pass has to look at in one queue's subtree. */
 class Work {
   readonly parent: Work | undefined;
@@ -58,6 +60,7 @@ export class QueueWork extends QueueOrder {
   readonly passes: readonly [Work, Work, Work];
   /** In a deep backlog, the times at which asks of this leaf become old enough to preempt. */
   readonly roundTimers = new Map<number, Timer>();
+  lastBooked = NaN;
   /** The leaf's only application with pending asks, if its rank has changed and the shape trees have not been told. */
   unannounced: Application | undefined = undefined;
 
@@ -87,11 +90,18 @@ export class QueueWork extends QueueOrder {
     if (work.classes === 0 || (work.missed === stamp && stamp >= 0)) return;
     if (!search.isFiltering || search.admits(this.queue, this.least(pass))) {
       if (this.classes.size > 0) this.searchOwn(search, pass);
-      const { children } = this;
+      const children = search.found === undefined && this.queue.children.size > 0 ? this.children : NO_CHILDREN;
       for (let at = 0; at < children.length && search.found === undefined; at++)
-        (children[at] as this).search(search, pass);
+        (children[at] as QueueWork).search(search, pass);
     }
     if (search.doubts === doubts && stamp >= 0) work.missed = stamp;
+  }
+
+  /** The class that is served before all others here and below, if that is plain without a search. */
+  head(pass: Pass): AskClass | undefined {
+    const { main, open } = this.passes[pass];
+    if (this.classes.size === 0) return this.children[0]?.head(pass);
+    return open.size > 0 || this.queue.settings.fairShareHalfLifeMs > 0 ? undefined : main?.tree.first;
   }
 
   /** Searches the queue's own classes. */

@@ -49,6 +49,8 @@ export class ShapeTree {
   private rankWidth = 0;
   private readonly splits = emptyVector();
   private readonly owners: (AskClass | undefined)[] = emptyList<AskClass>();
+  /** The boxes of the classes that were added since the tree was last read. Many at once are cheaper to build in. */
+  private readonly loose: number[] = [];
   /** The unused boxes are chained through their parents. */
   private unused = NONE;
   private readonly shape = new Shape();
@@ -64,12 +66,12 @@ export class ShapeTree {
 
   /** The tree must not be empty, as for `first`. */
   get least(): Shape {
-    return this.#read(this.root, this.leastShape);
+    return this.#read(this.#top, this.leastShape);
   }
 
   /** Fair share aside. */
   get first(): AskClass {
-    return this.owners[this.#firstIn(this.root)] as AskClass;
+    return this.owners[this.#firstIn(this.#top)] as AskClass;
   }
 
   get classes(): AskClass[] {
@@ -93,10 +95,11 @@ export class ShapeTree {
     for (let field = AMOUNTS; field < shapeWidth; field++) shapes[at + field] = amountIn(amounts, field - AMOUNTS);
     this.touch(askClass);
     if (this.size++ === 0) this.root = box;
-    else this.#insert(box);
+    else this.loose.push(box);
   }
 
   remove(askClass: AskClass): void {
+    if (this.loose.length > 0) this.#takeInLoose();
     const box = this.isOfOneUser ? askClass.userBox : askClass.box;
     const parent = this.#link(box, PARENT);
     this.size--;
@@ -128,13 +131,14 @@ export class ShapeTree {
    */
   search(search: Search, leaf: Queue, blocker: Admits | undefined, mostTies?: number): boolean {
     this.ties = mostTies;
+    const root = this.#top;
     // Mostly the first class passes, and then nothing else needs a look.
     if (!search.byDuration && mostTies === undefined && search.found === undefined) {
-      const first = this.#firstIn(this.root);
+      const first = this.#firstIn(root);
       this.#visit(first, search, leaf, blocker);
       if ((search.found as Position | undefined) === this.owners[first]) return true;
     }
-    this.#visit(this.root, search, leaf, blocker);
+    this.#visit(root, search, leaf, blocker);
     return (this.ties ?? 0) >= 0;
   }
 
@@ -229,6 +233,18 @@ export class ShapeTree {
     for (let field = COUNT; field < shapeWidth; field++)
       shapes[at + field] = Math.min(shapes[low + field] as number, shapes[high + field] as number);
     return at;
+  }
+
+  get #top(): number {
+    if (this.loose.length > 0) this.#takeInLoose();
+    return this.root;
+  }
+
+  #takeInLoose(): void {
+    const { loose, root } = this;
+    if (2 * loose.length >= this.size) this.#replace(NONE, root, this.#build(this.#dissolve(root, loose), NONE));
+    else for (let at = 0; at < loose.length; at++) this.#insert(loose[at] as number);
+    loose.length = 0;
   }
 
   /** Goes down to a box whose allowance is spent, as that of one class always is, and builds it again with the new one. */
@@ -346,6 +362,7 @@ export class ShapeTree {
       this.owners.length =
       this.size =
         0;
+    this.loose.length = 0;
     this.root = this.unused = NONE;
     for (const askClass of classes) this.add(askClass);
   }

@@ -8,7 +8,7 @@ import { byUrgency, type Ask } from '../../model/ask.js';
 import type { Partition } from '../../model/partition.js';
 import type { Queue } from '../../model/queue.js';
 import { MAIN_PASS, type AskClass, type Shape } from '../../pending/classes.js';
-import { groupsOf } from '../../pending/filing.js';
+import { groupsOf } from '../../pending/groups.js';
 import type { Position } from '../../pending/order.js';
 import { fitsGuarantee, unclaimedGuarantee } from '../preemption/guarantees.js';
 

@@ -14,10 +14,12 @@ import type { Budget } from '../../model/budget.js';
 import type { Partition } from '../../model/partition.js';
 import type { Queue } from '../../model/queue.js';
 import { requestOf } from '../../model/whole-gang.js';
+import { firstTaskOf } from '../../pending/arrays.js';
 import { classOf, MAIN_PASS, Trait, type AskClass, type Shape } from '../../pending/classes.js';
-import { firstTaskOf, positionOf, refile } from '../../pending/filing.js';
+import { refile } from '../../pending/filing.js';
 import type { Position } from '../../pending/order.js';
 import { workOf, type QueueWork } from '../../pending/pending-queue.js';
+import { positionOf } from '../../pending/ranks.js';
 import { planStart } from './planned-start.js';
 
 export class MainPass {

@@ -7,7 +7,7 @@ import { amountIn, setAmount, type Vector } from '../../../resources/vector.js';
 import type { Application } from '../../model/application.js';
 import type { Ask } from '../../model/ask.js';
 import type { Partition } from '../../model/partition.js';
-import { markUnranked } from '../../pending/filing.js';
+import { markUnranked } from '../../pending/ranks.js';
 import type { JobPrediction, PastRun, TaskKind } from '../../public/run-times.js';
 import { OrderedSet } from '../../structures/ordered-set.js';
 import { isSameKind, RunTimePredictor } from './predictor.js';
