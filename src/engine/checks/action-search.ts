@@ -1,7 +1,7 @@
 // Finds the first job that can act, without putting the thousands that cannot through the checks.
 import { emptyVector, setAmount, type Vector } from '../../resources/vector.js';
 import { nodeIndexOf } from '../ledger/node-index.js';
-import { openingsBeside, type Openings } from '../ledger/openings.js';
+import { Openings, openingsBeside } from '../ledger/openings.js';
 import type { Plan } from '../ledger/timeline.js';
 import type { Partition } from '../model/partition.js';
 import type { Queue } from '../model/queue.js';
@@ -32,6 +32,7 @@ export class ActionSearch extends PendingSearch {
   readonly #pass: Pass;
   #gains = -1;
   #openings: Openings | undefined = undefined;
+  #buffer: Openings | undefined = undefined;
   /** The clock's version when they were made. Later starts make them too hopeful. */
   #version = -1;
   /** Since they were made, or since the last gain. A gang counts once for each member. */
@@ -85,6 +86,7 @@ export class ActionSearch extends PendingSearch {
       this.isFiltering = last !== undefined && this.#refusalsToPay < pending.classes.length;
       this.#refusals = this.isFiltering ? this.#refusalsToPay : 0;
     }
+    this.isFiltering ||= this.isBackfill;
     if (last === undefined) return;
     const isStale = hasGained || this.#version !== partition.world.clock.version;
     if (this.isFiltering && isStale && last.size <= FEW_NODES) this.#sumUp();
@@ -155,7 +157,7 @@ export class ActionSearch extends PendingSearch {
   }
 
   #sumUp(): void {
-    this.#openings = openingsBeside(this.plan, this.partition, this.#leastOfAll);
+    this.#openings = openingsBeside(this.plan, this.partition, this.#leastOfAll, (this.#buffer ??= new Openings()));
     this.#version = this.partition.world.clock.version;
     this.#refusals = 0;
     this.#refusalsToPay = Math.max(2, Math.ceil(this.#openings.size / NODES_PER_REFUSAL));

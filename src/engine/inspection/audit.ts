@@ -166,7 +166,7 @@ function checkAsk(recount: Recount, ask: Ask): void {
     recount.check(isWatched, () => `${what()} is pending, but no pass will see it`);
   }
   if (phase === 'allocated' || node !== undefined) {
-    const isThere = node !== undefined && nodes.get(node.id) === node && node.allocations[ask.indexOnNode] === ask;
+    const isThere = node !== undefined && nodes.get(node.id) === node && node.allocations.includes(ask);
     recount.check(isThere, () => `${what()} is not on ${node?.id ?? 'any node'}`, 'stray-in-application');
   }
   const { gang, deadline } = ask;
@@ -237,8 +237,8 @@ function auditNode(node: Node): Discrepancy[] {
   const recount = new Recount(world, 'node-total');
   const what = `node ${node.id}`;
   const isLive = (ask: Ask): boolean => world.applications.get(ask.application.id)?.asks.get(ask.key) === ask;
-  for (const [index, ask] of node.allocations.entries()) {
-    const belongs = isLive(ask) && ask.node === node && ask.indexOnNode === index;
+  for (const ask of node.allocations) {
+    const belongs = isLive(ask) && ask.node === node;
     recount.check(belongs, () => `${what} holds ${ask.key}, which ${ask.application.id} lacks`, 'stray-on-node');
     recount.sum(node.allocated, ask.size);
     if (ask.termination === 'under-way') recount.count(node, 'leaving');

@@ -139,7 +139,7 @@ export function countSlot(application: Application, slot: 'hasQueueSlot' | 'hasU
 
 export function occupy(ask: Ask, node: Node): void {
   ask.node = node;
-  ask.indexOnNode = node.allocations.push(ask) - 1;
+  node.allocations.push(ask);
   if (ask.termination === 'under-way') node.leaving++;
   if (ask.outlastsPlans) noteLayoutChange(node.partition);
   node.allocated.add(ask.size, 1);
@@ -153,7 +153,7 @@ export function vacate(ask: Ask): void {
   if (node === undefined) return;
   ask.node = undefined;
   const last = node.allocations.pop();
-  if (last !== undefined && last !== ask) node.allocations[(last.indexOnNode = ask.indexOnNode)] = last;
+  if (last !== undefined && last !== ask) node.allocations[node.allocations.indexOf(ask)] = last;
   if (ask.termination === 'under-way') node.leaving--;
   if (ask.outlastsPlans) noteLayoutChange(node.partition);
   node.allocated.add(ask.size, -1);

@@ -6,147 +6,168 @@ import { spareOn, type Plan, type PlannedStart } from './timeline.js';
 
 /** Past this many, the largest openings are no quicker to read than all of them. */
 const MOST_LARGEST = 64;
+
+// The fields of a row. Every vector has at least two amounts, and the loops here test those two without a further loop.
 const FROM = 0;
 const UNTIL = 1;
 const AMOUNTS = 2;
+const MORE_AMOUNTS = 4;
 
 /**
  * An opening is room on one node that is open to jobs whose key is in some range. For backfill the key is a job's
  * duration, and longer jobs get less room. The answers are upper bounds: a job that passes may still be refused.
  */
 export class Openings {
-  readonly #width: number;
+  size = 0;
+  private width = MORE_AMOUNTS;
   /** Openings with less than this are left out. */
-  readonly #least: Readonly<Vector>;
+  private least: Readonly<Vector> = emptyVector();
   /** One row after another. */
-  readonly #rows: Vector = emptyVector().slice(2);
-  /** The same for the rows that no other row matches in everything. Most questions are settled by these. They are in falling order of their first amount. */
-  #largest: Vector | undefined = undefined;
+  private rows = new Float64Array(0);
+  /** The offsets of the rows that no other row matches in everything. Most questions are settled by these. */
+  private readonly largest = new Int32Array(MOST_LARGEST + 1);
+  /** How many of those there are, among so many rows from the first. It is past the most if there are too many. */
+  private largestCount = 0;
+  private rowsRanked = 0;
 
-  constructor(types: number, least: Readonly<Vector>) {
-    this.#width = AMOUNTS + types;
-    this.#least = least.slice();
+  /** Begins afresh, which is cheaper than making another. */
+  reset(types: number, least: Readonly<Vector>): this {
+    this.width = Math.max(MORE_AMOUNTS, AMOUNTS + types);
+    this.least = least.slice();
+    this.size = this.largestCount = this.rowsRanked = 0;
+    return this;
   }
 
-  get size(): number {
-    return this.#rows.length / this.#width;
-  }
-
-  isValidFor(least: Readonly<Vector>, types = this.#width - AMOUNTS): boolean {
-    return types === this.#width - AMOUNTS && covers(least, this.#least);
+  isValidFor(least: Readonly<Vector>, types = 0): boolean {
+    return AMOUNTS + types <= this.width && covers(least, this.least);
   }
 
   /** For keys above `from`, up to and including `until`. Within one node the room must not grow with the key. */
   add(amounts: Readonly<Vector>, from: number, until: number): boolean {
-    if (!covers(amounts, this.#least)) return false;
-    const rows = this.#rows;
-    this.#largest = undefined;
-    rows.push(from, until);
-    for (let type = 0; type < this.#width - AMOUNTS; type++) rows.push(Math.max(0, amountIn(amounts, type)));
+    if (!covers(amounts, this.least)) return false;
+    const { width } = this;
+    const row = this.size++ * width;
+    if (row + width > this.rows.length) {
+      const grown = new Float64Array(2 * (row + width));
+      grown.set(this.rows);
+      this.rows = grown;
+    }
+    const { rows } = this;
+    rows[row + FROM] = from;
+    rows[row + UNTIL] = until;
+    for (let at = AMOUNTS; at < width; at++) rows[row + at] = Math.max(0, amountIn(amounts, at - AMOUNTS));
     return true;
   }
 
   /** The opening keeps its index, but holds nothing. */
   close(index: number): void {
-    this.#rows[index * this.#width + UNTIL] = NaN;
-    this.#largest = undefined;
+    const row = index * this.width;
+    this.rows[row + UNTIL] = NaN;
+    for (let at = 0; at < this.largestCount; at++)
+      if (this.largest[at] === row) this.largestCount = this.rowsRanked = 0;
   }
 
   /** Whether there may be room for `count` tasks that each need at least these amounts, with at least this key. */
   admit(amounts: Readonly<Vector>, count: number, key: number): boolean {
-    const width = this.#width;
-    const types = Math.min(amounts.length, width - AMOUNTS);
-    if (this.#rows.length === 0) return false;
-    const largest = (this.#largest ??= this.#findLargest());
-    let row = 0;
+    if (this.rowsRanked < this.size) this.#rank();
+    const { rows, width, largest, largestCount } = this;
     const first = amounts[0] as number;
-    for (; ; row += width) {
-      if (row === largest.length || (largest[row + AMOUNTS] as number) < first) return false;
-      if (holds(largest, row, amounts, types, key)) break;
-    }
-    if (count === 1 && largest[AMOUNTS] !== Infinity) return true;
-
-    const rows = this.#rows;
-    let left = count;
-    for (row = 0; row < rows.length && left > 0; row += width) {
-      if (!holds(rows, row, amounts, types, key) || key <= (rows[row + FROM] as number)) continue;
-      let times = left;
-      for (let type = 0; type < types; type++) {
-        const amount = amounts[type] as number;
-        if (amount > 0) times = Math.min(times, Math.floor((rows[row + AMOUNTS + type] as number) / amount));
+    const second = amounts[1] as number;
+    if (largestCount <= MOST_LARGEST) {
+      for (let at = 0; ; at++) {
+        if (at === largestCount) return false;
+        const row = largest[at] as number;
+        if (first > (rows[row + AMOUNTS] as number)) return false;
+        if (
+          second <= (rows[row + AMOUNTS + 1] as number) &&
+          key <= (rows[row + UNTIL] as number) &&
+          this.#holdsMore(row, amounts)
+        )
+          break;
       }
-      left -= times;
+      if (count === 1) return true;
     }
-    return left === 0;
+
+    let left = count;
+    for (let row = 0, end = this.size * width; row < end; row += width) {
+      // The comparisons are combined as numbers, as the processor could not predict a branch on each.
+      const holds =
+        +(first <= (rows[row + AMOUNTS] as number)) &
+        +(second <= (rows[row + AMOUNTS + 1] as number)) &
+        +(key <= (rows[row + UNTIL] as number)) &
+        +(key > (rows[row + FROM] as number));
+      if (holds === 0) continue;
+      let times = left;
+      for (let type = 0; type < amounts.length && AMOUNTS + type < width; type++) {
+        const amount = amounts[type] as number;
+        const room = rows[row + AMOUNTS + type] as number;
+        if (room < times * amount) times = Math.floor(room / amount);
+      }
+      if ((left -= times) === 0) return true;
+    }
+    return false;
   }
 
   /** The indexes of the openings for exactly this key that hold one such task. */
   rowsFor(amounts: Readonly<Vector>, key: number): number[] {
-    const [rows, width] = [this.#rows, this.#width];
-    const types = Math.min(amounts.length, width - AMOUNTS);
+    const { rows, width, size } = this;
     const found: number[] = [];
-    for (let row = 0; row < rows.length; row += width) {
-      if (key > (rows[row + FROM] as number) && holds(rows, row, amounts, types, key)) found.push(row / width);
+    for (let index = 0, row = 0; index < size; index++, row += width) {
+      const holds =
+        +((amounts[0] as number) <= (rows[row + AMOUNTS] as number)) &
+        +((amounts[1] as number) <= (rows[row + AMOUNTS + 1] as number)) &
+        +(key <= (rows[row + UNTIL] as number)) &
+        +(key > (rows[row + FROM] as number));
+      if (holds === 1 && this.#holdsMore(row, amounts)) found.push(index);
     }
     return found;
   }
 
-  #findLargest(): Vector {
-    const rows = this.#rows;
-    const width = this.#width;
-    const largest = rows.slice(0, 0);
-    let end = 0;
-    for (let row = 0; row < rows.length; row += width) {
-      const amount = rows[row + AMOUNTS] as number;
-      if (Number.isNaN(rows[row + UNTIL])) continue;
+  #holdsMore(row: number, amounts: Readonly<Vector>): boolean {
+    for (let at = MORE_AMOUNTS; at < this.width; at++)
+      if (amountIn(amounts, at - AMOUNTS) > (this.rows[row + at] as number)) return false;
+    return true;
+  }
+
+  /** Keeps the largest in falling order of their first amount. */
+  #rank(): void {
+    const { rows, width, largest, size } = this;
+    let count = this.largestCount;
+    for (let row = this.rowsRanked * width; row < size * width && count <= MOST_LARGEST; row += width) {
+      const first = rows[row + AMOUNTS] as number;
       let at = 0;
-      while (at < end && (largest[at + AMOUNTS] as number) >= amount && !matches(largest, at, rows, row, width))
-        at += width;
-      if (at < end && (largest[at + AMOUNTS] as number) >= amount) continue;
+      if (Number.isNaN(rows[row + UNTIL])) continue;
+      while (at < count && !matches(rows, largest[at] as number, row, width)) at++;
+      if (at < count) continue;
       let kept = 0;
-      for (at = 0; at < end; at += width) {
-        if (matches(rows, row, largest, at, width)) continue;
-        if (kept < at) copyRow(largest, at, largest, kept, width);
-        kept += width;
-      }
-      end = kept + width;
-      for (; kept > 0 && (largest[kept - width + AMOUNTS] as number) < amount; kept -= width)
-        copyRow(largest, kept - width, largest, kept, width);
-      copyRow(rows, row, largest, kept, width);
-      if (end > MOST_LARGEST * width) return this.#bound();
+      for (at = 0; at < count; at++)
+        if (!matches(rows, row, largest[at] as number, width)) largest[kept++] = largest[at] as number;
+      count = kept + 1;
+      for (; kept > 0 && (rows[(largest[kept - 1] as number) + AMOUNTS] as number) < first; kept--)
+        largest[kept] = largest[kept - 1] as number;
+      largest[kept] = row;
     }
-    largest.length = end;
-    return largest;
-  }
-
-  /** One row that matches all. */
-  #bound(): Vector {
-    return this.#rows.slice(0, this.#width).fill(Infinity);
+    this.largestCount = count;
+    this.rowsRanked = size;
   }
 }
 
-function copyRow(from: Readonly<Vector>, row: number, into: Vector, at: number, width: number): void {
-  for (let field = 0; field < width; field++) into[at + field] = from[row + field] as number;
-}
-
-function holds(rows: Readonly<Vector>, row: number, amounts: Readonly<Vector>, types: number, key: number): boolean {
-  if (!(key <= (rows[row + UNTIL] as number))) return false;
-  for (let type = 0; type < types; type++)
-    if ((amounts[type] as number) > (rows[row + AMOUNTS + type] as number)) return false;
-  return true;
-}
-
-/** Whether the first row admits every task that the second does. */
-function matches(rows: Readonly<Vector>, row: number, others: Readonly<Vector>, other: number, width: number): boolean {
-  for (let at = width - 1; at >= UNTIL; at--)
-    if ((rows[row + at] as number) < (others[other + at] as number)) return false;
-  return true;
+/** Whether the first row admits every task that the other does. */
+function matches(rows: Float64Array, row: number, other: number, width: number): boolean {
+  let all = 1;
+  for (let at = UNTIL; at < width; at++) all &= +((rows[row + at] as number) >= (rows[other + at] as number));
+  return all === 1;
 }
 
 /** What the open nodes leave to jobs that start now and need at least `least`, by their duration. */
-export function openingsBeside(plan: Plan, partition: Partition, least: Readonly<Vector>): Openings {
+export function openingsBeside(
+  plan: Plan,
+  partition: Partition,
+  least: Readonly<Vector>,
+  openings: Openings,
+): Openings {
   const { types, clock } = partition.world;
-  const openings = new Openings(types.count, least);
+  openings.reset(types.count, least);
   const earliestFirst = plan.length > 1 ? plan.toSorted((a, b) => Number(a.at > b.at) - Number(a.at < b.at)) : plan;
   for (const node of nodeIndexOf(partition).withAtLeast(least)) {
     let amounts = node.room.free;

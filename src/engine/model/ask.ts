@@ -89,7 +89,7 @@ export class Ask implements PendingEntry, Alarm {
 
   /** The node that is charged for it. */
   node: Node | undefined = undefined;
-  indexOnNode = 0;
+
   indexInLeaf = 0;
   allocatedAt = 0;
   /** Earlier than `allocatedAt` if it was running before the engine heard of it. */

@@ -183,7 +183,7 @@ class ContenderSearch extends ActionSearch {
   #sumUpEmptyNodes(): void {
     const { layoutChanges, nodes, world } = this.partition;
     if (this.#empty?.layoutChanges === layoutChanges) return;
-    const openings = new Openings(world.types.count, []);
+    const openings = new Openings().reset(world.types.count, []);
     for (const node of nodes.values())
       if (!node.drained)
         openings.add(node.roomBeside('outlastsPlans').free, -Infinity, (node.drainsAt ?? Infinity) - world.clock.now);

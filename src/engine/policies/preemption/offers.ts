@@ -24,7 +24,7 @@ export class Offers {
   readonly #goesByPriority: boolean;
 
   constructor({ world, root, queues }: Partition) {
-    this.openings = new Openings(world.types.count, workOf(root).least(MAIN_PASS).amounts);
+    this.openings = new Openings().reset(world.types.count, workOf(root).least(MAIN_PASS).amounts);
     this.#goesByPriority = [...queues.values()].every(
       ({ settings }) => !settings.priorityFence && settings.priorityOffset === 0,
     );
@@ -82,12 +82,11 @@ function possibleVictimsIn(queue: Queue): Ask[] {
     : allocations.filter((allocation) => canSpare(lossFrom(allocation)) && isCandidate(allocation));
 }
 
-const NOBODY: ReadonlySet<Ask> = new Set();
-
 /** Keeps the offers up to date, by looking again only at the queues and the nodes that have changed. */
 export class OfferCache {
   readonly #partition: Partition;
-  readonly #queues = new Map<Queue, { readonly usageChanges: number; readonly victims: ReadonlySet<Ask> }>();
+  readonly #queues = new Map<Queue, { readonly usageChanges: number; readonly victims: readonly Ask[] }>();
+  readonly #victims = new Set<Ask>();
   readonly #nodes = new Map<Node, { readonly victims: readonly Ask[]; readonly start: number }>();
   #offers: Offers | undefined = undefined;
   /** The partition's count, and the number of openings, when they were last made afresh. */
@@ -114,7 +113,7 @@ export class OfferCache {
     // Closed openings pile up.
     if (!changes.reaches(this.#mark) || (offers?.openings.size ?? 0) > 2 * this.#firstSize + 64) offers = undefined;
     const changed = new Set(offers === undefined ? nodes.values() : []);
-    if (offers === undefined) for (const known of [this.#queues, this.#nodes]) known.clear();
+    if (offers === undefined) for (const known of [this.#queues, this.#victims, this.#nodes]) known.clear();
     else for (let position = this.#mark; position < changes.end; position++) changed.add(changes.at(position));
     for (const queue of queues.values())
       if (this.#queues.get(queue)?.usageChanges !== queue.usageChanges) this.#review(queue, changed);
@@ -139,18 +138,27 @@ export class OfferCache {
 
   /** Notes the nodes of the allocations that have become possible victims, or have ceased to be. */
   #review(queue: Queue, changed: Set<Node>): void {
-    const before = this.#queues.get(queue)?.victims ?? NOBODY;
-    const victims = new Set(possibleVictimsIn(queue));
+    const victims = possibleVictimsIn(queue);
+    const gone = new Set(this.#queues.get(queue)?.victims);
     this.#queues.set(queue, { usageChanges: queue.usageChanges, victims });
-    for (const ask of before) if (ask.node !== undefined && !victims.has(ask)) changed.add(ask.node);
-    for (const ask of victims) if (!before.has(ask)) changed.add(ask.node as Node);
+    for (const ask of victims) {
+      if (gone.delete(ask)) continue;
+      this.#victims.add(ask);
+      changed.add(ask.node as Node);
+    }
+    for (const ask of gone) if (this.#victims.delete(ask) && ask.node !== undefined) changed.add(ask.node);
   }
 
   #renew(node: Node, offers: Offers): void {
     const known = this.#nodes.get(node);
     if (known !== undefined) offers.remove(node, known.start);
-    const victims = node.allocations.filter((ask) => this.#queues.get(ask.application.leaf)?.victims.has(ask));
-    victims.sort((a, b) => a.priority - b.priority);
+    const victims = emptyList<Ask>();
+    for (const ask of node.allocations) {
+      if (!this.#victims.has(ask)) continue;
+      let at = victims.length;
+      for (; at > 0 && (victims[at - 1] as Ask).priority > ask.priority; at--) victims[at] = victims[at - 1] as Ask;
+      victims[at] = ask;
+    }
     this.#nodes.set(node, { victims, start: offers.add(node, victims) });
   }
 }

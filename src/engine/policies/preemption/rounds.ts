@@ -64,7 +64,7 @@ export class Rounds {
     }
     const found = dueLeaves.size > 0 ? this.#firstIn(workOf(root), dueLeaves) : undefined;
     if (this.#isNextOwed) this.#wakeForNext();
-    if (found === undefined) dueLeaves.clear();
+    if (found === undefined && dueLeaves.size > 0) dueLeaves.clear();
     return found;
   }
 
