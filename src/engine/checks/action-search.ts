@@ -86,7 +86,7 @@ export class ActionSearch extends PendingSearch {
       this.isFiltering = last !== undefined && this.#refusalsToPay < pending.classes.length;
       this.#refusals = this.isFiltering ? this.#refusalsToPay : 0;
     }
-    this.isFiltering ||= this.isBackfill;
+
     if (last === undefined) return;
     const isStale = hasGained || this.#version !== partition.world.clock.version;
     if (this.isFiltering && isStale && last.size <= FEW_NODES) this.#sumUp();

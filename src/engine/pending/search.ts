@@ -11,7 +11,7 @@ export abstract class Search {
   stamp = -1;
   /** Goes up whenever something is passed over that may not fail the next search with this stamp. */
   doubts = 0;
-  /** While it is false, `admits` is sure to say yes. */
+  /** While it is false, testing the least shape of a whole queue is not worth its cost. */
   isFiltering = true;
   /** Whether shorter jobs go first in the leaf that is being searched. */
   byDuration = false;

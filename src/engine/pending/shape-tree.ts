@@ -150,8 +150,8 @@ export class ShapeTree {
       search.doubts++;
       return;
     }
-    const least = search.isFiltering || blocker !== undefined ? this.#read(box, this.shape) : undefined;
-    if (least === undefined || (search.admits(leaf, least) && blocker?.(least) !== false)) {
+    const least = this.#read(box, this.shape);
+    if (search.admits(leaf, least) && blocker?.(least) !== false) {
       const low = this.#link(box, LOW);
       const high = this.#link(box, HIGH);
       if (low === NONE) this.#try(this.owners[box] as AskClass, search);
