@@ -53,7 +53,7 @@ test('it follows a change of habit within a few jobs', () => {
 
 test('the tasks of one job count as one run, of their mean length', () => {
   const [many, one] = [taught(3, [kind(), HOUR]), taught(3, [kind(), HOUR])];
-  const firsts = [2, 1, 3, 2, 2].map((length) => many.learn(kind(), -1, length * MINUTE));
+  const firsts = [2, 1, 3, 2, 2].map((length) => many.learn(kind(), -1, length * MINUTE).tasks === 1);
   one.learn(kind(), -1, 2 * MINUTE);
   expect(firsts).toEqual([true, false, false, false, false]);
   expect(many.predict(kind())).toBe(one.predict(kind()));
