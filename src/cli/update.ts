@@ -33,14 +33,15 @@ export function addUpdateCommand(program: Command): void {
       const currentLimit = async (): Promise<number | null> => (await client.json<JobDetail>({ path })).timeLimitMs;
       const timeLimitMs = time && (await newLimit(id, time, currentLimit));
       const job = await client.json<JobDetail>({ method: 'PATCH', path, body: { timeLimitMs, priority, queue, name } });
-      if (json) return printJson(job);
+
       const facts = [
         time && job.timeLimitMs !== null && `time limit ${formatDuration(job.timeLimitMs)}`,
         priority !== undefined && `priority ${job.priority}`,
         queue && `queue ${job.queue}`,
         name && `name ${name}`,
       ];
-      printLines([`Job ${id} is updated: ${facts.filter(Boolean).join(', ')}.`]);
+      if (json) printJson(job);
+      else printLines([`Job ${id} is updated: ${facts.filter(Boolean).join(', ')}.`]);
     });
 }
 

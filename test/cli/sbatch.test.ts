@@ -72,9 +72,12 @@ test('flags outrank directives, even those that would be refused', () => {
 });
 
 test('what has no effect is noted with its line', () => {
-  const text = '#!/bin/sh\n#SBATCH --mail-type END\n##SBATCH -N 9\n\n#SBATCH -G a100:2\n #SBATCH -H\ncd\n#SBATCH -H\n';
+  const text =
+    '#!/bin/sh\n#SBATCH --mail-type END\n##SBATCH -N 9\n\n#SBATCH -G a100:2\n #SBATCH -H\nsrun x\n#SBATCH -H\n';
   const { flags, notes } = applyDirectives(parseScript('a', text), {});
-  expect(notes.join('\n')).toMatch(/^a, line 2: --mail-type .*no mail\na, line 5.*a100\na, line 6.*\na, line 8.*$/);
+  expect(notes.join('\n')).toMatch(
+    /^a, line 2: --mail-type .*no mail\na, line 5.*a100\na, line 6.*\na, line 8.*\na, line 7.*srun.*$/,
+  );
   expect(flags.hold).toBeUndefined();
 });
 

@@ -1,5 +1,4 @@
 // Turns a batch script's directives into the flags that say the same.
-import { hostname } from 'node:os';
 import { basename } from 'node:path';
 import { InvalidArgumentError } from 'commander';
 import { Failure } from '../failure.js';
@@ -12,7 +11,7 @@ export interface BatchJob {
   /** The typed flags, over the directives, over sbatch's defaults. */
   readonly flags: JobFlags;
   readonly environment?: Settings['environment'];
-  /** What has no effect. */
+  /** What has no effect, or will not work. */
   readonly notes: readonly string[];
 }
 
@@ -45,6 +44,8 @@ export function applyDirectives(script: BatchScript, typed: JobFlags): BatchJob 
     const cause = 'a directive must begin its line, and come before the first command';
     notes.push(`${script.name}, line ${line}${more > 0 ? ` and ${more} more` : ''}: ignored, as by sbatch: ${cause}`);
   }
+  const step = script.text.split('\n').findIndex((line) => /^\s*(exec |time )?srun\s/.test(line));
+  if (step >= 0) notes.push(`${script.name}, line ${step + 1}: Allot has no srun; run the program without it`);
   return { flags: combine(script.name, settings, typed), environment: settings.environment, notes };
 }
 
@@ -118,13 +119,6 @@ function combine(file: string, settings: Settings, typed: JobFlags): JobFlags {
 /** In Slurm each task of an array has a job id of its own, so `%j` alone keeps their files apart. */
 function patternOf(pattern: string, hasTasks: boolean): string {
   const job = hasTasks && !/%\d*a/.test(pattern) ? '%A_%a' : '%j';
-  const meanings: Record<string, string> = {
-    j: job,
-    J: job,
-    N: hostname().replace(/\..*/, ''),
-    n: '0',
-    t: '0',
-    s: 'batch',
-  };
+  const meanings: Record<string, string> = { j: job, J: job, n: '0', t: '0', s: 'batch' };
   return pattern.replace(/%(.)/g, (whole, letter: string) => meanings[letter] ?? whole);
 }
