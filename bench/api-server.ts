@@ -56,7 +56,7 @@ const api = await listen({
   ...{ host: '127.0.0.1', port: 0, version: 'bench', logger: loggers.get('core.rest'), runtime, monitor, yunikorn },
   ...{
     backend: 'local' as const,
-    jobs: { why } as JobService,
+    jobs: { why, counts: (): unknown => [] } as JobService,
     users: { authenticate } as UserService,
     stop: () => undefined,
   },

@@ -51,7 +51,8 @@ function rowsOf(
     if (max <= (above.get(type) ?? max)) ceilings.set(type, max);
   }
   const name = `${indent.first}${queue.path.split('.').at(-1) ?? ''}${queue.state === 'draining' ? ' (draining)' : ''}`;
-  const jobs = `${queue.runningApplications}${queue.maxApplications === null ? '' : `/${queue.maxApplications}`}`;
+  const running = `${queue.runningJobs}${queue.maxApplications === null ? '' : `/${queue.maxApplications}`}`;
+  const jobs = queue.waitingJobs > 0 ? `${running}, ${queue.waitingJobs} waiting` : running;
   const types = [queue.max, queue.guaranteed, queue.allocated, queue.pending].flatMap((amounts) =>
     Object.keys(amounts),
   );

@@ -1,6 +1,7 @@
 // Moves live jobs along: turns the engine's decisions into orders for the executor, and its news into stored facts.
 import type { Decision, Outcome } from '../engine/index.js';
 import type { Follower, HeldJobs } from '../runtime/forecast/index.js';
+import { JobCounts, type Standing } from './counts.js';
 import type { Executor, ExecutorListener } from './executor.js';
 import { LiveJob } from './live-job.js';
 import { cancelledTasksOf, type JobChange } from './model/changes.js';
@@ -34,6 +35,7 @@ export interface Prerequisite {
 const NEGLIGIBLE_DELAY_MS = 250;
 
 export class Dispatcher implements ExecutorListener {
+  readonly counts = new JobCounts(standingOf);
   readonly #parts: Parts;
   /** In order of submission. */
   readonly #jobs = new Map<string, LiveJob>();
@@ -208,6 +210,7 @@ export class Dispatcher implements ExecutorListener {
   /** The engine knows a job while it runs tasks or could start one. So a held job counts for no order and no plan. */
   #tellEngine(job: LiveJob): void {
     const { placement } = this.#parts;
+    this.counts.changed(job);
     const belongs = (): boolean => !job.hasEnded && job.awaited.size === 0 && (!job.isHeld || job.running.size > 0);
     if (belongs()) {
       const outcome = placement.has(job) ? placement.askForMore(job) : this.#admit(job);
@@ -247,6 +250,7 @@ export class Dispatcher implements ExecutorListener {
     const { executor, now } = this.#parts;
     const attempt = job.start(task, now(), timeLimitMs, { jobId: job.id, node, ...executor.reserve(job) });
     job.timeLimitMs = timeLimitMs;
+    this.counts.changed(job);
     this.#save(job, attempt);
     this.#order(job, attempt);
   }
@@ -288,6 +292,7 @@ export class Dispatcher implements ExecutorListener {
       this.#parts.table.saveJob(job);
       if (!job.hasEnded) continue;
       this.#jobs.delete(job.id);
+      this.counts.remove(job);
       this.#countTasks(job, -1);
       this.#parts.notices.jobEnded(job);
       for (const other of job.awaited) other.dependents.delete(job);
@@ -312,6 +317,12 @@ export class Dispatcher implements ExecutorListener {
     this.#version++;
     this.#tasksByUser.set(name, this.taskCountOf(name) + sign * tasks.size);
   }
+}
+
+function standingOf(job: LiveJob): Standing {
+  const reason = job.isHeld ? 'on-hold' : job.awaited.size > 0 ? 'dependency' : 'throttle';
+  const tasks = job.isHalted ? 0 : job.unaskedCount;
+  return { queue: job.queue, isRunning: job.running.size > 0, withheld: tasks > 0 ? { reason, tasks } : undefined };
 }
 
 function haltIfUnmet(job: LiveJob, { id, state }: Prerequisite): void {

@@ -27,6 +27,7 @@ import type {
   JobService,
   JobSummary,
   LogRequest,
+  QueueCounts,
   StartEstimate,
   SubmittedJob,
   TaskDetail,
@@ -148,6 +149,10 @@ export class JobManager implements JobService {
     const rights = await this.#rightsOf(caller);
     const jobs = await this.#options.store.read((db) => listJobs(db, filter));
     return this.#explainer.withReasons(jobs.map((job) => this.#summarise(rights, this.#table.withUnstoredEnd(job))));
+  }
+
+  counts(): QueueCounts[] {
+    return this.#dispatcher.counts.read();
   }
 
   async get(caller: Caller, id: string): Promise<JobDetail> {

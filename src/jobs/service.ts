@@ -146,6 +146,19 @@ export interface JobSelection extends Pick<JobFilter, 'user' | 'queue'> {
   readonly states?: readonly LiveState[];
 }
 
+/** What keeps a job's waiting tasks from the engine. */
+export type WithheldReason = 'on-hold' | 'dependency' | 'throttle';
+
+/** Of the jobs in one queue, without those below it. */
+export interface QueueCounts {
+  readonly queue: string;
+  /** With those that are stopping. */
+  readonly runningJobs: number;
+  readonly waitingJobs: number;
+  /** How many waiting tasks the engine has not been asked for. */
+  readonly withheld: ReadonlyMap<WithheldReason, number>;
+}
+
 export interface Cancellation {
   readonly cancelled: readonly string[];
   /** How many more jobs matched, which the caller has no right to cancel. */
@@ -176,6 +189,8 @@ export interface JobService {
   starts?(caller: Caller, jobs: readonly JobRef[]): Promise<Map<string, StartEstimate>>;
   /** Newest first. */
   list(caller: Caller, filter: JobFilter): Promise<JobSummary[]>;
+  /** For each queue that has jobs which have not ended. Its cost does not grow with their number. */
+  counts(): QueueCounts[];
   get(caller: Caller, id: string): Promise<JobDetail>;
   tasks(caller: Caller, id: string, filter: TaskFilter): Promise<TaskDetail[]>;
   /** Resolves when the job has ended or the signal is aborted, to the job as it then is. */

@@ -3,7 +3,8 @@ import { amountOf, figureOf, nameOf, spanOf } from '../../src/diagnostics/wordin
 import { isCountedInBytes } from '../../src/resources/hours';
 
 export { amountOf, count, figureOf, listOf, nameOf, numberOf, spanOf } from '../../src/diagnostics/wording/units';
-export { describePreemptor, describeWait } from '../../src/diagnostics/wording/past';
+export { describeChange } from '../../src/diagnostics/wording/changes';
+export { describeLongestWait, describePreemptor, describeWait } from '../../src/diagnostics/wording/past';
 
 export type Amounts = Readonly<Record<string, number>>;
 

@@ -1,11 +1,32 @@
 // Queues in the API's terms.
 import type { QueueConfig } from '../../config/model.js';
 import type { Engine, QueueView } from '../../engine/index.js';
+import type { QueueCounts } from '../../jobs/service.js';
+import { servedPartition } from '../../runtime/queue-names.js';
 import type { Queue, QueueDetail } from './types.js';
 
-export function toQueue(view: QueueView): Queue {
+type JobTotals = Pick<Queue, 'runningJobs' | 'waitingJobs'>;
+export type CountJobs = (partition: string, path: string) => JobTotals;
+
+const NO_JOBS: JobTotals = { runningJobs: 0, waitingJobs: 0 };
+
+/** Each queue counts the jobs of those below it too. */
+export function jobCounter(engine: Engine, counts: readonly QueueCounts[]): CountJobs {
+  const totals = new Map<string, JobTotals>();
+  for (const { queue, runningJobs, waitingJobs } of counts) {
+    for (let path = queue; path !== ''; path = path.slice(0, Math.max(0, path.lastIndexOf('.')))) {
+      const sums = totals.get(path) ?? NO_JOBS;
+      totals.set(path, { runningJobs: sums.runningJobs + runningJobs, waitingJobs: sums.waitingJobs + waitingJobs });
+    }
+  }
+  const served = servedPartition(engine.configuration);
+  return (partition, path) => (partition === served && totals.get(path)) || NO_JOBS;
+}
+
+export function toQueue(view: QueueView, countJobs: CountJobs): Queue {
   return {
     ...view,
+    ...countJobs(view.partition, view.path),
     parent: view.parent ?? null,
     state: view.state === 'Active' ? 'active' : 'draining',
     maxApplications: view.maxApplications > 0 ? view.maxApplications : null,
@@ -13,7 +34,7 @@ export function toQueue(view: QueueView): Queue {
 }
 
 /** With `onlyFor`, the limits are those on that user or on everyone, and name nobody else. */
-export function toQueueDetail(engine: Engine, view: QueueView, onlyFor: string | undefined): QueueDetail {
+export function toQueueDetail(engine: Engine, view: QueueView, countJobs: CountJobs, onlyFor: string | undefined): QueueDetail {
   const names = view.path.split('.');
   const tightest = new Map<string, bigint>();
   const limits: QueueDetail['limits'] = [];
@@ -35,5 +56,5 @@ export function toQueueDetail(engine: Engine, view: QueueView, onlyFor: string |
   }
   const { children, preempting } = view;
   const settings = { ...view.settings };
-  return { ...toQueue(view), children, preempting, effectiveMax: Object.fromEntries(tightest), settings, limits };
+  return { ...toQueue(view, countJobs), children, preempting, effectiveMax: Object.fromEntries(tightest), settings, limits };
 }

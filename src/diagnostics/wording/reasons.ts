@@ -42,13 +42,15 @@ export function describePreemptionFailure(cause: PreemptionFailure): string {
   return PREEMPTION_FAILURES[cause];
 }
 
+export type BacklogReason = WaitingCount['reason'] | 'on-hold' | 'dependency' | 'throttle';
+
 export interface BacklogWords {
   readonly summary: string;
   readonly remedy: string;
 }
 
 /** What it means that many tasks wait for one kind of reason, for whoever runs the cluster. */
-const BACKLOGS: Record<WaitingCount['reason'], readonly [summary: string, remedy: string]> = {
+const BACKLOGS: Record<BacklogReason, readonly [summary: string, remedy: string]> = {
   'application-limit': [
     'Too many jobs are running',
     'Raise maxapplications for the queue, user or group, or wait for jobs to end',
@@ -80,10 +82,13 @@ const BACKLOGS: Record<WaitingCount['reason'], readonly [summary: string, remedy
     'A slot is kept for a job ahead',
     'Raise maxapplications for the queue, user or group, or wait for that job',
   ],
+  'on-hold': ['On hold', '`allot release` lets a job start'],
+  dependency: ['Waiting for other jobs', 'They can start once the jobs before them have ended'],
+  throttle: ["Behind their array's throttle", 'They start as the earlier tasks of their array end'],
   other: ['Not tried yet', 'They are next in line, or are waiting out a delay'],
 };
 
-export function describeBacklog(reason: WaitingCount['reason']): BacklogWords {
+export function describeBacklog(reason: BacklogReason): BacklogWords {
   const [summary, remedy] = BACKLOGS[reason];
   return { summary, remedy };
 }

@@ -1,9 +1,10 @@
 // Tells the engine of the past that it has not seen: usage for fair share, and run times for predictions.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import type { Configuration, QueueConfig, QueueSettings } from '../../config/model.js';
+import type { QueueConfig, QueueSettings } from '../../config/model.js';
 import type { Perform } from '../../history/operations.js';
 import { Refusal } from '../callers.js';
+import { servedPartition } from '../queue-names.js';
 import type { Runtime } from '../runtime.js';
 import { forEachInSlices } from '../slices.js';
 
@@ -132,9 +133,4 @@ export class Restorer {
     const { partitions } = this.#runtime.read(({ configuration }) => configuration);
     return partitions.map(({ name, root }) => describe(root, name)).join('');
   }
-}
-
-/** A back end puts all its nodes and jobs in this one. */
-function servedPartition({ partitions }: Configuration): string | undefined {
-  return (partitions.find(({ name }) => name === 'default') ?? partitions[0])?.name;
 }

@@ -23,8 +23,8 @@ const TONES = new Map<string, Tone>(
 export const toneOf = (state: string): Tone => TONES.get(state) ?? 'plain';
 export const stateName = (state: string): string => capitalized(state.replaceAll('-', ' '));
 
-export function JobState({ state }: { readonly state: string }): ReactNode {
-  return <Tag tone={toneOf(state)}>{stateName(state)}</Tag>;
+export function JobState({ state, heldBy }: { readonly state: string; readonly heldBy?: string | null }): ReactNode {
+  return <Tag tone={toneOf(state)}>{stateName(state) + (heldBy ? ', on hold' : '')}</Tag>;
 }
 
 export function taskCount({ tasks }: JobSummary): number {

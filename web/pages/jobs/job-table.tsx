@@ -4,11 +4,11 @@ import { useGrowingList, useServer, type GrowingList } from '../../api/queries';
 import type { FoundJob, JobSummary } from '../../api/types';
 import { JobLink, QueueLink } from '../../parts/links';
 import { Rows, type Column, type Sorting } from '../../parts/rows';
-import { Elapsed, When } from '../../parts/time';
-import { capitalized, count, sizeOf } from '../../parts/words';
+import { When } from '../../parts/time';
+import { capitalized, count, sizeOf, waitOf } from '../../parts/words';
 import { JobState, taskCount, type AnyState } from './job-state';
 
-export type JobRow = Omit<FoundJob, 'run' | 'state' | 'used' | 'waitedMs' | 'ranMs'> & {
+export type JobRow = Omit<FoundJob, 'run' | 'state' | 'used'> & {
   readonly run?: number;
   readonly state: AnyState;
 };
@@ -35,9 +35,9 @@ export function useJobs(filter: JobFilter): GrowingList<JobRow> & { readonly isS
 
   const { user, queue, limit } = filter;
   const state = filter.state?.map((each) => (each === 'rejected' ? 'failed' : each));
-  const held = useGrowingList<JobSummary>(['jobs'], { query: { state, user, queue, limit }, enabled: !isSearchable });
-  const rows = useMemo(() => held.data?.map((job) => ({ ...job, tasks: taskCount(job) })), [held.data]);
-  return isSearchable ? { ...found, isSearchable } : { ...held, data: rows, isSearchable };
+  const listed = useGrowingList<JobSummary>(['jobs'], { query: { state, user, queue, limit }, enabled: !isSearchable });
+  const rows = useMemo(() => listed.data?.map((job) => ({ ...job, tasks: taskCount(job) })), [listed.data]);
+  return isSearchable ? { ...found, isSearchable } : { ...listed, data: rows, isSearchable };
 }
 
 const COLUMNS: readonly Column<JobRow>[] = [
@@ -60,9 +60,9 @@ const COLUMNS: readonly Column<JobRow>[] = [
   },
   {
     name: 'State',
-    cell: ({ state, reason, message, exitCode }) => (
+    cell: ({ state, heldBy, reason, message, exitCode }) => (
       <>
-        <JobState state={state} />
+        <JobState state={state} heldBy={heldBy} />
         <small>
           {capitalized(reason ?? message ?? (state === 'failed' && exitCode ? `exit code ${exitCode}` : ''))}
         </small>
@@ -77,7 +77,7 @@ const COLUMNS: readonly Column<JobRow>[] = [
     width: 88,
     isNumeric: true,
     spare: 3,
-    cell: ({ submittedAt, startedAt, endedAt }) => <Elapsed since={submittedAt} until={startedAt ?? endedAt} />,
+    cell: ({ waitedMs }) => waitOf(waitedMs),
   },
   {
     name: 'Ran',
@@ -85,8 +85,8 @@ const COLUMNS: readonly Column<JobRow>[] = [
     width: 88,
     isNumeric: true,
     spare: 5,
-    cell: ({ startedAt, endedAt }) =>
-      startedAt === null ? <span className="muted">–</span> : <Elapsed since={startedAt} until={endedAt} />,
+    cell: ({ startedAt, ranMs }) =>
+      startedAt === null ? <span className="muted">–</span> : waitOf(ranMs),
   },
   {
     name: 'Submitted',

@@ -13,6 +13,7 @@ import { Loaded, Notice } from '../../parts/states';
 import { useClock } from '../../parts/time';
 import { useView } from '../../parts/view';
 import {
+  count,
   hoursTitleOf,
   numberOf,
   resourcesIn,
@@ -20,6 +21,7 @@ import {
   sentenceOf,
   sizeOf,
   spanOf,
+  waitOf,
   type Amounts,
 } from '../../parts/words';
 import { JobState, stateName, taskCount } from './job-state';
@@ -35,9 +37,9 @@ const RECORDED_AFTER_MS = 3000;
 function useJob(id: string, run: string | undefined) {
   const hasHistory = useServer().data?.can.readHistory === true;
   const why = useAnswer<Explanation>(['jobs', id, 'why']);
-  const isHeld = why.data !== undefined && !why.data.forgotten;
-  const held = useAnswer<JobDetail>(['jobs', id], { enabled: isHeld });
-  const job = isHeld ? held.data : undefined;
+  const isKnown = why.data !== undefined && !why.data.forgotten;
+  const detail = useAnswer<JobDetail>(['jobs', id], { enabled: isKnown });
+  const job = isKnown ? detail.data : undefined;
 
   const isRecorded = useClock((now) => Number(job !== undefined && now - job.submittedAt > RECORDED_AFTER_MS)) === 1;
   const needsRecord = hasHistory && (run !== undefined || (isRecorded && why.data?.history === undefined));
@@ -46,13 +48,13 @@ function useJob(id: string, run: string | undefined) {
 
   const latestSubmittedAt = (job ?? why.data?.history)?.submittedAt ?? 0;
   const isSuperseded = run !== undefined && (record?.endedAt ?? Infinity) < latestSubmittedAt;
-  const error = why.error ?? held.error;
-  const known = isSuperseded ? record : isHeld ? job : record;
+  const error = why.error ?? detail.error;
+  const known = isSuperseded ? record : isKnown ? job : record;
   return {
     data: known &&
       why.data && { known, record, job: isSuperseded ? undefined : job, why: isSuperseded ? undefined : why.data },
     error,
-    refetch: () => Promise.all([why.refetch(), held.refetch()]),
+    refetch: () => Promise.all([why.refetch(), detail.refetch()]),
   };
 }
 
@@ -78,7 +80,7 @@ export function JobPage(): ReactNode {
     <Page
       title={title}
       parent={<Link to="/jobs">Jobs</Link>}
-      tags={known && <JobState state={known.state} />}
+      tags={known && <JobState state={known.state} heldBy={job?.heldBy} />}
       actions={cancel}
     >
       <Loaded from={loading} height={320}>
@@ -117,6 +119,15 @@ function hoursOf(held: Amounts): ReactNode {
   return lines.length > 0 && lines.map((line) => <div key={line}>{line}</div>);
 }
 
+function linksTo(ids: readonly string[] = []): ReactNode {
+  const links = ids.map((id) => (
+    <div key={id}>
+      <JobLink id={id} />
+    </div>
+  ));
+  return links.length > 0 && links;
+}
+
 function commandOf(words: readonly string[]): string {
   const [shell, flag, script] = words;
   if (words.length === 3 && /(^|\/)(ba)?sh$/.test(shell ?? '') && flag === '-c') return script ?? '';
@@ -143,24 +154,27 @@ function About({ known, job, record }: AboutProps): ReactNode {
           ['Queue', known.queue && <QueueLink path={known.queue} partition={record?.partition} />],
           [tasks ? 'Each task' : 'Size', job && sizeOf(job.resources)],
           ['Tasks', tasks && tasks.join(', ')],
+          ['Indexes', tasks && job.indexes],
+          ['Throttle', job?.throttle ? `${count(job.throttle, 'task')} at a time` : null],
           ['Gang', job?.gang ? `${numberOf(job.gang)} tasks start together` : null],
           ['Priority', numberOf(known.priority)],
           ['Time limit', job && (job.timeLimitMs === null ? 'None' : spanOf(job.timeLimitMs))],
           ['Retries', job?.retries ? job.retries : null],
-          [
-            'After',
-            job?.after.length
-              ? job.after.map((id) => (
-                  <div key={id}>
-                    <JobLink id={id} />
-                  </div>
-                ))
-              : null,
-          ],
+          ['Held by', job?.heldBy && <UserLink user={job.heldBy} />],
+          ['After', linksTo(job?.after)],
+          ['After any end of', linksTo(job?.afterAny)],
+          ['After failure of', linksTo(job?.afterFailure)],
+          ['Retry of', job?.retryOf && <JobLink id={job.retryOf} />],
+          ['Warning', job?.signal && `${job.signal.name}, ${spanOf(job.signal.beforeMs)} before its time limit`],
+          ['Grace period', typeof job?.graceMs === 'number' && waitOf(job.graceMs)],
+          ['Waited', waitOf(known.waitedMs)],
+          ['Ran', known.startedAt !== null && waitOf(known.ranMs)],
           ['Exit code', known.exitCode],
           ['Used', record && hoursOf(record.used)],
           ['Lost to preemption', record && hoursOf(record.lostToPreemption)],
           ['Directory', job?.cwd && <code>{job.cwd}</code>],
+          ['Output', job?.output && <code>{job.output}</code>],
+          ['Error output', job?.errorOutput && <code>{job.errorOutput}</code>],
         ]}
       />
       {job?.command && job.command.length > 0 && (

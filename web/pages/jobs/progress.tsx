@@ -2,7 +2,6 @@
 import type { ReactNode } from 'react';
 import type { JobDetail, RecordedJobDetail } from '../../api/types';
 import { Notice, Prose } from '../../parts/states';
-import { useClock } from '../../parts/time';
 import { waitOf } from '../../parts/words';
 import { stateName, toneOf, type AnyState } from './job-state';
 
@@ -12,10 +11,9 @@ const ADVICE: Partial<Record<AnyState, string>> = {
 };
 
 export function Progress({ job }: { readonly job: JobDetail | RecordedJobDetail }): ReactNode {
-  const { state, startedAt, endedAt, exitCode, message } = job;
-  const span = useClock((now) => (startedAt === null ? '' : waitOf((endedAt ?? now) - startedAt)));
+  const { state, startedAt, ranMs, exitCode, message } = job;
   const how = state === 'failed' && exitCode ? ` with exit code ${exitCode}` : '';
-  const when = startedAt === null ? 'before it started' : `${state === 'running' ? 'for' : 'after'} ${span}`;
+  const when = startedAt === null ? 'before it started' : `${state === 'running' ? 'for' : 'after'} ${waitOf(ranMs)}`;
   return (
     <Notice tone={toneOf(state)} title={`${stateName(state)}${how} ${when}.`}>
       {message !== null && <Prose text={message} />} {ADVICE[state]}

@@ -8,11 +8,13 @@ import { FILLS, Legend } from '../../parts/meter';
 import { Rows, type Column } from '../../parts/rows';
 import { Loaded, type Tone } from '../../parts/states';
 import { Elapsed, useClock } from '../../parts/time';
-import { count, describePreemptor, describeWait, exactTimeOf, sizeOf, timeOf } from '../../parts/words';
+import { count, describeChange, describeLongestWait, describePreemptor, describeWait, exactTimeOf, sizeOf, timeOf } from '../../parts/words';
 import { JobState, stateName, toneOf } from './job-state';
 
 /** The log and the events are below them, and must stay within reach. */
 const ALLOCATIONS_AT_ONCE = 16;
+const CHANGES_SHOWN = 10;
+const CHANGE_NAMES = { hold: 'Held', release: 'Released', update: 'Updated', cancel: 'Asked to cancel' };
 
 type Known = JobDetail | RecordedJobDetail;
 
@@ -24,23 +26,21 @@ interface Step {
 }
 
 function stepsOf(
-  { submittedAt, startedAt, endedAt, state, message }: Known,
+  { submittedAt, startedAt, endedAt, state, message, changes }: Known,
   record: RecordedJobDetail | undefined,
 ): Step[] {
   const steps: Step[] = [{ name: 'Submitted', at: submittedAt, tone: 'plain' }];
-  if (startedAt !== null)
-    steps.push({
-      name: 'Started',
-      at: startedAt,
-      tone: 'info',
-      note: record && `after waiting ${describeWait(record)}`,
-    });
+  if (startedAt !== null) steps.push({ name: 'Started', at: startedAt, tone: 'info' });
   for (const { at, ...preemptor } of record?.latestPreemptions.toReversed() ?? []) {
     const note = describePreemptor(preemptor);
     // The members of a gang go together.
     const isRepeat = steps.at(-1)?.note === note && (at ?? 0) - (steps.at(-1)?.at ?? 0) < 60_000;
     if (at !== null && !isRepeat) steps.push({ name: 'Preempted', at, tone: 'warn', note });
   }
+  for (const change of changes.slice(-CHANGES_SHOWN)) {
+    steps.push({ name: CHANGE_NAMES[change.kind], at: change.at, tone: 'plain', note: describeChange(change) });
+  }
+  steps.sort((a, b) => a.at - b.at);
   if (endedAt !== null)
     steps.push({ name: stateName(state), at: endedAt, tone: toneOf(state), note: message ?? undefined });
   return steps;
@@ -78,8 +78,19 @@ export function TimelinePanel({
           </li>
         )}
       </ol>
+      {record && <Waits record={record} />}
       {record && record.allocations > 0 && <Allocations record={record} />}
     </Panel>
+  );
+}
+
+function Waits({ record }: { readonly record: RecordedJobDetail }): ReactNode {
+  const longest = describeLongestWait(record);
+  return (
+    <Text c="dimmed" mt="sm">
+      It {record.endedAt === null && 'has '}waited {describeWait(record)}.
+      {longest !== null && ` The task that waited longest waited ${longest}.`}
+    </Text>
   );
 }
 
@@ -100,7 +111,7 @@ function Span({ of, record }: { readonly of: RecordedAllocation; readonly record
       role="img"
       aria-label={`Asked for ${timeOf(of.askedAt)}, started ${timeOf(of.startedAt)}`}
     >
-      <div style={part(of.askedAt, of.startedAt, FILLS.pending)} />
+      <div style={part(of.askedAt, of.firstStartedAt, FILLS.pending)} />
       <div
         className="meter-part"
         style={part(of.startedAt, of.endedAt ?? end, of.isPlaceholder ? FILLS.foreign : FILLS.used)}

@@ -10,7 +10,7 @@ import { JobLink } from '../../parts/links';
 import { LoadPanel } from '../../parts/load';
 import { Meter } from '../../parts/meter';
 import { Empty, Loaded, Notice, Prose } from '../../parts/states';
-import { Elapsed, When } from '../../parts/time';
+import { When } from '../../parts/time';
 import {
   amountIn,
   capitalized,
@@ -24,6 +24,7 @@ import {
   sentenceOf,
   spanOf,
   titleOf,
+  waitOf,
 } from '../../parts/words';
 import { SubmitButton } from '../jobs/submit-button';
 import { WaitingByReason } from './waiting';
@@ -104,7 +105,7 @@ function Present({ now }: { readonly now: Overview }): ReactNode {
               </Text>
             </Figure>
           ))}
-        <Figure name="Jobs" value={numberOf(now.runningJobs)} beside="running">
+        <Figure name="Jobs" value={numberOf(now.runningJobs)} beside={`running, ${numberOf(now.waitingJobs)} waiting`}>
           <Meter
             parts={{ used: now.runningTasks, pending: now.waitingTasks }}
             whole={now.runningTasks + now.waitingTasks}
@@ -134,7 +135,7 @@ function LongestWaits(): ReactNode {
             <Empty icon={IconHourglassEmpty} title="No job is waiting" />
           ) : (
             <ul className="feed">
-              {items.map(({ id, run, name, user, reason, submittedAt, startedAt }) => (
+              {items.map(({ id, run, name, user, reason, waitedMs }) => (
                 <li key={run}>
                   <div>
                     <JobLink id={id} name={name} /> <span className="muted">of {user}</span>
@@ -143,7 +144,7 @@ function LongestWaits(): ReactNode {
                     </Text>
                   </div>
                   <span className="figure">
-                    <Elapsed since={submittedAt} until={startedAt} />
+                    {waitOf(waitedMs)}
                   </span>
                 </li>
               ))}

@@ -171,7 +171,7 @@ function holdersOf(kind: string, names: readonly string[]): string[] {
 }
 
 function Limits({ queue }: { readonly queue: QueueDetail }): ReactNode {
-  const { path, runningApplications, maxApplications, limits } = queue;
+  const { path, runningJobs, waitingJobs, maxApplications, limits } = queue;
   return (
     <Panel
       title="Limits"
@@ -186,8 +186,9 @@ function Limits({ queue }: { readonly queue: QueueDetail }): ReactNode {
           of={[
             [
               'Running jobs',
-              `${numberOf(runningApplications)}${maxApplications === null ? ', with no limit' : ` of at most ${numberOf(maxApplications)}`}`,
+              `${numberOf(runningJobs)}${maxApplications === null ? ', with no limit' : ` of at most ${numberOf(maxApplications)}`}`,
             ],
+            ['Waiting jobs', numberOf(waitingJobs)],
           ]}
         />
         {limits.length === 0 && <Text c="dimmed">No user or group is limited here.</Text>}

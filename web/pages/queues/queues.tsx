@@ -124,8 +124,12 @@ function Tree({
       width: 104,
       isNumeric: true,
       spare: 4,
-      cell: ({ queue: { runningApplications, maxApplications } }) =>
-        numberOf(runningApplications) + (maxApplications === null ? '' : ` of ${numberOf(maxApplications)}`),
+      cell: ({ queue: { runningJobs, waitingJobs, maxApplications } }) => (
+        <>
+          {numberOf(runningJobs) + (maxApplications === null ? '' : ` of ${numberOf(maxApplications)}`)}
+          {waitingJobs > 0 && <small>{numberOf(waitingJobs)} waiting</small>}
+        </>
+      ),
     },
     {
       name: 'QueueUsage',

@@ -9,7 +9,7 @@ import type { Routes } from '../context.js';
 import { sendPageExactly, serializeExactly } from '../exact-json.js';
 import { LIMITS } from '../limits.js';
 import { pageByKey, pageOf } from '../paging.js';
-import { toQueue, toQueueDetail } from '../queue-views.js';
+import { jobCounter, toQueue, toQueueDetail } from '../queue-views.js';
 import { node, nodesQuery, queue, queueDetail, queuesQuery } from '../schemas/cluster.js';
 import { answers, time, wholeNumberText } from '../schemas/common.js';
 import { name, queuePath } from '../../../jobs/model/fields.js';
@@ -45,7 +45,9 @@ export const clusterRoutes: Routes = (app, { runtime, jobs, privacy }, done) => 
     const found = runtime
       .read((engine) => engine.queues())
       .filter((view) => (query.partition ?? view.partition) === view.partition && isWithin(view.path, top));
-    await sendPageExactly(reply, queue, pageByKey(found.map(toQueue), query, treeOrder));
+    const countJobs = runtime.read((engine) => jobCounter(engine, jobs.counts()));
+    const queues = found.map((view) => toQueue(view, countJobs));
+    await sendPageExactly(reply, queue, pageByKey(queues, query, treeOrder));
   });
 
   app.get('/queues/:path', { schema: schemas.queue }, async ({ caller, params, query }) => {
@@ -54,7 +56,7 @@ export const clusterRoutes: Routes = (app, { runtime, jobs, privacy }, done) => 
       const path = fullQueuePath(params.path);
       const view = engine.queue(path, query.partition ?? engine.configuration.partitions[0]?.name);
       if (view === undefined) throw new Refusal('not-found', `There is no queue ${JSON.stringify(path)}`);
-      return toQueueDetail(engine, view, onlyFor);
+      return toQueueDetail(engine, view, jobCounter(engine, jobs.counts()), onlyFor);
     });
   });
 

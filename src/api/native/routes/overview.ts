@@ -1,11 +1,13 @@
 import { healthChecks } from '../../../diagnostics/health.js';
 import { isWithin } from '../../../diagnostics/records/filter.js';
 import { describeBacklog } from '../../../diagnostics/wording/index.js';
-import type { QueueView, WaitingCount } from '../../../engine/index.js';
+import type { BacklogReason } from '../../../diagnostics/wording/reasons.js';
+import type { QueueView } from '../../../engine/index.js';
 import { amountNamed } from '../../../resources/limit.js';
 import { seesAll } from '../../../runtime/privacy.js';
-import { fullQueuePath } from '../../../runtime/queue-names.js';
+import { fullQueuePath, servedPartition } from '../../../runtime/queue-names.js';
 import type { Routes } from '../context.js';
+import { jobCounter } from '../queue-views.js';
 import { answers, INTERNAL } from '../schemas/common.js';
 import { overview, overviewQuery } from '../schemas/overview.js';
 import type { Overview } from '../types.js';
@@ -35,13 +37,19 @@ export const overviewRoutes: Routes = (app, context, done) => {
     return runtime.read((engine) => {
       const isWanted = (partition: string): boolean => (query.partition ?? partition) === partition;
       const partitions = engine.partitions().filter(({ name }) => isWanted(name));
-      const counts = engine.waitingByReason().filter((each) => isWanted(each.partition) && isWithin(each.queue, top));
+      const [ofJobs, served = ''] = [context.jobs.counts(), servedPartition(engine.configuration)];
+      const countJobs = jobCounter(engine, ofJobs);
+      const withheld = ofJobs.flatMap(({ queue, withheld: tasks }) =>
+        [...tasks].flatMap(([reason, count]) => (count > 0 ? { partition: served, queue, reason, count } : [])),
+      );
+      const counts = [...engine.waitingByReason(), ...withheld].filter((each) => isWanted(each.partition) && isWithin(each.queue, top));
       return {
         at: engine.now,
         resources: useOf(partitions.flatMap(({ name }) => engine.queue('root', name) ?? [])),
         nodes: sum(partitions, (each) => each.nodes),
         drainedNodes: sum(partitions, (each) => each.drainedNodes),
-        runningJobs: sum(partitions, (each) => each.runningApplications),
+        runningJobs: sum(partitions, ({ name }) => countJobs(name, 'root').runningJobs),
+        waitingJobs: sum(partitions, ({ name }) => countJobs(name, top).waitingJobs),
         runningTasks: sum(partitions, (each) => each.allocations),
         waitingTasks: sum(counts, (each) => each.count),
         waiting: byReason(counts),
@@ -63,7 +71,7 @@ function useOf(roots: readonly QueueView[]): Overview['resources'] {
   return uses.filter(({ capacity, allocated, pending }) => capacity + allocated + pending > 0);
 }
 
-function byReason(counts: readonly WaitingCount[]): Overview['waiting'] {
+function byReason(counts: readonly { queue: string; reason: BacklogReason; count: number }[]): Overview['waiting'] {
   const reasons = Array.from(new Set(counts.map(({ reason }) => reason)), (reason) => {
     const own = counts.filter((each) => each.reason === reason).sort((a, b) => b.count - a.count);
     const queues = own.slice(0, QUEUES_NAMED).map(({ queue, count }) => ({ queue, tasks: count }));

@@ -16,7 +16,9 @@ export const queue = z
     allocated: amounts,
     pending: amounts,
     maxApplications: z.number().nullable(),
-    runningApplications: z.int(),
+    runningApplications: z.int().describe('Those that count against `maxApplications`.'),
+    runningJobs: z.int().describe('In it and below it, with a task that runs or is stopping.'),
+    waitingJobs: z.int().describe('All others that have not ended, also those on hold or behind other jobs.'),
     properties: z.record(z.string(), z.string()),
   })
   .meta({ id: 'Queue' });

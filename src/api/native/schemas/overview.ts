@@ -4,7 +4,7 @@ import { name, queuePath } from '../../../jobs/model/fields.js';
 
 export const overviewQuery = z.strictObject({
   partition: name.optional(),
-  queue: queuePath.optional().describe('Narrows `waiting` to the queue and those below it.'),
+  queue: queuePath.optional().describe('Narrows all that waits to the queue and those below it.'),
 });
 
 const resourceUse = z.object({
@@ -15,7 +15,7 @@ const resourceUse = z.object({
 });
 
 const waiting = z.object({
-  reason: z.string().describe('Such as resource-limit, cluster-full, no-node or other. More may be added.'),
+  reason: z.string().describe('Such as resource-limit, cluster-full, no-node, on-hold or other. More may be added.'),
   summary: z.string(),
   remedy: z.string(),
   tasks: z.int(),
@@ -36,6 +36,7 @@ export const overview = z
     nodes: z.int(),
     drainedNodes: z.int(),
     runningJobs: z.int(),
+    waitingJobs: z.int(),
     runningTasks: z.int(),
     waitingTasks: z.int(),
     waiting: z.array(waiting).describe('The commonest reason first.'),

@@ -58,6 +58,7 @@ export function reportOfApplication(entity: Entity, { aliases }: Pick<Archive, '
   const facts = new Facts(entity);
   const added = (key: string): unknown => fromJson(entity.info.get(key));
   const [tags, isOver] = [facts.value('TAGS'), facts.timeOf('FINISHED') !== undefined];
+  const [waitedMs, ranMs] = [longOf(added(keys.WAITED)), longOf(added(keys.RAN))];
   const held = yarnAmounts(wholeAmountsOf(added(keys.NATIVE_RESOURCES)) ?? {}, aliases);
   const total = (...names: string[]): bigint =>
     names.map((name) => amountOf(facts.value(name))).find((amount) => amount !== undefined) ?? 0n;
@@ -84,6 +85,7 @@ export function reportOfApplication(entity: Entity, { aliases }: Pick<Archive, '
     submittedTime: facts.number('SUBMITTED_TIME'),
     launchTime: facts.timeOf('LAUNCHED') ?? 0,
     ...facts.span('CREATED'),
+    ...(waitedMs !== undefined && ranMs !== undefined && { elapsedTime: Number(waitedMs + ranMs) }),
     applicationTags: Array.isArray(tags) ? tags.filter((tag) => typeof tag === 'string').join(',') : '',
     priority: facts.number('PRIORITY'),
     runningContainers: amountOf(added(keys.RUNNING_CONTAINERS)) ?? 0,
