@@ -1,5 +1,6 @@
 // Builds src/cli/ twice: into dist/cli/ as a bundle that starts quickly, and into dist/cli-modules/ file by file, for
-// the commands that load the rest of Allot. The bin, src/cli/main.ts, chooses between them.
+// the commands that load the rest of Allot. The server gets a bundle of its own, in dist/server/. The bin,
+// src/cli/main.ts, chooses among them.
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
@@ -14,9 +15,12 @@ const COMMANDS =
 /** Other packages stay in node_modules, and are loaded when a command first needs them. */
 const PACKAGES = /^(commander|p-retry|is-network-error|lossless-json)$/;
 const BUNDLE = 'dist/cli/bundle.js';
+/** The server's packages that come as hundreds of ES modules, and those that must share its copy of zod. */
+const SERVER_PACKAGES = /^(zod|kysely|fastify-type-provider-zod)(\/|$)/;
+const HISTORY_THREAD = 'runtime/history/worker-main';
 
 process.chdir(`${import.meta.dirname}/..`);
-for (const folder of ['dist/cli', 'dist/cli-modules']) rmSync(folder, { recursive: true, force: true });
+for (const folder of ['dist/cli', 'dist/cli-modules', 'dist/server']) rmSync(folder, { recursive: true, force: true });
 
 /** Where a module would be if it were not bundled, from dist/cli/. */
 const placeOf = (source) =>
@@ -87,3 +91,32 @@ try {
   rmSync(empty, { recursive: true });
 }
 writeFileSync(`${BUNDLE}.cache`, script.createCachedData());
+
+// `allot serve`, and the history's thread, which starts again after each idle spell. Each module costs time to load and
+// memory to keep. The bundle is split so that a back end or a database driver is still loaded only where it is used.
+await build({
+  ...common,
+  entryPoints: { 'server/execute': 'src/cli/execute.ts', [HISTORY_THREAD]: `src/${HISTORY_THREAD}.ts` },
+  outdir: 'dist',
+  chunkNames: 'server/[name]-[hash]',
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  minifyWhitespace: true,
+  lineLimit: 200,
+  plugins: plugin((builder) => {
+    builder.onResolve({ filter: /./ }, ({ path, kind, importer }) => {
+      const isCommand = kind === 'dynamic-import' && importer.endsWith('src/cli/program.ts');
+      const isPackage = kind !== 'entry-point' && !path.startsWith('.');
+      const external = isCommand ? path !== './serve.js' : isPackage && !SERVER_PACKAGES.test(path);
+      return external ? { external } : undefined;
+    });
+    builder.onLoad({ filter: /\.ts$/ }, ({ path }) => {
+      const url = `new URL(${JSON.stringify(placeOf(path))}, import.meta.url)`;
+      const contents = readFileSync(path, 'utf8')
+        .replaceAll('import.meta.url', `${url}.href`)
+        .replaceAll('import.meta.dirname', `(import.meta.dirname + ${JSON.stringify(`/${dirname(placeOf(path))}`)})`);
+      return { contents, loader: 'ts' };
+    });
+  }),
+});

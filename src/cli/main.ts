@@ -9,6 +9,7 @@ type Program = typeof import('./execute.js');
 
 /** scripts/bundle.js fills it in. */
 declare const BUNDLED_COMMANDS: readonly string[];
+const SERVER_BUNDLE = '../server/execute.js';
 
 function loadBundle(): Program {
   const filename = `${__dirname}/bundle.js`;
@@ -20,8 +21,13 @@ function loadBundle(): Program {
   return (script.runInThisContext() as (load: NodeJS.Require, directory: string) => Program)(require, __dirname);
 }
 
+async function load(command: string): Promise<Program> {
+  if (BUNDLED_COMMANDS.includes(command)) return loadBundle();
+  return command === 'serve' ? (import(SERVER_BUNDLE) as Promise<Program>) : import('./execute.js');
+}
+
 async function main(): Promise<void> {
-  const program = BUNDLED_COMMANDS.includes(process.argv[2] ?? '') ? loadBundle() : await import('./execute.js');
+  const program = await load(process.argv[2] ?? '');
   await program.execute(process.argv.slice(2));
 }
 
