@@ -1,5 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { JobSummary, ServerInfo } from '../api/native/types.js';
+import type { Named } from '../backends/kubernetes/submission/index.js';
 import { parseIndexes } from '../jobs/model/indexes.js';
 import { LIVE_STATES, type LiveState } from '../jobs/model/states.js';
 import type { Cancellation } from '../jobs/service.js';
@@ -40,24 +41,21 @@ export function addCancelCommand(program: Command): void {
       const hasFilters = (filters.mine ?? filters.user ?? filters.queue ?? filters.state) !== undefined;
       if (hasFilters && targets.length > 0) command.error(`error: name jobs or choose them with ${FILTERS}, not both`);
       if (!hasFilters && targets.length === 0) command.error(`error: name a job, or choose jobs with ${FILTERS}`);
-      // The filters would go to whichever server is the default, and cancel jobs that were not meant.
-      if (hasFilters && 'kubeconfig' in filters) command.error('error: with --kubeconfig, name each job');
       const client = connect(command);
-      if (hasFilters) return cancelAll(client, filters);
+      if (hasFilters) return cancelAll(client, command, filters);
       const located = targets.map((target) => ({ ...target, named: inCluster(command, target.id) }));
       await forEachJob(located, async ({ id, tasks, named }) => {
-        if (named) {
-          const state = await withCluster(command, (jobs, cluster) => jobs.cancelJob(cluster, named));
-          return describe({ id, state: state ?? 'stopping' });
-        }
+        if (named) return cancelInCluster(command, named);
         const body = tasks === undefined ? undefined : { tasks };
         const job = await client.json<JobSummary>({ method: 'POST', path: ['jobs', id, 'cancel'], body });
-        if (tasks === undefined) return describe(job);
-        return /^\d+$/.test(tasks)
-          ? `Task ${tasks} of job ${id} is cancelled, unless it had ended.`
-          : `Tasks ${tasks} of job ${id} are cancelled, unless they had ended.`;
+        return tasks === undefined ? describe(job) : describeTasks(id, tasks);
       });
     });
+}
+
+async function cancelInCluster(command: Command, named: Named, createdAt?: number): Promise<string> {
+  const { id, tasks, outcome } = await withCluster(command, (jobs, cluster) => jobs.cancel(cluster, named, createdAt));
+  return tasks === undefined ? describe({ id, state: outcome ?? 'stopping' }) : describeTasks(id, tasks);
 }
 
 /** Slurm's `7_3` is read as `7.3`. */
@@ -67,17 +65,40 @@ function parseTargets(text: string, earlier: readonly Target[] = []): Target[] {
     return id === undefined ? { id: word } : { id, tasks: String(asFlag(() => parseIndexes(tasks))) };
   });
   // In `7.1,3` the 3 may be meant as a task, and would cancel the whole of another job.
-  if (targets.some(({ tasks }, at) => tasks === undefined && targets[at - 1]?.tasks !== undefined)) {
+  const namesTasks = (each?: Target): boolean => each?.tasks !== undefined || /\/.+[._]\d[-:\d]*$/.test(each?.id ?? '');
+  if (targets.some((target, at) => !namesTasks(target) && namesTasks(targets[at - 1]))) {
     throw new InvalidArgumentError('Give each task its job, as in 7.1,7.3, and put a space before a whole job.');
   }
   return [...earlier, ...targets];
 }
 
-async function cancelAll(client: Client, { mine, user, queue, state }: Filters): Promise<void> {
-  const body = { user: mine ? (await client.json<ServerInfo>({ path: ['server'] })).user : user, queue, states: state };
+async function cancelAll(client: Client, command: Command, { mine, queue, state, ...filters }: Filters): Promise<void> {
+  const server = await client.json<ServerInfo>({ path: ['server'] });
+  const user = mine ? server.user : filters.user;
+  if (server.backend === 'kubernetes') {
+    // Only the server knows each job's queue and state, and only the caller's kubeconfig may delete it.
+    const query = { user, queue, state: state ?? LIVE_STATES };
+    const { items: jobs } = await client.list<JobSummary>({ path: ['jobs'], query });
+    if (jobs.length === 0) return printLines(['No jobs match.']);
+    // Waiting jobs first, or they would start in the room that the others leave.
+    jobs.sort((a, b) => Number(b.state === 'waiting') - Number(a.state === 'waiting'));
+    return forEachJob(jobs, ({ id, submittedAt }) => {
+      const [namespace = '', ...name] = id.split('/');
+      return cancelInCluster(command, { namespace, name: name.join('/') }, submittedAt);
+    });
+  }
+  // The filters would cancel jobs of this machine, which were not meant.
+  if ('kubeconfig' in filters) command.error('error: with --kubeconfig, name each job, or give --server on Kubernetes');
+  const body = { user, queue, states: state };
   const { cancelled, notAllowed } = await client.json<Cancellation>({ method: 'POST', path: ['jobs', 'cancel'], body });
   printLines(cancelled.length === 0 ? ['No jobs match.'] : cancelled.map((id) => describe({ id, state: 'cancelled' })));
   if (notAllowed > 0) throw new Failure(`Jobs that match, but are not yours to cancel: ${notAllowed}`);
+}
+
+function describeTasks(id: string, tasks: string): string {
+  return /^\d+$/.test(tasks)
+    ? `Task ${tasks} of job ${id} is cancelled, unless it had ended.`
+    : `Tasks ${tasks} of job ${id} are cancelled, unless they had ended.`;
 }
 
 function describe({ id, state }: Pick<JobSummary, 'id' | 'state'>): string {

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import type { JobSummary } from '../api/native/types.js';
 import { addClientCommand, connect } from './client/connect.js';
+import { addKubeconfigOption, inCluster, withCluster } from './cluster/options.js';
 import { forEachJob } from './each-job.js';
 import { parseIds } from './values.js';
 
@@ -13,14 +14,17 @@ export function addReleaseCommand(program: Command): void {
 }
 
 function addCommand(program: Command, verb: 'hold' | 'release', description: string): void {
-  addClientCommand(program, verb, description)
-    .argument('<job...>', 'ids of jobs', parseIds)
+  addKubeconfigOption(addClientCommand(program, verb, description))
+    .argument('<job...>', 'ids of jobs; on Kubernetes, NAMESPACE/JOB', parseIds)
     .action(async (ids: string[], _options: unknown, command: Command) => {
       const client = connect(command);
-      await forEachJob(ids, async (id) => {
-        const { tasks } = await client.json<JobSummary>({ method: 'POST', path: ['jobs', id, verb] });
+      const located = ids.map((id) => ({ id, named: inCluster(command, id) }));
+      await forEachJob(located, async ({ id, named }) => {
+        const isRunning = named
+          ? await withCluster(command, (jobs, cluster) => jobs.setHeld(cluster, named, verb))
+          : (await client.json<JobSummary>({ method: 'POST', path: ['jobs', id, verb] })).tasks.running;
         if (verb === 'release') return `Job ${id} is released.`;
-        return `Job ${id} is held.${tasks.running ? ' Tasks that have started go on.' : ''}`;
+        return `Job ${id} is held.${isRunning ? ' Tasks that have started go on.' : ''}`;
       });
     });
 }

@@ -1,6 +1,8 @@
 import type { Command } from 'commander';
 import type { SubmittedJob } from '../jobs/service.js';
 import { addClientCommand, connect } from './client/connect.js';
+import { inCluster } from './cluster/options.js';
+import { Failure } from './failure.js';
 import { printJson, printLines } from './terminal/output.js';
 import { parseId } from './values.js';
 
@@ -10,6 +12,9 @@ export function addRetryCommand(program: Command): void {
     .option('--failed', 'only the tasks that did not succeed, under their own indexes')
     .option('--json', 'print the new job as a JSON object')
     .action(async (id: string, { failed, json }: { failed?: boolean; json?: boolean }, command: Command) => {
+      if (inCluster(command, id)) {
+        throw new Failure((await import('../backends/kubernetes/submission/unsupported.js')).NO_RETRY);
+      }
       const job = await connect(command).create<SubmittedJob>({ path: ['jobs', id, 'retry'], query: { failed } });
       if (json) printJson(job);
       else printLines([job.id]);

@@ -22,13 +22,16 @@ interface SubmitOptions {
 export function addSubmitCommand(program: Command): void {
   const from = new Option('--from <file>', 'queue one job for each line of shell in this file; - is standard input');
   const command = addClientCommand(program, 'submit', 'queue a command, and print the id of its job')
-    .addOption(from.argParser(parseNonEmpty).conflicts(['dryRun', 'image']))
+    .addOption(from.argParser(parseNonEmpty).conflicts('dryRun'))
     .option('--dry-run', 'submit nothing; say where the job would go and whether it would start now')
     .option('--json', "print the job, or the dry run's answer, as JSON");
   addImageOptions(addJobOptions(command, '[command...]')).action(async (words: string[], options: SubmitOptions) => {
     const { image, from, dryRun, json } = options;
     if (from === undefined && words.length === 0) command.error("error: missing required argument 'command'");
     if (from !== undefined && words.length > 0) command.error('error: give a command or --from, not both');
+    if (image !== undefined && from !== undefined) {
+      command.error('error: --from does not work on Kubernetes: each line would be a Job of its own. Use --array');
+    }
     if (image !== undefined) return submitToCluster(command, image);
     refuseImageOptions(command);
     if (from !== undefined) return submitList(connect(command), command, from, json);

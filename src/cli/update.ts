@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import type { JobDetail } from '../api/native/types.js';
 import { formatDuration } from '../resources/duration.js';
 import { addClientCommand, connect } from './client/connect.js';
+import { addKubeconfigOption, inCluster, withCluster } from './cluster/options.js';
 import { Failure } from './failure.js';
 import { parsePriority, parseTimeLimit } from './job-flags.js';
 import { printJson, printLines } from './terminal/output.js';
@@ -18,8 +19,8 @@ interface UpdateOptions {
 type TimeChange = { readonly toMs: number } | { readonly byMs: number };
 
 export function addUpdateCommand(program: Command): void {
-  addClientCommand(program, 'update', "change a job's time limit, priority, queue or name")
-    .argument('<job>', 'the id of a job', parseId)
+  addKubeconfigOption(addClientCommand(program, 'update', "change a job's time limit, priority, queue or name"))
+    .argument('<job>', 'the id of a job; on Kubernetes, NAMESPACE/JOB', parseId)
     .option('--time <limit>', 'the new time limit, such as 4h, or a change to it, such as +30m', parseTimeChange)
     .option('--priority <number>', 'the new priority', parsePriority)
     .option('--queue <queue>', 'the queue to move it to, if it has not started', parseNonEmpty)
@@ -28,6 +29,16 @@ export function addUpdateCommand(program: Command): void {
     .action(async (id: string, { time, priority, queue, name, json }: UpdateOptions, command: Command) => {
       if ((time ?? priority ?? queue ?? name) === undefined) {
         command.error('error: give at least one of --time, --priority, --queue and --name');
+      }
+      const named = inCluster(command, id);
+      if (named) {
+        const timeLimitMs = await withCluster(command, (jobs, cluster) => {
+          jobs.requireSupportedUpdate({ priority, queue, name });
+          const change = time ?? { byMs: 0 };
+          return jobs.setTimeLimit(cluster, named, (ms) => newLimit(id, change, () => Promise.resolve(ms)));
+        });
+        if (json) return printJson({ id, timeLimitMs });
+        return printLines([`Job ${id} is updated: time limit ${formatDuration(timeLimitMs)}.`]);
       }
       const [client, path] = [connect(command), ['jobs', id]];
       const currentLimit = async (): Promise<number | null> => (await client.json<JobDetail>({ path })).timeLimitMs;

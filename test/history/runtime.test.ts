@@ -4,6 +4,7 @@ import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
 import { PodReader } from '../../src/backends/kubernetes/cluster/pods.js';
 import { Application } from '../../src/backends/kubernetes/scheduling/application.js';
+import { Catalogue } from '../../src/backends/kubernetes/jobs/catalogue.js';
 import { Recorder } from '../../src/backends/kubernetes/scheduling/recorder.js';
 import { Task } from '../../src/backends/kubernetes/scheduling/task.js';
 import { parseConfiguration } from '../../src/config/index.js';
@@ -29,6 +30,7 @@ test('a recount tells of a pod that runs on a node that is not known, but not of
     runtime,
     cluster: { pods: () => [], namespace: () => undefined },
   });
+  const catalogue = new Catalogue(Date.now, () => undefined);
   for (const phase of ['Running', 'Pending']) {
     const pod = reader.read({
       metadata: { uid: phase, name: phase, namespace: 'red', labels: { applicationId: phase } },
@@ -36,7 +38,7 @@ test('a recount tells of a pod that runs on a node that is not known, but not of
       status: { phase },
     });
     const task = new Task(pod);
-    task.application = new Application(pod, pod.managed, true);
+    task.application = new Application(pod, pod.managed, true, catalogue.setPod(pod));
     chronicle.running(task);
   }
   history.start((since, pace) => chronicle.recount(since, pace));

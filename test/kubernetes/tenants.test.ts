@@ -2,6 +2,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { connect, resourcePath } from '../../src/backends/kubernetes/client/index.js';
 import { ANNOTATIONS, BINDING_NOTES, NAMESPACE_ANNOTATIONS } from '../../src/backends/kubernetes/conventions/index.js';
+import { CHANGES_ANNOTATION, lineOf } from '../../src/backends/kubernetes/conventions/index.js';
 import { getOverTls, startContainer } from './support/container.js';
 import { release, routeWebhookTo } from './support/helm.js';
 import {
@@ -21,6 +22,7 @@ const cluster = useCluster({
 });
 const GPU = 'nvidia.com/gpu';
 const as = (user) => ({ [ANNOTATIONS.userInfo]: JSON.stringify({ user }) });
+const changes = (text) => ({ annotations: { [CHANGES_ANNOTATION]: text } });
 const clients = {};
 
 const pathOf = ({ apiVersion, kind, metadata }, name?) =>
@@ -138,6 +140,9 @@ describe('under the default chart', () => {
       ['node', () => create(podOf('b', 'pinned', gpus(8, { spec: { ...elsewhere, nodeName: 'spare' } })))],
       ['grant', () => edit(own, { annotations: { [BINDING_NOTES.grantedSeconds]: '9999999' } })],
       ['grant', () => edit(own, { annotations: { [BINDING_NOTES.grantedSeconds]: null } })],
+      ['grant', () => edit(own, { annotations: { [BINDING_NOTES.timeAnswer]: '1 granted' } })],
+      ['change', () => edit(own, changes(lineOf('alice', 1, { kind: 'hold' })))],
+      ['change', () => edit(own, changes(['mallory', 'alice'].map((by) => lineOf(by, 1, { kind: 'hold' })).join('')))],
       ['grant', () => edit(own, { labels: { applicationId: 'another' } })],
       ['grant', () => create(podOf('b', 'fake', { annotations: { [ANNOTATIONS.placeholder]: 'true' } }))],
     ];
@@ -173,6 +178,7 @@ describe('under the default chart', () => {
     await expectRefusals({
       user: /may not set|cannot be changed/,
       node: 'spec.nodeName',
+      change: 'under your own name',
       grant: /cannot be changed|only Allot/,
     });
     const greedy = {
@@ -227,18 +233,19 @@ describe('under the default chart', () => {
     await allot.kill('SIGTERM');
 
     const down = 'failed calling webhook';
-    await expectRefusals({ user: down, node: down, grant: down });
+    await expectRefusals({ user: down, node: down, grant: down, change: down });
     await expect(create(podOf('b', 'unrouted', { spec: elsewhere }))).rejects.toThrow(down);
     await expect(create(podOf('capped', 'unrouted', { spec: elsewhere }))).rejects.toThrow(down);
     await create(podOf('free', 'driver', { spec: elsewhere }), 'mallory', { dryRun: 'All' });
     await create(podOf('b', 'honest'), 'mallory', { dryRun: 'All' });
     await edit(own, { labels: { note: 'any' } });
+    await edit(own, changes(lineOf('mallory', 1, { kind: 'hold' })));
     await cluster.patch(job, { spec: { suspend: false } });
     await eventually(async () => expect((await cluster.get(job)).status.active).toBe(1));
 
     await start();
     await expectNothingGained();
     expect(await api('jobs/b%2Flater')).toMatchObject({ user: 'mallory', state: 'waiting' });
-    expect(await api('jobs/b%2Fown')).toMatchObject({ timeLimitMs: 3_600_000 });
+    expect(await api('jobs/b%2Fown')).toMatchObject({ timeLimitMs: 3_600_000, heldBy: 'mallory' });
   }, 120_000);
 });

@@ -15,6 +15,7 @@ import { settleUsers } from './cluster/users.js';
 import { DEFAULT_SCHEDULER_NAMES, readAdmissionSettings, readSchedulerSettings } from './conventions/index.js';
 import { Filters } from './filters/index.js';
 import { openGroupResolver } from './groups/index.js';
+import { Catalogue } from './jobs/catalogue.js';
 import { elect, ElectedReplica } from './leadership/index.js';
 import { ClusterReporter } from './reporting/index.js';
 import { PendingReasons } from './reporting/pending-reasons.js';
@@ -161,6 +162,7 @@ async function assemble(
   runtime.onSettings(({ raw }) => (admission = readAdmissionSettings(raw, options.trustsUserAnnotation)));
   const mirror = new Mirror(client, shadow?.rawListener ?? filters, {
     schedulerNames,
+    believesTemplates: options.webhook !== undefined || options.trustsUserAnnotation || options.shadow,
     generateUniqueAppId: settings.generateUniqueAppId,
     isSystemNamespace: (name) => name === namespace || admission.systemNamespaces.matches(name),
   });
@@ -177,15 +179,16 @@ async function assemble(
   const pendingReasons = new PendingReasons(runtime, (uid) => filters.blockerOf(uid));
   const reports = new ClusterReporter({ client, runtime, pendingReasons, logger });
   onClose(() => reports.close());
-  const believesTemplates = options.webhook !== undefined || options.trustsUserAnnotation || options.shadow;
+  const catalogue = new Catalogue(
+() => runtime.now(),
+ (name) => mirror.namespace(name));
   const service = openService({
-    believesTemplates,
+    catalogue,
     client,
     mirror,
     runtime,
     pendingReasons,
     taskOf,
-    schedulerNames,
     notesOn: shadow?.notesOn,
   });
   const services = { ...service.services, history, shadow: shadow?.findings.readerFor(service.finder) };
@@ -193,6 +196,7 @@ async function assemble(
   const scheduler: Scheduler = new Scheduler({
     runtime,
     cluster: mirror,
+    catalogue,
     filters,
     actions,
     reporter,
@@ -224,7 +228,8 @@ async function assemble(
   }
   async function start(own: Contact): Promise<void> {
     replica.listensAt(own);
-    await Promise.all([mirror.synced(), storage.synced, service.synced]);
+    await Promise.all([mirror.synced(), storage.synced]);
+    catalogue.follow(mirror);
     if (options.webhook !== undefined) await admit(options.webhook);
     replica.hasReadCluster();
     void leadership.deposed.then(giveUp);

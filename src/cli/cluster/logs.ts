@@ -8,8 +8,9 @@ import { withCluster } from './options.js';
 export function printClusterLog(
   command: Command,
   named: Named,
-  options: LogRequest & { readonly task: number; readonly json?: boolean },
+  options: LogRequest & { readonly task: number; readonly error?: boolean; readonly json?: boolean },
 ): Promise<void> {
+  if (options.error) command.error("error: --error does not work on Kubernetes: a pod's log has both streams together");
   const job = `${named.namespace}/${named.name}`;
   return withCluster(command, async ({ readLog }, client) => {
     let printer: LogPrinter | undefined;

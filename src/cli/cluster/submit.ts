@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import { Option, type Command } from 'commander';
+import { hasDirectives } from '../sbatch/script.js';
 import { describeJob } from '../submission.js';
 import { escapeLines, printJson, printLines } from '../terminal/output.js';
 import { parseNonEmpty } from '../values.js';
@@ -17,11 +18,7 @@ export function addImageOptions(command: Command): Command {
   const image = new Option('--image <image>', 'create a Job with your kubeconfig, to run the command in this image');
   command
     .optionsGroup('Kubernetes:')
-    .addOption(
-      image
-        .argParser(parseNonEmpty)
-        .conflicts(['priority', 'after', 'afterAny', 'afterFailure', 'signal', 'output', 'error']),
-    )
+    .addOption(image.argParser(parseNonEmpty))
     .option('--namespace <name>', "where to create it (default: the context's)", parseNamespace);
   return addKubeconfigOption(command);
 }
@@ -37,6 +34,8 @@ export async function submitToCluster(command: Command, image: string): Promise<
     command.error('error: with --image, --cwd is an absolute path in it');
   // The caller's directory and environment mean nothing in a container, and anyone who can read the Job would see them.
   const request = { ...describeJob(command), image, cwd, env };
+  const script = command.args.slice(0, 2).find((word) => hasDirectives(word, ['.']));
+  if (script !== undefined) request.batchScript = script;
   const { manifest, summary } = await withCluster(command, (jobs, client) => jobs.submitJob(client, request, options));
   if (json) printJson(options.dryRun ? manifest : summary);
   else if (!options.dryRun) printLines([summary.id]);

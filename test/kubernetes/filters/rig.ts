@@ -17,7 +17,7 @@ const APPLICATION = 'all';
 export const keyOf = ({ kind, metadata }) => `${kind}/${metadata.name}`;
 
 /** Filters, and the objects that they have been told of. A pod's UID is its name. */
-export class Visibility {
+export class View {
   readonly filters = new Filters(() => (this.hasNews = true));
   readonly objects = new Map();
   hasNews = false;
@@ -51,7 +51,7 @@ export class Visibility {
 }
 
 /** Room never runs out, so only the filters keep a pod waiting. */
-export class Rig extends Visibility {
+export class Rig extends View {
   readonly engine = new Engine(parseConfiguration('').configuration, { constraints: this.filters });
 
   constructor() {
@@ -127,11 +127,11 @@ export class Rig extends Visibility {
   }
 
   /** New filters that remember nothing, and see every placed pod as bound. */
-  afresh(): Visibility {
-    const sight = new Visibility();
+  afresh(): View {
+    const view = new View();
     const objects = new Map(this.objects);
     for (const object of this.placed().flatMap((pod) => this.writesFor(pod))) objects.set(keyOf(object), object);
-    for (const object of objects.values()) sight.set(object);
-    return sight;
+    for (const object of objects.values()) view.set(object);
+    return view;
   }
 }

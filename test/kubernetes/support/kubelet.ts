@@ -7,6 +7,8 @@ import type { Cluster } from './cluster.js';
 export interface Kubelet {
   /** While true, deleted pods stay terminating. */
   holdDeletions: boolean;
+  /** While true, the command `exit CODE` ends its pod, and a pod fails if it is deleted or is given a deadline. */
+  runsCommands: boolean;
   finish(pod: V1Pod, phase?: 'Succeeded' | 'Failed', exitCode?: number): Promise<void>;
   close(): void;
 }
@@ -14,13 +16,19 @@ export interface Kubelet {
 const pathOf = ({ metadata }: V1Pod, subresource?: string): string =>
   resourcePath('v1', 'pods', metadata?.namespace, metadata?.name, subresource);
 
+function statusOf({ spec }: V1Pod, phase: string, exitCode: number): object {
+  const state = { terminated: { exitCode, reason: exitCode === 0 ? 'Completed' : 'Error', finishedAt: new Date() } };
+  const ended = { imageID: '', ready: false, restartCount: 0, state };
+  return { phase, containerStatuses: spec?.containers.map(({ name, image }) => ({ name, image, ...ended })) };
+}
+
 /** Bound pods become Running, and deleted ones go. */
 export async function startKubelet(cluster: Cluster): Promise<Kubelet> {
   const closing = new AbortController();
   let holdDeletions = false;
 
   /** Through a restart of the API server. After a 404 or 409, the pod's next event says what is left to do. */
-  async function sendUntilFinal(request: ApiRequest): Promise<void> {
+  async function insist(request: ApiRequest): Promise<void> {
     while (!closing.signal.aborted) {
       try {
         await cluster.admin.send({ ...request, urgency: 'condition', signal: closing.signal });
@@ -34,16 +42,19 @@ export async function startKubelet(cluster: Cluster): Promise<Kubelet> {
 
   function tend(pod: V1Pod): void {
     const { uid, resourceVersion, deletionTimestamp, deletionGracePeriodSeconds } = pod.metadata ?? {};
-    if (deletionTimestamp) {
+    const [program, code] = pod.spec?.containers[0]?.command ?? [];
+    const isStopped = deletionTimestamp !== undefined || pod.spec?.activeDeadlineSeconds !== undefined;
+    if (kubelet.runsCommands && pod.status?.phase === 'Running' && (isStopped || program === 'exit')) {
+      const exitCode = isStopped ? 143 : Number(code);
+      const reason = pod.spec?.activeDeadlineSeconds && 'DeadlineExceeded';
+      const status = { ...statusOf(pod, exitCode === 0 ? 'Succeeded' : 'Failed', exitCode), reason };
+      void insist({ method: 'PATCH', path: pathOf(pod, 'status'), body: { metadata: { resourceVersion }, status } });
+    } else if (deletionTimestamp) {
       if (holdDeletions || deletionGracePeriodSeconds === 0) return;
-      void sendUntilFinal({
-        method: 'DELETE',
-        path: pathOf(pod),
-        body: { gracePeriodSeconds: 0, preconditions: { uid } },
-      });
+      void insist({ method: 'DELETE', path: pathOf(pod), body: { gracePeriodSeconds: 0, preconditions: { uid } } });
     } else if (pod.status?.phase === 'Pending') {
       const body = { metadata: { resourceVersion }, status: { phase: 'Running', startTime: new Date() } };
-      void sendUntilFinal({ method: 'PATCH', path: pathOf(pod, 'status'), body });
+      void insist({ method: 'PATCH', path: pathOf(pod, 'status'), body });
     }
   }
 
@@ -54,8 +65,8 @@ export async function startKubelet(cluster: Cluster): Promise<Kubelet> {
     pods.close();
   };
   cluster.atEnd(close);
-  await pods.synced;
-  return {
+  const kubelet: Kubelet = {
+    runsCommands: false,
     get holdDeletions() {
       return holdDeletions;
     },
@@ -64,14 +75,11 @@ export async function startKubelet(cluster: Cluster): Promise<Kubelet> {
       for (const pod of pods.values()) tend(pod);
     },
     async finish(pod, phase = 'Succeeded', exitCode = phase === 'Succeeded' ? 0 : 1) {
-      const state = {
-        terminated: { exitCode, reason: exitCode === 0 ? 'Completed' : 'Error', finishedAt: new Date() },
-      };
-      const ended = { imageID: '', ready: false, restartCount: 0, state };
-      const containerStatuses = pod.spec?.containers.map(({ name, image }) => ({ name, image, ...ended }));
-      const body = { status: { phase, containerStatuses } };
+      const body = { status: statusOf(pod, phase, exitCode) };
       await cluster.admin.send({ method: 'PATCH', path: pathOf(pod, 'status'), body });
     },
     close,
   };
+  await pods.synced;
+  return kubelet;
 }

@@ -10,14 +10,18 @@ export interface Relay {
   mend(): void;
   /** The open connections carry nothing more, and neither end is told. */
   silence(): void;
+  /** Until `mend`, a connection that has sent this many bytes hears nothing more. */
+  loseAnswersAfter(bytes: number): void;
 }
 
 export async function startRelay(cluster: Cluster): Promise<Relay> {
   const sockets = new Set<Socket>();
   let isCut = false;
+  let mostAnswered = Infinity;
   const server = createServer({ noDelay: true }, (near) => {
     const far = connect({ host: '127.0.0.1', port: Number(new URL(cluster.url).port), noDelay: true });
     near.pipe(far).pipe(near);
+    near.on('data', () => near.bytesRead > mostAnswered && far.unpipe(near));
     for (const socket of [near, far]) {
       sockets.add(socket);
       socket.on('error', () => [near, far].forEach((end) => end.destroy())).on('close', () => sockets.delete(socket));
@@ -36,7 +40,8 @@ export async function startRelay(cluster: Cluster): Promise<Relay> {
   return {
     url: `https://127.0.0.1:${(server.address() as AddressInfo).port}`,
     cut,
-    mend: () => (isCut = false),
+    mend: () => ([isCut, mostAnswered] = [false, Infinity]),
+    loseAnswersAfter: (bytes) => (mostAnswered = bytes),
     silence: () => sockets.forEach((socket) => socket.unpipe()),
   };
 }

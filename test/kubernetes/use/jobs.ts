@@ -18,12 +18,13 @@ export function testJobs(stage: Stage) {
 
   test('submit makes a Job of the flags, which runs under its quota until it is cancelled', async () => {
     await cluster.create(node('a', { cpu: '8', 'nvidia.com/gpu': '4' }));
-    const flags = '--queue root.small --array 3 --memory 1.5Gi --gpus 1 --time 90s --cwd /data --env A=$(B)';
+    const flags = '--queue root.small --array 3 --memory 1.5Gi --gpus 1 --time 90s --grace 5s --cwd /data --env A=$(B)';
     const { stdout: id } = await submit('--name', 'My Sweep!', ...flags.split(' '), '--', 'echo', '$(HOME)', '$$');
     expect(id).toMatch(/^red\/my-sweep-[a-z\d]{8}$/);
 
     const [first] = await running(2);
-    expect(first?.spec).toMatchObject({ schedulerName: 'allot', activeDeadlineSeconds: 90 });
+    expect(first?.spec).toMatchObject({ schedulerName: 'allot', terminationGracePeriodSeconds: 5 });
+    expect(first?.metadata?.annotations).toMatchObject({ 'allot/granted-seconds': '90' });
     const [container] = first?.spec?.containers ?? [];
     expect(container).toMatchObject({ command: ['echo', '$$(HOME)', '$$$$'], workingDir: '/data' });
     expect(container?.resources?.requests).toEqual({ cpu: '1', memory: '1536Mi', 'nvidia.com/gpu': '1' });
@@ -42,7 +43,7 @@ export function testJobs(stage: Stage) {
     expect(await stage.cli('alice', ['cancel', 'red/absent', id])).toMatchObject({
       exitCode: 1,
       stdout: `Job ${id} is stopping.`,
-      stderr: expect.stringContaining('There is no Job "absent" in namespace red'),
+      stderr: expect.stringContaining('There is no Job or pod "absent" in namespace red'),
     });
     await eventually(async () => expect(await cluster.pods('red')).toEqual([]));
     await eventually(async () => expect(await summaryOf(id)).toMatchObject({ state: 'cancelled' }));
@@ -128,7 +129,7 @@ export function testJobs(stage: Stage) {
     expect(refused.map(({ exitCode, stderr }) => `${exitCode} ${stderr}`)).toEqual([
       expect.stringMatching(/^1 .*User "alice" cannot create resource "jobs"/),
       expect.stringMatching(/^1 allot: Cannot use the kubeconfig/),
-      expect.stringMatching(/^2 .*cannot be used with option '--priority/),
+      expect.stringMatching(/^1 .*--priority does not work on Kubernetes: .*priorityClassName/),
       '2 error: --namespace needs --image',
       expect.stringMatching(/^2 .*NAMESPACE\/NAME/),
     ]);

@@ -3,6 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { EventsV1Event, V1Pod } from '@kubernetes/client-node';
 import { afterAll, afterEach, beforeAll, expect } from 'vitest';
+import { connect, type Client } from '../../../src/backends/kubernetes/client/index.js';
+import { submitJob, type ImageRequest } from '../../../src/backends/kubernetes/submission/index.js';
 import { allot as run } from '../../cli/harness.js';
 import { queuesFile } from '../scheduling/manifests.js';
 import { eventually, hasControlPlane, startAllot, startKubelet, useCluster } from '../support/index.js';
@@ -34,6 +36,7 @@ export function useStage() {
     auditLog,
     allot: undefined as unknown as Allot,
     kubelet: undefined as unknown as Kubelet,
+    alice: undefined as unknown as Client,
 
     configure(namespace: string, queues: string) {
       const metadata = { name: 'yunikorn-configs', namespace };
@@ -53,6 +56,30 @@ export function useStage() {
     },
     get: async (user: string, path: string, url?: string) =>
       (await stage.call(cluster.tokenOf(user), path, { url })).body,
+    /** As `allot submit --image` would for Alice, without the cost of a process. */
+    async submit(request: Partial<ImageRequest>) {
+      const defaults = { image: 'example.invalid/work', command: ['sleep'], cwd: undefined, queue: 'root.large' };
+      return (await submitJob(stage.alice, { ...defaults, ...request }, {})).summary.id;
+    },
+    /** The running pods of a Job, by index. */
+    running: (id: string, count: number) =>
+      eventually(async () => {
+        const query = { labelSelector: `job-name=${id.split('/')[1]}`, fieldSelector: 'status.phase=Running' };
+        const pods = await cluster.list<V1Pod>('v1', 'Pod', 'red', query);
+        expect(pods).toHaveLength(count);
+        return pods;
+      }),
+    expectJob: (id: string, wanted: object) =>
+      eventually(async () => {
+        const job = await stage.get('alice', `jobs/${encodeURIComponent(id)}`);
+        expect(job).toMatchObject(wanted);
+        return job;
+      }),
+    async clear() {
+      Object.assign(stage.kubelet, { runsCommands: false, holdDeletions: false });
+      for (const job of await cluster.list('batch/v1', 'Job')) await cluster.remove(job);
+      await cluster.clear();
+    },
     bound: (pod: V1Pod) =>
       eventually(async () => (await cluster.get(pod)).spec?.nodeName ?? expect.unreachable('it is not bound')),
     /** As some other scheduler would. */
@@ -82,7 +109,15 @@ export function useStage() {
       await cluster.createAll(grants);
     }
     await cluster.namespace('allot');
-    const queues = [{ name: 'small', resources: { max: { vcore: 2 } } }, { name: 'large' }, { name: 'moved' }];
+    const queues = [
+      { name: 'small', resources: { max: { vcore: 2 } } },
+      { name: 'large' },
+      { name: 'moved' },
+      { name: 'owed', resources: { guaranteed: { vcore: 3 } }, properties: { 'preemption.delay': '1ms' } },
+      { name: 'timed', properties: { 'allot.time.max': '1h', 'allot.backfill': 'in-order' } },
+    ];
+    stage.alice = await connect({ kubeconfig: cluster.kubeconfigOf('alice', 'red') });
+    cluster.atEnd(() => stage.alice.close());
     await stage.configure('allot', queuesFile(queues));
     stage.kubelet = await startKubelet(cluster);
     stage.allot = await startAllot(cluster);
@@ -91,8 +126,7 @@ export function useStage() {
   afterEach(async ({ task }) => {
     if (!hasControlPlane) return;
     if (task.result?.state === 'fail') console.log(stage.allot.output().slice(-3000));
-    for (const job of await cluster.list('batch/v1', 'Job')) await cluster.remove(job);
-    await cluster.clear();
+    if (!task.concurrent) await stage.clear();
     expect(stage.allot.output()).not.toMatch(/could not be handled|are failing|request failed/);
   });
   return stage;

@@ -28,7 +28,7 @@ rules:
   - apiGroups: [scheduling.x-k8s.io]
     resources: [podgroups]
     verbs: [list, watch]
-  # So that the API can show a Job as one job.
+  # To show a Job as one job, and to read its holds and other changes.
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get, list, watch]
@@ -43,7 +43,7 @@ rules:
   - apiGroups: ['']
     resources: [pods/binding]
     verbs: [create]
-  # Placeholders are created and deleted, and so are victims deleted. A pod whose time limit is up gets a deadline.
+  # Placeholders are created and deleted, and so are victims deleted. A pod is patched to note or to enforce its time limit.
   - apiGroups: ['']
     resources: [pods]
     verbs: [create, delete, patch]

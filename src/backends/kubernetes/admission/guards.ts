@@ -2,10 +2,10 @@
 // a request that could take a name or pass a quota is sent to Allot, and only such a one is refused while Allot is down.
 import type { ExpressionList } from '../../../config/kubernetes-settings.js';
 import type { Namespace } from '../cluster/model.js';
-import { ANNOTATIONS, NAMESPACE_ANNOTATIONS, type AdmissionSettings } from '../conventions/index.js';
+import { ANNOTATIONS, CHANGES_ANNOTATION, NAMESPACE_ANNOTATIONS, type AdmissionSettings } from '../conventions/index.js';
 import { FIXED_KEYS, type Keys } from './quotas.js';
 
-export const GUARD_NAMES = ['users', 'node-name', 'routing', 'binding', 'grants', 'resize'] as const;
+export const GUARD_NAMES = ['users', 'node-name', 'routing', 'binding', 'grants', 'changes', 'resize'] as const;
 export type GuardName = (typeof GUARD_NAMES)[number];
 
 export interface Guard {
@@ -89,6 +89,10 @@ export function guardsFor(options: GuardOptions): Record<GuardName, Guard> {
       condition: all(isNotAllot, isNoScheduler),
     },
     grants: { rules: [ruleFor(WRITES, '', ['pods']), statuses], condition: all(isNotAllot, isQueued, altersGrant()) },
+    changes: {
+      rules: [ruleFor(WRITES, '', ['pods']), statuses, ruleFor(WRITES, 'batch', ['jobs', 'jobs/status'])],
+      condition: all(forgesChange(), isNoAdministrator),
+    },
     resize: { rules: [ruleFor(['UPDATE'], '', ['pods/resize'])], condition: isQueued },
   };
 }
@@ -165,4 +169,16 @@ function altersGrant(): string {
     all('has(oldObject.spec.nodeName)', changes(FIXED_KEYS.onceBound)),
   );
   return `(${IS_NEW} ? ${isPlaceholder} : ${isEdited})`;
+}
+
+/** A caller may add one line that begins with their own name, or take whole lines off the end. */
+function forgesChange(): string {
+  const textIn = (object: string): string => valueIn(object, 'annotations', literal(CHANGES_ANNOTATION));
+  const [after, before] = [textIn('object'), `(${IS_NEW} ? "" : ${textIn('oldObject')})`];
+  const addsOwnLine = all(
+    `${after}.startsWith(${before} + ${USER} + "\\t")`,
+    `${after}.split("\\n").size() == ${before}.split("\\n").size() + 1`,
+  );
+  const isHonest = all(`${after}.endsWith("\\n")`, any(`${before}.startsWith(${after})`, addsOwnLine));
+  return all(`${after} != ""`, `${after} != ${before}`, `!${isHonest}`);
 }

@@ -6,7 +6,7 @@ import { guardsFor, type GuardName } from './guards.js';
 import { judgeUser } from './identity.js';
 import { isLimited } from './limited.js';
 import { mutate, type Surroundings } from './mutation.js';
-import { judgeBinding, judgeGrants, judgeNodeName, judgeRouting } from './quotas.js';
+import { judgeBinding, judgeChanges, judgeGrants, judgeNodeName, judgeRouting } from './quotas.js';
 import { warnOfYuniKornsWebhook, type Registrant } from './registration.js';
 import { keepRegistered } from './renewal.js';
 import { judgeResize, type ResizeOptions } from './resize.js';
@@ -48,6 +48,7 @@ export async function openWebhooks(options: WebhookOptions): Promise<{ close(): 
     routing: async (request) => judgeRouting(request, await around(request)),
     binding: (request) => judgeBinding(cluster.pod(request.namespace, request.name)),
     grants: judgeGrants,
+    changes: judgeChanges,
     resize: (request) => judgeResize(request, options, registration.peer()),
   };
   const server = await serveWebhooks({ host, port }, judges, logger);

@@ -4,6 +4,7 @@ import type { Pod } from '../cluster/model.js';
 import {
   ANNOTATIONS,
   BINDING_NOTES,
+  CHANGES_ANNOTATION,
   LABELS,
   NAMESPACE_ANNOTATIONS,
   OWN_ANNOTATIONS,
@@ -28,6 +29,7 @@ export const FIXED_KEYS: Readonly<Record<'onceUngated' | 'onceBound', Keys>> = {
     annotations: [
       BINDING_NOTES.lastOfGang,
       BINDING_NOTES.grantedSeconds,
+      BINDING_NOTES.timeAnswer,
       ...Object.values(OWN_ANNOTATIONS),
       ANNOTATIONS.taskGroups,
       ANNOTATIONS.taskGroupName,
@@ -73,4 +75,8 @@ export function judgeGrants({ object, oldObject }: AdmissionRequest): Verdict {
     ),
   );
   return refused(`Allot schedules this pod by ${changed.join(' and ')}, which cannot be changed any more`);
+}
+
+export function judgeChanges(): Verdict {
+  return refused(`a line may be added to ${CHANGES_ANNOTATION} only at its end, and under your own name`);
 }

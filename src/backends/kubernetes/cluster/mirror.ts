@@ -4,8 +4,10 @@ import type { V1Namespace, V1Node, V1Pod, V1PodDisruptionBudget, V1PriorityClass
 import type { Resources } from '../../../resources/quantity.js';
 import { follow, resourcePath, type Client, type Follower } from '../client/index.js';
 import { ANNOTATIONS } from '../conventions/index.js';
-import type { RawNode } from '../filters/raw.js';
+import type { RawJob, RawNode } from '../filters/raw.js';
 import { meetsAll, requirementsOf } from '../filters/selectors.js';
+import { readBatchJob, type BatchJob, type BatchJobOptions } from './batch-jobs.js';
+import { Changes } from './changes.js';
 import { isSameMap } from './interner.js';
 import { isFinished, withoutUnset } from './model.js';
 import type {
@@ -37,12 +39,20 @@ export interface RawListener {
   removeNamespace(name: string): void;
 }
 
+/** Of any Job, since one whose template names no application can still be held. */
+interface KeptJob {
+  readonly uid: string;
+  readonly batchJob: BatchJob | undefined;
+}
+
 export class Mirror implements ClusterView {
   readonly #client: Client;
   readonly #filters: RawListener;
   readonly #reader: PodReader;
   readonly #listeners: ClusterListener[] = [];
   readonly #pods: Follower<Pod>;
+  readonly #jobs: Follower<KeptJob>;
+  readonly #changes = new Changes((pod) => this.#listeners.forEach((listener) => listener.podChanged?.(pod)));
   readonly #nodes: Follower<Node>;
   readonly #namespaces: Follower<Namespace>;
   readonly #priorityClasses: Follower<PriorityClass>;
@@ -51,7 +61,7 @@ export class Mirror implements ClusterView {
   readonly #followers: readonly Follower<unknown>[];
 
   /** It follows the cluster until the client is closed. */
-  constructor(client: Client, filters: RawListener, options: PodReaderOptions) {
+  constructor(client: Client, filters: RawListener, options: PodReaderOptions & BatchJobOptions) {
     this.#client = client;
     this.#filters = filters;
     this.#reader = new PodReader(options);
@@ -63,6 +73,7 @@ export class Mirror implements ClusterView {
       (this.#priorityClasses = this.#followPriorityClasses()),
       (this.#nodes = this.#followNodes()),
       (this.#pods = this.#followPods()),
+      (this.#jobs = this.#followJobs(options)),
       this.#followBudgets(),
     ];
   }
@@ -114,6 +125,10 @@ export class Mirror implements ClusterView {
     return this.#pods.values();
   }
 
+  batchJobs(): BatchJob[] {
+    return [...this.#jobs.values()].flatMap(({ batchJob }) => batchJob ?? []);
+  }
+
   node(name: string): Node | undefined {
     return this.#nodes.get(name);
   }
@@ -149,6 +164,7 @@ export class Mirror implements ClusterView {
       keep: (raw, previous) => {
         hasChanged = previous === undefined || this.#reader.update(previous, raw);
         const pod = previous ?? this.#reader.read(raw);
+        if (pod.managed !== undefined && this.#changes.setPod(pod, raw.metadata?.annotations)) hasChanged = true;
         if (pod.managed?.gang?.isPodGroup === true) this.#podGroups.want();
         if (isFinished(pod)) this.#filters.removePod(pod.uid);
         else this.#filters.setPod(raw);
@@ -159,9 +175,28 @@ export class Mirror implements ClusterView {
       },
       removed: (pod, last) => {
         if (last !== undefined) this.#reader.update(pod, last);
-        pod.isDeleted = true;
+        this.#reader.markDeleted(pod);
+        this.#changes.removePod(pod);
         this.#filters.removePod(pod.uid);
         for (const listener of this.#listeners) listener.podRemoved?.(pod);
+      },
+    });
+  }
+
+  #followJobs(options: BatchJobOptions): Follower<KeptJob> {
+    const read = (raw: RawJob): KeptJob => {
+      const { uid = '', namespace = '', annotations } = raw.metadata ?? {};
+      return { uid, batchJob: readBatchJob(raw, this.#changes.setJob(uid, namespace, annotations), options) };
+    };
+    return follow<RawJob, KeptJob>(this.#client, {
+      path: resourcePath('batch/v1', 'jobs'),
+      keep: read,
+      changed: ({ batchJob }) => {
+        if (batchJob) for (const listener of this.#listeners) listener.batchJobChanged?.(batchJob);
+      },
+      removed: ({ uid, batchJob }) => {
+        this.#changes.removeJob(uid);
+        if (batchJob) for (const listener of this.#listeners) listener.batchJobRemoved?.(batchJob);
       },
     });
   }

@@ -1,6 +1,9 @@
 // What Allot keeps of the cluster's objects. Times are Unix milliseconds, which the API server gives in whole seconds.
+import type { JobChange } from '../../../jobs/model/changes.js';
+import type { StopCause } from '../../../jobs/model/states.js';
 import type { Resources } from '../../../resources/quantity.js';
-import type { Extensions } from '../conventions/index.js';
+import type { Extensions, TimeAnswer } from '../conventions/index.js';
+import type { BatchJob } from './batch-jobs.js';
 
 export type Labels = Readonly<Record<string, string>>;
 
@@ -36,10 +39,20 @@ export interface Pod {
   lastOfGang: string | undefined;
   /** When Allot marked it as a victim. */
   preemptedAt: number | undefined;
-  /** The time limit that Allot bound it with. */
+  /** The time limit that Allot bound it with, or has given it since. */
   grantedMs: number | undefined;
-  /** Kept for managed pods only, once they have finished. */
+  timeAnswer: TimeAnswer | undefined;
+  /** Kept for managed pods only, once they have finished. So is all that follows. */
   ending: Ending | undefined;
+  /** The start and end of its attempt, to the millisecond where Allot saw them happen. It may end without a start. */
+  placedAt: number | undefined;
+  endedAt: number | undefined;
+  /** Whether it was deleted before it had finished. */
+  wasStopped: boolean;
+  /** From its conditions, or from the scheduler as it stops the pod. */
+  stopCause: StopCause | undefined;
+  /** Its own together with its Job's, oldest first. */
+  changes: readonly JobChange[];
 }
 
 export interface Owner {
@@ -136,6 +149,8 @@ export interface ClusterListener {
   podRemoved?(pod: Pod): void;
   /** The scheduler has given it another application id. */
   podMoved?(pod: Pod): void;
+  batchJobChanged?(job: BatchJob): void;
+  batchJobRemoved?(job: BatchJob): void;
   nodeChanged?(node: Node): void;
   nodeRemoved?(node: Node): void;
   /** Without `previous` it is new, even if an earlier namespace had its name. */

@@ -5,6 +5,9 @@ import {
   ANNOTATIONS,
   applicationIdOf,
   BINDING_NOTES,
+  CANCELLED_CONDITION,
+  NO_CHANGES,
+  parseTimeAnswer,
   conflictIn,
   extensionsOf,
   isNobody,
@@ -19,18 +22,22 @@ import {
   type Extensions,
   type Metadata,
 } from '../conventions/index.js';
+import type { StopCause } from '../../../jobs/model/states.js';
 import type { Resources } from '../../../resources/quantity.js';
 import type { RawPod } from '../filters/raw.js';
 import { Interner, isSameMap } from './interner.js';
-import { isFinished, type Ending, type Labels, type Managed, type Owner, type Pod, type Scheduled } from './model.js';
+import { boundAt, isFinished, isOver } from './model.js';
+import type { Ending, Labels, Managed, Owner, Pod, Scheduled } from './model.js';
 import { Sizes } from './sizes.js';
 
 type Status = NonNullable<RawPod['status']>;
 
 const NO_LABELS: Labels = {};
-const NO_EXTENSIONS: Extensions = { gang: undefined, timeLimitMs: undefined, fault: undefined };
+const NO_EXTENSIONS: Extensions = { gang: undefined, timeLimitMs: undefined, startsHeld: false, fault: undefined };
 const MIRROR_ANNOTATION = 'kubernetes.io/config.mirror';
 const LONGEST_MESSAGE = 1024;
+/** A pod's own times are in whole seconds, so they are used only where Allot heard of the change this much later. */
+const LATE_MS = 5000;
 
 export interface PodReaderOptions {
   readonly schedulerNames: readonly string[];
@@ -82,7 +89,13 @@ export class PodReader {
       lastOfGang: undefined,
       preemptedAt: undefined,
       grantedMs: undefined,
+      timeAnswer: undefined,
       ending: undefined,
+      placedAt: undefined,
+      endedAt: undefined,
+      wasStopped: false,
+      stopCause: undefined,
+      changes: NO_CHANGES,
     };
     this.update(pod, raw);
     return pod;
@@ -92,6 +105,7 @@ export class PodReader {
   update(pod: Pod, raw: V1Pod): boolean {
     const { metadata = {}, spec, status = {} }: RawPod = raw;
     const { labels, managed, resources, node, phase, isTerminating, isGated } = pod;
+    const isNew = pod.resourceVersion === '';
     pod.resourceVersion = metadata.resourceVersion ?? '';
     if (!isSameMap(labels, metadata.labels ?? NO_LABELS)) pod.labels = this.#shareValues(metadata.labels ?? {});
     else if (raw.metadata?.labels !== undefined) raw.metadata.labels = labels;
@@ -120,7 +134,9 @@ export class PodReader {
       pod.grantedMs = grantedIn(metadata);
       pod.scheduled = scheduledIn(status);
       pod.startedAt ??= timeOf(status.startTime);
+      pod.timeAnswer = parseTimeAnswer(metadata.annotations?.[BINDING_NOTES.timeAnswer]);
       if (isFinished(pod)) pod.ending = endingIn(status);
+      followAttempt(pod, status, isNew);
     }
     return (
       labels !== pod.labels ||
@@ -131,6 +147,13 @@ export class PodReader {
       isTerminating !== pod.isTerminating ||
       isGated !== pod.isGated
     );
+  }
+
+  markDeleted(pod: Pod): void {
+    pod.isDeleted = true;
+    if (pod.managed === undefined || pod.endedAt !== undefined) return;
+    pod.wasStopped = true;
+    pod.endedAt = Date.now();
   }
 
   /** Makes it `nobody`'s. */
@@ -173,7 +196,8 @@ export class PodReader {
     const named = terms
       ?.flatMap(({ matchFields = [] }) => matchFields)
       .find(({ key, operator }) => key === 'metadata.name' && operator === 'In');
-    const { gang, timeLimitMs = Infinity, fault } = isPlaceholder(metadata) ? NO_EXTENSIONS : extensionsOf(metadata);
+    const extensions = isPlaceholder(metadata) ? NO_EXTENSIONS : extensionsOf(metadata);
+    const { gang, timeLimitMs = Infinity, startsHeld, fault } = extensions;
     const limitMs = Math.min(timeLimitMs, 1000 * (spec?.activeDeadlineSeconds ?? Infinity));
     const managed: Managed = {
       schedulerName: spec?.schedulerName ?? '',
@@ -184,6 +208,7 @@ export class PodReader {
       conflict: conflictIn(metadata) ?? unknownAnnotationIn(metadata),
       fault,
       gang,
+      startsHeld,
       isPlaceholder: isPlaceholder(metadata),
       taskGroup: annotations[ANNOTATIONS.taskGroupName] || undefined,
       taskGroups: annotations[ANNOTATIONS.taskGroups] || undefined,
@@ -222,6 +247,21 @@ export class PodReader {
   }
 }
 
+/** Notes when it was placed, and when and why it ended. What has ended stays as it is. */
+function followAttempt(pod: Pod, { conditions = [] }: Status, isNew: boolean): void {
+  const now = Date.now();
+  const preciseTime = (stated: number | undefined): number =>
+    stated !== undefined && (isNew || now - stated > LATE_MS) ? Math.min(stated, now) : now;
+  if (pod.node !== undefined) pod.placedAt ??= preciseTime(boundAt(pod) ?? (isNew ? pod.createdAt : undefined));
+  if (pod.endedAt !== undefined || !(pod.isTerminating || isFinished(pod))) return;
+  // An eviction that is called off leaves its condition for a while, so one counts only on a pod that is ending.
+  const has = (wanted: string): boolean => conditions.some(({ type, status }) => type === wanted && status === 'True');
+  const marked: StopCause | undefined = has('DisruptionTarget') ? 'preempted' : undefined;
+  pod.stopCause ??= has(CANCELLED_CONDITION) ? 'cancelled' : marked;
+  pod.wasStopped ||= pod.isTerminating && (!isFinished(pod) || pod.stopCause !== undefined);
+  if (isOver(pod)) pod.endedAt = preciseTime(pod.ending?.at ?? (isNew ? (pod.placedAt ?? pod.createdAt) : undefined));
+}
+
 /** A waiting member may correct what it says of its gang's size and topology, but it cannot change gangs. */
 function withNewGangSettings(managed: Managed, metadata: Metadata): Managed {
   const { gang } = extensionsOf(metadata);
@@ -258,11 +298,12 @@ function endingIn({ initContainerStatuses = [], containerStatuses = [], reason, 
   const ends = [...containerStatuses, ...initContainerStatuses].flatMap(({ state }) => state?.terminated ?? []);
   const times = ends.flatMap(({ finishedAt }) => timeOf(finishedAt) ?? []);
   const decisive = ends.find(({ exitCode }) => exitCode !== 0) ?? ends[0];
+  const text = message ?? decisive?.message;
   return {
     at: times.length > 0 ? Math.max(...times) : undefined,
     exitCode: decisive?.exitCode,
     reason: reason ?? decisive?.reason,
     // A slice alone would keep the whole text alive.
-    message: message && structuredClone(message.slice(0, LONGEST_MESSAGE)),
+    message: text ? structuredClone(text.slice(0, LONGEST_MESSAGE)) : undefined,
   };
 }

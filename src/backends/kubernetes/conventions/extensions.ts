@@ -1,7 +1,8 @@
-// What a pod asks for beyond YuniKorn's conventions: a whole gang, and a time limit.
+// What a pod asks for beyond YuniKorn's conventions: a whole gang, a time limit and a hold.
 import { quote, suggest } from '../../../config/findings.js';
 import { Mistyped, readSpan } from '../../../resources/typed.js';
-import { ANNOTATIONS, BINDING_NOTES, OWN_ANNOTATIONS, OWN_PREFIX, POD_GROUP_LABEL } from './names.js';
+import { ANNOTATIONS, BINDING_NOTES, CHANGES_ANNOTATION, HOLD_ANNOTATION } from './names.js';
+import { OWN_ANNOTATIONS, OWN_PREFIX, POD_GROUP_LABEL } from './names.js';
 import type { Metadata, TextMap } from './pods.js';
 
 /** What a pod says of the whole gang that it belongs to. */
@@ -17,6 +18,7 @@ export interface Membership {
 export interface Extensions {
   readonly gang: Membership | undefined;
   readonly timeLimitMs: number | undefined;
+  readonly startsHeld: boolean;
   /** What is wrong with them. Such a pod is not scheduled, since it would run otherwise than its owner meant. */
   readonly fault: string | undefined;
 }
@@ -26,16 +28,21 @@ const LONGEST_LIMIT_DAYS = 3650;
 const LABEL_VALUE = /^[a-z\d]([-\w.]{0,61}[a-z\d])?$/i;
 const LABEL_PREFIX = /^[a-z\d]([-a-z\d.]{0,251}[a-z\d])?\//;
 const { gang: GANG, gangSize: SIZE, gangTopology: TOPOLOGY, timeLimit: TIME_LIMIT } = OWN_ANNOTATIONS;
-const WRITTEN_BY_USERS: readonly string[] = [GANG, SIZE, TOPOLOGY, TIME_LIMIT];
-const KNOWN = [...WRITTEN_BY_USERS, ...Object.values(BINDING_NOTES)];
+const WRITTEN_BY_USERS: readonly string[] = [GANG, SIZE, TOPOLOGY, TIME_LIMIT, HOLD_ANNOTATION];
+const KNOWN = [...WRITTEN_BY_USERS, CHANGES_ANNOTATION, ...Object.values(BINDING_NOTES)];
 
 export function extensionsOf(metadata: Metadata): Extensions {
   const gang = membershipOf(metadata);
   const limit = timeLimitOf(metadata.annotations ?? {});
+  const hold = metadata.annotations?.[HOLD_ANNOTATION] ?? 'false';
+  const holdFault = /^(true|false)$/.test(hold)
+    ? undefined
+    : `The annotation ${HOLD_ANNOTATION} is ${quote(hold)}. Use "true" or "false"`;
   return {
+    startsHeld: hold === 'true',
     gang: typeof gang === 'string' ? undefined : gang,
     timeLimitMs: typeof limit === 'string' ? undefined : limit,
-    fault: [misplacedIn(metadata), gang, limit].find((each) => typeof each === 'string'),
+    fault: [misplacedIn(metadata), gang, limit, holdFault].find((each) => typeof each === 'string'),
   };
 }
 

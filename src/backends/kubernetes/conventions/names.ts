@@ -31,11 +31,24 @@ export const OWN_ANNOTATIONS = {
   timeLimit: `${OWN_PREFIX}time-limit`,
 } as const;
 
-/** What Allot writes on a pod as it binds it, for a later leader to read. */
+/** On a pod or a template: with `true`, it starts out held. */
+export const HOLD_ANNOTATION = `${OWN_PREFIX}hold`;
+/** On a Job or a pod: the holds, releases, updates and cancellations so far. */
+export const CHANGES_ANNOTATION = `${OWN_PREFIX}changes`;
+/** The condition that Allot gives the pods of a cancelled task, so that their Job does not retry it. */
+export const CANCELLED_CONDITION = `${OWN_PREFIX}Cancelled`;
+
+/** Kubernetes gives each pod of an indexed Job a label and an annotation of this name. */
+export const INDEX_LABEL = 'batch.kubernetes.io/job-completion-index';
+/** Its value is the UID of the pod's Job. */
+export const JOB_LABEL = 'batch.kubernetes.io/controller-uid';
+
+/** What Allot writes on a pod as it binds it, or later, for the next leader and for the command line to read. */
 export const BINDING_NOTES = {
   application: `${OWN_PREFIX}application`,
   lastOfGang: `${OWN_PREFIX}gang-last-member`,
   grantedSeconds: `${OWN_PREFIX}granted-seconds`,
+  timeAnswer: `${OWN_PREFIX}time-answer`,
 } as const;
 
 /** The message of a victim's `DisruptionTarget` condition. A later leader reads it, so it must not change. */

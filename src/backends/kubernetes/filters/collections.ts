@@ -63,8 +63,8 @@ export class Pool<Item> {
 
   acquire(key: string, make: () => Item): Item {
     const item = this.#items.get(key) ?? make();
-    const deferral = this.#holds.get(item);
-    if (deferral !== undefined) deferral.count++;
+    const hold = this.#holds.get(item);
+    if (hold !== undefined) hold.count++;
     else {
       this.#items.set(key, item);
       this.#holds.set(item, { key, count: 1 });
@@ -73,9 +73,9 @@ export class Pool<Item> {
   }
 
   release(item: Item | undefined): void {
-    const deferral = item === undefined ? undefined : this.#holds.get(item);
-    if (item === undefined || deferral === undefined || --deferral.count > 0) return;
-    this.#items.delete(deferral.key);
+    const hold = item === undefined ? undefined : this.#holds.get(item);
+    if (item === undefined || hold === undefined || --hold.count > 0) return;
+    this.#items.delete(hold.key);
     this.#holds.delete(item);
     this.#dispose?.(item);
   }

@@ -147,10 +147,10 @@ class Election implements Leadership {
   async #attempt(): Promise<void> {
     const lease = this.#held ?? (await this.#record.read());
     const holder = lease?.spec?.holderIdentity;
-    if (holder === this.#identity) await this.#deferral(lease);
+    if (holder === this.#identity) await this.#hold(lease);
     else if (!this.isLeader) {
-      if (this.#hasRunOut(lease)) await this.#deferral(lease);
-    } else if (lease === undefined && !this.hasLapsed) await this.#deferral(undefined);
+      if (this.#hasRunOut(lease)) await this.#hold(lease);
+    } else if (lease === undefined && !this.hasLapsed) await this.#hold(undefined);
     else this.#stepDown(holder ? `${holder} has taken the lease` : 'the lease was deleted or taken by another replica');
     this.#complaint = undefined;
   }
@@ -172,9 +172,9 @@ class Election implements Leadership {
     return now >= seen.endsAt;
   }
 
-  async #deferral(last: Lease | undefined): Promise<void> {
+  async #hold(last: Lease | undefined): Promise<void> {
     const sentAt = performance.now();
-    this.#held = await this.#record.deferral(last, this.#identity, this.#leaseMs, this.#contact);
+    this.#held = await this.#record.hold(last, this.#identity, this.#leaseMs, this.#contact);
     this.#renewedAt = sentAt;
     this.#client.allowWritesUntil(sentAt + this.#leaseMs * SHARES.writing, this.#leaseMs * SHARES.landing);
     if (!this.isLeader) this.#logger.info({ identity: this.#identity }, 'elected leader');

@@ -41,7 +41,7 @@ export class LeaseRecord {
     });
   }
 
-  deferral(last: Lease | undefined, holder: string, durationMs: number, contact: Contact | undefined): Promise<Lease> {
+  hold(last: Lease | undefined, holder: string, durationMs: number, contact: Contact | undefined): Promise<Lease> {
     // The server wants six fractional digits.
     const now = new Date().toISOString().replace('Z', '000Z');
     const taken = {

@@ -66,11 +66,13 @@ export const isForWantOfNodes = (obstacle: Obstacle): obstacle is OfNodes =>
 const outlastsNodes = (obstacle: Obstacle): boolean =>
   !isForWantOfNodes(obstacle) && obstacle.kind !== 'backoff' && obstacle.kind !== 'bind-failed';
 
-function obstaclesOfDeferral({ kind, message }: NonNullable<TaskView['deferral']>): Obstacle[] {
+function obstaclesOfDeferral({ kind, message, by = '' }: NonNullable<TaskView['deferral']>): Obstacle[] {
   switch (kind) {
     case 'gated':
     case 'gang':
       return [{ kind, permanent: false }];
+    case 'on-hold':
+      return [{ kind, permanent: false, by }];
     case 'admitting':
     case 'no-pod-group':
     case 'regrouping':

@@ -1,6 +1,7 @@
 import { jobIdOf } from '../../../history/model.js';
 import type { Managed, Pod } from '../cluster/model.js';
 import type { Gang } from '../gangs/gang.js';
+import type { Job } from '../jobs/catalogue.js';
 import type { ApplicationInfo } from './ports.js';
 import type { Task } from './task.js';
 
@@ -14,6 +15,7 @@ export interface Failure {
 export class Application implements ApplicationInfo {
   /** `NAMESPACE/APPLICATION`, by which the engine knows it. */
   readonly id: string;
+  readonly job: Job;
   readonly originator: Pod;
   /** What the originator said when it was first seen. */
   readonly stated: Managed;
@@ -33,8 +35,11 @@ export class Application implements ApplicationInfo {
   failure: Failure | undefined = undefined;
   /** Of the real pods that have left it. */
   hasLastPodSucceeded = false;
+  /** The changes of time limit that have been granted or refused. */
+  decidedTimeChanges: WeakSet<object> | undefined = undefined;
 
-  constructor(originator: Pod, stated: Managed, isRecovered: boolean) {
+  constructor(originator: Pod, stated: Managed, isRecovered: boolean, job: Job) {
+    this.job = job;
     this.id = jobIdOf(stated.applicationId, originator.namespace);
     this.originator = originator;
     this.stated = stated;

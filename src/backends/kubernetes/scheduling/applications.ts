@@ -35,12 +35,13 @@ export class Applications {
     const managed = stated.isPlaceholder ? stated : this.#branchIfNeeded(task, stated);
     let application = this.#byId.get(jobIdOf(managed.applicationId, pod.namespace));
     if (application !== undefined && !managed.isPlaceholder && this.#isOverFor(application, task, managed)) {
+      this.#context.catalogue.beginJobWith(pod);
       this.#complete(application);
       application = undefined;
     }
     if (application === undefined) {
       if (managed.isPlaceholder) return undefined;
-      application = new Application(pod, managed, isRecovering);
+      application = new Application(pod, managed, isRecovering, this.#context.catalogue.setPod(pod));
       this.#byId.set(application.id, application);
     } else if (!isRecovering && !managed.isPlaceholder) {
       for (const event of warningsOnJoining(application, managed)) this.#context.reporter.podEvent(pod, event);
@@ -73,7 +74,9 @@ export class Applications {
     const { pod } = task;
     const isClosed = this.#context.engine.stateOf(id) === undefined || !mayJoin(application, task, managed);
     if (tasks.size === 0 && isClosed) return true;
-    if (pod.managed?.taskGroups === undefined || application.find((each) => !each.isPlaceholder)) return false;
+    if (application.find((each) => !each.isPlaceholder)) return false;
+    if (this.#context.catalogue.member(pod.uid)?.job !== application.job) return true;
+    if (pod.managed?.taskGroups === undefined) return false;
     // The next pod of a Job that is going well is no new run, but the first of its retry is.
     return !application.hasLastPodSucceeded || pod.owner === undefined || pod.owner.uid !== originator.owner?.uid;
   }
@@ -189,7 +192,7 @@ export class Applications {
       if (application.failure !== undefined) return;
     }
     const admission = engine.submit({ ...specOf(isRunning && !needsDefault), gang: application.gang?.spec() });
-    if (admission.ok) application.queue = admission.queue;
+    if (admission.ok) application.queue = application.job.queue = admission.queue;
     this.#context.recorder?.submitted(application);
     if (admission.ok) {
       application.state = 'admitted';
@@ -266,6 +269,7 @@ export class Applications {
     if (engine.stateOf(application.id) !== undefined) engine.removeApplication(application.id);
     application.state = 'retired';
     this.#context.recorder?.retired(application);
+    application.job.isClosed = true;
     application.gang?.disband();
     this.#byId.delete(application.id);
     this.#awaitingNamespace.delete(application);

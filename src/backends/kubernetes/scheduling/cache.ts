@@ -2,6 +2,7 @@
 import type { AskView, Outcome } from '../../../engine/index.js';
 import { boundAt, isService, type Pod } from '../cluster/model.js';
 import { withinRange } from '../cluster/quantity.js';
+import { requestedTimeLimitOf } from '../jobs/pods.js';
 import type { Application } from './application.js';
 import type { Context } from './context.js';
 import type { Protection } from './protection.js';
@@ -31,6 +32,10 @@ export class Cache {
     const { engine, filters } = this.#context;
     const { uid: key, resources, managed, priority, createdAt } = task.pod;
     const preemptible = this.#protection.isPreemptible(task);
+    const timeLimitMs = requestedTimeLimitOf(task.pod);
+    // The engine does not change a waiting ask's limit. A new ask keeps its place, which goes by `createdAt`.
+    if (node === undefined && timeLimitMs !== task.askedTimeLimitMs) this.#release(task);
+    task.askedTimeLimitMs = timeLimitMs;
     const known = this.askOf(task);
     if (known !== undefined && preemptible !== task.isPreemptible) {
       engine.setPreemptible(application.id, key, preemptible);
@@ -61,7 +66,8 @@ export class Cache {
       priority,
       createdAt,
       gang,
-      timeLimitMs: managed?.timeLimitMs,
+      timeLimitMs,
+      graceMs: Math.min(managed?.gracePeriodMs ?? 0, engine.maxGraceIn(application.queue ?? '')),
       grantedTimeLimitMs: task.grantedMs,
       // By the node's clock, which may be ahead.
       startedAt:

@@ -3,6 +3,7 @@ import type { Journal } from '../../../runtime/history/index.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import type { ClusterView } from '../cluster/model.js';
 import type { SchedulerSettings } from '../conventions/index.js';
+import type { Catalogue } from '../jobs/catalogue.js';
 import type { Recorder } from './recorder.js';
 import type { Actions, Reporter } from './ports.js';
 import type { Task } from './task.js';
@@ -14,6 +15,7 @@ export type GroupLookup =
 export interface SchedulerOptions {
   readonly runtime: Runtime;
   readonly cluster: ClusterView;
+  readonly catalogue: Catalogue;
   readonly filters: {
     constraintFor(ask: AskRef): string | undefined;
     /** A bound pod that the engine has let go of counts on its node again. */

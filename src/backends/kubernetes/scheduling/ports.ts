@@ -7,6 +7,7 @@ import type { RawPod } from '../filters/raw.js';
 export interface Deferral {
   readonly kind:
     | 'gated'
+    | 'on-hold'
     /** Its namespace has not been seen, or its user's groups are being looked up. */
     | 'admitting'
     /** The placeholders of its application are not all bound. The engine says what they wait for. */
@@ -24,6 +25,8 @@ export interface Deferral {
     | 'ending';
   /** A sentence for the pod's owner. */
   readonly message: string;
+  /** The user who has put it on hold. */
+  readonly by?: string;
 }
 
 export interface BindFailure {
@@ -113,6 +116,9 @@ export interface Actions {
   setDeadline(pod: Pod, seconds: number, signal: AbortSignal): Promise<boolean>;
   /** With `disruption`, the pod first gets a `DisruptionTarget` condition with that message. */
   delete(pod: Pod, disruption: string | undefined, signal: AbortSignal): Promise<void>;
+  /** Ends it in a way that keeps its Job from running its task again. */
+  cancel(pod: Pod, signal: AbortSignal): Promise<void>;
+  annotate(pod: Pod, annotations: Labels, signal: AbortSignal): Promise<void>;
   fail(pod: Pod, reason: string, message: string, signal: AbortSignal): Promise<void>;
   /** One try. A pod of that name that exists already is no failure. */
   create(namespace: string, pod: RawPod): Promise<CreateFailure | undefined>;

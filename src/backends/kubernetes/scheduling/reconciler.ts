@@ -4,6 +4,7 @@ import { quote } from '../../../config/findings.js';
 import type { AskView } from '../../../engine/index.js';
 import { isOver } from '../cluster/model.js';
 import { ANNOTATIONS, NOBODY, PREEMPTED } from '../conventions/index.js';
+import { holderOf, isCancelled } from '../jobs/pods.js';
 import type { WholeGangs } from '../whole-gangs/index.js';
 import { misdeclared } from '../whole-gangs/settings.js';
 import type { Applications } from './applications.js';
@@ -13,10 +14,11 @@ import { delayAfter } from './delays.js';
 import type { BindOutcome, Deferral } from './ports.js';
 import { Stop } from './stop.js';
 import type { Bind, Task } from './task.js';
-import { endOverdue } from './time-limits.js';
+import { decideTimeChange, endOverdue, sendTimeAnswer } from './time-limits.js';
 
 const GATED: Deferral = { kind: 'gated', message: 'It has scheduling gates' };
 const UNWANTED: Deferral = { kind: 'ending', message: 'Nothing needs this placeholder any more' };
+const CANCELLED: Deferral = { kind: 'ending', message: 'Its task has been cancelled' };
 /** Given a reason, an abort does not build an error with a stack. */
 const SETTLED = 'settled';
 
@@ -43,8 +45,12 @@ export class Reconciler {
     }
     this.join(task, false);
     this.#wholeGangs.see(task);
+    if (isCancelled(pod)) this.#cancel(task);
+    decideTimeChange(this.#context, task);
     if (task.node !== undefined) this.#place(task, task.node);
     else if (pod.managed !== undefined) this.#wait(task);
+    if (pod.node !== undefined) sendTimeAnswer(this.#context, task);
+    if (pod.changes.length > 0 && task.application) this.#context.recorder?.changed(task.application.job, pod.changes);
     return true;
   }
 
@@ -83,6 +89,7 @@ export class Reconciler {
     task.bind?.stop.abort(SETTLED);
     task.bind = undefined;
     task.ending?.abort(SETTLED);
+    task.answering?.abort(SETTLED);
     this.#context.recorder?.ended(task);
     this.#cache.forget(task);
     this.#stopWaiting(task);
@@ -116,7 +123,9 @@ export class Reconciler {
 
   #wait(task: Task): void {
     const { application, pod } = task;
-    const isAdmitted = application !== undefined && this.#applications.admit(application);
+    // Admitting it would create its placeholders, which would take room.
+    const isHeldBack = pod.managed?.taskGroups !== undefined && holderOf(pod, pod.managed) !== null;
+    const isAdmitted = application !== undefined && !isHeldBack && this.#applications.admit(application);
     if (isAdmitted && application.isStranded && !task.isPlaceholder) {
       // It joined before that was known. When it is looked at again, it goes to a branch.
       this.#cache.forget(task);
@@ -160,6 +169,9 @@ export class Reconciler {
       }
       return { kind: 'ending', message: failure.message };
     }
+    if (isCancelled(pod)) return CANCELLED;
+    const by = holderOf(pod, pod.managed);
+    if (by !== null) return { kind: 'on-hold', by, message: `User ${by} has put it on hold` };
     if (task.isEvicted) return { kind: 'ending', message: 'It has been preempted' };
     if (awaits !== undefined) return { kind: 'admitting', message: awaits };
     const quotaFault = this.#context.cluster.namespace(pod.namespace)?.fault;
@@ -188,8 +200,18 @@ export class Reconciler {
     this.#delete(task, ask.evicting === 'preempted' ? PREEMPTED : undefined);
   }
 
+  /** A bind that is under way is left to finish, since how a pod is ended depends on whether it has a node. */
+  #cancel(task: Task): void {
+    const { pod } = task;
+    if (task.ending !== undefined || task.bind !== undefined || pod.isTerminating) return;
+    task.ending = new AbortController();
+    pod.stopCause = 'cancelled';
+    void this.#context.actions.cancel(pod, task.ending.signal);
+  }
+
   #delete(task: Task, disruption: string | undefined): void {
     if (task.isEvicted) return;
+    if (disruption !== undefined && !task.pod.isTerminating) task.pod.stopCause ??= 'preempted';
     task.isEvicted = true;
     task.ending ??= new AbortController();
     if (!task.pod.isTerminating) void this.#context.actions.delete(task.pod, disruption, task.ending.signal);

@@ -4,26 +4,37 @@ import {
   jobIdOf,
   type AllocationEnd,
   type AllocationFacts,
-  type AllocationOutcome,
+  type RunEnd,
   type RunFacts,
   type RunRequest,
   type TaskRequest,
 } from '../../../history/model.js';
+import type { JobChange } from '../../../jobs/model/changes.js';
 import type { Journal, RunEntry } from '../../../runtime/history/index.js';
 import { Slice } from '../../../runtime/slices.js';
-import { boundAt, isService, isFinished, withoutUnset, type Managed, type Pod } from '../cluster/model.js';
+import { isService, isFinished, withoutUnset, type Managed, type Pod } from '../cluster/model.js';
 import { namespaceTags } from '../cluster/namespaces.js';
+import { batchJobOf, isActive, type Job } from '../jobs/catalogue.js';
+import { endOfPod, requestedTimeLimitOf } from '../jobs/pods.js';
+import { endingOf } from '../jobs/views.js';
 import type { Application } from './application.js';
 import type { SchedulerOptions } from './context.js';
 import type { Task } from './task.js';
 
-/** A pod's own times are in whole seconds, so they are used only where Allot heard of the change this much later. */
-const LATE_MS = 5000;
+interface Run {
+  readonly entry: RunEntry;
+  readonly user: string;
+  /** Its Jobs may outlive an application, as when they wait a long time before a retry. */
+  application: Application | undefined;
+  /** The times of the changes that need no telling any more, and the last list of them that was seen. */
+  settledChanges?: Set<number>;
+  lastChanges?: readonly JobChange[];
+}
 
 export class Recorder {
   readonly #journal: Journal;
   readonly #context: SchedulerOptions;
-  readonly #runs = new Map<Application, RunEntry>();
+  readonly #runs = new Map<Job, Run>();
   readonly #allocations = new Map<Task, { readonly run: RunEntry; facts: AllocationFacts }>();
   /** Bound pods whose application has not been submitted, as when their node is not known. */
   readonly #unsubmitted = new Set<Task>();
@@ -35,47 +46,91 @@ export class Recorder {
 
   /** Call it after each submission to the engine, refused or not. */
   submitted(application: Application): void {
-    this.#journal.announce(application.id, this.#runOf(application));
+    this.#journal.announce(application.id, this.#runOf(application).entry);
   }
 
   retired(application: Application): void {
-    const { failure } = application;
-    const outcome = failure && (failure.reason === 'ApplicationRejected' ? 'rejected' : 'timed-out');
-    this.#runOf(application).finish({ outcome, message: failure?.message });
-    this.#runs.delete(application);
+    const { job, failure } = application;
+    // One that was never submitted is still recorded, unless its Job's end has been told already.
+    const isTold = application.queue !== undefined && !this.#runs.has(job);
+    if (isTold) return;
+    const run = this.#runOf(application);
+    run.application = undefined;
+    if (failure !== undefined) {
+      const outcome = failure.reason === 'ApplicationRejected' ? 'rejected' : 'timed-out';
+      this.#finish(job, { at: Date.now(), outcome, message: failure.message });
+    } else if (!isActive(job)) this.#finish(job);
+  }
+
+  /** Call it when a Job has changed. Once its Jobs have ended, a job is known to be over without waiting for more pods. */
+  jobChanged(job: Job): void {
+    for (const { changes } of job.batchJobs) if (job.livePods === 0) this.changed(job, changes);
+    const isKnownOver = job.batchJobs.length > 0 || this.#runs.get(job)?.application === undefined;
+    if (isKnownOver && !isActive(job)) this.#finish(job);
+  }
+
+  changed(job: Job, changes: readonly JobChange[]): void {
+    const run = this.#runs.get(job);
+    if (run === undefined || run.lastChanges === changes) return;
+    run.lastChanges = changes;
+    for (const change of changes) {
+      if (run.settledChanges?.has(change.at)) continue;
+      (run.settledChanges ??= new Set()).add(change.at);
+      run.entry.change(change);
+    }
+  }
+
+  refused({ job }: Application, change: JobChange): void {
+    const run = this.#runs.get(job);
+    if (run !== undefined) (run.settledChanges ??= new Set()).add(change.at);
   }
 
   /** Call it whenever a bound pod has been looked at. */
   running(task: Task): void {
     const { pod, application } = task;
     const known = this.#allocations.get(task);
-    if (known !== undefined && known.facts.resources !== pod.resources) {
-      known.run.allocation((known.facts = { ...known.facts, resources: pod.resources }));
+    if (known !== undefined) {
+      const { resources } = pod;
+      const resizedAt = known.facts.resources === resources ? known.facts.resizedAt : Date.now();
+      const timeLimitMs = task.grantedMs ?? known.facts.timeLimitMs;
+      const isSame = known.facts.resources === resources && known.facts.timeLimitMs === timeLimitMs;
+      if (!isSame) known.run.allocation((known.facts = { ...known.facts, resources, resizedAt, timeLimitMs }));
     }
-    const run = application && this.#runs.get(application);
     if (known !== undefined || pod.node === undefined) return;
-    if (run === undefined) {
+    const run = application && this.#runs.get(application.job);
+    if (run === undefined || run.application !== application) {
       this.#unsubmitted.add(task);
       return;
     }
     this.#unsubmitted.delete(task);
-    const own = factsOfPod(pod, pod.node, timeOf(boundAt(pod)));
+    const own = factsOfPod(pod, pod.node);
     const facts = { ...own, timeLimitMs: this.#askOf(task)?.timeLimitMs ?? own.timeLimitMs, request: requestOf(task) };
-    this.#allocations.set(task, { run, facts });
-    run.allocation(facts);
+    this.#allocations.set(task, { run: run.entry, facts });
+    run.entry.allocation(facts);
   }
 
   ended(task: Task): void {
     this.running(task);
     this.#unsubmitted.delete(task);
     const known = this.#allocations.get(task);
-    if (known === undefined) return;
     this.#allocations.delete(task);
-    const { pod } = task;
-    const evicting = this.#askOf(task)?.evicting;
-    const end = endOf(pod, timeOf(pod.ending?.at));
-    const outcome = evicting !== undefined && task.isEvicted ? EVICTIONS[evicting] : end.outcome;
-    known.run.allocation({ ...known.facts, end: { ...end, outcome } });
+    if (known !== undefined) {
+      const end = endOf(task.pod);
+      const evicting = task.isPlaceholder && task.isEvicted ? this.#askOf(task)?.evicting : undefined;
+      const outcome = evicting === undefined ? end.outcome : PLACEHOLDER_OUTCOMES[evicting];
+      known.run.allocation({ ...known.facts, end: { ...end, outcome } });
+    }
+    const job = task.application?.job ?? this.#context.catalogue.member(task.pod.uid)?.job;
+    if (job !== undefined) this.jobChanged(job);
+  }
+
+  /** The history is told what `allot jobs` says, and works out nothing by itself. */
+  #finish(job: Job, end?: RunEnd): void {
+    const run = this.#runs.get(job);
+    // A placeholder that is still being deleted would otherwise end after its run.
+    if (run === undefined || (end === undefined && run.application?.gang?.hasPlaceholders)) return;
+    run.entry.finish(end ?? endOfRun(job));
+    this.#runs.delete(job);
   }
 
   /** Pods that have finished are in the cluster for a while. Of those that were deleted, nothing is left to tell. */
@@ -89,10 +144,10 @@ export class Recorder {
       }
     }
     await each(this.#unsubmitted, (task) => this.#vouchFor(task));
-    await each(this.#runs.values(), (run) => run.touch());
+    await each(this.#runs.values(), ({ entry }) => entry.touch());
     await each(this.#allocations.values(), ({ run, facts }) => run.allocation(facts));
 
-    const runs = new Map(Array.from(this.#runs, ([{ id }, run]) => [id, run]));
+    const runs = new Map(Array.from(this.#runs, ([{ id }, { entry }]) => [id, entry]));
     const finished = new Map<string, { managed: Managed; pods: [Pod, ...Pod[]] }>();
     for (const pod of this.#context.cluster.pods()) {
       const { managed, node, ending } = pod;
@@ -102,11 +157,12 @@ export class Recorder {
     }
     await each(finished, ([id, { managed, pods }]) => {
       const run = runs.get(id) ?? this.#recall(pods.sort((a, b) => a.createdAt - b.createdAt)[0], managed);
-      for (const pod of pods) {
-        const facts = factsOfPod(pod, pod.node ?? '', boundAt(pod) ?? pod.createdAt);
-        run.allocation({ ...facts, end: endOf(pod, pod.ending?.at ?? facts.startedAt) });
-      }
-      if (!runs.has(id)) run.finish({});
+      for (const pod of pods) run.allocation({ ...factsOfPod(pod, pod.node ?? ''), end: endOf(pod) });
+      const job = this.#context.catalogue.job(id);
+      if (runs.has(id)) return;
+      const awaitsPod = job?.livePods === 0 && isActive(job) && !this.#runs.has(job);
+      if (awaitsPod) this.#runs.set(job, { entry: run, user: managed.user, application: undefined });
+      else run.finish(endOfRun(job));
     });
   }
 
@@ -122,22 +178,29 @@ export class Recorder {
     return application && this.#context.runtime.read((engine) => engine.askOf(application.id, pod.uid));
   }
 
-  #runOf(application: Application): RunEntry {
-    const { originator, stated, queue = stated.queue, groups = stated.groups, isRecovered } = application;
-    const run =
-      this.#runs.get(application) ??
-      this.#journal.open({
-        ...this.#factsOfRun(originator, stated, queue, isRecovered),
-        groups,
-        request: this.#requestOf(application),
-      });
-    this.#runs.set(application, run);
+  #runOf(application: Application): Run {
+    const { job, user, originator, stated, queue = stated.queue, groups = stated.groups, isRecovered } = application;
+    let run = this.#runs.get(job);
+    // Usage stays under the name that the run began with, so another user's pod cannot continue it.
+    if (run !== undefined && run.user !== user) this.#finish(job, endOfRun(job));
+    if (run?.user !== user) {
+      const facts = this.#factsOfRun(originator, stated, queue, isRecovered);
+      const submittedAt = job.isClosed || run ? facts.submittedAt : job.submittedAt;
+      const entry = this.#journal.open({ ...facts, submittedAt, groups, request: this.#requestOf(application) });
+      this.#runs.set(job, (run = { entry, user, application }));
+    }
+    run.application = application;
     return run;
   }
 
-  #requestOf({ namespace, stated, gang }: Application): RunRequest {
+  #requestOf({ namespace, stated, gang, job, originator }: Application): RunRequest {
     const annotations = this.#context.cluster.namespace(namespace)?.annotations ?? {};
-    return { queue: stated.queue, tags: namespaceTags(annotations), gang: gang?.spec() };
+    const { indexes: tasks, throttle } = batchJobOf(job, originator) ?? {};
+    return {
+      ...{ queue: stated.queue, tags: namespaceTags(annotations), gang: gang?.spec() },
+      ...{ hold: stated.startsHeld || undefined, graceMs: stated.gracePeriodMs },
+      ...(tasks !== undefined && { tasks, throttle, resources: originator.resources }),
+    };
   }
 
   #recall(first: Pod, managed: Managed): RunEntry {
@@ -172,15 +235,15 @@ export class Recorder {
   }
 }
 
-const EVICTIONS = {
+const PLACEHOLDER_OUTCOMES = {
   preempted: 'preempted',
   replaced: 'replaced',
   timeout: 'timed-out',
   'time-limit': 'timed-out',
 } as const;
 
-function factsOfPod(pod: Pod, node: string, startedAt: number): AllocationFacts {
-  const { uid, namespace, name, resources, priority, managed, createdAt } = pod;
+function factsOfPod(pod: Pod, node: string): AllocationFacts {
+  const { uid, namespace, name, resources, priority, managed, createdAt, placedAt: startedAt = createdAt } = pod;
   return {
     identity: `${createdAt}/${uid}`,
     key: uid,
@@ -190,7 +253,7 @@ function factsOfPod(pod: Pod, node: string, startedAt: number): AllocationFacts 
     resources,
     isPlaceholder: managed?.isPlaceholder ?? false,
     priority,
-    timeLimitMs: managed?.timeLimitMs ?? null,
+    timeLimitMs: pod.grantedMs ?? managed?.timeLimitMs ?? null,
     askedAt: createdAt,
     startedAt,
   };
@@ -199,7 +262,7 @@ function factsOfPod(pod: Pod, node: string, startedAt: number): AllocationFacts 
 function requestOf(task: Task): TaskRequest {
   const { pod, application, wholeGang, isPreemptible } = task;
   return {
-    timeLimitMs: pod.managed?.timeLimitMs,
+    timeLimitMs: requestedTimeLimitOf(pod),
     gang: wholeGang?.spec,
     preemptible: isPreemptible ? undefined : false,
     mayPreempt: pod.managed?.mayPreempt === false ? false : undefined,
@@ -210,17 +273,11 @@ function requestOf(task: Task): TaskRequest {
   };
 }
 
-function timeOf(stated: number | undefined): number {
-  const now = Date.now();
-  return stated !== undefined && now - stated > LATE_MS ? stated : now;
+function endOf(pod: Pod): AllocationEnd {
+  const { outcome = 'lost', endedAt, exitCode = null } = endOfPod(pod, 0) ?? {};
+  return { at: endedAt ?? Date.now(), outcome, exitCode };
 }
 
-function endOf(pod: Pod, at: number): AllocationEnd {
-  return { at, outcome: outcomeOf(pod), exitCode: pod.ending?.exitCode ?? null };
-}
-
-function outcomeOf({ phase, ending, isTerminating }: Pod): AllocationOutcome {
-  if (ending?.reason === 'DeadlineExceeded') return 'timed-out';
-  if (isTerminating || (phase !== 'Succeeded' && phase !== 'Failed')) return 'cancelled';
-  return phase === 'Succeeded' ? 'succeeded' : 'failed';
+function endOfRun(job: Job | undefined): RunEnd {
+  return (job && endingOf(job)) ?? { at: Date.now(), outcome: 'cancelled' };
 }

@@ -3,6 +3,7 @@ import type { Decision, EngineEvent } from '../../../engine/index.js';
 import { formatResources } from '../../../resources/quantity.js';
 import type { Recount } from '../../../runtime/history/index.js';
 import { forEachInSlices } from '../../../runtime/slices.js';
+import type { BatchJob } from '../cluster/batch-jobs.js';
 import { isFinished, isOver, type Pod } from '../cluster/model.js';
 import { gangWarning } from '../gangs/events.js';
 import { WholeGangs } from '../whole-gangs/index.js';
@@ -20,6 +21,7 @@ import { Task } from './task.js';
 const MOST_TOUCHED_AT_ONCE = 200;
 /** The least time between two reviews, since a budget's status changes with each of its pods. */
 const REVIEW_PROTECTION_MS = 1000;
+const FIRST_PLAN_MS = 1000;
 /** Node would fire a longer one at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
@@ -74,16 +76,22 @@ export class Scheduler {
    * it was closed meanwhile, and so may know only a part.
    */
   async start(): Promise<boolean> {
-    const { runtime, cluster } = this.#context;
+    const { runtime, cluster, catalogue, recorder } = this.#context;
     let changedMeanwhile: Set<Pod> | undefined = new Set();
     const podChanged = (pod: Pod): void => {
       if (changedMeanwhile === undefined) this.#run(() => this.#see(pod));
       else changedMeanwhile.add(pod);
     };
     const nodeChanged = ({ name }: { name: string }): void => this.#run(() => this.#nodes.reconcile(name, true));
+    const batchJobChanged = (batchJob: BatchJob): void => {
+      const job = catalogue.jobOfBatchJob(batchJob);
+      if (job !== undefined && changedMeanwhile === undefined) this.#run(() => recorder?.jobChanged(job));
+    };
     cluster.listen({
       podChanged,
       podRemoved: podChanged,
+      batchJobChanged,
+      batchJobRemoved: batchJobChanged,
       nodeChanged,
       nodeRemoved: nodeChanged,
       namespaceChanged: (namespace, previous) =>
@@ -111,6 +119,9 @@ export class Scheduler {
     if (this.#closing.signal.aborted) return false;
     this.#run(() => this.#wholeGangs.resume());
     runtime.start();
+    // Time limits that were changed while no server ran are decided once the engine has made its plan.
+    const withChanges = [...this.#tasks.values()].filter(({ pod }) => pod.changes.length > 0);
+    this.#context.later(FIRST_PLAN_MS, () => this.#touchAll(withChanges));
     return true;
   }
 
@@ -119,7 +130,9 @@ export class Scheduler {
   close(): void {
     this.#closing.abort();
     this.#context.runtime.stop();
-    for (const { bind, ending } of this.#tasks.values()) for (const work of [bind?.stop, ending]) work?.abort('closed');
+    for (const { bind, ending, answering } of this.#tasks.values()) {
+      for (const work of [bind?.stop, ending, answering]) work?.abort('closed');
+    }
   }
 
   #run(change: () => void): void {

@@ -1,6 +1,7 @@
 import type { WholeGangSpec } from '../../../engine/index.js';
 import type { Resources } from '../../../resources/quantity.js';
 import type { Pod } from '../cluster/model.js';
+import type { TimeAnswer } from '../conventions/index.js';
 import type { WholeGang } from '../whole-gangs/gang.js';
 import type { Application } from './application.js';
 import type { Deferral, TaskView } from './ports.js';
@@ -34,9 +35,13 @@ export class Task implements TaskView {
   listedOn: string | undefined = undefined;
   /** What its ask was last given. */
   asked: Resources | undefined = undefined;
+  askedTimeLimitMs: number | undefined = undefined;
   askedGang: WholeGangSpec | undefined = undefined;
-  /** The time limit that it started with, or null for none. A later change of its queue's does not reach it. */
+  /** The time limit that it started with or was given since, or null for none. A later change of its queue's does not reach it. */
   grantedMs: number | null | undefined = undefined;
+  /** Allot's answer to a change of its time limit, until it is sent to the pod, and the write that sends it. */
+  timeAnswer: TimeAnswer | undefined = undefined;
+  answering: AbortController | undefined = undefined;
   isPreemptible = true;
   /** What it uses of its node outside any queue. */
   foreign: Resources | undefined = undefined;

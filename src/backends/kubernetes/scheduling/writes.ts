@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import { ApiError, hasStatus, messageOf, pause, resourcePath, STRATEGIC_PATCH } from '../client/index.js';
 import type { ApiRequest, Client } from '../client/index.js';
 import type { Labels, Pod } from '../cluster/model.js';
-import { BINDING_NOTES, isBranchId } from '../conventions/index.js';
+import { BINDING_NOTES, CANCELLED_CONDITION, isBranchId } from '../conventions/index.js';
 import type { RawPod } from '../filters/raw.js';
 import { delayAfter } from './delays.js';
 import type { Actions, BindFailure, BindOutcome, BindOptions, CreateFailure } from './ports.js';
@@ -107,18 +107,34 @@ export class Writes implements Actions {
 
   async delete(pod: Pod, disruption: string | undefined, signal: AbortSignal): Promise<void> {
     if (disruption !== undefined) {
-      const condition = {
-        type: 'DisruptionTarget',
-        status: 'True',
-        reason: 'PreemptionByScheduler',
-        message: disruption,
-        lastTransitionTime: new Date(),
-      };
-      // A refusal does not save the victim, whose room has been promised.
-      await this.#sendUntilFinal('mark', pod, statusPatch(pod, { conditions: [condition] }), isRefusal, signal);
+      await this.#mark(pod, conditionOf('DisruptionTarget', 'PreemptionByScheduler', disruption), signal);
     }
     const request: ApiRequest = { method: 'DELETE', path: pathOf(pod), body: { preconditions: { uid: pod.uid } } };
     await this.#sendUntilFinal('delete', pod, request, (error) => hasStatus(error, 404, 409), signal);
+  }
+
+  async cancel(pod: Pod, signal: AbortSignal): Promise<void> {
+    const message = 'Its task was cancelled';
+    const condition = conditionOf(CANCELLED_CONDITION, 'Cancelled', message);
+    if (pod.node !== undefined) {
+      await this.#mark(pod, condition, signal);
+      return this.delete(pod, undefined, signal);
+    }
+    const request = statusPatch(pod, { phase: 'Failed', reason: 'Cancelled', message, conditions: [condition] });
+    await this.#sendUntilFinal('cancel', pod, request, (error) => hasStatus(error, 404), signal);
+  }
+
+  /** Call it before deleting a pod. A refusal does not save the pod, whose room may have been promised. */
+  async #mark(pod: Pod, condition: object, signal: AbortSignal): Promise<void> {
+    await this.#sendUntilFinal('mark', pod, statusPatch(pod, { conditions: [condition] }), isRefusal, signal);
+    // A Job takes a pod that answers TERM by exiting with 0 for a success, and never runs its task again. The kubelet
+    // reports a pod that is past its deadline as failed, whatever its exit code.
+    if (pod.owner?.kind === 'Job' && pod.phase === 'Running') await this.setDeadline(pod, 1, signal);
+  }
+
+  async annotate(pod: Pod, annotations: Labels, signal: AbortSignal): Promise<void> {
+    const body = { metadata: { uid: pod.uid, annotations } };
+    await this.#sendUntilFinal('annotate', pod, { method: 'PATCH', path: pathOf(pod), body }, isRefusal, signal);
   }
 
   setDeadline(pod: Pod, activeDeadlineSeconds: number, signal: AbortSignal): Promise<boolean> {
@@ -169,6 +185,10 @@ export class Writes implements Actions {
 
 function failure(stage: BindFailure['stage'], node: string, stop: Stop, error: unknown): BindOutcome {
   return { kind: 'failed', stage, node, message: stop.aborted ? 'the node was removed' : messageOf(error) };
+}
+
+function conditionOf(type: string, reason: string, message: string): object {
+  return { type, status: 'True', reason, message, lastTransitionTime: new Date() };
 }
 
 function pathOf({ namespace, name }: Pod, subresource?: string): string {

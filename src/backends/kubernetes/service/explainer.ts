@@ -1,6 +1,9 @@
 // Why a job or pod waits: the engine's explanation, and what holds pods outside the engine.
 import {
   count,
+  describeChanges,
+  summariseObstacle,
+  type Obstacle,
   jobsNamedIn,
   renameJobs,
   withoutRivalUsers,
@@ -9,22 +12,25 @@ import {
 } from '../../../diagnostics/wording/index.js';
 import { explanationOf } from '../../../jobs/explainer.js';
 import type { Explanation } from '../../../engine/index.js';
-import type { JobExplanation, JobSummary } from '../../../jobs/service.js';
+import type { JobDetail, JobExplanation } from '../../../jobs/service.js';
 import type { Caller } from '../../../runtime/callers.js';
+import { stateOf } from '../jobs/pods.js';
 import { joinObstacles, UNDRAIN_COMMAND } from '../reporting/pending-reasons.js';
 import { Verdicts } from '../reporting/verdicts.js';
 import type { TaskView } from '../scheduling/ports.js';
 import type { Parts } from './parts.js';
-import { detailOf, membersOf, stateOf, withoutPodSlot, type Subject } from './views.js';
+import { detailOf, podsOf, withoutPodSlot, type Subject } from '../jobs/views.js';
 
 const DEFERRED_KINDS_EXPLAINED = 8;
 
 /** Gives each summary the decisive obstacle of its oldest waiting pod. Good until the engine next changes. */
-export function reasonGiver(parts: Parts): <Job extends JobSummary>(subject: Subject, job: Job) => Job {
+export function reasonGiver(parts: Parts): (subject: Subject, job: JobDetail) => JobDetail {
   const verdicts = parts.runtime.read((engine) => new Verdicts(engine.inquire(), parts.pendingReasons, engine.now));
   return (subject, job) => {
     const task = job.tasks.waiting ? waitingTasksOf(parts, subject)[0] : undefined;
-    return { ...job, reason: (task && verdicts.of(task)?.summary) ?? null };
+    const own = task ? undefined : podlessObstacleOf(job);
+    const reason = own ? summariseObstacle(own, { now: parts.runtime.now() }) : task && verdicts.of(task)?.summary;
+    return { ...job, reason: reason ?? null };
   };
 }
 
@@ -41,17 +47,27 @@ export async function explain(parts: Parts, caller: Caller, subject: Subject): P
     resources: withoutPodSlot(kind.resources),
     obstacles: kind.obstacles.map((obstacle) => renameJobs(obstacle, nameOf)),
   }));
-  const notes = [...podlessNotes(subject, job, tasks.length), ...(parts.notesOn?.(subject) ?? [])];
+  const podless = (job.tasks.waiting ?? Number(job.state === 'waiting')) - tasks.length;
+  const obstacle = podless > 0 ? podlessObstacleOf(job) : undefined;
+  if (obstacle !== undefined) {
+    const kind = { resources: job.resources, count: podless, placeholder: false, obstacles: [obstacle] };
+    waiting.push({ ...kind, reservedNode: undefined, preemption: undefined });
+  }
+  const notes = [
+    ...(podless > 0 && obstacle === undefined ? podlessNotes(subject, podless) : []),
+    ...describeChanges(job.changes, runtime.date()),
+    ...(parts.notesOn?.(subject) ?? []),
+  ];
   return explanationOf(job, { ...found, waiting }, scene, notes);
 }
 
 function waitingTasksOf({ taskOf }: Parts, subject: Subject): TaskView[] {
-  return membersOf(subject).flatMap((member) => (stateOf(member) === 'waiting' ? (taskOf(member.pod.uid) ?? []) : []));
+  return podsOf(subject).flatMap((pod) => (stateOf(pod) === 'waiting' ? (taskOf(pod.uid) ?? []) : []));
 }
 
 function caseOf(parts: Parts, { job, only }: Subject, tasks: readonly TaskView[]): ReportInput {
   // A member of a gang has no ask yet, and waits for whatever the placeholders do.
-  const key = tasks[0]?.deferral?.kind === 'gang' ? undefined : only?.pod.uid;
+  const key = tasks[0]?.deferral?.kind === 'gang' ? undefined : only?.uid;
   const why = parts.runtime.read((engine) => engine.why(job.id, key));
   const waiting = [...outsideEngine(parts, tasks), ...insideEngine(parts, why)];
   const ahead = why?.waiting.length ? withoutRivalUsers(why.ahead) : undefined;
@@ -80,10 +96,16 @@ function outsideEngine({ pendingReasons }: Parts, tasks: readonly TaskView[]): T
   return [...kinds.values()];
 }
 
-function podlessNotes({ job, only }: Subject, { state, tasks }: JobSummary, withPods: number): string[] {
-  const batch = only ? undefined : job.batches.find(({ end }) => end === undefined);
-  const podless = (tasks.waiting ?? Number(state === 'waiting')) - withPods;
-  if (batch === undefined || podless <= 0) return [];
-  const more = `\`kubectl describe job -n ${batch.namespace} ${batch.name}\` says why`;
+/** What is known to stand before the tasks for which the Job has made no pod yet. */
+function podlessObstacleOf({ heldBy, throttle, tasks }: JobDetail): Obstacle | undefined {
+  if (!tasks.waiting) return undefined;
+  if (heldBy !== null) return { kind: 'on-hold', permanent: false, by: heldBy };
+  return throttle === null ? undefined : { kind: 'throttle', permanent: false, throttle };
+}
+
+function podlessNotes({ job, only }: Subject, podless: number): string[] {
+  const batchJob = only ? undefined : job.batchJobs.find(({ end }) => end === undefined);
+  if (batchJob === undefined) return [];
+  const more = `\`kubectl describe job -n ${batchJob.namespace} ${batchJob.name}\` says why`;
   return [`Kubernetes has yet to make a pod for ${count(podless, 'task')}; if that lasts, ${more}`];
 }

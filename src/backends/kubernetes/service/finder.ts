@@ -2,10 +2,10 @@
 import { ambiguityOf, splitJobId } from '../../../history/model.js';
 import { Refusal, type Caller } from '../../../runtime/callers.js';
 import type { Pod } from '../cluster/model.js';
-import type { Catalogue } from './catalogue.js';
+import type { Catalogue } from '../jobs/catalogue.js';
 import type { Reviews } from './reviews.js';
 import { forbiddenIn, visibilityOf, type Visibility } from './visibility.js';
-import type { Subject } from './views.js';
+import type { Subject } from '../jobs/views.js';
 
 export type PodNamed = (namespace: string, name: string) => Pod | undefined;
 
@@ -65,8 +65,8 @@ export class Finder {
   #inNamespace(namespace: string, name: string): Subject | undefined {
     const id = `${namespace}/${name}`;
     const job = this.#catalogue.job(id);
-    const only = this.#catalogue.member(this.#podNamed(namespace, name)?.uid ?? '');
-    if (only !== undefined && only.job !== job) return { id, job: only.job, only };
+    const member = this.#catalogue.member(this.#podNamed(namespace, name)?.uid ?? '');
+    if (member !== undefined && member.job.id !== id) return { id, job: member.job, only: member.pod };
     return job && { id, job };
   }
 

@@ -1,15 +1,17 @@
 // The API's jobs on Kubernetes. Allot's account acts for nobody, so whatever changes the cluster is refused.
 import { isWithin } from '../../../diagnostics/records/filter.js';
+import { isLive } from '../../../jobs/model/states.js';
 import type { JobFilter, JobService, JobSummary } from '../../../jobs/service.js';
 import { Refusal, type Caller } from '../../../runtime/callers.js';
 import { fullQueuePath } from '../../../runtime/queue-names.js';
 import { Slice } from '../../../runtime/slices.js';
 import { pause } from '../client/index.js';
-import { isOlder, type Job } from './catalogue.js';
+import { isOlder, type Job } from '../jobs/catalogue.js';
+import { NO_RETRY } from '../submission/unsupported.js';
 import { explain, reasonGiver } from './explainer.js';
 import type { Parts } from './parts.js';
 import { startGiver } from './starts.js';
-import { detailOf, isLive, taskDetailsOf } from './views.js';
+import { detailOf, taskDetailsOf } from '../jobs/views.js';
 
 /** Reading a job reads all its pods, so a waiter does not do so for each change. */
 const SETTLE_MS = 100;
@@ -21,18 +23,19 @@ const submit = unsupported(
   'On Kubernetes, the server creates no job: use `allot submit --image IMAGE -- COMMAND`, or kubectl, with your own kubeconfig',
 );
 
-const change = unsupported('On Kubernetes, the server changes no job: use the command line, with your own kubeconfig');
+const change = (command: string): (() => Promise<never>) =>
+  unsupported(`On Kubernetes, the server changes no job: use \`allot ${command} NAMESPACE/JOB\`, with your own kubeconfig`);
 
 export function jobService(parts: Parts): JobService {
   const { finder, catalogue } = parts;
   return {
     submit,
     submitBatch: submit,
-    retry: submit,
-    hold: change,
-    release: change,
-    update: change,
-    cancelAll: change,
+    retry: unsupported(NO_RETRY),
+    hold: change('hold'),
+    release: change('release'),
+    update: change('update --time LIMIT'),
+    cancelAll: change('cancel'),
     dryRun: submit,
     cancel: unsupported(
       'On Kubernetes, the server deletes no job: use `allot cancel NAMESPACE/JOB`, or `kubectl delete`, with your own kubeconfig',

@@ -1,9 +1,9 @@
 import type { Runtime } from '../../../runtime/runtime.js';
 import type { PendingReasons } from '../reporting/pending-reasons.js';
 import type { TaskView } from '../scheduling/ports.js';
-import type { Catalogue } from './catalogue.js';
+import type { Catalogue } from '../jobs/catalogue.js';
 import type { Finder } from './finder.js';
-import type { Subject } from './views.js';
+import type { Subject } from '../jobs/views.js';
 
 /** What the answers to the API are made from. */
 export interface Parts {

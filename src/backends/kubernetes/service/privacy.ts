@@ -9,7 +9,7 @@ import type { Privacy } from '../../../runtime/privacy.js';
 import type { Namespace } from '../cluster/model.js';
 import type { Parts } from './parts.js';
 import { forbiddenIn, type Visibility } from './visibility.js';
-import type { Subject } from './views.js';
+import type { Subject } from '../jobs/views.js';
 
 export function privacyOf(parts: Parts, namespaceNamed: (name: string) => Namespace | undefined): Privacy {
   const { finder } = parts;
@@ -64,7 +64,7 @@ function isVisible({ catalogue }: Parts, event: DiagnosticEvent, visibility: Vis
 
 function isAbout(event: DiagnosticEvent, subject: Subject | undefined): boolean {
   const uid = requestOf(event);
-  return subject?.only === undefined || uid === undefined || uid === subject.only.pod.uid;
+  return subject?.only === undefined || uid === undefined || uid === subject.only.uid;
 }
 
 function describe({ catalogue }: Parts, record: DiagnosticRecord, visibility: Visibility): DescribedRecord {

@@ -3,7 +3,7 @@ import { UNNAMED_JOB, wordStart } from '../../../diagnostics/wording/index.js';
 import { Forecaster, type Subject as Asked } from '../../../runtime/forecast/index.js';
 import type { JobService, StartEstimate } from '../../../jobs/service.js';
 import type { Parts } from './parts.js';
-import type { Subject } from './views.js';
+import type { Subject } from '../jobs/views.js';
 
 export function startGiver(parts: Parts): NonNullable<JobService['starts']> {
   const { runtime, finder } = parts;
@@ -35,6 +35,6 @@ export function startGiver(parts: Parts): NonNullable<JobService['starts']> {
 
 /** A member of a gang with placeholders has no ask yet, and starts once they all have. */
 function inEngine({ taskOf }: Parts, { job, only }: Subject): Asked {
-  const uid = only?.pod.uid;
+  const uid = only?.uid;
   return { application: job.id, key: uid && taskOf(uid)?.deferral?.kind !== 'gang' ? uid : undefined };
 }

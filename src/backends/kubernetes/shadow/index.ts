@@ -8,7 +8,7 @@ import type { RawListener } from '../cluster/mirror.js';
 import { isOver, type Pod } from '../cluster/model.js';
 import type { Filters } from '../filters/index.js';
 import type { Actions, Reporter, TaskView } from '../scheduling/ports.js';
-import type { Subject } from '../service/views.js';
+import type { Subject } from '../jobs/views.js';
 import { Findings, type Finding } from './findings.js';
 import { objectionTo } from './judge.js';
 
@@ -43,6 +43,8 @@ export class Shadow {
       this.#overdue.add(pod);
       return Promise.resolve(true);
     },
+    annotate: () => Promise.resolve(),
+    cancel: () => Promise.resolve(),
     create: () => Promise.resolve(undefined),
     delete: (pod, disruption) => {
       const task = this.#options.taskOf(pod.uid);
@@ -90,13 +92,13 @@ export class Shadow {
 
   /** For the end of an explanation. */
   readonly notesOn = ({ job, only }: Subject): string[] => {
-    const failure = (only ? [only] : [...job.members]).map(({ pod }) => this.#failures.get(pod)).find(Boolean);
+    const failure = (only ? [only] : [...job.pods]).map((pod) => this.#failures.get(pod)).find(Boolean);
     return [
       'this server is a shadow: it says what Allot would do, and another scheduler decides',
       ...(failure === undefined ? [] : [`Allot would fail it with reason ${failure}`]),
       ...this.findings
         .of(job.id)
-        .filter(({ kind, pod }) => kind !== 'would-reject' && (only?.pod.name ?? pod) === pod)
+        .filter(({ kind, pod }) => kind !== 'would-reject' && (only?.name ?? pod) === pod)
         .map(({ pod, message }) => `pod ${pod} differs: ${message}`),
     ];
   };

@@ -1,18 +1,21 @@
 // What a user does to a Job with their own kubeconfig. Allot's server has no part in it.
-import type { JobOutcome } from '../../../jobs/model/states.js';
+import pRetry from 'p-retry';
 import type { JobSummary } from '../../../jobs/service.js';
 import { Refusal } from '../../../runtime/callers.js';
-import { ApiError, connect, hasStatus, KubeconfigError, resourcePath, type Client } from '../client/index.js';
+import { ApiError, connect, hasStatus, KubeconfigError, messageOf, resourcePath, type Client } from '../client/index.js';
 import { userOf } from '../conventions/pods.js';
 import type { RawJob } from '../filters/raw.js';
-import { endOf } from '../cluster/batch-jobs.js';
-import { findObject, type Named } from './lookup.js';
 import { jobManifest, resourcesOf, tasksOf, type ImageRequest } from './manifest.js';
+import { requireSupportedSpec } from './unsupported.js';
 
 export type { Client } from '../client/index.js';
+export { cancel, setHeld, setTimeLimit } from './controls.js';
 export { readLog, type LogPiece } from './logs.js';
 export type { Named } from './lookup.js';
 export type { ImageRequest } from './manifest.js';
+export { requireSupportedUpdate } from './unsupported.js';
+
+const RESENDING = { retries: 5, minTimeout: 250 };
 
 /** What the cluster or the kubeconfig objects to is thrown as a `Refusal`. */
 export async function asCaller<Result>(
@@ -45,20 +48,33 @@ export async function submitJob(
   request: ImageRequest,
   { namespace = client.namespace ?? 'default', dryRun }: { readonly namespace?: string; readonly dryRun?: boolean },
 ): Promise<Submission> {
+  requireSupportedSpec(request);
   const manifest = jobManifest(request, namespace);
   const application = manifest.metadata?.name ?? '';
   const id = `${namespace}/${application}`;
   const [path, query] = [resourcePath('batch/v1', 'jobs', namespace), { dryRun: dryRun ? 'All' : undefined }];
-  const stored = await client
-    .request<RawJob>({ method: 'POST', path, query, body: manifest })
-    .catch((error: unknown) => {
-      if (dryRun || !(error instanceof ApiError && error.mayHaveHappened)) throw error;
-      throw new Refusal('unavailable', `${error.message}; job ${id} may or may not have been created`);
+  // The name is random, so a Job that has it already was made by an earlier try whose answer was lost.
+  const create = (attempt: number): Promise<RawJob> =>
+    client.request<RawJob>({ method: 'POST', path, query, body: manifest }).catch((error: unknown) => {
+      if (attempt === 1 || !hasStatus(error, 409)) throw error;
+      return client.request<RawJob>({ path: resourcePath('batch/v1', 'jobs', namespace, application) });
     });
+  const doubts: Error[] = [];
+  const stored = await pRetry(create, {
+    ...RESENDING,
+    shouldRetry({ error }) {
+      if (error instanceof ApiError && error.mayHaveHappened && !dryRun) doubts.push(error);
+      return doubts.length > 0 && error instanceof ApiError && (error.status === 0 || error.status >= 500);
+    },
+  }).catch((error: unknown) => {
+    if (doubts.length === 0) throw error;
+    throw new Refusal('unavailable', `${messageOf(error)}; job ${id} may or may not have been created`);
+  });
+  const { user } = userOf(stored.spec?.template.metadata ?? {});
   const summary: JobSummary = {
     id,
     name: application,
-    user: userOf(stored.spec?.template.metadata ?? {}).user,
+    user,
     queue: request.queue ?? '',
     state: 'waiting',
     priority: 0,
@@ -71,28 +87,9 @@ export async function submitJob(
     message: null,
     waitedMs: 0,
     ranMs: 0,
-    heldBy: null,
+    heldBy: request.hold ? user : null,
     reason: null,
     command: request.command,
   };
   return { manifest, summary };
-}
-
-/** Deletes a Job that has not ended, and so its pods. Resolves to how it had ended, if it had. */
-export async function cancelJob(client: Client, named: Named): Promise<JobOutcome | undefined> {
-  const { namespace, name } = named;
-  const path = resourcePath('batch/v1', 'jobs', namespace, name);
-  const job = await findObject<RawJob>(client, path);
-  if (job === undefined) {
-    const other = 'other work is ended with `kubectl delete`';
-    throw new Refusal('not-found', `There is no Job ${JSON.stringify(name)} in namespace ${namespace}; ${other}`);
-  }
-  const outcome = endOf(job)?.outcome;
-  if (outcome !== undefined) return outcome;
-  // The API's default for a Job would leave its pods running.
-  const body = { propagationPolicy: 'Background', preconditions: { uid: job.metadata?.uid } };
-  await client.send({ method: 'DELETE', path, body }).catch((error: unknown) => {
-    if (!hasStatus(error, 404, 409)) throw error;
-  });
-  return undefined;
 }

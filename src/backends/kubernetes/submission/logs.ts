@@ -2,10 +2,10 @@
 import type { LogRequest } from '../../../jobs/service.js';
 import { Refusal } from '../../../runtime/callers.js';
 import { ApiError, messageOf, pause, resourcePath, type Client } from '../client/index.js';
+import { INDEX_LABEL, JOB_LABEL } from '../conventions/names.js';
 import type { RawJob, RawPod } from '../filters/raw.js';
 import { endOf } from '../cluster/batch-jobs.js';
 import { findObject, type Named } from './lookup.js';
-import { INDEX_LABEL } from './manifest.js';
 import { ResumableLog } from './resumable-log.js';
 
 export interface LogPiece {
@@ -22,7 +22,6 @@ interface Task {
 }
 
 const POLL_MS = 1000;
-const JOB_LABEL = 'batch.kubernetes.io/controller-uid';
 const DEFAULT_CONTAINER = 'kubectl.kubernetes.io/default-container';
 
 const hasStarted = ({ spec, status }: RawPod): boolean => Boolean(spec?.nodeName) && status?.phase !== 'Pending';

@@ -1,19 +1,19 @@
 // The Job that `allot submit --image` creates.
-import { parseArray } from '../../../jobs/model/indexes.js';
 import { randomInt } from 'node:crypto';
+import { parseArray } from '../../../jobs/model/indexes.js';
 import type { Resources } from '../../../resources/quantity.js';
 import type { JobSpec } from '../../../jobs/model/spec.js';
-import { ANNOTATIONS, DEFAULT_SCHEDULER_NAMES, LABELS, OWN_ANNOTATIONS } from '../conventions/names.js';
+import { formatDuration } from '../../../resources/duration.js';
+import { ANNOTATIONS, CANCELLED_CONDITION, DEFAULT_SCHEDULER_NAMES, HOLD_ANNOTATION } from '../conventions/names.js';
+import { INDEX_LABEL, LABELS, OWN_ANNOTATIONS } from '../conventions/names.js';
 import type { RawEnvVar, RawJob, RawResourceRequirements } from '../filters/raw.js';
 
-export interface ImageRequest extends Omit<JobSpec, 'cwd' | 'priority' | 'after'> {
+export interface ImageRequest extends Omit<JobSpec, 'cwd'> {
   readonly image: string;
   /** Within the container. */
   readonly cwd: string | undefined;
 }
 
-/** Kubernetes gives each pod of an indexed Job a label and an annotation of this name. */
-export const INDEX_LABEL = 'batch.kubernetes.io/job-completion-index';
 const MANAGED_BY = 'app.kubernetes.io/managed-by';
 const ONE_CORE = 1000;
 /** With the suffix and a task's index, it must still be a host's name. */
@@ -31,7 +31,7 @@ export const resourcesOf = ({ resources }: ImageRequest): Resources => ({ vcore:
 export const tasksOf = ({ array, gang }: ImageRequest): number => parseArray(gang ?? array ?? 1).indexes.size;
 
 export function jobManifest(request: ImageRequest, namespace: string): RawJob {
-  const { image, command, cwd, queue, timeLimitMs, gang, retries = 0, requeue = true } = request;
+  const { image, command, cwd, queue, timeLimitMs, graceMs, hold, gang, retries = 0, requeue = true } = request;
   const tasks = tasksOf(request);
   const name = uniqueName(request.name ?? 'job');
   const container = {
@@ -50,8 +50,12 @@ export function jobManifest(request: ImageRequest, namespace: string): RawJob {
     // A queue's path may be too long for a label.
     ...(queue !== undefined && { [ANNOTATIONS.queue]: queue }),
     ...(gang !== undefined && { [OWN_ANNOTATIONS.gang]: name, [OWN_ANNOTATIONS.gangSize]: String(gang) }),
+    // Not `activeDeadlineSeconds`, which could never be extended.
+    ...(timeLimitMs !== undefined && { [OWN_ANNOTATIONS.timeLimit]: formatDuration(timeLimitMs) }),
+    ...(hold === true && { [HOLD_ANNOTATION]: 'true' }),
   };
-  const ignoreDisruption = { action: 'Ignore', onPodConditions: [{ type: 'DisruptionTarget', status: 'True' }] };
+  const rule = (type: string, action: string) => ({ action, onPodConditions: [{ type, status: 'True' }] });
+  const rules = [rule(CANCELLED_CONDITION, 'FailIndex'), rule('DisruptionTarget', requeue ? 'Ignore' : 'FailIndex')];
   return {
     apiVersion: 'batch/v1',
     kind: 'Job',
@@ -59,13 +63,13 @@ export function jobManifest(request: ImageRequest, namespace: string): RawJob {
     spec: {
       completionMode: 'Indexed',
       completions: tasks,
-      parallelism: tasks,
+      parallelism: Math.min(tasks, parseArray(request.array ?? 1).throttle ?? tasks),
       backoffLimitPerIndex: retries,
       // The rest of a gang would wait for ever for a member that has failed for good.
       maxFailedIndexes: gang === undefined ? undefined : 0,
       // Two pods of one task would both be charged, and both write its output.
       podReplacementPolicy: 'Failed',
-      podFailurePolicy: requeue ? { rules: [ignoreDisruption] } : undefined,
+      podFailurePolicy: { rules },
       template: {
         metadata: {
           labels: { [LABELS.applicationId]: name },
@@ -74,7 +78,7 @@ export function jobManifest(request: ImageRequest, namespace: string): RawJob {
         spec: {
           schedulerName: DEFAULT_SCHEDULER_NAMES[0],
           restartPolicy: 'Never',
-          activeDeadlineSeconds: timeLimitMs && Math.ceil(timeLimitMs / 1000),
+          terminationGracePeriodSeconds: graceMs && Math.ceil(graceMs / 1000),
           containers: [container],
         },
       },
