@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { LIMITS } from '../api/native/limits.js';
+import type { JobDetail } from '../api/native/types.js';
 import type { Client } from './client/client.js';
 import { addClientCommand, connect } from './client/connect.js';
 import { followAttempts, printAttempt, readTask } from './client/log.js';
@@ -11,16 +12,22 @@ import { parseId, wholeNumber } from './values.js';
 
 interface LogsOptions {
   readonly follow?: boolean;
-  readonly task: number;
+  readonly task?: number;
+  readonly tail?: number;
+  readonly error?: boolean;
   readonly attempt?: number;
   readonly json?: boolean;
 }
+
+const LONGEST_LIST = 40;
 
 export function addLogsCommand(program: Command): void {
   addKubeconfigOption(addClientCommand(program, 'logs', "print a task's standard output and standard error"))
     .argument('<job>', 'the id of a job; on Kubernetes, NAMESPACE/JOB or NAMESPACE/POD', parseId)
     .option('-f, --follow', 'wait for more, until the task has ended')
-    .option('--task <index>', 'which task of an array or gang', wholeNumber(0, LIMITS.tasks - 1), 0)
+    .option('--task <index>', 'which task of an array or gang (default: the first)', wholeNumber(0, LIMITS.taskIndex))
+    .option('--tail <lines>', 'begin with the last lines', wholeNumber(0, Number.MAX_SAFE_INTEGER))
+    .option('--error', 'print the file that the job gave its standard error with --error')
     .option(
       '--attempt <number>',
       'which attempt, from 1 (default: the latest)',
@@ -29,14 +36,28 @@ export function addLogsCommand(program: Command): void {
     .option('--json', 'print JSON objects, one a line, whose texts make up the log')
     .action((job: string, options: LogsOptions, command: Command) => {
       const named = inCluster(command, job);
-      return named ? printClusterLog(command, named, options) : printLog(connect(command), job, options);
+      return named ? printClusterLog(command, named, { task: 0, ...options }) : printLog(connect(command), job, options);
     });
 }
 
-async function printLog(client: Client, job: string, options: LogsOptions): Promise<void> {
+/** Fills in the task, and says what else there is to see. */
+async function choose(client: Client, job: string, options: LogsOptions): Promise<LogsOptions & { task: number }> {
+  const { indexes, errorOutput } = await client.json<JobDetail>({ path: ['jobs', job] });
+  const { task = parseInt(indexes) || 0 } = options;
+  if (options.task === undefined && /[,-]/.test(indexes)) {
+    const all = indexes.length > LONGEST_LIST ? `${indexes.slice(0, indexes.lastIndexOf(',', LONGEST_LIST))},...` : indexes;
+    note(`This is task ${task} of job ${job}, whose tasks are ${all}; --task shows another`);
+  }
+  if (errorOutput && !options.error) note(`Standard error went to ${errorOutput}; --error shows it`);
+  return { ...options, task };
+}
+
+async function printLog(client: Client, job: string, given: LogsOptions): Promise<void> {
+  const options = await choose(client, job, given);
   const { attempts, state } = await readTask(client, job, options.task);
   const latest = Math.max(1, attempts.length);
-  const choice = { ...options, job, attempt: options.attempt ?? latest };
+  const stream = options.error ? ('error' as const) : undefined;
+  const choice = { ...options, job, stream, attempt: options.attempt ?? latest };
   const task = `Task ${options.task} of job ${job}`;
   if (options.attempt === undefined) {
     const seen = options.follow ? (await followAttempts(client, choice))?.attempts : attempts;

@@ -1,12 +1,14 @@
 import { constants } from 'node:os';
-import type { Command } from 'commander';
-import type { JobSummary } from '../api/native/types.js';
+import { Option, type Command } from 'commander';
+import { LIMITS } from '../api/native/limits.js';
+import type { JobSpec, JobSummary, Page, TaskDetail } from '../api/native/types.js';
+import { attach, terminalSize } from './client/attach.js';
 import type { Client } from './client/client.js';
 import { addClientCommand, connect } from './client/connect.js';
+import { hasInput } from './client/input.js';
 import { followAttempts, followRounds } from './client/log.js';
-import { reportEnd, waitForJob } from './client/watch.js';
-import { addJobOptions, submitJob } from './submission.js';
-import { taskCount } from './terminal/format.js';
+import { hasEnded, reportEnd, waitForJob } from './client/watch.js';
+import { addJobOptions, describeLocalJob, submitJob } from './submission.js';
 import { note } from './terminal/output.js';
 
 /** npx passes on the SIGINT that the terminal has already sent, so one Ctrl-C can arrive twice. */
@@ -16,26 +18,63 @@ const PATIENCE_MS = 2000;
 
 export function addRunCommand(program: Command): void {
   const command = addClientCommand(program, 'run', "queue a command, show its output, and exit with the job's code");
-  addJobOptions(command).action(async () => {
-    const client = connect(command);
-    const submitted = submitJob(client, command);
-    const interruption = new Interruption(client, submitted);
-    const job = await submitted;
-    setTimeout(() => void noteIfWaiting(client, job.id), PATIENCE_MS).unref();
-    const follow = command.opts().gang === undefined ? followTasks : followRounds;
-    // Nobody reads on, which in a pipeline would end the command itself.
-    if (!(await follow(client, job.id, taskCount(job)))) interruption.cancelFor('SIGPIPE');
-    const ended = await waitForJob(client, job.id);
-    process.exitCode = interruption.exitCode ?? reportEnd(ended);
-  });
+  addJobOptions(command)
+    .optionsGroup('Input:')
+    .option('--pty', 'give the command a terminal, as a shell needs')
+    .addOption(new Option('--no-input', 'leave standard input unread, as a `while read` loop needs').conflicts('pty'))
+    .action(() => run(connect(command), withInput(command, describeLocalJob(command))));
+}
+
+function withInput(command: Command, spec: JobSpec): JobSpec {
+  const { pty, input } = command.opts<{ pty?: true; input: boolean }>();
+  const isOneTask = (spec.array ?? spec.gang ?? 1) === 1;
+  if (!pty) return input && isOneTask && hasInput() ? { ...spec, input: 'pipe' } : spec;
+  if (!isOneTask) command.error('error: --pty is for a job of one task');
+  // A script's directives name files for when it is submitted.
+  const files = spec.batchScript === undefined ? {} : { output: undefined, errorOutput: undefined };
+  // Nobody waits at a terminal for a shell that was preempted to come back empty.
+  return { ...spec, ...files, input: 'terminal', terminalSize: terminalSize(), requeue: false };
+}
+
+async function run(client: Client, spec: JobSpec): Promise<void> {
+  const submitted = submitJob(client, spec);
+  const interruption = new Interruption(client, submitted);
+  if (spec.input === 'terminal') process.on('SIGHUP', () => interruption.cancelFor('SIGHUP'));
+  const { id } = await submitted;
+  setTimeout(() => void noteIfWaiting(client, id), PATIENCE_MS).unref();
+  // Nobody reads on, which in a pipeline would end the command itself.
+  const cancelUnless = (isRead: boolean): void => void (isRead || interruption.cancelFor('SIGPIPE'));
+  const attached =
+    spec.input &&
+    attach(client, id, spec.input).then(cancelUnless, (error: unknown) => {
+      note((error as Error).message);
+      interruption.cancelFor('SIGTERM');
+    });
+  // The log of a job with a terminal holds only Allot's own notices.
+  if (spec.input === 'terminal') await attached;
+  if (spec.gang !== undefined) cancelUnless(await followRounds(client, id, spec.gang));
+  else if (spec.array !== undefined) cancelUnless(await followArray(client, id));
+  else cancelUnless((await followAttempts(client, { job: id, task: 0, attempt: 1 })) !== undefined);
+  const ended = await waitForJob(client, id);
+  await attached;
+  process.exitCode = interruption.exitCode ?? reportEnd(ended);
 }
 
 /** False if nobody reads on. */
-async function followTasks(client: Client, job: string, count: number): Promise<boolean> {
-  for (let task = 0; task < count; task++) {
-    const shown = await followAttempts(client, { job, task, attempt: 1 });
-    // Tasks start in order, so none after one that never ran has any output.
-    if (!shown?.attempts.length) return shown !== undefined;
+async function followArray(client: Client, job: string): Promise<boolean> {
+  for (let cursor: string | null | undefined; cursor !== null; ) {
+    const request = { path: ['jobs', job, 'tasks'], query: { cursor, limit: LIMITS.pageSize } };
+    const page: Page<TaskDetail> = await client.acrossRestarts(() => client.json(request));
+    cursor = page.next;
+    for (const { index, state, attempts } of page.items) {
+      if (hasEnded(state) && attempts.length === 0) continue;
+      const shown = await followAttempts(client, { job, task: index, attempt: 1 });
+      if (shown === undefined) return false;
+      if (shown.attempts.length > 0) continue;
+      // It was cancelled, and a new listing tells at once how many others were.
+      cursor = String(index);
+      break;
+    }
   }
   return true;
 }

@@ -69,8 +69,7 @@ function findScript([program, argument]: readonly string[], cwd = '.'): BatchScr
   return undefined;
 }
 
-export async function submitJob(client: Client, command: Command, more: Partial<JobSpec> = {}): Promise<SubmittedJob> {
-  const body = { ...describeLocalJob(command), ...more };
+export async function submitJob(client: Client, body: JobSpec): Promise<SubmittedJob> {
   const job = await client.create<SubmittedJob>({ path: ['jobs'], body });
   noteDifferences(body, job, `job ${job.id}`);
   return job;

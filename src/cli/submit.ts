@@ -40,7 +40,7 @@ export function addSubmitCommand(program: Command): void {
 }
 
 async function submit(client: Client, command: Command, json = false): Promise<void> {
-  const job = await submitJob(client, command);
+  const job = await submitJob(client, describeLocalJob(command));
   if (json) printJson(job);
   else printLines([job.id]);
   // Not a refusal, or a script's fate would hang on how soon the job before this one fails.

@@ -5,7 +5,8 @@ import { Refusal } from '../runtime/callers.js';
 import { messageOf } from '../runtime/errors.js';
 import { fullQueuePath, isQueueAsAsked } from '../runtime/queue-names.js';
 import type { Dispatcher } from './dispatcher.js';
-import type { LiveJob } from './live-job.js';
+import type { Executor } from './executor.js';
+import { isPastLimit, type LiveJob } from './live-job.js';
 import type { JobAction, JobChange } from './model/changes.js';
 import { parseIndexes } from './model/indexes.js';
 import { JOB_LIMITS } from './model/limits.js';
@@ -21,6 +22,7 @@ interface Parts {
   readonly store: Store;
   readonly dispatcher: Dispatcher;
   readonly placement: Placement;
+  readonly executor: Executor;
   readonly now: () => number;
 }
 
@@ -164,9 +166,14 @@ export class Controls {
   }
 
   #requireTime(job: LiveJob, queue: string, timeLimitMs: number, isGranted: boolean): void {
-    const { placement, now } = this.#parts;
+    const { placement, executor, now } = this.#parts;
     const limit = `A time limit of ${formatDuration(timeLimitMs)}`;
     const running = [...job.running.values()];
+    const fixed = running.map((attempt) => executor.whyTimeLimitIsFixed?.(attempt)).find(Boolean);
+    if (fixed !== undefined) throw new Refusal('conflict', `The time limit of job ${job.id} cannot change: ${fixed}`);
+    if (running.length > 0 && job.waiting.size === 0 && running.every((attempt) => isPastLimit(attempt, now()))) {
+      throw new Refusal('conflict', `Job ${job.id} has reached its time limit already, and is being stopped`);
+    }
     if (running.some(({ startedAt }) => startedAt + timeLimitMs <= now())) {
       throw new Refusal('conflict', `${limit} would end job ${job.id} at once, as it counts from the task's start`);
     }

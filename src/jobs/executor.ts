@@ -5,6 +5,7 @@ import type { AttemptEnd } from './model/lifecycle.js';
 import type { Launch } from './model/spec.js';
 import type { StopCause } from './model/states.js';
 import type { JobRecord, TaskAttempt } from './records.js';
+import type { InputReceipt, LogRequest, TaskInput } from './service.js';
 
 export interface TaskOrder {
   readonly job: LiveJob;
@@ -26,8 +27,11 @@ export interface ExecutorListener {
 export interface Executor {
   /** For jobs that name none. */
   readonly graceMs: number;
-  /** Throws a `Refusal` for a launch that is sure to fail. They differ only in their commands. */
-  check?(account: Account, launches: readonly Launch[]): Promise<void>;
+  /**
+   * Throws a `Refusal` for a launch that is sure to fail. They differ only in their commands. `awaitsJobs` says that they
+   * are to run after a job that has not ended.
+   */
+  check?(account: Account, launches: readonly Launch[], awaitsJobs: boolean): Promise<void>;
   /** Chooses what a new attempt holds, until its end is reported. */
   reserve(job: LiveJob): Pick<TaskAttempt, 'runId' | 'bootId' | 'gpus'>;
   /** The same for an attempt that an earlier server started. */
@@ -37,11 +41,16 @@ export interface Executor {
   /** These two may come before `start`, which then finds the news in the attempt. */
   stop(attempt: TaskAttempt, cause: StopCause): void;
   timeLimitChanged(attempt: TaskAttempt): void;
+  /** Why `timeLimitChanged` would have no effect, if that is so. */
+  whyTimeLimitIsFixed?(attempt: TaskAttempt): string | undefined;
   /** The attempt's end is stored. */
   forget?(attempt: TaskAttempt): void;
   /** Why an attempt that has been ordered has not begun, if something holds it up. */
   obstacleTo?(attempt: TaskAttempt): string | undefined;
   openLog(request: LogSource): LogReader;
+  /** These two serve the `JobService` methods of the same names. */
+  attach?(attempt: TaskAttempt, offset: number, signal: AbortSignal): AsyncIterable<Uint8Array>;
+  sendInput?(attempt: TaskAttempt, input: TaskInput): Promise<InputReceipt>;
 }
 
 export interface LogSource {
@@ -50,16 +59,13 @@ export interface LogSource {
   readonly attempt: TaskAttempt;
   /** Those of the same task before it. */
   readonly earlier: readonly TaskAttempt[];
-  /** Bytes to leave out. */
-  readonly offset: number;
+  readonly stream: LogRequest['stream'];
+  /** Who asks, unless it is the server's owner. */
+  readonly reader: Account | undefined;
 }
 
-/** The output of one attempt, which may still be growing. */
-export interface LogReader {
-  /** What has been written since the last call. */
-  readNew(signal: AbortSignal): AsyncIterable<Uint8Array>;
-  close(): Promise<void>;
-}
+/** Reads a part of one attempt's output, which may still be growing. `size` is that of the whole so far. */
+export type LogReader = (position: number, length: number) => Promise<{ bytes: Uint8Array; size: number }>;
 
 export interface Nodes {
   /** The one that jobs go to. */

@@ -87,7 +87,8 @@ export class LiveJob extends Lifecycle<TaskAttempt> {
   #act(change: JobChange): TaskAttempt[] {
     const running = [...this.running.values()];
     if (change.kind === 'update' && change.timeLimitMs !== undefined) {
-      const earlier = running.filter(({ startedAt, stopCause }) => startedAt <= change.at && stopCause === null);
+      const earlier = running.filter(
+(attempt) => attempt.startedAt <= change.at && attempt.stopCause === null && !isPastLimit(attempt, change.at));
       for (const attempt of earlier) attempt.timeLimitMs = this.timeLimitMs = change.timeLimitMs;
       return earlier;
     }
@@ -103,4 +104,9 @@ export class LiveJob extends Lifecycle<TaskAttempt> {
     for (const task of tasks.from()) if (this.cancelWaiting(task, change.at)) this.#unasked.delete(task);
     return running.filter((attempt) => tasks.has(attempt.task) && this.stop(attempt, 'cancelled'));
   }
+}
+
+/** The executor is then stopping it, and no new limit can undo that. */
+export function isPastLimit({ startedAt, timeLimitMs }: TaskAttempt, now: number): boolean {
+  return timeLimitMs !== null && startedAt + timeLimitMs <= now;
 }

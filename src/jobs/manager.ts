@@ -17,8 +17,10 @@ import { Recorder } from './recorder.js';
 import type { JobRecord } from './records.js';
 import { rightsOf, type Rights } from './rights.js';
 import type {
+  AttachRequest,
   Cancellation,
   DryRun,
+  InputReceipt,
   JobDetail,
   JobExplanation,
   JobFilter,
@@ -26,12 +28,14 @@ import type {
   JobSelection,
   JobService,
   JobSummary,
+  Log,
   LogRequest,
   QueueCounts,
   StartEstimate,
   SubmittedJob,
   TaskDetail,
   TaskFilter,
+  TaskInput,
 } from './service.js';
 import { JobTable } from './store/job-table.js';
 import { findJob, launchOf, listJobs, type ListedJob, type UnfinishedJob } from './store/queries.js';
@@ -106,11 +110,8 @@ export class JobManager implements JobService {
   }
 
   async retry(caller: Caller, id: string, onlyFailed: boolean, key?: string): Promise<SubmittedJob> {
-    const job = await this.#find(id);
+    const job = await this.#findOwn(caller, id, 'retry it');
     const { state, endedAt } = job.status;
-    // It would run that user's command, with their secrets, under another name.
-    if (caller.user !== job.user)
-      throw new Refusal('forbidden', `Job ${id} is not yours: only ${job.user} may retry it`);
     if (endedAt === null) throw new Refusal('conflict', `Job ${id} is still ${state}; wait for it, or cancel it first`);
     if (onlyFailed && state === 'succeeded') throw new Refusal('conflict', `Job ${id} succeeded, so no task failed`);
     const { name, queue, timeLimitMs, ...now } = currentOptionsOf(job);
@@ -212,10 +213,24 @@ export class JobManager implements JobService {
     return this.#controls.cancelAll(await this.#rightsOf(caller), selection);
   }
 
-  async log(caller: Caller, id: string, request: LogRequest, signal: AbortSignal): Promise<AsyncIterable<Uint8Array>> {
+  async log(caller: Caller, id: string, request: LogRequest, signal: AbortSignal): Promise<Log> {
     const job = await this.#find(id);
     (await this.#rightsOf(caller)).require(ownerOf(job), 'read its log');
-    return this.#logs.open(job, request, signal);
+    const reader = caller.isOwner ? undefined : await this.#options.accounts.accountOf(caller.user);
+    return this.#logs.open(job, request, reader, signal);
+  }
+
+  async attach(
+    caller: Caller,
+    id: string,
+    request: AttachRequest,
+    signal: AbortSignal,
+  ): Promise<AsyncIterable<Uint8Array>> {
+    return this.#logs.attach(await this.#findOwn(caller, id, 'attach to it'), request, signal);
+  }
+
+  async sendInput(caller: Caller, id: string, input: TaskInput): Promise<InputReceipt> {
+    return this.#logs.sendInput(await this.#findOwn(caller, id, 'attach to it'), input);
   }
 
   async setDrained(caller: Caller, node: string, drained: boolean, at?: number): Promise<void> {
@@ -254,6 +269,13 @@ export class JobManager implements JobService {
 
   async #find(id: string): Promise<ListedJob> {
     return this.#table.withUnstoredEnd(await this.#options.store.read((db) => findJob(db, id)));
+  }
+
+  /** For what not even an administrator may do, since it would run commands with the secrets of the job's user. */
+  async #findOwn(caller: Caller, id: string, action: string): Promise<ListedJob> {
+    const job = await this.#find(id);
+    if (caller.user === job.user) return job;
+    throw new Refusal('forbidden', `Job ${id} is not yours: only ${job.user} may ${action}`);
   }
 
   #summarise(rights: Rights, job: ListedJob): JobSummary {

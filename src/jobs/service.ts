@@ -174,6 +174,35 @@ export interface LogRequest {
   readonly offset?: number;
   /** Waits for the task to start, and goes on until it has ended for good. */
   readonly follow?: boolean;
+  /** Begins this many lines before the present end. */
+  readonly tail?: number;
+  /** `error` is for a job that gave its standard error a file of its own. */
+  readonly stream?: 'output' | 'error';
+}
+
+export interface Log extends AsyncIterable<Uint8Array> {
+  /** How many bytes were left out. */
+  readonly offset: number;
+}
+
+export type AttachRequest = Pick<LogRequest, 'attempt' | 'offset'>;
+
+export interface TaskInput {
+  /** Default: the latest. */
+  readonly attempt?: number | undefined;
+  /** Where `data` begins in the attempt's input, which makes it safe to send again. Default: at the present end. */
+  readonly offset?: number | undefined;
+  /** In base64. */
+  readonly data?: string | undefined;
+  /** Nothing comes after `data`. */
+  readonly end?: boolean | undefined;
+  readonly size?: JobSpec['terminalSize'];
+}
+
+export interface InputReceipt {
+  /** How much input the attempt has taken in all. It takes none while it has not read what came before. */
+  readonly offset: number;
+  readonly isOpen: boolean;
 }
 
 /** Every method throws a `Refusal` for an unknown job, or a caller who lacks the right. */
@@ -203,7 +232,13 @@ export interface JobService {
   cancel(caller: Caller, id: string, tasks?: string): Promise<JobSummary>;
   cancelAll(caller: Caller, selection: JobSelection): Promise<Cancellation>;
   /** Standard output and standard error together. Ends early if the signal is aborted. */
-  log(caller: Caller, id: string, request: LogRequest, signal: AbortSignal): Promise<AsyncIterable<Uint8Array>>;
+  log(caller: Caller, id: string, request: LogRequest, signal: AbortSignal): Promise<Log>;
+  /**
+   * These two are for the user of a job that takes input. The first resolves when the attempt has begun, to the output of
+   * its terminal if it has one, which ends with the attempt. The caller counts as attached until the signal is aborted.
+   */
+  attach(caller: Caller, id: string, request: AttachRequest, signal: AbortSignal): Promise<AsyncIterable<Uint8Array>>;
+  sendInput(caller: Caller, id: string, input: TaskInput): Promise<InputReceipt>;
   /** For the owner alone. It lasts across restarts. With `at`, nothing starts that could run past that time. */
   setDrained(caller: Caller, node: string, drained: boolean, at?: number): Promise<void>;
 }

@@ -11,6 +11,7 @@ import { prerequisitesOf } from './model/dependencies.js';
 import { Lifecycle } from './model/lifecycle.js';
 import { JOB_LIMITS } from './model/limits.js';
 import type { JobOptions, Launch } from './model/spec.js';
+import { isLive } from './model/states.js';
 import type { Placement } from './placement.js';
 import { insertJob, type Idempotency } from './store/job-table.js';
 import { findJob, jobsWithKey, type ListedJob } from './store/queries.js';
@@ -79,9 +80,10 @@ export class Submissions {
     const { dispatcher, accounts, executor } = this.#parts;
     requireWithinLimits(submission, dispatcher.taskCountOf(caller.user));
     const account = await accounts.accountOf(caller.user);
-    await executor.check?.(account, submission.launches);
     const prerequisites: Prerequisite[] = [];
     for (const id of prerequisitesOf(submission.options)) prerequisites.push(await this.#findPrerequisite(id));
+    const awaitsJobs = prerequisites.some(({ state }) => isLive(state));
+    await executor.check?.(account, submission.launches, awaitsJobs);
     dispatcher.restoreNodesIfGone();
     return { account, prerequisites };
   }

@@ -45,28 +45,6 @@ describe('a task', () => {
     expect((await server.tasks('1'))[0]!.attempts).toMatchObject([{ number: 1, outcome: 'failed', exitCode, signal }]);
   });
 
-  test('that cannot start fails as in a shell, and its log says why', async () => {
-    const site = newSite();
-    const server = await site.serve();
-    writeFileSync(join(site.work, 'data.txt'), '');
-    const cases = [
-      [{ command: ['no-such-program'] }, 127, /"no-such-program".*not found/],
-      [{ command: ['./data.txt'] }, 126, /"\.\/data\.txt": permission denied/],
-      [{ cwd: '/no/such/place' }, 126, /directory "\/no\/such\/place": no such file/],
-      [{ cwd: join(site.work, 'data.txt') }, 126, /directory .*: not a directory/],
-      [{ command: ['true', 'x'.repeat(3_000_000)] }, 126, /argument list too long/],
-    ] as const;
-    for (const [request, exitCode, why] of cases) {
-      const log = expect.stringMatching(why);
-      expect(await server.run(request)).toMatchObject({
-        state: 'failed',
-        exitCode,
-        log,
-        message: expect.stringContaining('log'),
-      });
-    }
-  });
-
   test('that leaves processes in its group holds its room until they are stopped', async () => {
     const site = newSite({ capacity: { vcore: 1000 }, graceMs: 200 });
     const server = await site.serve();

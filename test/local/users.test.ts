@@ -80,9 +80,70 @@ describe("a user's job", () => {
     const { site, server, callerOf } = await sharedServer();
     const inner = join(site.root, 'private', 'inner');
     fs.mkdirSync(inner, { recursive: true });
+    const id = await server.submit({ cwd: inner, script: 'echo inside', hold: true }, await callerOf(alice));
     fs.chmodSync(join(site.root, 'private'), 0o700);
-    const job = await server.run({ cwd: inner, script: 'echo inside' }, await callerOf(alice));
-    expect(job).toMatchObject({ exitCode: 126, log: expect.stringMatching(/cannot enter .* permission denied/) });
+    await server.jobs.release(server.owner, id);
+    expect((await server.wait(id)).exitCode).toBe(126);
+    expect(await server.log(id)).toMatch(/cannot enter .* permission denied/);
+  });
+
+  test('is judged at submission with their rights, so a refusal tells nothing of what they cannot see', async () => {
+    const { server, callerOf } = await sharedServer();
+    const caller = await callerOf(alice);
+    fs.mkdirSync(join(bob.home, 'there'), { recursive: true });
+    for (const path of ['there', 'not-there'].map((name) => join(bob.home, name))) {
+      for (const job of [{ cwd: path }, { command: [path] }, { output: `${path}/out` }, { errorOutput: `${path}/%j` }]) {
+        await expect(server.submit(job, caller)).rejects.toThrow(/: permission denied$/);
+      }
+    }
+  });
+
+  test('writes and shows no output file that the user, or the one who asks, could not', async () => {
+    const { site, server, callerOf } = await sharedServer({ queues: queuesOf({ name: 'default', adminacl: bob.name }) });
+    const [user, administrator] = [await callerOf(alice), await callerOf(bob)];
+    const logAs = async (caller: typeof user, id: string) => text(await server.jobs.log(caller, id, {}, never));
+    const [rootsFile, herFile, hisFile] = [site.root, alice.home, bob.home].map((home) => join(home, 'secret'));
+    for (const [path, uid] of [[rootsFile, 0], [herFile, alice.uid], [hisFile, bob.uid]] as [string, number][]) {
+      fs.writeFileSync(path, 'secret', { mode: 0o600 });
+      fs.chownSync(path, uid, 0);
+    }
+    const shared = join(site.root, 'shared');
+    fs.mkdirSync(shared);
+    fs.chmodSync(shared, 0o777);
+    const output = join(shared, 'out');
+    const linkTo = (target: string) => (fs.rmSync(output), fs.symlinkSync(target, output));
+
+    const batchScript = '#!/bin/sh\nstat -c "%U %a" "$0" "$(dirname "$0")"';
+    const { id, log } = await server.run({ output, batchScript }, user);
+    expect([log, await logAs(administrator, id)]).toEqual(Array(2).fill(`${alice.name} 700\n`.repeat(2)));
+    expect(fs.statSync(output).uid).toBe(alice.uid);
+    const held = await server.submit({ output, script: 'echo overwritten', hold: true }, user);
+
+    linkTo(herFile!);
+    await expect(logAs(administrator, id)).rejects.toThrow(`${bob.name} cannot read`);
+    linkTo(hisFile!);
+    await expect(logAs(administrator, id)).rejects.toThrow(`${alice.name} cannot read`);
+    linkTo(rootsFile!);
+    for (const caller of [user, server.owner]) await expect(logAs(caller, id)).rejects.toThrow('permission denied');
+    await server.jobs.release(user, held);
+    expect([(await server.wait(held)).exitCode, fs.readFileSync(rootsFile!, 'utf8')]).toEqual([126, 'secret']);
+    expect(await server.log(held)).toMatch(/cannot write to .* permission denied/);
+  });
+
+  test('takes input from its own user alone, and a terminal passes all its output on', async () => {
+    const { server, callerOf } = await sharedServer();
+    const user = await callerOf(alice);
+    const script = 'stat -c %U "$(tty)"; read line; echo "got $line"; seq 100000';
+    const id = await server.submit({ script, input: 'terminal' }, user);
+    await expect(server.jobs.attach(server.owner, id, {}, never)).rejects.toThrow(`only ${alice.name} may attach`);
+    await expect(server.jobs.sendInput(server.owner, id, { end: true })).rejects.toThrow('may attach');
+    const screen = text(await server.jobs.attach(user, id, {}, never));
+    await eventually(async () => {
+      expect((await server.jobs.sendInput(user, id, { offset: 0, data: btoa('hello\n') })).offset).toBe(6);
+    });
+    const lines = (await screen).trimEnd().split('\r\n');
+    expect(lines.slice(0, 3).sort()).toEqual([alice.name, 'got hello', 'hello']);
+    expect([lines.length, lines.at(-1)]).toEqual([100_003, '100000']);
   });
 
   test('alone sees its NODE_OPTIONS and LD_PRELOAD', async () => {

@@ -4,6 +4,8 @@ import { JOB_LIMITS } from '../../jobs/model/limits.js';
 export const LIMITS = {
   ...JOB_LIMITS,
   bodyBytes: 4 * 1024 * 1024,
+  /** In one request. */
+  inputBytes: 768 * 1024,
   /** For the whole of a request to arrive. An answer may take as long as it needs. */
   requestMs: 60_000,
   /** The end of the year 9999. */

@@ -1,5 +1,4 @@
 // The output of a simulated task. It follows from the time alone, so that none is stored and a read can be resumed.
-import { Readable } from 'node:stream';
 import type { LogReader, LogSource } from '../../jobs/executor.js';
 import { formatUtc } from '../../resources/duration.js';
 import { GPU } from './site.js';
@@ -13,14 +12,9 @@ const LAST_WORDS: Partial<Record<string, string>> = {
 };
 
 export function simulatedLog(source: LogSource, runMs: number, now: () => number): LogReader {
-  let position = source.offset;
-  return {
-    readNew() {
-      const fresh = Buffer.from(linesOf(source, runMs, now()).join('')).subarray(position);
-      position += fresh.length;
-      return Readable.from(fresh.length > 0 ? [fresh] : []);
-    },
-    close: () => Promise.resolve(),
+  return (position, length) => {
+    const whole = Buffer.from(linesOf(source, runMs, now()).join(''));
+    return Promise.resolve({ bytes: whole.subarray(position, position + length), size: whole.length });
   };
 }
 

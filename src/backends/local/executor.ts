@@ -1,27 +1,35 @@
 // Runs tasks as processes on this machine: turns attempts into orders for the supervisor, and its results into their ends.
 import { randomUUID } from 'node:crypto';
-import { join } from 'node:path';
 import type { Executor, ExecutorListener, LogReader, LogSource, TaskOrder } from '../../jobs/executor.js';
 import type { LiveJob } from '../../jobs/live-job.js';
-import { tasksOf } from '../../jobs/model/changes.js';
 import type { AttemptEnd } from '../../jobs/model/lifecycle.js';
+import type { Launch } from '../../jobs/model/spec.js';
 import type { StopCause } from '../../jobs/model/states.js';
 import type { TaskAttempt } from '../../jobs/records.js';
-import type { TaskVariable } from '../../jobs/service.js';
+import type { InputReceipt, TaskInput } from '../../jobs/service.js';
 import { formatDuration } from '../../resources/duration.js';
-import { LOG_DIRECTORY } from './data-directory.js';
+import type { Account } from '../../runtime/accounts.js';
+import { Refusal } from '../../runtime/callers.js';
+import { Attachments } from './attachments.js';
+import { environmentOf, marksOf } from './environment.js';
 import type { GpuPool } from './gpu-pool.js';
-import { GrowingFile } from './growing-file.js';
+import { GPU } from './machine.js';
+import { logPathOf, openLog, outputFileOf, outputNeedsOf } from './output-files.js';
+import { interpreterOf } from './supervisor/batch-script.js';
 import type { SupervisorClient } from './supervisor/client.js';
 import { currentBootId } from './supervisor/processes.js';
-import type { RunOrder, RunResult } from './supervisor/protocol.js';
-import { GPU } from './machine.js';
-import { gpuHolderOf } from './survivors.js';
+import type { OutputFile, RunOrder, RunResult } from './supervisor/protocol.js';
+import { UserFiles } from './users/user-files.js';
+
+const DEFAULT_UMASK = 0o022;
+/** Where the C library looks for a program if there is no PATH. */
+const DEFAULT_SEARCH_PATH = '/bin:/usr/bin';
 
 export interface TaskSettings {
   readonly dataDir: string;
   readonly graceMs: number;
   readonly logLimitBytes: number;
+  readonly clientTimeoutMs: number;
 }
 
 export class LocalExecutor implements Executor {
@@ -29,6 +37,8 @@ export class LocalExecutor implements Executor {
   readonly #supervisor: SupervisorClient;
   readonly #gpus: GpuPool;
   readonly #settings: TaskSettings;
+  readonly #files = new UserFiles();
+  readonly #attachments: Attachments;
   readonly #bootId = currentBootId();
   /** By run id: the attempts that have been ordered and have not ended. */
   readonly #open = new Map<string, TaskAttempt>();
@@ -38,6 +48,7 @@ export class LocalExecutor implements Executor {
     this.#supervisor = supervisor;
     this.#gpus = gpus;
     this.#settings = settings;
+    this.#attachments = new Attachments(supervisor, settings.clientTimeoutMs);
   }
 
   /** Resolves once the listener has heard of every attempt so far that has already ended. */
@@ -48,10 +59,23 @@ export class LocalExecutor implements Executor {
         const attempt = this.#open.get(runId);
         if (attempt === undefined) return;
         this.#open.delete(runId);
+        this.#attachments.attemptEnded(runId);
         this.#gpus.release(attempt.gpus);
         listener.attemptEnded(runId, endOf(attempt, result), result.startedAt);
       },
     });
+  }
+
+  /** A job that runs first may build the program. The directories are still checked, as they are easy to make now. */
+  async check({ identity }: Account, launches: readonly Launch[], awaitsJobs: boolean): Promise<void> {
+    const [first] = launches;
+    if (first === undefined) return;
+    const { cwd, env, batchScript } = first;
+    const commands = batchScript === undefined ? launches.map(({ command }) => command) : [interpreterOf(batchScript)];
+    const programs = awaitsJobs ? [] : [...new Set(commands.map(([program = '']) => program))];
+    const needs = { cwd, searchPath: env?.PATH ?? DEFAULT_SEARCH_PATH, programs, ...outputNeedsOf(first) };
+    const unmet = await this.#files.findUnmetNeed(identity, needs);
+    if (unmet !== undefined) throw new Refusal('invalid', unmet);
   }
 
   reserve(job: LiveJob): Pick<TaskAttempt, 'runId' | 'bootId' | 'gpus'> {
@@ -66,6 +90,7 @@ export class LocalExecutor implements Executor {
 
   start(order: TaskOrder): void {
     this.#open.set(order.attempt.runId, order.attempt);
+    if (order.launch.input) this.#attachments.expectClient(order.attempt.runId);
     this.#supervisor.run(runOrderOf(order, this.#settings));
   }
 
@@ -85,44 +110,45 @@ export class LocalExecutor implements Executor {
     return this.#supervisor.obstacleTo(runId)?.message;
   }
 
-  openLog({ attempt, offset }: LogSource): LogReader {
-    return new GrowingFile(join(this.#settings.dataDir, logPathOf(attempt)), offset);
+  whyTimeLimitIsFixed({ runId }: TaskAttempt): string | undefined {
+    if (!this.#supervisor.isWithPredecessor(runId)) return undefined;
+    return 'it was started before Allot was upgraded, and keeps the limit that it started with';
+  }
+
+  openLog(source: LogSource): LogReader {
+    return openLog(source, this.#settings.dataDir, this.#files);
+  }
+
+  attach({ runId }: TaskAttempt, offset: number, signal: AbortSignal): AsyncIterable<Uint8Array> {
+    return this.#attachments.attach(runId, offset, signal);
+  }
+
+  sendInput({ runId }: TaskAttempt, input: TaskInput): Promise<InputReceipt> {
+    return this.#attachments.send(runId, input);
+  }
+
+  close(): void {
+    this.#files.close();
   }
 }
 
-/** This and the next are relative to the data directory. */
-export function logDirectoryOf(jobId: number | string): string {
-  return join(LOG_DIRECTORY, String(jobId));
-}
-
-function logPathOf({ jobId, task, number }: TaskAttempt): string {
-  return join(logDirectoryOf(jobId), `${task}.${number}.log`);
-}
-
-function runOrderOf({ job, attempt, launch, graceMs }: TaskOrder, settings: TaskSettings): RunOrder {
-  const { gpus, task, runId } = attempt;
-  const { gang, array } = job.options;
-  const marks = { ALLOT_JOB_ID: job.id, ALLOT_TASK_INDEX: String(task), ALLOT_ATTEMPT: String(attempt.number) };
-  const own: Partial<Record<TaskVariable, string>> = {
-    ...marks,
-    ALLOT_TASK_COUNT: String((job.options.onlyTasks ? tasksOf({ array }).indexes : job.tasks).size),
-    ...(gang !== undefined && { ALLOT_GANG_RANK: String(task), ALLOT_GANG_SIZE: String(gang) }),
-    PWD: launch.cwd,
-    CUDA_VISIBLE_DEVICES: gpus.join(','),
-    // The numbers are nvidia-smi's. Left alone, CUDA numbers the cards fastest first.
-    ...(gpus.length > 0 && { CUDA_DEVICE_ORDER: 'PCI_BUS_ID' }),
-  };
-  const inherited = { ...launch.env };
-  // A job that a gang's member submits is no member itself.
-  delete inherited.ALLOT_GANG_RANK;
-  delete inherited.ALLOT_GANG_SIZE;
-  delete inherited.ALLOT_GPU_HOLDER;
-  const holder = gpus.length > 0 && { ALLOT_GPU_HOLDER: gpuHolderOf(runId, settings.dataDir) };
+function runOrderOf(order: TaskOrder, settings: TaskSettings): RunOrder {
+  const { job, attempt, launch, graceMs } = order;
+  const { command, cwd, umask = DEFAULT_UMASK, batchScript, input, terminalSize } = launch;
+  const { signal } = job.options;
+  const fileOf = (pattern: string | undefined): OutputFile | undefined =>
+    pattern === undefined ? undefined : outputFileOf(pattern, job.record(attempt.startedAt), launch, attempt);
   return {
-    id: runId,
-    launch: { command: launch.command, cwd: launch.cwd, env: { ...inherited, ...own, ...holder }, graceMs },
+    id: attempt.runId,
+    launch: {
+      ...{ command, cwd, graceMs, umask, batchScript, input, terminalSize },
+      env: environmentOf(order, settings.dataDir),
+      output: fileOf(launch.output),
+      errorOutput: fileOf(launch.errorOutput),
+      warning: signal && { signal: `SIG${signal.name}`, beforeMs: signal.beforeMs },
+    },
     user: job.account.identity,
-    marks: Object.entries(marks).map(([name, value]) => `${name}=${value}`),
+    marks: Object.entries(marksOf(order)).map(([name, value]) => `${name}=${value}`),
     bootId: attempt.bootId,
     logPath: logPathOf(attempt),
     logLimitBytes: settings.logLimitBytes,

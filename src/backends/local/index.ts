@@ -45,6 +45,8 @@ export interface LocalBackendOptions {
   readonly graceMs?: number;
   /** Of each attempt. */
   readonly logLimitBytes?: number;
+  /** How long a task that takes input may be without a client. */
+  readonly clientTimeoutMs?: number;
   /** Uses the directory even if another host has claimed it. */
   readonly takeOver?: boolean;
   readonly logger: Logger;
@@ -66,6 +68,7 @@ export interface LocalBackend {
 type OnClose = (step: () => void | Promise<void>) => void;
 
 const DEFAULT_GRACE_MS = 10_000;
+const DEFAULT_CLIENT_TIMEOUT_MS = 30_000;
 const DEFAULT_LOG_LIMIT_BYTES = 100 * 1024 * 1024;
 
 /** Takes the data directory over and restores its jobs. None starts until the runtime does. */
@@ -134,7 +137,9 @@ async function openJobs(
   if (machine.leftOut !== undefined) options.logger.warn(machine.leftOut);
   const node = await LocalNode.open(runtime, store, machine);
   const gpus = new GpuPool(machine.gpus);
-  const executor = new LocalExecutor(supervisor, gpus, { dataDir, graceMs, logLimitBytes });
+  const { clientTimeoutMs = DEFAULT_CLIENT_TIMEOUT_MS } = options;
+  const executor = new LocalExecutor(supervisor, gpus, { dataDir, graceMs, logLimitBytes, clientTimeoutMs });
+  onClose(() => executor.close());
   const unfinished = await store.read(unfinishedJobs);
   refuseIfTasksAreForgotten(
     dataDir,
@@ -186,5 +191,6 @@ function claimGpus(
   };
   const claim = new GpuClaim(dataDir, claimant, logger);
   users.onChange(() => claim.renew());
+  supervisor.onNewSupervisor = () => claim.renew();
   return () => claim.close();
 }

@@ -1,15 +1,16 @@
 // The small programs that the server starts besides itself.
 import { closeSync, readdirSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { getSystemErrorMap } from 'node:util';
 import type { Identity } from '../../runtime/accounts.js';
-import { codeOf } from '../../runtime/errors.js';
+import { codeOf, messageOf } from '../../runtime/errors.js';
 
 export type { Identity };
 
 export const OWN_UID = process.geteuid?.() ?? -1;
 
 /** They always run compiled, also when this file is loaded from its source. */
-export function programPath(name: 'supervisor/main' | 'supervisor/launcher-main' | 'users/home-main'): string {
+export function programPath(name: `supervisor/${'main' | 'launcher-main'}` | `users/${'home' | 'files'}-main`): string {
   return fileURLToPath(new URL(`../../../dist/backends/local/${name}.js`, import.meta.url));
 }
 
@@ -52,4 +53,14 @@ export function becomeUser({ uid, gid, groups }: Identity): void {
   process.setgroups(groups);
   process.setgid(gid);
   process.setuid(uid);
+}
+
+/** The system's words for an error, without the call and the path that Node adds. */
+export function describeError(error: unknown): string {
+  return getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1] ?? messageOf(error);
+}
+
+/** Unlike `path.resolve`, it leaves `..` to the system, which follows a link first. */
+export function pathFrom(directory: string, path: string): string {
+  return path.startsWith('/') ? path : `${directory.replace(/\/$/, '')}/${path}`;
 }

@@ -5,7 +5,7 @@ import { cautiousNow, EXPIRE_EVERY_MS } from '../../runtime/clocks.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { FileReplacedError } from '../../sql/file-identity.js';
 import type { Store } from '../../jobs/store/store.js';
-import { logDirectoryOf } from './executor.js';
+import { logDirectoryOf } from './output-files.js';
 
 const JOBS_PER_STEP = 100;
 

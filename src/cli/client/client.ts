@@ -96,7 +96,10 @@ export class Client {
       const warning = response.headers['allot-warning']?.toString();
       if (warning !== undefined && warning !== this.#lastWarning) note(warning);
       this.#lastWarning = warning;
+      try {
+ request.onResponse?.(response.headers);
       yield* response;
+} finally { response.destroy(); }
     } catch (error) {
       if (error instanceof Failure) throw error;
       const { code, message } = error as NodeJS.ErrnoException;

@@ -19,6 +19,8 @@ export interface Request {
   readonly query?: Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
   readonly body?: unknown;
   readonly idempotencyKey?: string;
+  /** Called before the body of an answer that is no refusal is read. */
+  readonly onResponse?: (headers: IncomingMessage['headers']) => void;
   /** The answer may take as long as a job does. */
   readonly endless?: boolean;
   /** For an answer that the command can do without. Default: a minute. */

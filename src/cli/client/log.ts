@@ -2,6 +2,7 @@ import { StringDecoder } from 'node:string_decoder';
 import type { TaskDetail } from '../../api/native/types.js';
 import { toJson } from '../terminal/output.js';
 import type { Client } from './client.js';
+import type { Request } from './http.js';
 import { hasEnded } from './watch.js';
 
 export interface LogChoice {
@@ -10,6 +11,8 @@ export interface LogChoice {
   readonly attempt: number;
   readonly follow?: boolean;
   readonly json?: boolean;
+  readonly tail?: number | undefined;
+  readonly stream?: 'output' | 'error' | undefined;
 }
 
 export function readTask(client: Client, job: string, task: number): Promise<TaskDetail> {
@@ -18,7 +21,8 @@ export function readTask(client: Client, job: string, task: number): Promise<Tas
 
 /** Follows an attempt and all that come after it, until the task has ended for good. Undefined if nobody reads on. */
 export async function followAttempts(client: Client, first: LogChoice): Promise<TaskDetail | undefined> {
-  for (let { attempt } = first; await printAttempt(client, { ...first, attempt, follow: true }); attempt++) {
+  for (let { attempt, tail } = first; await printAttempt(client, { ...first, attempt, tail, follow: true }); attempt++) {
+    tail = undefined;
     const task = await client.acrossRestarts(() => readTask(client, first.job, first.task));
     if (hasEnded(task.state) && task.attempts.length <= attempt) return task;
   }
@@ -39,13 +43,16 @@ export async function followRounds(client: Client, job: string, size: number): P
 
 /** Copies one attempt's log to standard output, no faster than it is read. False if nobody reads on. */
 export async function printAttempt(client: Client, choice: LogChoice): Promise<boolean> {
-  const { job, task, attempt, follow } = choice;
+  const { job, task, attempt, follow, stream } = choice;
   const printer = new LogPrinter(choice);
   // An attempt's log only grows, so after a restart a count of bytes says exactly where to go on.
-  let offset = 0;
+  let { offset, tail } = { offset: 0, ...choice };
+  const onResponse: Request['onResponse'] = (headers) => {
+    if (tail !== undefined) [offset, tail] = [Number(headers['allot-offset']), undefined];
+  };
   async function copyRest(): Promise<boolean> {
-    const query = { task, attempt, follow, offset };
-    for await (const chunk of client.bytes({ path: ['jobs', job, 'log'], query, endless: true })) {
+    const query = { task, attempt, follow, offset, tail, stream };
+    for await (const chunk of client.bytes({ path: ['jobs', job, 'log'], query, endless: true, onResponse })) {
       if (!(await printer.print(chunk))) return false;
       offset += chunk.length;
     }
@@ -81,6 +88,7 @@ export class LogPrinter {
   }
 }
 
-function write(output: string | Buffer): Promise<boolean> {
+/** False if nobody reads on. */
+export function write(output: string | Buffer): Promise<boolean> {
   return new Promise((resolve) => process.stdout.write(output, (error) => resolve(!error)));
 }

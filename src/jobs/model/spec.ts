@@ -58,6 +58,7 @@ const environment = z
 const resources = z.record(name, wholeNumber(0, Number.MAX_SAFE_INTEGER)).meta({ maxProperties: LIMITS.resourceTypes });
 const jobIds = withAtMost(LIMITS.dependencies, z.array(name).max(LIMITS.dependencies).readonly());
 const outputPath = bytes(LIMITS.pathBytes).min(1, 'must not be empty');
+export const terminalSize = z.strictObject({ rows: wholeNumber(1, 65_535), columns: wholeNumber(1, 65_535) });
 
 /** How each task is started. It is large and private, so it is stored apart and read only when a task starts. */
 export const launch = z.strictObject({
@@ -69,13 +70,14 @@ export const launch = z.strictObject({
     .describe("A batch script's text. It is run in place of the command's first word, with Slurm's variables set."),
   output: outputPath
     .optional()
-    .describe('A file for the output, from `cwd`. %j or %A is the job, %a the task, %x the name and %u the user.'),
+    .describe('A file for the output, from `cwd`. %j or %A is the job, %a the task, %x the name, %u the user and %N the node.'),
   errorOutput: outputPath.optional().describe('The same for standard error, which otherwise goes with the output.'),
   umask: wholeNumber(0, 0o777).optional().describe('Default: 0o022.'),
   input: z
     .enum(['pipe', 'terminal'])
     .optional()
     .describe('For a job of one task, which a client then attaches to. Default: no input.'),
+  terminalSize: terminalSize.optional().describe('At the start. Default: 24 by 80.'),
 });
 
 /** What is scheduled, and how. Anyone who may see the job may see these. */
@@ -114,12 +116,14 @@ export const options = z.strictObject({
 
 const allFields = launch.extend(options.shape);
 
-function checkAcrossFields({ array, gang, input }: Partial<JobSpec>, context: z.RefinementCtx): void {
+function checkAcrossFields({ array, gang, input, output, errorOutput }: Partial<JobSpec>, context: z.RefinementCtx): void {
   if (array !== undefined && gang !== undefined) {
     const message = 'cannot be given with array; it is itself the number of tasks';
     context.addIssue({ code: 'custom', path: ['gang'], message });
   } else if (input !== undefined && (array ?? gang ?? 1) !== 1) {
     context.addIssue({ code: 'custom', path: ['input'], message: 'is only for a job of one task' });
+  } else if (input === 'terminal' && (output ?? errorOutput) !== undefined) {
+    context.addIssue({ code: 'custom', path: ['input'], message: "a terminal's output cannot go to a file" });
   }
 }
 
@@ -127,7 +131,7 @@ export const jobSpec = allFields.superRefine(checkAcrossFields);
 
 /** Jobs that differ only in their commands. */
 export const batchSpec = allFields
-  .omit({ command: true, input: true })
+  .omit({ command: true, input: true, terminalSize: true })
   .extend({ commands: withAtMost(LIMITS.jobsPerBatch, z.array(command).min(1, 'must not be empty').readonly()) })
   .superRefine(checkAcrossFields);
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { name, queuePath } from '../../../jobs/model/fields.js';
 import { WARNING_SIGNALS } from '../../../jobs/model/signals.js';
-import { indexList } from '../../../jobs/model/spec.js';
+import { indexList, terminalSize } from '../../../jobs/model/spec.js';
 import { JOB_OUTCOMES, JOB_STATES, LIVE_STATES } from '../../../jobs/model/states.js';
 import { LIMITS } from '../limits.js';
 import { pageQuery } from '../paging.js';
@@ -166,4 +166,21 @@ export const logQuery = z.strictObject({
   attempt: wholeNumberText(1, Number.MAX_SAFE_INTEGER).optional().describe('Default: the latest.'),
   follow: z.stringbool().optional().describe('Wait for the task to start, and go on until it has ended.'),
   offset: wholeNumberText(0, Number.MAX_SAFE_INTEGER).optional().describe('Bytes to leave out, to resume a read.'),
+  tail: wholeNumberText(0, Number.MAX_SAFE_INTEGER).optional().describe('Begin this many lines before the end.'),
+  stream: z.enum(['output', 'error']).optional().describe('`error` reads the file that `errorOutput` named.'),
+});
+
+export const attachQuery = logQuery.pick({ attempt: true, offset: true });
+
+export const taskInput = z.strictObject({
+  attempt: z.int().min(1).optional().describe('Default: the latest.'),
+  offset: z.int().min(0).optional().describe('Where `data` begins in the input, which makes it safe to send again.'),
+  data: z.base64().max(LIMITS.inputBytes / 0.75).optional(),
+  end: z.boolean().optional().describe('Nothing comes after `data`.'),
+  size: terminalSize.optional(),
+});
+
+export const inputReceipt = z.object({
+  offset: z.int().describe('How much input the task has taken in all. If `data` is not counted, send it again.'),
+  isOpen: z.boolean().describe('False once the input has ended, or the task has closed it.'),
 });

@@ -26,6 +26,8 @@ const submit = unsupported(
 const change = (command: string): (() => Promise<never>) =>
   unsupported(`On Kubernetes, the server changes no job: use \`allot ${command} NAMESPACE/JOB\`, with your own kubeconfig`);
 
+const attach = unsupported('On Kubernetes, use `kubectl attach` or `kubectl exec`, with your own kubeconfig');
+
 export function jobService(parts: Parts): JobService {
   const { finder, catalogue } = parts;
   return {
@@ -37,6 +39,8 @@ export function jobService(parts: Parts): JobService {
     update: change('update --time LIMIT'),
     cancelAll: change('cancel'),
     dryRun: submit,
+    attach,
+    sendInput: attach,
     cancel: unsupported(
       'On Kubernetes, the server deletes no job: use `allot cancel NAMESPACE/JOB`, or `kubectl delete`, with your own kubeconfig',
     ),

@@ -31,6 +31,7 @@ const createdAt = ({ metadata }: RawPod): number => new Date(metadata?.creationT
 /** Each attempt begins with an empty piece, so there is none only if the task has not run. */
 export async function* readLog(client: Client, named: Named, request: LogRequest): AsyncIterable<LogPiece> {
   const { task: index = 0, attempt: wanted, follow = false } = request;
+  let { tail } = request;
   const read = await taskReader(client, named, index);
   let task = await read();
   // By UID, since pods that are deleted meanwhile change the numbers.
@@ -41,10 +42,11 @@ export async function* readLog(client: Client, named: Named, request: LogRequest
       const attempt = passed.add(uidOf(pod)).size;
       if (attempt < (wanted ?? 0)) continue;
       yield { attempt, bytes: Buffer.alloc(0) };
-      for await (const bytes of (follow ? followPod : readPod)(client, pod)) yield { attempt, bytes };
+      for await (const bytes of (follow ? followPod : readPod)(client, pod, tail)) yield { attempt, bytes };
       if (!follow || wanted !== undefined) return;
     } else if (!follow || task.isOver) break;
     else await pause(POLL_MS);
+    tail = undefined;
     task = await acrossOutages(read);
   }
   if (wanted === undefined) return;
@@ -101,8 +103,8 @@ function openLog(client: Client, { metadata = {}, spec }: RawPod, more: object =
   return client.stream({ path, query: { container, ...more } });
 }
 
-async function* readPod(client: Client, pod: RawPod): AsyncIterable<Buffer> {
-  const stream = await openLog(client, pod);
+async function* readPod(client: Client, pod: RawPod, tailLines?: number): AsyncIterable<Buffer> {
+  const stream = await openLog(client, pod, { tailLines });
   try {
     yield* stream;
   } catch (error) {
@@ -111,11 +113,11 @@ async function* readPod(client: Client, pod: RawPod): AsyncIterable<Buffer> {
 }
 
 /** A kubelet, a proxy or a restart may end the stream at any time, so only the pod's end is the log's. */
-async function* followPod(client: Client, pod: RawPod): AsyncIterable<Buffer> {
+async function* followPod(client: Client, pod: RawPod, tailLines?: number): AsyncIterable<Buffer> {
   const log = new ResumableLog();
   const path = resourcePath('v1', 'pods', pod.metadata?.namespace, pod.metadata?.name);
   for (let now: RawPod | undefined = pod; now && uidOf(now) === uidOf(pod);) {
-    const query = { follow: true, timestamps: true, sinceTime: log.resumeAt };
+    const query = { follow: true, timestamps: true, sinceTime: log.resumeAt, ...(!log.resumeAt && { tailLines }) };
     let isOpen = false;
     try {
       const stream = await openLog(client, pod, query);

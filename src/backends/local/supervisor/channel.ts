@@ -34,3 +34,31 @@ export function parseLine(line: string): unknown {
     return undefined;
   }
 }
+
+/** Matches the answers that come over a channel with their questions, by a number that both carry. */
+export class Questions<Answer> {
+  readonly #open = new Map<number, (answer: Answer | undefined) => void>();
+  #asked = 0;
+
+  get size(): number {
+    return this.#open.size;
+  }
+
+  /** Resolves to undefined if the channel closes first. */
+  ask(sendWith: (ref: number) => void): Promise<Answer | undefined> {
+    return new Promise((resolve) => {
+      this.#open.set(++this.#asked, resolve);
+      sendWith(this.#asked);
+    });
+  }
+
+  answer(answer: Answer & { readonly ref: number }): void {
+    this.#open.get(answer.ref)?.(answer);
+    this.#open.delete(answer.ref);
+  }
+
+  giveUp(): void {
+    for (const resolve of this.#open.values()) resolve(undefined);
+    this.#open.clear();
+  }
+}

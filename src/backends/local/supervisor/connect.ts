@@ -10,13 +10,12 @@ import { codeOf } from '../../../runtime/errors.js';
 import { cleanEnvironment, programPath } from '../programs.js';
 import { PREDECESSOR_SOCKET_NAME, RUN_DIRECTORY, SOCKET_NAME } from './protocol.js';
 
-/** The caller holds the directory's lock. */
-export async function connectToSupervisor(dataDir: string): Promise<Socket> {
+export async function findSupervisor(dataDir: string): Promise<Socket | undefined> {
   try {
     return await dial(join(dataDir, RUN_DIRECTORY));
   } catch (error) {
     if (!['ENOENT', 'ECONNREFUSED', 'ECONNRESET'].includes(codeOf(error))) throw error;
-    return startSupervisor(dataDir);
+    return undefined;
   }
 }
 
@@ -38,8 +37,11 @@ async function dial(runDirectory: string): Promise<Socket> {
   }
 }
 
-/** It listens under a name of its own, so that one started by a server that then died cannot displace a later one. */
-async function startSupervisor(dataDir: string): Promise<Socket> {
+/**
+ * The caller holds the directory's lock. The supervisor listens under a name of its own, so that one started by a server
+ * that then died cannot displace a later one.
+ */
+export async function startSupervisor(dataDir: string): Promise<Socket> {
   const ownPath = join(RUN_DIRECTORY, `${randomBytes(6).toString('hex')}.sock`);
   const logPath = join(dataDir, 'supervisor.log');
   const logFd = openSync(logPath, 'a', 0o600);

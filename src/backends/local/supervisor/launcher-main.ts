@@ -16,6 +16,7 @@ process.title = 'allot-launcher';
 const supervisor = new Socket({ fd: 3 });
 const parent = { uid: identity.uid, reaper: new Reaper(), scanner: new ProcessScanner() };
 const tasks = new Map<string, TaskHandle>();
+const pausedTerminals = new Map<string, () => void>();
 
 function report(message: FromLauncher, onSent?: () => void): void {
   send(supervisor, message, onSent);
@@ -23,10 +24,16 @@ function report(message: FromLauncher, onSent?: () => void): void {
 
 function start(id: string, launch: Launch): TaskHandle {
   return new Task(id, launch, parent, {
-    started: (leader) => report({ kind: 'started', id, leader }),
-    output: (bytes, resume) => report({ kind: 'output', id, base64: bytes.toString('base64') }, resume),
+    started: (leader, sizes) => report({ kind: 'started', id, leader, sizes }),
+    output: (bytes, resume) => {
+      const isTerminal = launch.input === 'terminal';
+      if (isTerminal) pausedTerminals.set(id, resume);
+      report({ kind: 'output', id, base64: bytes.toString('base64') }, isTerminal ? undefined : resume);
+    },
+    inputTaken: (isOpen) => tasks.has(id) && report({ kind: 'taken', id, isOpen }),
     ended: (exit) => {
       tasks.delete(id);
+      pausedTerminals.delete(id);
       report({ kind: 'ended', id, exit });
     },
   });
@@ -35,7 +42,8 @@ function start(id: string, launch: Launch): TaskHandle {
 receive(supervisor, (received) => {
   const message = received as ToLauncher;
   if (message.kind === 'launch') tasks.set(message.id, start(message.id, message.launch));
-  else tasks.get(message.id)?.stop();
+  else if (message.kind === 'resume') pausedTerminals.get(message.id)?.();
+  else tasks.get(message.id)?.tell(message);
 });
 
 for (const name of ['SIGHUP', 'SIGINT']) process.on(name, () => undefined);
@@ -45,5 +53,5 @@ process.on('SIGTERM', () => {
 
 // Without a supervisor nothing is logged or recorded. This process ends with the last of its tasks.
 supervisor.on('close', () => {
-  for (const task of tasks.values()) task.stop();
+  for (const task of tasks.values()) task.tell({ kind: 'stop', warnsFirst: false });
 });

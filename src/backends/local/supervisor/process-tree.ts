@@ -1,18 +1,24 @@
 // Finds and stops every process that a task started, whatever groups and sessions they have made.
 import { createHash } from 'node:crypto';
+import { constants } from 'node:os';
 import type { Leader } from './launcher.js';
-import { environmentOf, findProcess, readProcess, signal, userOf, type ProcessEntry } from './processes.js';
+import { environmentOf, findProcess, isBash, readProcess, signal, userOf, type ProcessEntry } from './processes.js';
 import type { ProcessScanner, ProcessTable } from './process-scanner.js';
 import type { RunOrder } from './protocol.js';
 
 const SHORTEST_PAUSE_MS = 5;
 const LONGEST_PAUSE_MS = 160;
+/** How much of its grace period a task that was warned has left for TERM. */
+const TERM_SHARE = 0.2;
+const LONGEST_TERM_MS = 5000;
 
 export interface TreeOwner {
   /** The id of the order. */
   readonly id: string;
   readonly uid: number;
   readonly graceMs: number;
+  /** It gets HUP too, as when a terminal closes. An interactive shell ignores TERM. */
+  readonly hasTerminal?: boolean;
 }
 
 /**
@@ -30,7 +36,11 @@ export class ProcessTree {
   /** A child of this process that has not been collected, so its pid cannot have passed to a stranger. */
   #child: number | undefined;
   #termAt = Infinity;
-  #killAt: number | undefined;
+  #stragglersTermAt = Infinity;
+  #killAt = Infinity;
+  #hasHadTerm = false;
+  /** Those that were warned of this stop, and may be saving their work. */
+  #warned = new Set<number>();
   #pauseMs = SHORTEST_PAUSE_MS;
   #wake: (() => void) | undefined;
   #stopped: Promise<boolean> | undefined;
@@ -56,6 +66,37 @@ export class ProcessTree {
     this.#child = undefined;
   }
 
+  /**
+   * Sends the signal to the processes that have a handler for it, and resolves to those. It would kill the others, such as
+   * the shell that runs a program which can save its work.
+   */
+  async warn(name: NodeJS.Signals, isStillDue: () => boolean): Promise<number[]> {
+    const catches = ({ caught }: ProcessEntry, signal: NodeJS.Signals): boolean =>
+      (caught & (1 << (constants.signals[signal] - 1))) !== 0;
+    const handlers = this.#find(await this.#scanner.next()).living.filter((entry) => catches(entry, name));
+    if (!isStillDue()) return [];
+    // With a trap on EXIT, bash catches every fatal signal, even VTALRM, and still dies of one that has no trap of its own.
+    const certain = handlers.filter((entry) => !(catches(entry, 'SIGVTALRM') && isBash(entry.pid)));
+    const pids = (certain.length > 0 ? certain : handlers).map(({ pid }) => pid);
+    for (const pid of pids) signal(pid, name);
+    return pids;
+  }
+
+  /** The warning, TERM near the end of the grace period, and KILL at its end. If none handles the warning, TERM at once. */
+  async warnAndStop(name: NodeJS.Signals): Promise<void> {
+    const { graceMs } = this.#owner;
+    this.#killAt = Math.min(this.#killAt, performance.now() + graceMs);
+    this.#warned = new Set(await this.warn(name, () => !this.#hasHadTerm));
+    const untilTermMs = this.#killAt - Math.min(graceMs * TERM_SHARE, LONGEST_TERM_MS) - performance.now();
+    await this.stop(this.#warned.size > 0 ? untilTermMs : 0);
+  }
+
+  /** For when the first process has ended. The others get the delay, unless one of them is still acting on a warning. */
+  stopStragglers(delayMs: number): Promise<boolean> {
+    this.#stragglersTermAt = performance.now() + delayMs;
+    return this.stop(this.#warned.size > 0 ? Infinity : delayMs);
+  }
+
   /** TERM after the delay, the grace period, then KILL. Resolves when all are gone, to whether any was found. */
   stop(delayMs = 0): Promise<boolean> {
     this.#termAt = Math.min(this.#termAt, performance.now() + delayMs);
@@ -72,11 +113,14 @@ export class ProcessTree {
       if (living.length === 0 && !mayBeMore && this.#child === undefined) return foundAny;
       foundAny ||= living.length > 0;
       const now = performance.now();
-      if (this.#killAt === undefined && now >= this.#termAt) {
+      if (!living.some(({ pid }) => this.#warned.has(pid))) this.#termAt = Math.min(this.#termAt, this.#stragglersTermAt);
+      if (!this.#hasHadTerm && now >= this.#termAt) {
+        if (this.#owner.hasTerminal) this.#signal(living, 'SIGHUP');
         // A suspended process would not see TERM.
         this.#signal(living, 'SIGTERM', 'SIGCONT');
-        this.#killAt = now + this.#owner.graceMs;
-      } else if (now >= (this.#killAt ?? Infinity)) this.#signal(living, 'SIGKILL');
+        this.#hasHadTerm = true;
+        this.#killAt = Math.min(this.#killAt, now + this.#owner.graceMs);
+      } else if (now >= this.#killAt) this.#signal(living, 'SIGKILL');
       await this.#pause();
     }
   }
@@ -84,7 +128,7 @@ export class ProcessTree {
   /** Pauses end on multiples of their length, so that the tasks that are stopping ask for the same scan. */
   #pause(): Promise<void> {
     const now = performance.now();
-    const untilSignalMs = (this.#killAt ?? this.#termAt) - now;
+    const untilSignalMs = (this.#hasHadTerm ? this.#killAt : this.#termAt) - now;
     const pauseMs = Math.min(this.#pauseMs - (now % this.#pauseMs), untilSignalMs > 0 ? untilSignalMs : Infinity);
     this.#pauseMs = pauseMs === untilSignalMs ? SHORTEST_PAUSE_MS : Math.min(this.#pauseMs * 2, LONGEST_PAUSE_MS);
     return new Promise((resolve) => {

@@ -1,5 +1,5 @@
 // What the system says about processes: from /proc on Linux, and from ps elsewhere.
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { codeOf } from '../../../runtime/errors.js';
 
 export interface ProcessEntry {
@@ -14,6 +14,8 @@ export interface ProcessEntry {
   readonly isZombie: boolean;
   /** It catches, ignores or blocks TERM. A zombie shows what it did last. */
   readonly survivesTerm: boolean;
+  /** Bit n - 1 is set if it has a handler for signal n. Only Linux tells, so elsewhere all are set. */
+  readonly caught: number;
 }
 
 export const SUPERVISOR_TITLE = 'allot-supervisor';
@@ -71,6 +73,15 @@ export function isSupervisorOf(uid: number, pid: number): boolean {
   return (title === SUPERVISOR_TITLE || title === PREDECESSOR_TITLE) && userOf(pid) === uid;
 }
 
+/** By its program, since a shell that runs a script takes the script's name. */
+export function isBash(pid: number): boolean {
+  try {
+    return /\/bash( \(deleted\))?$/.test(readlinkSync(`/proc/${pid}/exe`));
+  } catch {
+    return false;
+  }
+}
+
 /** What `withTag` gave to the process or to one of its ancestors. */
 export function tagOf(pid: number): number | undefined {
   const text = HAS_PROC ? /^Max file locks +(\d+)/m.exec(readProc(pid, 'limits'))?.[1] : undefined;
@@ -115,6 +126,7 @@ function readStat(pid: number): ProcessEntry | undefined {
     birth: fields[19] ?? '',
     isZombie: (fields[0] === 'Z' || fields[0] === 'X') && !hasOtherThreads,
     survivesTerm: fields.slice(29, 32).some((mask) => (Number(mask) & TERM_BIT) !== 0),
+    caught: Number(fields[31]),
   };
 }
 
@@ -133,7 +145,7 @@ function readWithPs(pid: number): ProcessEntry | undefined {
   if (!match) return undefined;
   const [, parent, group, state = '', birth = ''] = match;
   const ids = { pid, parent: Number(parent), group: Number(group), session: Number(group) };
-  return { ...ids, birth, isZombie: state.startsWith('Z'), survivesTerm: true };
+  return { ...ids, birth, isZombie: state.startsWith('Z'), survivesTerm: true, caught: ~0 };
 }
 
 function ps(...args: string[]): string {

@@ -1,5 +1,6 @@
 // What the server and the supervisor tell each other. A supervisor outlives upgrades, so a later server must still speak this.
 import type { StopCause } from '../../../jobs/model/states.js';
+import type { TaskInput } from '../../../jobs/service.js';
 import type { Identity } from '../programs.js';
 
 export const PROTOCOL_VERSION = 2;
@@ -17,7 +18,23 @@ export interface Launch {
   readonly cwd: string;
   readonly env: Readonly<Record<string, string>>;
   readonly graceMs: number;
+  readonly umask: number;
+  /** It is run in place of the command's first word. */
+  readonly batchScript?: string | undefined;
+  readonly output?: OutputFile | undefined;
+  readonly errorOutput?: OutputFile | undefined;
+  readonly input?: 'pipe' | 'terminal' | undefined;
+  readonly terminalSize?: TerminalSize | undefined;
+  /** Sent this long before the time limit, and at a preemption. */
+  readonly warning?: { readonly signal: NodeJS.Signals; readonly beforeMs: number } | undefined;
 }
+
+export interface OutputFile {
+  readonly path: string;
+  readonly makesDirectory: boolean;
+}
+
+export type TerminalSize = NonNullable<TaskInput['size']>;
 
 export interface RunOrder {
   /** Unique to one attempt at one task. However often an order is repeated, its command starts at most once. */
@@ -56,9 +73,23 @@ export interface Obstacle {
   readonly message: string;
 }
 
+export type RelayRequest = { readonly kind: 'read'; readonly offset: number } | ({ readonly kind: 'write' } & TaskInput);
+
+export interface RelayAnswer {
+  /** Where the next request of the same kind goes on. */
+  readonly offset: number;
+  /** What a read has got of the terminal's output. */
+  readonly base64: string;
+  readonly isOpen: boolean;
+}
+
 export type ToSupervisor =
   | { readonly kind: 'run'; readonly order: RunOrder }
   | { readonly kind: 'stop'; readonly id: string; readonly cause: StopCause }
+  | { readonly kind: 'limit'; readonly id: string; readonly timeLimitMs: number | null }
+  | { readonly kind: 'relay'; readonly id: string; readonly ref: number; readonly request: RelayRequest }
+  /** The task takes input, and its client has gone. */
+  | { readonly kind: 'abandon'; readonly id: string }
   /** The result is in the database. */
   | { readonly kind: 'forget'; readonly id: string }
   /** Every attempt that the server cares about has been ordered on this connection. */
@@ -70,5 +101,6 @@ export type FromSupervisor =
   | { readonly kind: 'postponed'; readonly id: string; readonly obstacle: Obstacle }
   | { readonly kind: 'started'; readonly id: string; readonly at?: number | undefined }
   | { readonly kind: 'ended'; readonly id: string; readonly result: RunResult }
+  | ({ readonly kind: 'relayed'; readonly ref: number } & RelayAnswer)
   /** Every result that was already known has been sent. */
   | { readonly kind: 'synced' };

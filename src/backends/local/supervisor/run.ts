@@ -1,16 +1,21 @@
 // The supervisor's care of one attempt, from its order to its result.
-import { LONGEST_TIMER_MS, clockAsSetNow } from '../../../runtime/clocks.js';
+import { clockAsSetNow } from '../../../runtime/clocks.js';
 import { codeOf, messageOf } from '../../../runtime/errors.js';
 import { isDiskFull } from '../../../runtime/storage-failures.js';
+import { OWN_UID } from '../programs.js';
+import { removeScript } from './batch-script.js';
 import { CappedLog } from './capped-log.js';
-import type { TaskExit, TaskHandle, TaskObserver } from './launcher.js';
+import { noteExtents, type Extents } from './extents.js';
+import { notice, type TaskExit, type TaskHandle, type TaskObserver } from './launcher.js';
 import type { Predecessor } from './predecessor.js';
 import type { ProcessScanner } from './process-scanner.js';
 import { stopOrphans } from './process-tree.js';
 import type { FromSupervisor, Obstacle, RunOrder, RunResult } from './protocol.js';
 import type { StopCause } from '../../../jobs/model/states.js';
 import { lastKnownAlive, readRecord, removeRecord, touchRecord, writeRecord, type RunRecord } from './records.js';
+import { Relay } from './relay.js';
 import { ShutdownWatch } from './shutdown.js';
+import { TimeLimit } from './time-limit.js';
 
 export interface RunHost {
   readonly bootId: string;
@@ -38,6 +43,8 @@ const START_NOTICE_MS = 100;
 const HEARTBEAT_MS = 2000;
 
 export class Run {
+  /** For a task that takes input. */
+  readonly relay: Relay | undefined;
   readonly #order: RunOrder;
   readonly #host: RunHost;
   /** A task is charged for the time that it ran, even if the clock is set meanwhile. */
@@ -49,9 +56,10 @@ export class Run {
   #task: TaskHandle | undefined;
   #shutdown: ShutdownWatch | undefined;
   #stopCause: StopCause | null;
+  #latestStopCause: StopCause | undefined;
   #timeLimitMs: number | null;
   #startNotice: NodeJS.Timeout | undefined;
-  #timeLimit: NodeJS.Timeout | undefined;
+  #timeLimit: TimeLimit | undefined;
   #heartbeat: NodeJS.Timeout | undefined;
 
   constructor(order: RunOrder, host: RunHost) {
@@ -59,6 +67,7 @@ export class Run {
     this.#host = host;
     this.#stopCause = order.stop;
     this.#timeLimitMs = order.timeLimitMs;
+    this.relay = order.launch.input && new Relay();
   }
 
   /** Starts the command, unless an earlier supervisor may have. */
@@ -78,19 +87,30 @@ export class Run {
     else this.#start();
   }
 
+  /** Each new server repeats the cause, which must not cut short the time that a warned task has. */
   stop(cause: StopCause): void {
+    if (cause === this.#latestStopCause) return;
     this.#stopCause ??= cause;
-    this.#task?.stop();
+    this.#latestStopCause = cause;
+    this.#task?.tell({ kind: 'stop', warnsFirst: cause === 'preempted' });
     this.#host.predecessor.stop(this.#order.id, cause);
   }
 
   /** It counts from the command's start. */
   setTimeLimit(timeLimitMs: number | null): void {
     this.#timeLimitMs = timeLimitMs;
-    clearTimeout(this.#timeLimit);
-    const { startedAt } = this.#record;
-    if (this.#task && startedAt !== undefined && timeLimitMs !== null)
-      this.#limitTime(startedAt + timeLimitMs - this.#now());
+    this.#timeLimit?.set(timeLimitMs);
+  }
+
+  /** Without its client, a task would wait for input for ever. */
+  abandon(): void {
+    if (this.#order.launch.input === 'terminal') {
+      if (!this.#stopCause) this.#log?.write(notice('the task is cancelled, as no client is attached to its terminal'));
+      this.stop('cancelled');
+      return;
+    }
+    if (this.relay?.isInputUnfinished) this.#log?.write(notice('the input was cut short, as its client has gone'));
+    this.relay?.closeInput();
   }
 
   parentGotTerm(): void {
@@ -124,7 +144,11 @@ export class Run {
       return;
     }
     this.#beat();
-    this.setTimeLimit(this.#timeLimitMs);
+    this.#timeLimit = new TimeLimit(this.#order.launch.warning?.beforeMs, {
+      reached: () => this.stop('timed-out'),
+      warn: (isDue) => this.#task?.tell({ kind: 'warn', isDue }),
+    });
+    this.#timeLimit.set(this.#timeLimitMs);
   }
 
   #undoStart(obstacle: Obstacle): void {
@@ -143,26 +167,39 @@ export class Run {
   }
 
   #observer(): TaskObserver {
-    const { id } = this.#order;
+    const { id, launch } = this.#order;
     return {
-      started: ({ pid, birth }) => {
+      started: ({ pid, birth }, start) => {
         if (this.#record.leader) return;
         this.#save({ leader: { pid, birth } });
+        this.#noteExtents({ start });
+        this.relay?.started((command) => this.#task?.tell(command));
         this.#news = { kind: 'started', id, at: this.#record.startedAt };
         this.#startNotice = setTimeout(() => this.tellNews(), START_NOTICE_MS);
       },
       postponed: (obstacle) => this.#undoStart(obstacle),
       parentGotTerm: () => this.parentGotTerm(),
       output: (bytes, resume) => {
-        this.#log?.write(bytes);
-        resume();
+        // What comes before the start says why there is none, and belongs in the log.
+        if (launch.input === 'terminal' && this.#record.leader) this.relay?.output(bytes, resume);
+        else {
+          this.#log?.write(bytes);
+          resume();
+        }
       },
+      inputTaken: (isOpen) => this.relay?.inputTaken(isOpen),
       ended: (exit) => void this.#conclude(exit),
       orphaned: () => void this.#stopOrphans().then(() => this.#finish({ ending: 'lost' })),
     };
   }
 
+  #noteExtents(extents: Extents): void {
+    const { launch, logPath } = this.#order;
+    if (launch.output ?? launch.errorOutput) this.#host.keepTrying(() => noteExtents(logPath, extents));
+  }
+
   async #conclude(exit: TaskExit): Promise<void> {
+    this.#noteExtents({ end: exit.sizes });
     const { how, exitCode, signal } = exit;
     const facts = { exitCode, signal, endedAt: this.#now() };
     const ending = how === 'stopped' ? (this.#stopCause ?? 'exited') : how;
@@ -192,18 +229,15 @@ export class Run {
     }
   }
 
-  #stopOrphans(): Promise<boolean> {
-    return stopOrphans(this.#order, this.#record.leader, this.#host.scanner);
+  async #stopOrphans(): Promise<boolean> {
+    const { id, user, launch } = this.#order;
+    const wasAlive = await stopOrphans(this.#order, this.#record.leader, this.#host.scanner);
+    if (launch.batchScript !== undefined && user.uid === OWN_UID) removeScript(id);
+    return wasAlive;
   }
 
   #lastKnownAlive(): number {
     return lastKnownAlive(this.#order.id, this.#order.logPath);
-  }
-
-  #limitTime(remainingMs: number): void {
-    const stepMs = Math.min(remainingMs, LONGEST_TIMER_MS);
-    const next = (): void => (stepMs < remainingMs ? this.#limitTime(remainingMs - stepMs) : this.stop('timed-out'));
-    this.#timeLimit = setTimeout(next, stepMs);
   }
 
   #beat(): void {
@@ -221,7 +255,8 @@ export class Run {
 
   #clearTimers(): void {
     clearTimeout(this.#startNotice);
-    clearTimeout(this.#timeLimit);
+    this.#timeLimit?.clear();
+    this.#timeLimit = undefined;
     clearInterval(this.#heartbeat);
   }
 
@@ -245,6 +280,7 @@ export class Run {
     const { id } = this.#order;
     const result = { exitCode: null, signal: null, startedAt: this.#record.startedAt, endedAt: this.#now(), ...facts };
     this.#clearTimers();
+    this.relay?.ended();
     host.keepTrying(() => this.#log?.close({ flush: !host.hasServer() }) ?? true);
     host.keepTrying(() => !host.isWanted(id) || this.#save({ result }, !host.hasServer()));
     host.ended(id, result);

@@ -7,12 +7,15 @@ import { ProcessScanner } from './process-scanner.js';
 import { currentBootId } from './processes.js';
 import { PROTOCOL_VERSION, type FromSupervisor, type RunOrder, type RunResult, type ToSupervisor } from './protocol.js';
 import { recordedIds, removeRecord } from './records.js';
+import type { Relay } from './relay.js';
 import { Run, type RunHost } from './run.js';
 import { Reaper } from './system-calls.js';
 import { Task } from './task.js';
 import { UserLaunchers } from './user-launchers.js';
 
 const WRITE_RETRY_MS = 250;
+/** How long a client has to fetch the last output of a terminal whose task has ended. */
+const RELAY_KEPT_MS = 60_000;
 
 /** Holds the running tasks of one data directory, for whichever server is connected, or for none. */
 export class Supervisor implements RunHost {
@@ -21,6 +24,7 @@ export class Supervisor implements RunHost {
   readonly predecessor = new Predecessor();
   readonly #running = new Map<string, Run>();
   readonly #results = new Map<string, RunResult>();
+  readonly #relays = new Map<string, Relay>();
   /** What ended tasks have yet to write. Each returns whether it is done. */
   readonly #unfinishedWrites = new Set<() => boolean>();
   readonly #asParent = { uid: OWN_UID, reaper: new Reaper(), scanner: this.scanner };
@@ -82,6 +86,7 @@ export class Supervisor implements RunHost {
   }
 
   dropped(id: string): void {
+    this.#relays.delete(id);
     this.#running.delete(id);
     this.checkIdle();
   }
@@ -89,6 +94,7 @@ export class Supervisor implements RunHost {
   ended(id: string, result: RunResult): void {
     this.#running.delete(id);
     this.#results.set(id, result);
+    if (this.#relays.has(id)) setTimeout(() => this.#relays.delete(id), RELAY_KEPT_MS);
     this.tell({ kind: 'ended', id, result });
     this.checkIdle();
   }
@@ -100,6 +106,15 @@ export class Supervisor implements RunHost {
         break;
       case 'stop':
         this.#running.get(message.id)?.stop(message.cause);
+        break;
+      case 'limit':
+        this.#running.get(message.id)?.setTimeLimit(message.timeLimitMs);
+        break;
+      case 'relay':
+        void this.#relay(message);
+        break;
+      case 'abandon':
+        this.#running.get(message.id)?.abandon();
         break;
       case 'forget':
         this.#forget(message.id);
@@ -126,7 +141,15 @@ export class Supervisor implements RunHost {
     }
     const run = new Run(order, this);
     this.#running.set(id, run);
+    if (run.relay) this.#relays.set(id, run.relay);
     run.begin();
+  }
+
+  async #relay({ id, ref, request }: ToSupervisor & { kind: 'relay' }): Promise<void> {
+    const asker = this.#server;
+    const answer = (await this.#relays.get(id)?.answer(request)) ?? { offset: 0, base64: '', isOpen: false };
+    // The next server numbers its questions anew.
+    if (asker === this.#server) this.tell({ kind: 'relayed', ref, ...answer });
   }
 
   /** A server that died between storing a result and saying so leaves a record that nobody will ask for. */

@@ -2,17 +2,19 @@
 import type { ChildProcess } from 'node:child_process';
 import { getSystemErrorName } from 'node:util';
 import { DataType, define, open } from 'ffi-rs';
+import type { TerminalSize } from './protocol.js';
 
 const IS_LINUX = process.platform === 'linux';
 const O_CLOEXEC = 0o2000000;
 const RLIMIT_LOCKS = 10;
 const [P_ALL, WNOHANG, WEXITED] = [0, 1, 4];
 const WNOWAIT = IS_LINUX ? 0x1000000 : 0x20;
+const TIOCSWINSZ = IS_LINUX ? 0x5414 : 0x80087467;
 const SIGINFO_BYTES = 128;
 const SIGINFO_PID_OFFSET = IS_LINUX ? 16 : 12;
 
-const { I32: int, U8Array: pointer } = DataType;
-const takes = (...paramsType: (typeof int | typeof pointer)[]) =>
+const { I32: int, I64: long, U8Array: pointer } = DataType;
+const takes = (...paramsType: (typeof int | typeof long | typeof pointer)[]) =>
   ({ library: 'libc', retType: int, paramsType, errno: true }) as const;
 
 // An empty path names this program, and so whichever C library it was linked with.
@@ -20,6 +22,10 @@ open({ library: 'libc', path: '' });
 const libc = define({
   pipe: takes(pointer),
   pipe2: takes(pointer, int),
+  grantpt: takes(int),
+  unlockpt: takes(int),
+  ptsname_r: takes(int, pointer, long),
+  ioctl: takes(int, long, pointer),
   getrlimit: takes(int, pointer),
   setrlimit: takes(int, pointer),
   waitid: takes(int, int, pointer, int),
@@ -45,6 +51,20 @@ export function makePipe(): Pipe {
   const { value, errnoCode, errnoMessage } = IS_LINUX ? libc.pipe2([fds, O_CLOEXEC]) : libc.pipe([fds]);
   if (value === 0) return { readFd: fds.readInt32LE(0), writeFd: fds.readInt32LE(4) };
   throw Object.assign(new Error(`cannot make a pipe: ${errnoMessage}`), { code: getSystemErrorName(-errnoCode) });
+}
+
+/** Returns the path of the slave side of a new pseudo-terminal. */
+export function unlockSlave(masterFd: number): string {
+  const path = Buffer.alloc(128);
+  const calls = [libc.grantpt([masterFd]), libc.unlockpt([masterFd]), libc.ptsname_r([masterFd, path, path.length])];
+  const failed = calls.find(({ value }) => value !== 0);
+  if (failed) throw new Error(`cannot make a terminal: ${failed.errnoMessage}`);
+  return path.toString('utf8', 0, path.indexOf(0));
+}
+
+/** The system then sends WINCH to the terminal's foreground processes. */
+export function setTerminalSize(masterFd: number, { rows, columns }: TerminalSize): void {
+  libc.ioctl([masterFd, TIOCSWINSZ, Buffer.from(Uint16Array.of(rows, columns, 0, 0).buffer)]);
 }
 
 /**

@@ -3,7 +3,7 @@ import { spawn, type ChildProcess } from 'node:child_process';
 import type { Duplex } from 'node:stream';
 import { cleanEnvironment, programPath, type Identity } from '../programs.js';
 import { receive, send } from './channel.js';
-import type { TaskHandle, TaskExit, TaskObserver, Leader, ToLauncher } from './launcher.js';
+import type { FileSizes, TaskCommand, TaskHandle, TaskExit, TaskObserver, Leader, ToLauncher } from './launcher.js';
 import type { Launch } from './protocol.js';
 
 const IDLE_EXIT_MS = 10 * 60_000;
@@ -26,6 +26,7 @@ export class UserLaunchers {
 
 interface Watched {
   readonly observer: TaskObserver;
+  readonly isTerminal: boolean;
   waker?: NodeJS.Timeout;
 }
 
@@ -60,16 +61,16 @@ class UserLauncher {
 
   launch(id: string, launch: Launch, observer: TaskObserver): TaskHandle {
     clearTimeout(this.#idleTimer);
-    this.#tasks.set(id, { observer });
+    this.#tasks.set(id, { observer, isTerminal: launch.input === 'terminal' });
     this.#tell({ kind: 'launch', id, launch });
-    return { stop: () => this.#stop(id) };
+    return { tell: (command) => this.#command(id, command) };
   }
 
-  #stop(id: string): void {
+  #command(id: string, command: TaskCommand): void {
     const task = this.#tasks.get(id);
-    if (!task || task.waker) return;
-    this.#tell({ kind: 'stop', id });
-    task.waker = setInterval(() => this.#process.kill('SIGCONT'), WAKE_INTERVAL_MS);
+    if (!task) return;
+    this.#tell({ ...command, id });
+    if (command.kind === 'stop') task.waker ??= setInterval(() => this.#process.kill('SIGCONT'), WAKE_INTERVAL_MS);
   }
 
   /** The user can suspend the launcher, which must not shield a task from being stopped. */
@@ -78,14 +79,18 @@ class UserLauncher {
     this.#process.kill('SIGCONT');
   }
 
-  #handle({ kind, id, leader, base64, exit }: Record<string, unknown>): void {
-    const observer = typeof id === 'string' ? this.#tasks.get(id)?.observer : undefined;
+  #handle({ kind, id, leader, sizes, isOpen, base64, exit }: Record<string, unknown>): void {
+    const { observer, isTerminal } = this.#tasks.get(id as string) ?? {};
+    const resume = (): void => {
+      if (isTerminal && !this.#channel.destroyed) this.#tell({ kind: 'resume', id: id as string });
+    };
     if (!observer) this.#channel.destroy();
-    else if (kind === 'started' && isLeader(leader)) observer.started(leader);
+    else if (kind === 'started' && isLeader(leader)) observer.started(leader, sizesOf(sizes));
+    else if (kind === 'taken') observer.inputTaken(isOpen === true);
     else if (kind === 'term') observer.parentGotTerm();
     else if (kind === 'output' && typeof base64 === 'string')
-      observer.output(Buffer.from(base64, 'base64'), () => undefined);
-    else if (kind === 'ended' && isExit(exit)) this.#remove(id as string)?.ended(exit);
+      observer.output(Buffer.from(base64, 'base64'), resume);
+    else if (kind === 'ended' && isExit(exit)) this.#remove(id as string)?.ended({ ...exit, sizes: sizesOf(exit.sizes) });
     else this.#channel.destroy();
   }
 
@@ -104,6 +109,12 @@ function fieldsOf(value: unknown): Record<string, unknown> {
 
 function isBetween(value: unknown, least: number, most: number): boolean {
   return Number.isInteger(value) && (value as number) >= least && (value as number) <= most;
+}
+
+function sizesOf(value: unknown): FileSizes {
+  const { output, error } = fieldsOf(value);
+  const checked = (size: unknown): number | undefined => (isBetween(size, 0, 2 ** 53) ? (size as number) : undefined);
+  return { output: checked(output), error: checked(error) };
 }
 
 function isLeader(value: unknown): value is Leader {
