@@ -68,7 +68,7 @@ export default {
         pathNot: [
           '^src/api/native/types\\.ts$',
           '^src/(resources|jobs/model)/',
-          '^src/diagnostics/wording/(units|past)\\.ts$',
+          '^src/diagnostics/wording/(units|past|changes)\\.ts$',
         ],
       },
     },
