@@ -9,7 +9,9 @@ import type { TaskVariable } from '../jobs/service.js';
 import { amountOf, asFlag, duration, parseIds, parseNonEmpty, parseResources, wholeNumber } from './values.js';
 
 /** The fields of a spec that flags set, and short forms for three of its resources. */
-export interface JobFlags extends Partial<Omit<JobSpec, 'command' | 'batchScript' | 'umask' | 'input' | 'terminalSize'>> {
+export interface JobFlags extends Partial<
+  Omit<JobSpec, 'command' | 'batchScript' | 'umask' | 'input' | 'terminalSize'>
+> {
   readonly cpus?: number | undefined;
   readonly memory?: number | undefined;
   readonly gpus?: number | undefined;

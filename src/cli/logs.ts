@@ -36,7 +36,9 @@ export function addLogsCommand(program: Command): void {
     .option('--json', 'print JSON objects, one a line, whose texts make up the log')
     .action((job: string, options: LogsOptions, command: Command) => {
       const named = inCluster(command, job);
-      return named ? printClusterLog(command, named, { task: 0, ...options }) : printLog(connect(command), job, options);
+      return named
+        ? printClusterLog(command, named, { task: 0, ...options })
+        : printLog(connect(command), job, options);
     });
 }
 
@@ -45,7 +47,8 @@ async function choose(client: Client, job: string, options: LogsOptions): Promis
   const { indexes, errorOutput } = await client.json<JobDetail>({ path: ['jobs', job] });
   const { task = parseInt(indexes) || 0 } = options;
   if (options.task === undefined && /[,-]/.test(indexes)) {
-    const all = indexes.length > LONGEST_LIST ? `${indexes.slice(0, indexes.lastIndexOf(',', LONGEST_LIST))},...` : indexes;
+    const all =
+      indexes.length > LONGEST_LIST ? `${indexes.slice(0, indexes.lastIndexOf(',', LONGEST_LIST))},...` : indexes;
     note(`This is task ${task} of job ${job}, whose tasks are ${all}; --task shows another`);
   }
   if (errorOutput && !options.error) note(`Standard error went to ${errorOutput}; --error shows it`);

@@ -62,7 +62,7 @@ async function run(client: Client, spec: JobSpec): Promise<void> {
 
 /** False if nobody reads on. */
 async function followArray(client: Client, job: string): Promise<boolean> {
-  for (let cursor: string | null | undefined; cursor !== null; ) {
+  for (let cursor: string | null | undefined; cursor !== null;) {
     const request = { path: ['jobs', job, 'tasks'], query: { cursor, limit: LIMITS.pageSize } };
     const page: Page<TaskDetail> = await client.acrossRestarts(() => client.json(request));
     cursor = page.next;

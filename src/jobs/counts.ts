@@ -51,7 +51,11 @@ export class JobCounts<Job> {
   }
 
   #add({ queue, isRunning, withheld }: Standing, sign: 1 | -1): void {
-    const sums = this.#byQueue.get(queue) ?? { runningJobs: 0, waitingJobs: 0, withheld: new Map<WithheldReason, number>() };
+    const sums = this.#byQueue.get(queue) ?? {
+      runningJobs: 0,
+      waitingJobs: 0,
+      withheld: new Map<WithheldReason, number>(),
+    };
     sums[isRunning ? 'runningJobs' : 'waitingJobs'] += sign;
     if (withheld) sums.withheld.set(withheld.reason, (sums.withheld.get(withheld.reason) ?? 0) + sign * withheld.tasks);
     if (sums.runningJobs + sums.waitingJobs > 0) this.#byQueue.set(queue, sums);

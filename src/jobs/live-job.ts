@@ -88,7 +88,8 @@ export class LiveJob extends Lifecycle<TaskAttempt> {
     const running = [...this.running.values()];
     if (change.kind === 'update' && change.timeLimitMs !== undefined) {
       const earlier = running.filter(
-(attempt) => attempt.startedAt <= change.at && attempt.stopCause === null && !isPastLimit(attempt, change.at));
+        (attempt) => attempt.startedAt <= change.at && attempt.stopCause === null && !isPastLimit(attempt, change.at),
+      );
       for (const attempt of earlier) attempt.timeLimitMs = this.timeLimitMs = change.timeLimitMs;
       return earlier;
     }

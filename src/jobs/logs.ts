@@ -51,7 +51,8 @@ export class Logs {
     const { task = indexes.ranges[0]?.first ?? 0, attempt, follow = false, tail, stream } = request;
     if (!indexes.has(task)) throw noSuchTask(job.id, task, indexes);
     const { attempts } = await this.#historyOf(job.id, task);
-    if (!follow && attempt !== undefined && attempt > attempts.length) throw noSuchAttempt(job, task, attempt, attempts);
+    if (!follow && attempt !== undefined && attempt > attempts.length)
+      throw noSuchAttempt(job, task, attempt, attempts);
     const first = attempt ?? Math.max(attempts.length, 1);
     const launch = await this.#parts.store.read((db) => launchOf(db, job.id));
     const readerOf: Followed['readerOf'] = (upTo) => {
@@ -113,7 +114,7 @@ export class Logs {
     const { jobId, task, first, last, readerOf } = followed;
     const watch = this.#parts.table.watch(jobId, task, signal);
     try {
-      for (let [number, offset] = [first, followed.offset]; number <= last && !signal.aborted; ) {
+      for (let [number, offset] = [first, followed.offset]; number <= last && !signal.aborted;) {
         const { attempts, mayStartAgain } = await this.#historyOf(jobId, task);
         const attempt = attempts[number - 1];
         if (attempt) {
@@ -136,7 +137,7 @@ export class Logs {
     signal: AbortSignal,
   ): AsyncGenerator<Uint8Array, number> {
     let position = offset;
-    for (let isOpen = attempt.outcome === null; isOpen && !signal.aborted; ) {
+    for (let isOpen = attempt.outcome === null; isOpen && !signal.aborted;) {
       position = Math.max(position, yield* readFrom(read, position, signal));
       if (!(await watch.next(GROWTH_CHECK_MS))) continue;
       const { attempts } = await this.#historyOf(attempt.jobId, attempt.task);
@@ -173,7 +174,7 @@ async function startOfTail(read: LogReader, size: number, lines: number, signal:
   for (let [end, left] = [size - 1, lines]; end > 0 && !signal.aborted; end -= CHUNK_BYTES) {
     const start = Math.max(0, end - CHUNK_BYTES);
     const { bytes } = await read(start, end - start);
-    for (let at = bytes.length; at > 0 && (at = bytes.lastIndexOf(NEWLINE, at - 1)) >= 0; ) {
+    for (let at = bytes.length; at > 0 && (at = bytes.lastIndexOf(NEWLINE, at - 1)) >= 0;) {
       if (--left === 0) return start + at + 1;
     }
   }

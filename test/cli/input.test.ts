@@ -45,7 +45,9 @@ test('input waits for a task that does not read, and goes on whole after the ser
 
 test('run follows sparse indexes, and logs says which task it shows', async () => {
   const script = 'echo first; echo $ALLOT_TASK_INDEX; echo oops >&2';
-  expect(await server.ok('run', '--array', '3,7,10', '--error', 'e%a', '--', 'sh', '-c', script)).toBe('first\n3\nfirst\n7\nfirst\n10');
+  expect(await server.ok('run', '--array', '3,7,10', '--error', 'e%a', '--', 'sh', '-c', script)).toBe(
+    'first\n3\nfirst\n7\nfirst\n10',
+  );
   const { id } = await latestJob();
   const [tail, error] = await Promise.all([
     server.allot(['logs', id, '--tail', '1', '--follow']),
@@ -100,8 +102,12 @@ describe('at a terminal', () => {
     await type('exit 7', /outer>$/);
     await type('echo code=$?; stty -g | cmp before && echo same', /code=7\nsame\nouter>$/);
 
-    const paths = readdirSync(server.dataDir, { recursive: true, encoding: 'utf8' }).map((name) => join(server.dataDir, name));
-    const stored = paths.flatMap((path) => (statSync(path, { throwIfNoEntry: false })?.isFile() ? readFileSync(path, 'latin1') : []));
+    const paths = readdirSync(server.dataDir, { recursive: true, encoding: 'utf8' }).map((name) =>
+      join(server.dataDir, name),
+    );
+    const stored = paths.flatMap((path) =>
+      statSync(path, { throwIfNoEntry: false })?.isFile() ? readFileSync(path, 'latin1') : [],
+    );
     expect(stored.join() + server.stderr).not.toMatch(/swordfish/i);
   });
 
@@ -114,7 +120,10 @@ describe('at a terminal', () => {
 
   test('without --pty, lines are passed on in the foreground, and the background leaves them to the shell', async () => {
     const { tmux, shows, type } = await openTerminal();
-    await type(`${ALLOT} run -- sh -c 'cat; echo background' & wait $!; echo code=$?`, /\nbackground\n(.*\n)?code=0\nouter>$/);
+    await type(
+      `${ALLOT} run -- sh -c 'cat; echo background' & wait $!; echo code=$?`,
+      /\nbackground\n(.*\n)?code=0\nouter>$/,
+    );
     await type(`${ALLOT} run -- sh -c 'echo ready; exec sed -u s/^/got-/'`, /\nready$/);
     await type('one', /got-one$/);
     tmux('send-keys', 'C-d');

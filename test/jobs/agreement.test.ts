@@ -23,7 +23,17 @@ async function expectAgreement(server: ScriptedServer, looksAt: (id: string) => 
 
   for (const job of jobs) {
     const { id, state, submittedAt, startedAt, endedAt, waitedMs, ranMs } = job;
-    const fields = ['name', 'queue', 'priority', 'submittedAt', 'startedAt', 'endedAt', 'waitedMs', 'ranMs', 'exitCode'];
+    const fields = [
+      'name',
+      'queue',
+      'priority',
+      'submittedAt',
+      'startedAt',
+      'endedAt',
+      'waitedMs',
+      'ranMs',
+      'exitCode',
+    ];
     const expected = { id, ...pick(job, fields), state: coarse(state) };
     const record = recorded.get(id);
     expect(waitedMs + ranMs).toBe((endedAt ?? server.now) - submittedAt);
@@ -100,14 +110,30 @@ test.for(SEEDS)('all views agree over a random life, with seed %i', { timeout: 1
     else if (kind === 'submit') {
       const queue = oneOf(QUEUES);
       const shape = oneOf([{}, {}, { array: 5 }, { array: '0-4%2' }, queue === 'root.small' ? {} : { gang: 2 }]);
-      const order = oneOf([{}, {}, {}, { hold: true }, job && { [oneOf(['after', 'afterAny', 'afterFailure'])]: [job.id] }]);
-      const id = await server.submit({ queue, ...shape, ...order, retries: oneOf([0, 1]), requeue: oneOf([true, true, false]) });
+      const order = oneOf([
+        {},
+        {},
+        {},
+        { hold: true },
+        job && { [oneOf(['after', 'afterAny', 'afterFailure'])]: [job.id] },
+      ]);
+      const id = await server.submit({
+        queue,
+        ...shape,
+        ...order,
+        retries: oneOf([0, 1]),
+        requeue: oneOf([true, true, false]),
+      });
       truth.set(id, { ranMs: 0, heldMs: 0, downMs: 0 });
       sizes.set(id, shape.array ? 5 : 0);
     } else if (job && (kind === 'hold' || kind === 'release' || kind === 'cancel')) {
       await server.request(`/jobs/${job.id}/${kind}`, 'POST');
     } else if (job && kind === 'update') {
-      const update = oneOf([{ name: `n${dice[0]}` }, { priority: oneOf([-1, 3]) }, { queue: oneOf(['root.a', 'root.b']) }]);
+      const update = oneOf([
+        { name: `n${dice[0]}` },
+        { priority: oneOf([-1, 3]) },
+        { queue: oneOf(['root.a', 'root.b']) },
+      ]);
       await server.request(`/jobs/${job.id}`, 'PATCH', update);
     } else if (job && kind === 'cancelTask' && sizes.get(job.id)) {
       await server.request(`/jobs/${job.id}/cancel`, 'POST', { tasks: String(oneOf([0, 1, 2, 3, 4])) });
@@ -156,11 +182,20 @@ test('a preempted job waits again, and its waiting and running are summed over i
   await server.advance(25 * SECOND);
 
   const { recorded } = await expectAgreement(server);
-  expect(recorded.get(victim)).toMatchObject({ state: 'waiting', ranMs: 60_000, waitedMs: 25_000, waits: { node: 25_000 } });
+  expect(recorded.get(victim)).toMatchObject({
+    state: 'waiting',
+    ranMs: 60_000,
+    waitedMs: 25_000,
+    waits: { node: 25_000 },
+  });
   expect(await server.request('/overview')).toMatchObject({ runningJobs: 2, waitingJobs: 1 });
   await server.end(server.tasksOf(urgent)[0]);
   await server.advance(5 * SECOND);
-  expect(await server.request(`/history/jobs/${victim}`)).toMatchObject({ state: 'running', ranMs: 65_000, waitedMs: 25_000 });
+  expect(await server.request(`/history/jobs/${victim}`)).toMatchObject({
+    state: 'running',
+    ranMs: 65_000,
+    waitedMs: 25_000,
+  });
   for (const id of [stays, victim]) await server.end(server.tasksOf(id)[0]);
 
   // An array that starts at once has not waited, although its last tasks have.

@@ -11,7 +11,14 @@ test('output goes uncapped to the files that the patterns name, under the umask 
   const site = newSite({ logLimitBytes: 1000 });
   const server = await site.serve();
   const paths = { output: '%x/%A-%4a-%u-%N-%%.out', errorOutput: 'e%j_%a' };
-  const id = await server.submit({ ...paths, script: 'seq 1000; umask >&2', array: '7', name: 'a/b', umask: 0o027, hold: true });
+  const id = await server.submit({
+    ...paths,
+    script: 'seq 1000; umask >&2',
+    array: '7',
+    name: 'a/b',
+    umask: 0o027,
+    hold: true,
+  });
   await server.jobs.update(server.owner, id, { name: 'renamed' });
   await server.jobs.release(server.owner, id);
   await server.wait(id);
@@ -32,7 +39,12 @@ test('output goes uncapped to the files that the patterns name, under the umask 
 test('attempts, retries and tasks that share a file add to it, and the log of each attempt is its own part', async () => {
   const site = newSite();
   const server = await site.serve();
-  const id = await server.submit({ script: 'echo $ALLOT_JOB_ID.$ALLOT_ATTEMPT; exit 1', retries: 1, output: 'out', hold: true });
+  const id = await server.submit({
+    script: 'echo $ALLOT_JOB_ID.$ALLOT_ATTEMPT; exit 1',
+    retries: 1,
+    output: 'out',
+    hold: true,
+  });
   const followed = text(await server.jobs.log(server.owner, id, { follow: true }, never));
   await server.jobs.release(server.owner, id);
   expect(await followed).toBe('1.1\n1.2\n');
@@ -54,7 +66,10 @@ test('a tail begins that many lines before the end, also of a huge log and of on
   expect((await server.log(id, { tail: 100_002 })).slice(0, 7)).toBe('100001\n');
   expect((await server.log(id, { tail: 1e9 })).slice(0, 2)).toBe('1\n');
 
-  const huge = await server.submit({ script: `echo $$ > pid; ${until('go')}; seq 3; ${until('end')}; echo 4`, output: 'out' });
+  const huge = await server.submit({
+    script: `echo $$ > pid; ${until('go')}; seq 3; ${until('end')}; echo 4`,
+    output: 'out',
+  });
   await site.numberIn('pid');
   // A hole takes no room, and reading through this one would take hours.
   truncateSync(join(site.work, 'out'), 2 ** 40);
@@ -72,7 +87,8 @@ test('a tail begins that many lines before the end, also of a huge log and of on
 test("a batch script runs from a copy, with its #! line and Slurm's variables for this job alone", async () => {
   const site = newSite({ capacity: { [GPU]: 1, memory: 2 ** 32 } });
   const server = await site.serve();
-  const batchScript = '#!/bin/sh -e\necho "$0"; echo "$1"; env | grep -E "^(SLURM|ALLOT_TASK_C)"; test $SLURM_ARRAY_TASK_ID != 7\ntrue';
+  const batchScript =
+    '#!/bin/sh -e\necho "$0"; echo "$1"; env | grep -E "^(SLURM|ALLOT_TASK_C)"; test $SLURM_ARRAY_TASK_ID != 7\ntrue';
   const env = { PATH: '/usr/bin:/bin', SLURM_JOB_ID: '99', SLURM_STEP_ID: '0', SLURM_CONF: '/etc/slurm.conf' };
   const resources = { vcore: 1500, memory: 2 ** 30, [GPU]: 1 };
   const first = await server.run({ batchScript, command: ['gone/job.sh', 'a b'], array: '3,7,10', env, resources });

@@ -45,7 +45,9 @@ test("the last release's jobs finish with whole logs, its supervisor leaves, and
   await kill();
 
   const first = await site.serve();
-  await expect(first.jobs.update(first.owner, '1', { timeLimitMs: 3_600_000 })).rejects.toThrow(/before Allot was upgraded/);
+  await expect(first.jobs.update(first.owner, '1', { timeLimitMs: 3_600_000 })).rejects.toThrow(
+    /before Allot was upgraded/,
+  );
   await first.cancel('2');
   expect([(await first.wait('2')).state, isAlive(child)]).toEqual(['cancelled', false]);
   expect(await site.numberIn('new')).not.toBe(oldSupervisor);

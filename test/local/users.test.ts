@@ -92,18 +92,29 @@ describe("a user's job", () => {
     const caller = await callerOf(alice);
     fs.mkdirSync(join(bob.home, 'there'), { recursive: true });
     for (const path of ['there', 'not-there'].map((name) => join(bob.home, name))) {
-      for (const job of [{ cwd: path }, { command: [path] }, { output: `${path}/out` }, { errorOutput: `${path}/%j` }]) {
+      for (const job of [
+        { cwd: path },
+        { command: [path] },
+        { output: `${path}/out` },
+        { errorOutput: `${path}/%j` },
+      ]) {
         await expect(server.submit(job, caller)).rejects.toThrow(/: permission denied$/);
       }
     }
   });
 
   test('writes and shows no output file that the user, or the one who asks, could not', async () => {
-    const { site, server, callerOf } = await sharedServer({ queues: queuesOf({ name: 'default', adminacl: bob.name }) });
+    const { site, server, callerOf } = await sharedServer({
+      queues: queuesOf({ name: 'default', adminacl: bob.name }),
+    });
     const [user, administrator] = [await callerOf(alice), await callerOf(bob)];
     const logAs = async (caller: typeof user, id: string) => text(await server.jobs.log(caller, id, {}, never));
     const [rootsFile, herFile, hisFile] = [site.root, alice.home, bob.home].map((home) => join(home, 'secret'));
-    for (const [path, uid] of [[rootsFile, 0], [herFile, alice.uid], [hisFile, bob.uid]] as [string, number][]) {
+    for (const [path, uid] of [
+      [rootsFile, 0],
+      [herFile, alice.uid],
+      [hisFile, bob.uid],
+    ] as [string, number][]) {
       fs.writeFileSync(path, 'secret', { mode: 0o600 });
       fs.chownSync(path, uid, 0);
     }

@@ -34,7 +34,12 @@ export function toQueue(view: QueueView, countJobs: CountJobs): Queue {
 }
 
 /** With `onlyFor`, the limits are those on that user or on everyone, and name nobody else. */
-export function toQueueDetail(engine: Engine, view: QueueView, countJobs: CountJobs, onlyFor: string | undefined): QueueDetail {
+export function toQueueDetail(
+  engine: Engine,
+  view: QueueView,
+  countJobs: CountJobs,
+  onlyFor: string | undefined,
+): QueueDetail {
   const names = view.path.split('.');
   const tightest = new Map<string, bigint>();
   const limits: QueueDetail['limits'] = [];
@@ -56,5 +61,12 @@ export function toQueueDetail(engine: Engine, view: QueueView, countJobs: CountJ
   }
   const { children, preempting } = view;
   const settings = { ...view.settings };
-  return { ...toQueue(view, countJobs), children, preempting, effectiveMax: Object.fromEntries(tightest), settings, limits };
+  return {
+    ...toQueue(view, countJobs),
+    children,
+    preempting,
+    effectiveMax: Object.fromEntries(tightest),
+    settings,
+    limits,
+  };
 }

@@ -180,8 +180,9 @@ async function assemble(
   const reports = new ClusterReporter({ client, runtime, pendingReasons, logger });
   onClose(() => reports.close());
   const catalogue = new Catalogue(
-() => runtime.now(),
- (name) => mirror.namespace(name));
+    () => runtime.now(),
+    (name) => mirror.namespace(name),
+  );
   const service = openService({
     catalogue,
     client,

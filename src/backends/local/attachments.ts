@@ -33,7 +33,7 @@ export class Attachments {
       task.clients++;
       signal.addEventListener('abort', () => --task.clients === 0 && this.#tasks.has(runId) && task.timer.refresh());
     }
-    for (let offset = from; !signal.aborted; ) {
+    for (let offset = from; !signal.aborted;) {
       const answer = await this.#supervisor.relay(runId, { kind: 'read', offset });
       if (answer?.base64) yield Buffer.from(answer.base64, 'base64');
       if (!answer?.isOpen) return;

@@ -67,7 +67,12 @@ class Attachment {
     };
     const query = { attempt, offset: this.#outputBytes };
     try {
-      for await (const bytes of this.#client.bytes({ path: ['jobs', job, 'attach'], query, endless: true, onResponse })) {
+      for await (const bytes of this.#client.bytes({
+        path: ['jobs', job, 'attach'],
+        query,
+        endless: true,
+        onResponse,
+      })) {
         if (!(await write(bytes))) return false;
         this.#outputBytes += bytes.length;
       }

@@ -97,9 +97,11 @@ export class Client {
       if (warning !== undefined && warning !== this.#lastWarning) note(warning);
       this.#lastWarning = warning;
       try {
- request.onResponse?.(response.headers);
-      yield* response;
-} finally { response.destroy(); }
+        request.onResponse?.(response.headers);
+        yield* response;
+      } finally {
+        response.destroy();
+      }
     } catch (error) {
       if (error instanceof Failure) throw error;
       const { code, message } = error as NodeJS.ErrnoException;

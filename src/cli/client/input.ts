@@ -39,7 +39,7 @@ export class Input {
   /** It ends early if the signal is aborted, and then has read nothing that the next attempt would miss. */
   async *chunks(signal: AbortSignal): AsyncGenerator<Buffer> {
     yield* [...this.#kept];
-    for (let bytes; (bytes = await this.#read(signal)); ) yield bytes;
+    for (let bytes; (bytes = await this.#read(signal));) yield bytes;
   }
 
   close(): void {

@@ -21,7 +21,11 @@ export function readTask(client: Client, job: string, task: number): Promise<Tas
 
 /** Follows an attempt and all that come after it, until the task has ended for good. Undefined if nobody reads on. */
 export async function followAttempts(client: Client, first: LogChoice): Promise<TaskDetail | undefined> {
-  for (let { attempt, tail } = first; await printAttempt(client, { ...first, attempt, tail, follow: true }); attempt++) {
+  for (
+    let { attempt, tail } = first;
+    await printAttempt(client, { ...first, attempt, tail, follow: true });
+    attempt++
+  ) {
     tail = undefined;
     const task = await client.acrossRestarts(() => readTask(client, first.job, first.task));
     if (hasEnded(task.state) && task.attempts.length <= attempt) return task;

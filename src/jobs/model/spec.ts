@@ -70,7 +70,9 @@ export const launch = z.strictObject({
     .describe("A batch script's text. It is run in place of the command's first word, with Slurm's variables set."),
   output: outputPath
     .optional()
-    .describe('A file for the output, from `cwd`. %j or %A is the job, %a the task, %x the name, %u the user and %N the node.'),
+    .describe(
+      'A file for the output, from `cwd`. %j or %A is the job, %a the task, %x the name, %u the user and %N the node.',
+    ),
   errorOutput: outputPath.optional().describe('The same for standard error, which otherwise goes with the output.'),
   umask: wholeNumber(0, 0o777).optional().describe('Default: 0o022.'),
   input: z
@@ -116,7 +118,10 @@ export const options = z.strictObject({
 
 const allFields = launch.extend(options.shape);
 
-function checkAcrossFields({ array, gang, input, output, errorOutput }: Partial<JobSpec>, context: z.RefinementCtx): void {
+function checkAcrossFields(
+  { array, gang, input, output, errorOutput }: Partial<JobSpec>,
+  context: z.RefinementCtx,
+): void {
   if (array !== undefined && gang !== undefined) {
     const message = 'cannot be given with array; it is itself the number of tasks';
     context.addIssue({ code: 'custom', path: ['gang'], message });

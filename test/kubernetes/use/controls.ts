@@ -27,15 +27,26 @@ export function testControls(stage: Stage) {
     for (const { stderr } of refused) expect(stderr).toContain('User "bob" cannot');
     await stage.allot.kill('SIGKILL');
     // The next server need not wait for the Lease to run out.
-    await cluster.remove({ apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', metadata: { name: 'allot', namespace: 'allot' } });
+    await cluster.remove({
+      apiVersion: 'coordination.k8s.io/v1',
+      kind: 'Lease',
+      metadata: { name: 'allot', namespace: 'allot' },
+    });
     await cluster.create(node('b'));
     stage.allot = await startAllot(cluster);
 
     await stage.bound(await cluster.create(podIn('root.large', 'later', { namespace: 'red' })));
     await stage.expectJob(long, { timeLimitMs: 30 * MINUTE, changes: [{ kind: 'update', by: 'alice' }] });
     await stage.expectJob(held, { heldBy: 'alice', reason: 'held by alice', startedAt: null });
+    await eventually(async () => {
+      const overview = await stage.get('alice', 'overview');
+      expect(overview).toMatchObject({ runningJobs: 2, waitingJobs: 1, waiting: [{ reason: 'on-hold', tasks: 2 }] });
+    });
     const why = await stage.get('alice', `${pathOf(held)}/why`);
-    expect(why.waiting.map(({ tasks, obstacles }) => `${tasks} ${obstacles[0].kind}`)).toEqual(['2 on-hold', '1 on-hold']);
+    expect(why.waiting.map(({ tasks, obstacles }) => `${tasks} ${obstacles[0].kind}`)).toEqual([
+      '2 on-hold',
+      '1 on-hold',
+    ]);
     await eventually(async () => {
       const pods = (await cluster.pods('red')).filter(({ spec }) => !spec?.nodeName);
       expect(pods.map(({ status }) => status?.conditions?.[0]?.reason)).toEqual(['Waiting', 'Waiting']);
@@ -54,7 +65,9 @@ export function testControls(stage: Stage) {
     const id = await stage.submit({ queue: 'root.timed', timeLimitMs: 10 * MINUTE });
     await stage.running(id, 1);
     const large = await stage.submit({ queue: 'root.timed', resources: { vcore: 2000 } });
-    await eventually(async () => expect(JSON.stringify(await stage.get('alice', `${pathOf(large)}/why`))).toMatch(/no-node|cluster-full/));
+    await eventually(async () =>
+      expect(JSON.stringify(await stage.get('alice', `${pathOf(large)}/why`))).toMatch(/no-node|cluster-full/),
+    );
     expect((await alice('update', id, '--time', '2h')).stderr).toContain('above 1h, the allot.time.max of root.timed');
     const { stderr } = await alice('update', id, '--time', '30m');
     expect(stderr).toContain('it would delay another job');
@@ -75,7 +88,10 @@ export function testControls(stage: Stage) {
     stage.kubelet.runsCommands = true;
     await cluster.create(node('a'));
     const array = await stage.submit({ array: '0-2%1', retries: 3 });
-    const [runs, waits] = [await stage.submit({ queue: 'root.small' }), await stage.submit({ queue: 'root.small', hold: true })];
+    const [runs, waits] = [
+      await stage.submit({ queue: 'root.small' }),
+      await stage.submit({ queue: 'root.small', hold: true }),
+    ];
     const [first] = await stage.running(array, 1);
     await stage.running(runs, 1);
     await stage.expectJob(waits, { queue: 'root.small' });

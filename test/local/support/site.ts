@@ -57,7 +57,9 @@ export function isAlive(pid: number) {
 /** Shell text that waits until the test calls `site.open(gate)`, or is over. */
 export const until = (gate: string) => `while [ -d "$PWD" ] && [ ! -e ${gate} ]; do sleep 0.02; done`;
 
-type Settings = Partial<Pick<LocalBackendOptions, 'dataDir' | 'capacity' | 'graceMs' | 'logLimitBytes' | 'clientTimeoutMs'>> & {
+type Settings = Partial<
+  Pick<LocalBackendOptions, 'dataDir' | 'capacity' | 'graceMs' | 'logLimitBytes' | 'clientTimeoutMs'>
+> & {
   queues?: string;
   settings?: Record<string, string>;
   /** False leaves the runtime unstarted, so that nothing is scheduled. */

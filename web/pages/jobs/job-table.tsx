@@ -85,8 +85,7 @@ const COLUMNS: readonly Column<JobRow>[] = [
     width: 88,
     isNumeric: true,
     spare: 5,
-    cell: ({ startedAt, ranMs }) =>
-      startedAt === null ? <span className="muted">–</span> : waitOf(ranMs),
+    cell: ({ startedAt, ranMs }) => (startedAt === null ? <span className="muted">–</span> : waitOf(ranMs)),
   },
   {
     name: 'Submitted',

@@ -8,7 +8,16 @@ import { FILLS, Legend } from '../../parts/meter';
 import { Rows, type Column } from '../../parts/rows';
 import { Loaded, type Tone } from '../../parts/states';
 import { Elapsed, useClock } from '../../parts/time';
-import { count, describeChange, describeLongestWait, describePreemptor, describeWait, exactTimeOf, sizeOf, timeOf } from '../../parts/words';
+import {
+  count,
+  describeChange,
+  describeLongestWait,
+  describePreemptor,
+  describeWait,
+  exactTimeOf,
+  sizeOf,
+  timeOf,
+} from '../../parts/words';
 import { JobState, stateName, toneOf } from './job-state';
 
 /** The log and the events are below them, and must stay within reach. */

@@ -143,9 +143,7 @@ function LongestWaits(): ReactNode {
                       {reason && capitalized(reason)}
                     </Text>
                   </div>
-                  <span className="figure">
-                    {waitOf(waitedMs)}
-                  </span>
+                  <span className="figure">{waitOf(waitedMs)}</span>
                 </li>
               ))}
             </ul>

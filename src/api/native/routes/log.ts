@@ -17,7 +17,9 @@ const schemas = {
     summary: "Read a task's output",
     params: jobParams,
     querystring: logQuery,
-    response: bytes('Standard output and standard error, byte for byte. The header Allot-Offset says where they begin.'),
+    response: bytes(
+      'Standard output and standard error, byte for byte. The header Allot-Offset says where they begin.',
+    ),
   },
   attach: {
     summary: 'Be the client of a job that takes input',

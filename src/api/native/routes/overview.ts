@@ -42,7 +42,9 @@ export const overviewRoutes: Routes = (app, context, done) => {
       const withheld = ofJobs.flatMap(({ queue, withheld: tasks }) =>
         [...tasks].flatMap(([reason, count]) => (count > 0 ? { partition: served, queue, reason, count } : [])),
       );
-      const counts = [...engine.waitingByReason(), ...withheld].filter((each) => isWanted(each.partition) && isWithin(each.queue, top));
+      const counts = [...engine.waitingByReason(), ...withheld].filter(
+        (each) => isWanted(each.partition) && isWithin(each.queue, top),
+      );
       return {
         at: engine.now,
         resources: useOf(partitions.flatMap(({ name }) => engine.queue('root', name) ?? [])),

@@ -175,7 +175,10 @@ export const attachQuery = logQuery.pick({ attempt: true, offset: true });
 export const taskInput = z.strictObject({
   attempt: z.int().min(1).optional().describe('Default: the latest.'),
   offset: z.int().min(0).optional().describe('Where `data` begins in the input, which makes it safe to send again.'),
-  data: z.base64().max(LIMITS.inputBytes / 0.75).optional(),
+  data: z
+    .base64()
+    .max(LIMITS.inputBytes / 0.75)
+    .optional(),
   end: z.boolean().optional().describe('Nothing comes after `data`.'),
   size: terminalSize.optional(),
 });

@@ -2,7 +2,12 @@
 // a request that could take a name or pass a quota is sent to Allot, and only such a one is refused while Allot is down.
 import type { ExpressionList } from '../../../config/kubernetes-settings.js';
 import type { Namespace } from '../cluster/model.js';
-import { ANNOTATIONS, CHANGES_ANNOTATION, NAMESPACE_ANNOTATIONS, type AdmissionSettings } from '../conventions/index.js';
+import {
+  ANNOTATIONS,
+  CHANGES_ANNOTATION,
+  NAMESPACE_ANNOTATIONS,
+  type AdmissionSettings,
+} from '../conventions/index.js';
 import { FIXED_KEYS, type Keys } from './quotas.js';
 
 export const GUARD_NAMES = ['users', 'node-name', 'routing', 'binding', 'grants', 'changes', 'resize'] as const;

@@ -1,9 +1,11 @@
 // Which pods make up which job. A job is one run of an application id: the id may be used again once it has ended.
 import { EventEmitter, once } from 'node:events';
 import { jobIdOf, splitJobId } from '../../../history/model.js';
+import { JobCounts, type Standing } from '../../../jobs/counts.js';
 import type { BatchJob } from '../cluster/batch-jobs.js';
 import type { Mirror } from '../cluster/mirror.js';
 import { isFinished, isOver, type Namespace, type Pod } from '../cluster/model.js';
+import { holderOf } from './pods.js';
 
 export interface Job {
   /** `NAMESPACE/APPLICATION`, as in the engine. */
@@ -52,6 +54,7 @@ export const batchJobOf = ({ batchJobs }: Job, { owner }: Pod): BatchJob | undef
   batchJobs.find(({ uid }) => uid === owner?.uid);
 
 export class Catalogue {
+  readonly counts = new JobCounts(standingOf);
   readonly #now: () => number;
   readonly #namespaceNamed: (name: string) => Namespace | undefined;
   /** The latest job of each id. */
@@ -139,8 +142,14 @@ export class Catalogue {
     const isReal = pod.managed?.isPlaceholder !== true;
     this.#setLive(member, isReal && !isOver(pod));
     if (isReal) job.idleSince = Math.max(job.idleSince, pod.endedAt ?? -Infinity);
-    this.#changes.emit(job.id);
+    this.#announce(job);
     return job;
+  }
+
+  setQueue(job: Job, queue: string): void {
+    if (job.queue === queue) return;
+    job.queue = queue;
+    this.#announce(job);
   }
 
   /** Moves a new pod to a job of its own, as the scheduler has found that it does not continue the last one. */
@@ -165,7 +174,7 @@ export class Catalogue {
     const at = job.batchJobs.findIndex(({ uid }) => uid === batchJob.uid);
     job.batchJobs = at < 0 ? [...job.batchJobs, batchJob] : job.batchJobs.with(at, batchJob);
     this.#noteCreation(job, batchJob);
-    this.#changes.emit(job.id);
+    this.#announce(job);
   }
 
   #removeBatchJob(batchJob: BatchJob): void {
@@ -245,6 +254,12 @@ export class Catalogue {
 
   #unlistIfEmpty(job: Job): void {
     if (job.pods.size === 0 && job.batchJobs.length === 0 && this.job(job.id) === job) this.#unlist(job);
+    else this.#announce(job);
+  }
+
+  #announce(job: Job): void {
+    if (this.jobsOf(job.application).includes(job)) this.counts.changed(job);
+    this.#changes.emit(job.id);
   }
 
   #unlist(job: Job): void {
@@ -254,6 +269,7 @@ export class Catalogue {
     const left = (this.#namespaces.get(job.namespace) ?? 1) - 1;
     if (left > 0) this.#namespaces.set(job.namespace, left);
     else this.#namespaces.delete(job.namespace);
+    this.counts.remove(job);
     this.#changes.emit(job.id);
     if (++this.#gone > this.#inOrder.length / 2) this.#sweep();
   }
@@ -262,6 +278,17 @@ export class Catalogue {
     this.#inOrder = this.#inOrder.filter((job) => this.jobsOf(job.application).includes(job));
     this.#gone = 0;
   }
+}
+
+function standingOf(job: Job): Standing | undefined {
+  if (!isActive(job)) return undefined;
+  const live = [...job.pods].filter((pod) => !isOver(pod) && pod.managed?.isPlaceholder !== true);
+  const held = live.filter((pod) => pod.node === undefined && holderOf(pod, pod.managed) !== null);
+  return {
+    queue: job.queue ?? live[0]?.managed?.queue ?? job.batchJobs.at(-1)?.queue ?? 'root',
+    isRunning: live.some(({ node }) => node !== undefined),
+    withheld: { reason: 'on-hold', tasks: held.length },
+  };
 }
 
 /** Whether a new pod or Job belongs to the latest job with its id. */

@@ -192,7 +192,7 @@ export class Applications {
       if (application.failure !== undefined) return;
     }
     const admission = engine.submit({ ...specOf(isRunning && !needsDefault), gang: application.gang?.spec() });
-    if (admission.ok) application.queue = application.job.queue = admission.queue;
+    if (admission.ok) this.#context.catalogue.setQueue(application.job, (application.queue = admission.queue));
     this.#context.recorder?.submitted(application);
     if (admission.ok) {
       application.state = 'admitted';

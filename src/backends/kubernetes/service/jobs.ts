@@ -24,7 +24,9 @@ const submit = unsupported(
 );
 
 const change = (command: string): (() => Promise<never>) =>
-  unsupported(`On Kubernetes, the server changes no job: use \`allot ${command} NAMESPACE/JOB\`, with your own kubeconfig`);
+  unsupported(
+    `On Kubernetes, the server changes no job: use \`allot ${command} NAMESPACE/JOB\`, with your own kubeconfig`,
+  );
 
 const attach = unsupported('On Kubernetes, use `kubectl attach` or `kubectl exec`, with your own kubeconfig');
 
@@ -50,6 +52,7 @@ export function jobService(parts: Parts): JobService {
     setDrained: unsupported('On Kubernetes, use `kubectl cordon NODE` and `kubectl uncordon NODE`'),
 
     list: (caller, filter) => list(parts, caller, filter),
+    counts: () => catalogue.counts.read(),
     why: async (caller, id) => explain(parts, caller, await finder.require(caller, id)),
     starts: startGiver(parts),
     async get(caller, id) {

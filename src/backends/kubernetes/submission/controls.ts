@@ -82,7 +82,12 @@ function editChanges(client: Client, { id, path, metadata }: Target, edit: (text
     const body = { metadata: { resourceVersion, annotations: { [CHANGES_ANNOTATION]: text || null } } };
     await client.send({ method: 'PATCH', path, body });
   };
-  return pRetry(attempt, { retries: 20, minTimeout: 10, maxTimeout: 200, shouldRetry: ({ error }) => hasStatus(error, 409) });
+  return pRetry(attempt, {
+    retries: 20,
+    minTimeout: 10,
+    maxTimeout: 200,
+    shouldRetry: ({ error }) => hasStatus(error, 409),
+  });
 }
 
 async function addChange(client: Client, target: Target, action: JobAction): Promise<{ at: number; line: string }> {
@@ -166,7 +171,10 @@ async function awaitAnswers(client: Client, target: Target, pods: RawPod[], at: 
     if (refusal !== undefined || answers.every((answer) => answer !== undefined && answer.at >= at)) return refusal;
   }
   const later = '`allot show` gives the limit in effect';
-  throw new Refusal('unavailable', `The new limit of job ${target.id} is stored, but Allot has yet to grant it; ${later}`);
+  throw new Refusal(
+    'unavailable',
+    `The new limit of job ${target.id} is stored, but Allot has yet to grant it; ${later}`,
+  );
 }
 
 export interface Cancelled {
@@ -189,7 +197,10 @@ export async function cancel(client: Client, named: Named, createdAt?: number): 
   }
   const { id, path, job, metadata, outcome } = whole ?? notFound(named);
   if (createdAt !== undefined && createdAt !== new Date(metadata.creationTimestamp ?? 0).getTime()) {
-    throw new Refusal('conflict', `Your kubeconfig's ${id} is not the job that the server listed; name it to cancel it`);
+    throw new Refusal(
+      'conflict',
+      `Your kubeconfig's ${id} is not the job that the server listed; name it to cancel it`,
+    );
   }
   if (outcome !== undefined) return { id, outcome };
   const owner = job ? undefined : metadata.ownerReferences?.find(({ controller }) => controller);

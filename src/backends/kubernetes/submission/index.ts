@@ -2,7 +2,15 @@
 import pRetry from 'p-retry';
 import type { JobSummary } from '../../../jobs/service.js';
 import { Refusal } from '../../../runtime/callers.js';
-import { ApiError, connect, hasStatus, KubeconfigError, messageOf, resourcePath, type Client } from '../client/index.js';
+import {
+  ApiError,
+  connect,
+  hasStatus,
+  KubeconfigError,
+  messageOf,
+  resourcePath,
+  type Client,
+} from '../client/index.js';
 import { userOf } from '../conventions/pods.js';
 import type { RawJob } from '../filters/raw.js';
 import { jobManifest, resourcesOf, tasksOf, type ImageRequest } from './manifest.js';

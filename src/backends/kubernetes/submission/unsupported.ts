@@ -7,6 +7,7 @@ export const NO_RETRY =
   'On Kubernetes, a Job that has ended cannot run again: submit it anew, with --retries if tasks should be retried';
 
 const NO_DEPENDENCIES = 'a Job cannot wait for another. Use `allot wait`, or a workflow engine';
+const NO_CLIENT = 'nothing attaches to a Job. Use `kubectl run -it`';
 const NO_FILES = "a pod's output stays with its kubelet. Use `allot logs`, or write to a volume";
 
 /** Every field is listed, so that a new one fails to compile until it is either mapped or refused. */
@@ -23,7 +24,8 @@ const OF_SPEC: Readonly<Record<keyof JobSpec, readonly [flag: string, reason: st
   signal: ['--signal', 'a kubelet sends only TERM, and then KILL. Use --grace for more time between the two'],
   batchScript: ['A script with #SBATCH lines', "the command is a file in the image, so give the script's flags"],
   umask: ['A umask', 'a container has that of its image'],
-  input: ['Input', 'nothing attaches to a Job. Use `kubectl run -it`'],
+  input: ['Input', NO_CLIENT],
+  terminalSize: ['A terminal', NO_CLIENT],
 };
 
 const OF_UPDATE: Readonly<Record<Exclude<keyof JobUpdate, 'timeLimitMs'>, readonly [flag: string, reason: string]>> = {

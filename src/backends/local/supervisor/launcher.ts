@@ -69,7 +69,7 @@ export type FromLauncher = { readonly id: string } & (
 );
 
 export type ToLauncher = { readonly id: string } & (
-  { readonly kind: 'launch'; readonly launch: Launch } 
+  | { readonly kind: 'launch'; readonly launch: Launch }
   /** A terminal's output waits for this after each piece, since its client may be slow. */
   | { readonly kind: 'resume' }
   | TaskCommand

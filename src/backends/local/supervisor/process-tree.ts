@@ -113,7 +113,8 @@ export class ProcessTree {
       if (living.length === 0 && !mayBeMore && this.#child === undefined) return foundAny;
       foundAny ||= living.length > 0;
       const now = performance.now();
-      if (!living.some(({ pid }) => this.#warned.has(pid))) this.#termAt = Math.min(this.#termAt, this.#stragglersTermAt);
+      if (!living.some(({ pid }) => this.#warned.has(pid)))
+        this.#termAt = Math.min(this.#termAt, this.#stragglersTermAt);
       if (!this.#hasHadTerm && now >= this.#termAt) {
         if (this.#owner.hasTerminal) this.#signal(living, 'SIGHUP');
         // A suspended process would not see TERM.

@@ -73,7 +73,8 @@ export interface Obstacle {
   readonly message: string;
 }
 
-export type RelayRequest = { readonly kind: 'read'; readonly offset: number } | ({ readonly kind: 'write' } & TaskInput);
+export type RelayRequest =
+  { readonly kind: 'read'; readonly offset: number } | ({ readonly kind: 'write' } & TaskInput);
 
 export interface RelayAnswer {
   /** Where the next request of the same kind goes on. */

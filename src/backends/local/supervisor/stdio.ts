@@ -124,7 +124,7 @@ function sizeOf(fd: number | undefined): number | undefined {
 }
 
 function* readWaiting(fd: number): Generator<Buffer> {
-  for (let total = 0; total < PIPE_CAPACITY; ) {
+  for (let total = 0; total < PIPE_CAPACITY;) {
     const buffer = Buffer.allocUnsafe(64 * 1024);
     let size: number;
     try {

@@ -88,9 +88,9 @@ class UserLauncher {
     else if (kind === 'started' && isLeader(leader)) observer.started(leader, sizesOf(sizes));
     else if (kind === 'taken') observer.inputTaken(isOpen === true);
     else if (kind === 'term') observer.parentGotTerm();
-    else if (kind === 'output' && typeof base64 === 'string')
-      observer.output(Buffer.from(base64, 'base64'), resume);
-    else if (kind === 'ended' && isExit(exit)) this.#remove(id as string)?.ended({ ...exit, sizes: sizesOf(exit.sizes) });
+    else if (kind === 'output' && typeof base64 === 'string') observer.output(Buffer.from(base64, 'base64'), resume);
+    else if (kind === 'ended' && isExit(exit))
+      this.#remove(id as string)?.ended({ ...exit, sizes: sizesOf(exit.sizes) });
     else this.#channel.destroy();
   }
 
