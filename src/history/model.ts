@@ -66,6 +66,8 @@ export interface RunRequest extends Pick<ApplicationSpec, 'queue' | 'tags' | 'ga
   /** The most tasks that may run at once. */
   readonly throttle?: number | undefined;
   readonly graceMs?: number | undefined;
+  /** Whether a preempted pod is replaced. */
+  readonly requeue?: boolean | undefined;
 }
 
 /** The same of one task. What is left out has its default. */

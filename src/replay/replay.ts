@@ -1,6 +1,7 @@
 // Runs a workload through an engine on a virtual clock, which jumps from one event to the next.
 import { Engine, type Decision } from '../engine/index.js';
 import { DeadlineQueue } from '../engine/structures/deadlines.js';
+import { prerequisitesOf } from '../jobs/model/dependencies.js';
 import { Admissions } from './admission.js';
 import { Cluster } from './cluster.js';
 import { Fate } from './fate.js';
@@ -118,7 +119,7 @@ export class Replay {
     const live = new ReplayedJob(job, new Fate(job), this.#stage);
     this.#fates.push(live.fate);
     if (!job.isCarriedOver) this.#awaited++;
-    for (const id of job.after ?? []) if (this.#live.get(id)?.dependents.push(live) !== undefined) live.awaited++;
+    for (const id of prerequisitesOf(job)) if (this.#live.get(id)?.dependents.push(live) !== undefined) live.awaited++;
     this.#live.set(job.application.id, live);
     this.#fateOf.set(job.application.id, live.fate);
     if (live.awaited === 0) this.#released.push(live);

@@ -49,8 +49,10 @@ export interface Job {
   /** Its `id` is unique in the workload. */
   readonly application: ApplicationSpec;
   readonly arrivesAt: number;
-  /** Earlier jobs that must end first. */
+  /** Earlier jobs that must end first, having done their work. */
   readonly after?: readonly string[] | undefined;
+  /** Earlier jobs that must end first, in any way. */
+  readonly afterAny?: readonly string[] | undefined;
   /** The most tasks that may run at once. */
   readonly throttle?: number | undefined;
   /** It is left over from before the period: it takes room, and its wait is not counted. */

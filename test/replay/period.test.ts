@@ -98,6 +98,34 @@ test('a gang that ran twice neither waits for its own members, nor repeats work 
   ]);
 });
 
+test('a throttle is kept, and a job that follows another in any case runs when that is cut short', async () => {
+  const limited = { request: { timeLimitMs: 5000 } };
+  const runs = [
+    job('array', [task(0, 0, 10), task(0, 10, 20), task(0, 20, 30)], { request: { throttle: 1 } }),
+    job('first', [task(0, 0, 9, limited)]),
+    ...['after', 'afterAny', 'afterFailure'].map((kind) =>
+      job(kind, [task(1, 9, 10)], { request: { [kind]: ['first'] } }),
+    ),
+  ];
+  const outcome = replayUnder(OPEN, (await record({ runs, nodes: [node('node-1', 0, 9)] })).workload);
+  expect(startsOf(outcome)).toEqual({ array: 0, first: 0, afterAny: 5, afterFailure: 5 });
+  expect(outcome.fates[0].endedAt).toBe(at(30));
+});
+
+test.each([
+  ['one machine', { preemptible: false }, {}],
+  ['Kubernetes', {}, { tags: { namespace: 'red' }, request: { requeue: false } }],
+])('on %s, a job with --no-requeue ends if it is preempted', async (_, request, facts) => {
+  const runs = [
+    job('once', [task(0, 0, 500, { request })], facts),
+    job('owed', [task(10, 500, 510)], { request: { queue: 'root.owed' } }),
+  ];
+  const owed = '{ name: owed, resources: { guaranteed: { vcore: 1 } }, properties: { preemption.delay: 1s } }';
+  const { workload } = await record({ runs, nodes: [node('node-1', 0, 1)] });
+  const [once] = replayUnder(queues(`{ name: default }, ${owed}`), workload).fates;
+  expect(once).toMatchObject({ preemptions: 1, endedAt: at(11), failure: expect.stringContaining('not to be queued') });
+});
+
 test('nodes come and go as recorded, with their labels and what others used of them', async () => {
   const gang = { request: { gang: { name: 'all', size: 2, topology: 'rack' } } };
   const rack = (name: string, foreign = {}) => ({ attributes: { rack: name }, foreign });

@@ -88,16 +88,16 @@ export class RecordedPeriod {
       return;
     }
     const request = JSON.parse(run.request ?? 'null') as RunRequest | null;
-    const awaited = [request?.after, request?.afterAny, request?.afterFailure].flatMap((ids) => ids ?? []);
-    const after = (awaited.length > 0 ? awaited : undefined)?.flatMap(
-      (application) => this.#idOf.get(application) ?? [],
-    );
+    const after = this.#idsOf(request?.after);
+    // A replay does not know which jobs fail, and this one did run.
+    const afterAny = this.#idsOf([...(request?.afterAny ?? []), ...(request?.afterFailure ?? [])]);
     const id = this.#idOf.has(run.application) ? `${run.application} (run ${run.id})` : run.application;
     this.#idOf.set(run.application, id);
     const admittedAt = run.admitted_at ?? Infinity;
-    const isPrompt = Math.abs(admittedAt - run.submitted_at) < ADMISSION_MS && after === undefined;
+    const isPrompt = Math.abs(admittedAt - run.submitted_at) < ADMISSION_MS && (after ?? afterAny) === undefined;
     const submittedAt = isPrompt ? admittedAt : run.submitted_at;
-    const tasks = (this.#reader ??= new TaskReader(this.#since, this.#setting.now)).tasksOf(run, allocations);
+    this.#reader ??= new TaskReader(this.#since, this.#setting.now);
+    const tasks = this.#reader.tasksOf(run, allocations, request?.requeue);
     const application = {
       id,
       user: run.user_name,
@@ -108,12 +108,17 @@ export class RecordedPeriod {
       gang: tasks.some(({ request }) => request.placeholder) ? request?.gang : undefined,
       submittedAt: isCarriedOver ? run.submitted_at : submittedAt,
     };
-    this.#jobs.push({ application, arrivesAt: isCarriedOver ? this.#since : submittedAt, after, isCarriedOver, tasks });
+    const arrivesAt = isCarriedOver ? this.#since : submittedAt;
+    this.#jobs.push({ application, arrivesAt, after, afterAny, throttle: request?.throttle, isCarriedOver, tasks });
     const counts = this.#counts;
     counts.carriedOver += Number(isCarriedOver);
     counts.running += Number(run.outcome === null);
     counts.untold += Number(request === null);
     counts.onKubernetes += Number(run.namespace !== '');
+  }
+
+  #idsOf(applications: readonly string[] | undefined): string[] | undefined {
+    return applications?.length ? applications.flatMap((application) => this.#idOf.get(application) ?? []) : undefined;
   }
 
   #notes(): string[] {

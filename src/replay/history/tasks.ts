@@ -20,7 +20,7 @@ export class TaskReader {
     this.#now = now;
   }
 
-  tasksOf(run: PeriodRun, allocations: readonly PeriodAllocation[]): Tasks[] {
+  tasksOf(run: PeriodRun, allocations: readonly PeriodAllocation[], requeue: boolean | undefined): Tasks[] {
     const startedAt = run.started_at ?? Infinity;
     const isUnderWay = startedAt < this.#since;
     const placeholders = allocations
@@ -43,7 +43,7 @@ export class TaskReader {
         request: this.#requestOf(attempts[0]),
         runsMs: this.#runsOf(attempts, lostByGangs),
         // On one machine, only `--no-requeue` makes a task a victim of last resort.
-        requeue: run.namespace !== '' || this.#requestOf(attempts[0]).preemptible !== false,
+        requeue: requeue ?? (run.namespace !== '' || this.#requestOf(attempts[0]).preemptible !== false),
         delay: this.#delayOf(attempts[0], run),
         running: ranBeforeMs > 0 ? { node, limitMs } : undefined,
         stoppedByLimitMs: (ranBeforeMs > 0 && stopped === attempts[0] ? limitMs : stopped?.time_limit_ms) ?? undefined,

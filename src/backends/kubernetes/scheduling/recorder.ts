@@ -195,10 +195,10 @@ export class Recorder {
 
   #requestOf({ namespace, stated, gang, job, originator }: Application): RunRequest {
     const annotations = this.#context.cluster.namespace(namespace)?.annotations ?? {};
-    const { indexes: tasks, throttle } = batchJobOf(job, originator) ?? {};
+    const { indexes: tasks, throttle, requeue } = batchJobOf(job, originator) ?? {};
     return {
       ...{ queue: stated.queue, tags: namespaceTags(annotations), gang: gang?.spec() },
-      ...{ hold: stated.startsHeld || undefined, graceMs: stated.gracePeriodMs },
+      ...{ hold: stated.startsHeld || undefined, graceMs: stated.gracePeriodMs, requeue },
       ...(tasks !== undefined && { tasks, throttle, resources: originator.resources }),
     };
   }

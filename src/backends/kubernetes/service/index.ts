@@ -39,7 +39,8 @@ export function openService(options: ServiceOptions): Service {
 function noteQueue(catalogue: Catalogue, event: EngineEvent): void {
   if (event.kind === 'application-placed' || event.kind === 'ask-added' || event.kind === 'allocated') {
     const job = catalogue.job(event.application.id);
-    if (job !== undefined) catalogue.setQueue(job, event.application.queue);
+    const { queue } = event.application;
+    if (job !== undefined && queue !== undefined) catalogue.setQueue(job, queue);
   }
 }
 
