@@ -91,7 +91,7 @@ export function sampleRuns(): RunUpdate[] {
       queue: 'root.ml',
       tags: { namespace: 'ml' },
       priority: 5,
-      end: {},
+      end: { outcome: 'succeeded', exitCode: 0 },
       allocations: [
         allocation(T0 + MINUTE, T0 + 2 * MINUTE, { key: 'first', resources, outcome: 'preempted', preemptedFor }),
         allocation(T0 + 3 * MINUTE, T0 + 5 * MINUTE, { key: 'second', name: 'ml/worker', resources }),
