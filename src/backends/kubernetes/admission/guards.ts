@@ -176,14 +176,17 @@ function altersGrant(): string {
   return `(${IS_NEW} ? ${isPlaceholder} : ${isEdited})`;
 }
 
-/** A caller may add one line that begins with their own name, or take whole lines off the end. */
+/**
+ * A caller may add one line that begins with their own name, or take whole lines off the end. A new object has none:
+ * its caller may be a controller, which copies whatever a tenant has put in a template.
+ */
 function forgesChange(): string {
   const textIn = (object: string): string => valueIn(object, 'annotations', literal(CHANGES_ANNOTATION));
-  const [after, before] = [textIn('object'), `(${IS_NEW} ? "" : ${textIn('oldObject')})`];
+  const [after, before] = [textIn('object'), textIn('oldObject')];
   const addsOwnLine = all(
     `${after}.startsWith(${before} + ${USER} + "\\t")`,
     `${after}.split("\\n").size() == ${before}.split("\\n").size() + 1`,
   );
   const isHonest = all(`${after}.endsWith("\\n")`, any(`${before}.startsWith(${after})`, addsOwnLine));
-  return all(`${after} != ""`, `${after} != ${before}`, `!${isHonest}`);
+  return all(`${after} != ""`, `(${IS_NEW} ? true : ${all(`${after} != ${before}`, `!${isHonest}`)})`);
 }

@@ -77,6 +77,7 @@ export function judgeGrants({ object, oldObject }: AdmissionRequest): Verdict {
   return refused(`Allot schedules this pod by ${changed.join(' and ')}, which cannot be changed any more`);
 }
 
-export function judgeChanges(): Verdict {
+export function judgeChanges({ oldObject }: AdmissionRequest): Verdict {
+  if (!oldObject) return refused(`a new Job or pod cannot have the annotation ${CHANGES_ANNOTATION}; leave it out`);
   return refused(`a line may be added to ${CHANGES_ANNOTATION} only at its end, and under your own name`);
 }

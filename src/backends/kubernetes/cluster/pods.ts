@@ -131,7 +131,8 @@ export class PodReader {
       pod.deadlineSeconds = spec?.activeDeadlineSeconds;
       pod.lastOfGang = metadata.annotations?.[BINDING_NOTES.lastOfGang];
       pod.preemptedAt = preemptionIn(status);
-      pod.grantedMs = grantedIn(metadata);
+      // Before the bind, only its owner can have written that.
+      pod.grantedMs = pod.node === undefined ? undefined : grantedIn(metadata);
       pod.scheduled = scheduledIn(status);
       pod.startedAt ??= timeOf(status.startTime);
       pod.timeAnswer = parseTimeAnswer(metadata.annotations?.[BINDING_NOTES.timeAnswer]);

@@ -5,12 +5,13 @@ import type { JobAction, JobChange } from '../../../jobs/model/changes.js';
 import { parseIndexes } from '../../../jobs/model/indexes.js';
 import { JOB_LIMITS } from '../../../jobs/model/limits.js';
 
-const at = z.int().nonnegative();
+/** A later time could not be shown as a date. */
+const at = z.int().nonnegative().max(Date.UTC(9999, 0));
 const entry = z.union([
   z.object({ at, kind: z.enum(['hold', 'release']) }),
   z.object({ at, kind: z.literal('update'), timeLimitMs: z.int().min(1).max(JOB_LIMITS.timeLimitMs) }),
   // A list with steps could stand for far more ranges than its text is long.
-  z.object({ at, kind: z.literal('cancel'), tasks: z.stringFormat('indexes', /^[\d,-]+$/).optional() }),
+  z.object({ at, kind: z.literal('cancel'), tasks: z.stringFormat('indexes', /^[\d,-]+$/) }),
 ]);
 
 export const NO_CHANGES: readonly JobChange[] = [];
@@ -21,11 +22,11 @@ export const lineOf = (by: string, at: number, action: JobAction): string =>
 /** A line that cannot be read is passed over, as a later release may have written it. */
 export function parseChanges(text: string | undefined): readonly JobChange[] {
   if (!text) return NO_CHANGES;
-  return text.split('\n', JOB_LIMITS.changes + 1).flatMap((line) => {
+  return text.split('\n', JOB_LIMITS.changes).flatMap((line) => {
     const [by = '', json = ''] = line.split('\t');
     try {
       const change = entry.parse(JSON.parse(json));
-      if (change.kind === 'cancel' && change.tasks !== undefined) parseIndexes(change.tasks);
+      if (change.kind === 'cancel') parseIndexes(change.tasks);
       return { ...change, by: by.slice(0, JOB_LIMITS.nameLength), isByAdministrator: false };
     } catch {
       return [];

@@ -12,7 +12,7 @@ import { applicationOf, endOf } from '../cluster/batch-jobs.js';
 import { ANNOTATIONS, BINDING_NOTES, CHANGES_ANNOTATION, extensionsOf, JOB_LABEL } from '../conventions/index.js';
 import { lineOf, parseChanges, parseTimeAnswer } from '../conventions/index.js';
 import type { RawJob, RawPod } from '../filters/raw.js';
-import { controlsOf, holderOf } from '../jobs/pods.js';
+import { controlsOf } from '../jobs/pods.js';
 import { findObject, type Named } from './lookup.js';
 import { unsupported } from './unsupported.js';
 
@@ -69,10 +69,6 @@ function requireLive({ id, outcome }: Target, done: string): void {
   if (outcome !== undefined) throw new Refusal('conflict', `Job ${id} has ended (${outcome}), so it cannot be ${done}`);
 }
 
-const changesOf = ({ metadata }: Target): { changes: ReturnType<typeof parseChanges> } => ({
-  changes: parseChanges(metadata.annotations?.[CHANGES_ANNOTATION]),
-});
-
 /** After a conflict, which a Job's changing status often causes, it edits the newer text. */
 function editChanges(client: Client, { id, path, metadata }: Target, edit: (text: string) => string): Promise<void> {
   const attempt = async (): Promise<void> => {
@@ -98,14 +94,12 @@ async function addChange(client: Client, target: Target, action: JobAction): Pro
   });
   const added = { at: 0, line: '' };
   await editChanges(client, target, (text) => {
-    const earlier = parseChanges(text);
-    if (earlier.length >= JOB_LIMITS.changes) {
-      throw new Refusal('conflict', `Job ${target.id} has been changed ${JOB_LIMITS.changes} times, which is the most`);
-    }
     // Changes are ordered and told apart by their times, and callers' clocks differ.
-    added.at = Math.max(Date.now(), (earlier.at(-1)?.at ?? 0) + 1);
+    added.at = parseChanges(text).reduce((at, earlier) => Math.max(at, earlier.at + 1), Date.now());
     added.line = lineOf(status.userInfo.username, added.at, action);
-    return text + added.line;
+    if (parseChanges(text + added.line).at(-1)?.at === added.at) return text + added.line;
+    const cause = `its annotation ${CHANGES_ANNOTATION} has ${JOB_LIMITS.changes} lines already, or is malformed`;
+    throw new Refusal('conflict', `Job ${target.id} cannot be changed: ${cause}. Remove that with kubectl annotate`);
   });
   return added;
 }
@@ -118,8 +112,8 @@ export async function setHeld(client: Client, named: Named, kind: 'hold' | 'rele
   if (kind === 'hold' && metadata.annotations?.[ANNOTATIONS.taskGroups]) {
     throw unsupported('Holding a job with task groups', 'its placeholders would keep their room. Suspend its Job');
   }
-  const isHeld = holderOf(changesOf(target), { user: '', startsHeld: extensionsOf(metadata).startsHeld }) !== null;
-  if (isHeld !== (kind === 'hold')) await addChange(client, target, { kind });
+  // Even if it seems to be so already: a Job's annotation does not show what was done to its pods, nor a pod's to its Job.
+  await addChange(client, target, { kind });
   return target.job ? Boolean(target.job.status?.ready) : target.pod.status?.phase === 'Running';
 }
 
@@ -143,7 +137,8 @@ export async function setTimeLimit(
   requireLive(target, 'updated');
   const running = await runningPodsOf(client, target);
   const deadlineMs = 1000 * (target.pod.spec?.activeDeadlineSeconds ?? Infinity);
-  const asked = controlsOf(changesOf(target)).timeChange ?? extensionsOf(target.pod.metadata ?? {});
+  const changes = parseChanges(target.metadata.annotations?.[CHANGES_ANNOTATION]);
+  const asked = controlsOf({ changes }).timeChange ?? extensionsOf(target.pod.metadata ?? {});
   const grantedMs = 1000 * Number(running[0]?.metadata?.annotations?.[BINDING_NOTES.grantedSeconds]);
   const currentMs = grantedMs || Math.min(asked.timeLimitMs ?? Infinity, deadlineMs);
   const timeLimitMs = await choose(currentMs === Infinity ? null : Math.round(currentMs));
