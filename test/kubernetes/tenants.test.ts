@@ -143,6 +143,7 @@ describe('under the default chart', () => {
       ['grant', () => edit(own, { annotations: { [BINDING_NOTES.timeAnswer]: '1 granted' } })],
       ['change', () => edit(own, changes(lineOf('alice', 1, { kind: 'hold' })))],
       ['change', () => edit(own, changes(['mallory', 'alice'].map((by) => lineOf(by, 1, { kind: 'hold' })).join('')))],
+      ['change', () => create(podOf('b', 'copied', changes(lineOf('mallory', 1, { kind: 'hold' }))))],
       ['grant', () => edit(own, { labels: { applicationId: 'another' } })],
       ['grant', () => create(podOf('b', 'fake', { annotations: { [ANNOTATIONS.placeholder]: 'true' } }))],
     ];
@@ -178,7 +179,7 @@ describe('under the default chart', () => {
     await expectRefusals({
       user: /may not set|cannot be changed/,
       node: 'spec.nodeName',
-      change: 'under your own name',
+      change: /under your own name|a new Job or pod cannot/,
       grant: /cannot be changed|only Allot/,
     });
     const greedy = {
@@ -212,7 +213,27 @@ describe('under the default chart', () => {
     }
   }, 120_000);
 
-  test('nor while Allot is down, when honest pods and their names still pass', async () => {
+  test('a Job that only the webhook sends to Allot succeeds if its retry does', async () => {
+    const job = workload('batch/v1', 'Job', 'routed', podOf('b', 'routed', { spec: elsewhere }));
+    await create(job);
+    const query = { labelSelector: 'job-name=routed', fieldSelector: 'status.phase=Running' };
+    const running = () =>
+      eventually(async () => (await cluster.list('v1', 'Pod', 'b', query))[0] ?? expect.unreachable('none runs'));
+    const first = await running();
+    // The Job waits 10 s from this time before it tries again.
+    const state = { terminated: { exitCode: 1, finishedAt: new Date(Date.now() - 20_000) } };
+    const containerStatuses = [{ name: 'main', image: '', imageID: '', ready: false, restartCount: 0, state }];
+    await cluster.patch(first, { status: { phase: 'Failed', containerStatuses } }, 'status');
+    await cluster.patch(await running(), { status: { phase: 'Succeeded' } }, 'status');
+    for (const path of ['jobs', 'history/jobs']) {
+      await eventually(async () => expect(await api(`${path}/b%2Frouted`)).toMatchObject({ state: 'succeeded' }));
+    }
+    await cluster.remove(job);
+    for (const one of await cluster.list('v1', 'Pod', 'b', { labelSelector: 'job-name=routed' }))
+      await cluster.remove(one);
+  });
+
+  test('a hostile tenant gains nothing while Allot is down, when honest pods and their names still pass', async () => {
     const idle = { spec: { nodeSelector: { pool: 'none' } } };
     const job = workload('batch/v1', 'Job', 'later', podOf('b', 'later', idle));
     await create({ ...job, spec: { ...job.spec, suspend: true } });

@@ -1,5 +1,7 @@
 // Holding, updating and cancelling from the command line. The contract covers what all back ends share.
 import { expect, test } from 'vitest';
+import { CHANGES_ANNOTATION, lineOf } from '../../../src/backends/kubernetes/conventions/index.js';
+import { cancel, setHeld } from '../../../src/backends/kubernetes/submission/index.js';
 import { podIn } from '../scheduling/manifests.js';
 import { eventually, node, startAllot } from '../support/index.js';
 import type { Stage } from './stage.js';
@@ -40,13 +42,10 @@ export function testControls(stage: Stage) {
     await stage.expectJob(held, { heldBy: 'alice', reason: 'held by alice', startedAt: null });
     await eventually(async () => {
       const overview = await stage.get('alice', 'overview');
-      expect(overview).toMatchObject({ runningJobs: 2, waitingJobs: 1, waiting: [{ reason: 'on-hold', tasks: 2 }] });
+      expect(overview).toMatchObject({ runningJobs: 2, waitingJobs: 1, waiting: [{ reason: 'on-hold', tasks: 3 }] });
     });
     const why = await stage.get('alice', `${pathOf(held)}/why`);
-    expect(why.waiting.map(({ tasks, obstacles }) => `${tasks} ${obstacles[0].kind}`)).toEqual([
-      '2 on-hold',
-      '1 on-hold',
-    ]);
+    expect(why.waiting.map(({ tasks, obstacles }) => `${tasks} ${obstacles[0].kind}`)).toEqual(['3 on-hold']);
     await eventually(async () => {
       const pods = (await cluster.pods('red')).filter(({ spec }) => !spec?.nodeName);
       expect(pods.map(({ status }) => status?.conditions?.[0]?.reason)).toEqual(['Waiting', 'Waiting']);
@@ -107,6 +106,55 @@ export function testControls(stage: Stage) {
     await stage.expectJob(array, { tasks: { succeeded: 1, cancelled: 1, running: 1 } });
     await stage.expectJob(waits, { state: 'cancelled' });
     await stage.expectJob(runs, { state: 'running' });
+  });
+
+  test('the overview and the queues count the jobs and tasks that the list shows', async () => {
+    stage.kubelet.runsCommands = true;
+    await cluster.create(node('a'));
+    const sweep = await stage.submit({ queue: 'root.small', array: '0-99%3' });
+    await stage.submit({ array: '0-9%2', hold: true });
+    // It has not been placed, so it is in no queue but the root.
+    await cluster.create(podIn('small', 'gated', { namespace: 'red', spec: { schedulingGates: [{ name: 'x' }] } }));
+    await stage.running(sweep, 2);
+    await cancel(stage.alice, { namespace: 'red', name: `${sweep.slice('red/'.length)}.90-99` });
+    await stage.expectJob(sweep, { tasks: { running: 2, waiting: 88, cancelled: 10 } });
+    await eventually(async () => {
+      const { waiting, ...overview } = await stage.get('alice', 'overview');
+      expect(overview).toMatchObject({ runningJobs: 1, waitingJobs: 2 });
+      expect(waiting.map(({ tasks, reason }) => `${tasks} ${reason}`)).toEqual([
+        '87 throttle',
+        '10 on-hold',
+        '1 resource-limit',
+      ]);
+    });
+    const { items } = await stage.get('alice', 'queues');
+    const busy = items.filter(({ runningJobs, waitingJobs }) => runningJobs + waitingJobs > 0);
+    expect(busy.map(({ path, runningJobs, waitingJobs }) => `${path} ${runningJobs} ${waitingJobs}`)).toEqual([
+      'root 1 2',
+      'root.large 0 1',
+      'root.small 1 0',
+    ]);
+  });
+
+  test('a hold or a release takes effect or is refused, whatever the annotations held before', async () => {
+    const id = await stage.submit({});
+    await stage.expectJob(id, { queue: 'root.large', tasks: { waiting: 1 } });
+    const pod = await eventually(async () => (await cluster.pods('red'))[0] ?? expect.unreachable('it has no pod'));
+    const [ofJob, ofPod] = [id.slice('red/'.length), pod.metadata?.name].map((name) => ({ namespace: 'red', name }));
+    await setHeld(stage.alice, ofPod, 'hold');
+    await stage.expectJob(id, { heldBy: 'alice' });
+    await setHeld(stage.alice, ofJob, 'release');
+    await stage.expectJob(id, { heldBy: null });
+
+    const write = (text: string) =>
+      cluster.patch(pod, { metadata: { annotations: { [CHANGES_ANNOTATION]: text, 'allot/granted-seconds': '9' } } });
+    await write(lineOf('alice', Number.MAX_SAFE_INTEGER, { kind: 'release' }) + lineOf('alice', 1, { kind: 'cancel' }));
+    await setHeld(stage.alice, ofPod, 'hold');
+    await stage.expectJob(id, { heldBy: 'alice', timeLimitMs: null, changes: [{ kind: 'release' }, { kind: 'hold' }] });
+    for (const text of ['alice\t\n'.repeat(1000), lineOf('alice', Date.UTC(9999, 0), { kind: 'release' })]) {
+      await write(text);
+      await expect(setHeld(stage.alice, ofPod, 'hold')).rejects.toThrow('cannot be changed');
+    }
   });
 
   test('what has no meaning on Kubernetes is refused with the reason', async () => {

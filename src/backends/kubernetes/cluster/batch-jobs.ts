@@ -10,6 +10,8 @@ export interface BatchJob {
   readonly namespace: string;
   readonly name: string;
   readonly application: string;
+  /** If its template does not name Allot as the scheduler, the webhook may still send its pods to Allot. */
+  readonly namesAllot: boolean;
   readonly user: string;
   readonly queue: string;
   readonly createdAt: number;
@@ -50,7 +52,7 @@ export function applicationOf({ metadata: { namespace } = {}, spec }: RawJob): s
   return gang ? applicationIdOf({ ...metadata, namespace }, false, gang.name) : statedApplicationId(metadata);
 }
 
-/** Undefined unless its template names an application and one of the schedulers. */
+/** Undefined unless its template names an application. */
 export function readBatchJob(
   job: RawJob,
   changes: readonly JobChange[],
@@ -60,12 +62,13 @@ export function readBatchJob(
   const { template, completionMode, completions, parallelism = 1, backoffLimitPerIndex } = job.spec ?? {};
   const { metadata = {}, spec: pod } = template ?? {};
   const application = applicationOf(job);
-  if (application === undefined || !schedulerNames.includes(pod?.schedulerName ?? '')) return undefined;
+  if (application === undefined) return undefined;
   const { gang, timeLimitMs = Infinity, startsHeld } = extensionsOf(metadata);
   const limitMs = Math.min(timeLimitMs, 1000 * (pod?.activeDeadlineSeconds ?? Infinity));
   const command = isSubmitted(job) ? pod?.containers[0]?.command?.map(unescapeVariables) : undefined;
   return {
     ...{ uid, namespace, name, application, startsHeld, changes },
+    namesAllot: schedulerNames.includes(pod?.schedulerName ?? ''),
     user: (believesTemplates ? userOf(metadata) : NOBODY).user,
     queue: queueOf(metadata),
     createdAt: timeOf(creationTimestamp),

@@ -1,11 +1,11 @@
 // Which pods make up which job. A job is one run of an application id: the id may be used again once it has ended.
 import { EventEmitter, once } from 'node:events';
 import { jobIdOf, splitJobId } from '../../../history/model.js';
-import { JobCounts, type Standing } from '../../../jobs/counts.js';
+import { JobCounts } from '../../../jobs/counts.js';
 import type { BatchJob } from '../cluster/batch-jobs.js';
 import type { Mirror } from '../cluster/mirror.js';
 import { isFinished, isOver, type Namespace, type Pod } from '../cluster/model.js';
-import { holderOf } from './pods.js';
+import { standingOf } from './views.js';
 
 export interface Job {
   /** `NAMESPACE/APPLICATION`, as in the engine. */
@@ -54,13 +54,15 @@ export const batchJobOf = ({ batchJobs }: Job, { owner }: Pod): BatchJob | undef
   batchJobs.find(({ uid }) => uid === owner?.uid);
 
 export class Catalogue {
-  readonly counts = new JobCounts(standingOf);
+  readonly counts = new JobCounts((job: Job) => (isActive(job) ? standingOf(job) : undefined));
   readonly #now: () => number;
   readonly #namespaceNamed: (name: string) => Namespace | undefined;
   /** The latest job of each id. */
   readonly #byApplication = new Map<string, readonly Job[]>();
   readonly #members = new Map<string, Member>();
   readonly #byBatchJob = new Map<string, Job>();
+  /** By UID, the Jobs that do not name Allot and of which no pod has come to it. They may be another scheduler's. */
+  readonly #unclaimed = new Map<string, BatchJob>();
   readonly #namespaces = new Map<string, number>();
   readonly #departed = { pods: [] as Pod[], batchJobs: [] as BatchJob[] };
   readonly #changes = new EventEmitter().setMaxListeners(0);
@@ -81,13 +83,13 @@ export class Catalogue {
     const known = [...mirror.batchJobs(), ...mirror.pods()].sort((a, b) => a.createdAt - b.createdAt);
     for (const each of known) {
       if ('phase' in each) podChanged(each);
-      else this.#setBatchJob(each);
+      else this.#seeBatchJob(each);
     }
     mirror.listen({
       podChanged,
       podMoved: podChanged,
       podRemoved: (pod) => this.#removePod(pod),
-      batchJobChanged: (batchJob) => this.#setBatchJob(batchJob),
+      batchJobChanged: (batchJob) => this.#seeBatchJob(batchJob),
       batchJobRemoved: (batchJob) => this.#removeBatchJob(batchJob),
       namespaceChanged: ({ name }, previous) => previous ?? this.#namespaceAdded(name),
     });
@@ -132,6 +134,8 @@ export class Catalogue {
   /** Takes a managed pod, and returns its job. */
   setPod(pod: Pod): Job {
     const application = pod.managed?.applicationId ?? '';
+    const owner = this.#unclaimed.get(pod.owner?.uid ?? '');
+    if (owner?.namespace === pod.namespace) this.#setBatchJob(owner);
     let member = this.#members.get(pod.uid);
     if (member !== undefined && member.job.application !== application && !isFinished(pod)) {
       this.#dropPod(pod);
@@ -168,7 +172,16 @@ export class Catalogue {
     for (const each of forgotten) this.#dropPod(each);
   }
 
+  #seeBatchJob(batchJob: BatchJob): void {
+    const { uid, application, namespace, namesAllot } = batchJob;
+    const pods = this.job(jobIdOf(application, namespace))?.pods ?? [];
+    const isClaimed = namesAllot || this.#byBatchJob.has(uid) || [...pods].some(({ owner }) => owner?.uid === uid);
+    if (isClaimed) this.#setBatchJob(batchJob);
+    else this.#unclaimed.set(uid, batchJob);
+  }
+
   #setBatchJob(batchJob: BatchJob): void {
+    this.#unclaimed.delete(batchJob.uid);
     const job = this.#byBatchJob.get(batchJob.uid) ?? this.#jobFor(batchJob, batchJob.application);
     this.#byBatchJob.set(batchJob.uid, job);
     const at = job.batchJobs.findIndex(({ uid }) => uid === batchJob.uid);
@@ -178,6 +191,7 @@ export class Catalogue {
   }
 
   #removeBatchJob(batchJob: BatchJob): void {
+    if (this.#unclaimed.delete(batchJob.uid)) return;
     this.#setBatchJob({ ...batchJob, end: batchJob.end ?? { outcome: 'cancelled', message: null, at: Date.now() } });
     const forgotten = this.#predatesNamespace(batchJob) ? [batchJob] : pushBounded(this.#departed.batchJobs, batchJob);
     for (const each of forgotten) this.#dropBatchJob(each);
@@ -278,17 +292,6 @@ export class Catalogue {
     this.#inOrder = this.#inOrder.filter((job) => this.jobsOf(job.application).includes(job));
     this.#gone = 0;
   }
-}
-
-function standingOf(job: Job): Standing | undefined {
-  if (!isActive(job)) return undefined;
-  const live = [...job.pods].filter((pod) => !isOver(pod) && pod.managed?.isPlaceholder !== true);
-  const held = live.filter((pod) => pod.node === undefined && holderOf(pod, pod.managed) !== null);
-  return {
-    queue: job.queue ?? live[0]?.managed?.queue ?? job.batchJobs.at(-1)?.queue ?? 'root',
-    isRunning: live.some(({ node }) => node !== undefined),
-    withheld: { reason: 'on-hold', tasks: held.length },
-  };
 }
 
 /** Whether a new pod or Job belongs to the latest job with its id. */

@@ -1,4 +1,5 @@
 // Pods and Jobs as jobs, tasks and attempts. The API and the history both take a job's state and times from here.
+import type { Standing } from '../../../jobs/counts.js';
 import { IndexSet, parseIndexes } from '../../../jobs/model/indexes.js';
 import { JOB_LIMITS } from '../../../jobs/model/limits.js';
 import { culpritOf, endOfJob, runsAgain, usesARetry, type JobEnd, type TaskEnd } from '../../../jobs/model/outcome.js';
@@ -34,6 +35,14 @@ interface Contents {
   readonly isIndexed: boolean;
 }
 
+interface Members {
+  /** Oldest first. */
+  readonly pods: readonly Pod[];
+  readonly batchJobs: readonly BatchJob[];
+  /** The one Job whose indexes are the tasks, if there is one. */
+  readonly indexed: BatchJob | undefined;
+}
+
 export type Ending = JobEnd & { readonly at: number };
 
 /** Without placeholders, unless that is what was asked for. */
@@ -47,7 +56,7 @@ export function withoutPodSlot(resources: Resources): Resources {
   return others.length > 0 ? Object.fromEntries(others) : resources;
 }
 
-function contentsOf(subject: Subject): Contents {
+function membersOf(subject: Subject): Members {
   // A Job that is deleted and made again at once overlaps with its predecessor's pods, which say nothing of it.
   const all = subject.only ? [] : subject.job.batchJobs;
   const batchJobs = [...new Map(all.map((each) => [each.name, each])).values()];
@@ -58,15 +67,58 @@ function contentsOf(subject: Subject): Contents {
   const [batchJob, ...others] = batchJobs;
   // Kubernetes retries no more indexes than this one by one. A larger Job is shown by its pods.
   const hasIndexes = batchJob?.indexes !== undefined && batchJob.indexes <= JOB_LIMITS.tasks && others.length === 0;
-  if (!hasIndexes || pods.some(({ owner }) => owner?.uid !== batchJob.uid)) {
+  const isIndexed = hasIndexes && pods.every(({ owner }) => owner?.uid === batchJob.uid);
+  return { pods, batchJobs, indexed: isIndexed ? batchJob : undefined };
+}
+
+function byIndex(pods: readonly Pod[]): Map<number, Pod[]> {
+  const groups = new Map<number, Pod[]>();
+  for (const pod of pods) if (groups.get(indexOf(pod))?.push(pod) === undefined) groups.set(indexOf(pod), [pod]);
+  return groups;
+}
+
+function contentsOf(subject: Subject): Contents {
+  const { pods, batchJobs, indexed } = membersOf(subject);
+  if (indexed === undefined) {
     const tasks = pods.map((pod, index) => ({ index, state: stateOf(pod), pods: [pod] }));
     return { tasks, batchJobs, isIndexed: false };
   }
-  const byIndex = Array.from({ length: batchJob.indexes }, (): Pod[] => []);
-  for (const pod of pods) byIndex[indexOf(pod)]?.push(pod);
-  const stateOfIndex = indexStatesOf(batchJob);
-  const tasks = byIndex.map((own, index) => ({ index, state: stateOfIndex(index, own), pods: own }));
+  const [podsOfIndex, stateOfIndex] = [byIndex(pods), indexStatesOf(indexed)];
+  const tasks = Array.from({ length: indexed.indexes ?? 0 }, (_, index) => {
+    const own = podsOfIndex.get(index) ?? [];
+    return { index, state: stateOfIndex(index, own), pods: own };
+  });
   return { tasks, batchJobs, isIndexed: true };
+}
+
+/** How a job that has not ended counts in the overview and in its queue. */
+export function standingOf(job: Job): Standing {
+  const { pods, indexed } = membersOf({ id: job.id, job });
+  const live = pods.filter((pod) => !isOver(pod));
+  const held = live.filter((pod) => stateOf(pod) === 'waiting' && holderOf(pod, pod.managed) !== null).length;
+  const isHeld = held > 0 || (indexed !== undefined && holderOf(indexed, indexed) !== null);
+  const podless = indexed && (isHeld || indexed.throttle !== undefined) ? podlessCountOf(indexed, pods) : 0;
+  return {
+    // Until it has been placed, the queue that it names may not exist, or may not admit it.
+    queue: job.queue ?? 'root',
+    isRunning: live.some(({ node }) => node !== undefined),
+    withheld: { reason: isHeld ? 'on-hold' : 'throttle', tasks: held + podless },
+  };
+}
+
+/** The tasks that wait for the Job to make their pods. It counts by ranges, as any tenant can name 100,000 indexes. */
+function podlessCountOf(batchJob: BatchJob, pods: readonly Pod[]): number {
+  const { indexes = 0, end, completedIndexes, failedIndexes } = batchJob;
+  if (end !== undefined) return 0;
+  const settled = [setOf(completedIndexes), setOf(failedIndexes), controlsOf(batchJob).cancelledTasks];
+  const ranges = settled.flatMap((each) => each.ranges);
+  const stateOfIndex = indexStatesOf(batchJob);
+  for (const [index, own] of byIndex(pods)) {
+    const awaitsPod = own.every(isOver) && stateOfIndex(index, own) === 'waiting';
+    if (!awaitsPod && index >= 0) ranges.push({ first: index, end: index + 1 });
+  }
+  const within = ranges.map(({ first, end }) => ({ first, end: Math.min(end, indexes) }));
+  return indexes - new IndexSet(within.sort((a, b) => a.first - b.first)).size;
 }
 
 function indexStatesOf(batchJob: BatchJob): (index: number, pods: readonly Pod[]) => JobState {

@@ -1,4 +1,5 @@
 // Why a job or pod waits: the engine's explanation, and what holds pods outside the engine.
+import { isDeepStrictEqual } from 'node:util';
 import {
   count,
   describeChanges,
@@ -49,7 +50,9 @@ export async function explain(parts: Parts, caller: Caller, subject: Subject): P
   }));
   const podless = (job.tasks.waiting ?? Number(job.state === 'waiting')) - tasks.length;
   const obstacle = podless > 0 ? podlessObstacleOf(job) : undefined;
-  if (obstacle !== undefined) {
+  const alike = waiting.find(({ obstacles }) => isDeepStrictEqual(obstacles, [obstacle]));
+  if (alike !== undefined) alike.count += podless;
+  else if (obstacle !== undefined) {
     const kind = { resources: job.resources, count: podless, placeholder: false, obstacles: [obstacle] };
     waiting.push({ ...kind, reservedNode: undefined, preemption: undefined });
   }
