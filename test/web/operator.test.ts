@@ -95,6 +95,18 @@ test('submit a job that blocks, read why, cancel the blocker, watch it run, and 
   expect(new URL(page.url()).search).toBe('?by=queue');
 });
 
+test("the overview's link to waiting tasks finds an array that runs, and its page lists its changes", async () => {
+  const id = await server.post({ name: 'sweep', queue: 'other', command: ['sleep', '600'], array: '0-9%1' });
+  await server.reaches(id, 'running');
+  await ask(server.credentials, `/jobs/${id}/cancel`, { tasks: '9' });
+  const page = await signedIn();
+  await click(page, '8 in root.other', 'link');
+  await click(page.getByRole('table', { name: 'Jobs' }), 'sweep', 'link');
+  await shows(panel(page, 'Timeline'), /^User \S+ cancelled task 9$/);
+  await ask(server.credentials, `/jobs/${id}/cancel`, {});
+  await server.reaches(id, 'cancelled');
+});
+
 test('names and logs stay text, and a script that did get into the page would not run', async () => {
   const markup = '<img src=x onerror=document.title=1><b>bold</b>';
   const id = await server.post({ name: markup, command: ['printf', `\\033[31m${markup}\\033[0m\\n10%%\\r100%%`] });

@@ -23,15 +23,17 @@ const STATES: readonly FoundJob['state'][] = [
   'lost',
   'rejected',
 ];
+/** An array that runs can have tasks that wait, so a search for those needs both states. */
+const LIVE = { value: 'live', label: 'Waiting or running' } as const;
 
 export function JobsPage(): ReactNode {
   const server = useServer().data;
   const [{ search, user, queue, ...view }, change] = useView();
-  const state = oneOf(view.state, STATES);
+  const state = oneOf(view.state, [LIVE.value, ...STATES]);
   const sorting = useSorting(['submitted', 'name', 'user', 'queue', 'waited', 'ran'], ['name', 'user', 'queue']);
   const jobs = useJobs({
     text: search,
-    state: state && [state],
+    state: state === LIVE.value ? ['waiting', 'running'] : state && [state],
     user,
     queue,
     sort: sorting.key,
@@ -75,7 +77,11 @@ export function JobsPage(): ReactNode {
           aria-label="State"
           flex="1 1 7rem"
           maw="12rem"
-          data={[{ value: '', label: 'Any state' }, ...STATES.map((value) => ({ value, label: stateName(value) }))]}
+          data={[
+            { value: '', label: 'Any state' },
+            LIVE,
+            ...STATES.map((value) => ({ value, label: stateName(value) })),
+          ]}
           value={state ?? ''}
           onChange={({ target }) => change({ state: target.value })}
         />

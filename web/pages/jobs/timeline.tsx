@@ -9,6 +9,7 @@ import { Rows, type Column } from '../../parts/rows';
 import { Loaded, type Tone } from '../../parts/states';
 import { Elapsed, useClock } from '../../parts/time';
 import {
+  capitalized,
   count,
   describeChange,
   describeLongestWait,
@@ -23,7 +24,6 @@ import { JobState, stateName, toneOf } from './job-state';
 /** The log and the events are below them, and must stay within reach. */
 const ALLOCATIONS_AT_ONCE = 16;
 const CHANGES_SHOWN = 10;
-const CHANGE_NAMES = { hold: 'Held', release: 'Released', update: 'Updated', cancel: 'Asked to cancel' };
 
 type Known = JobDetail | RecordedJobDetail;
 
@@ -47,7 +47,7 @@ function stepsOf(
     if (at !== null && !isRepeat) steps.push({ name: 'Preempted', at, tone: 'warn', note });
   }
   for (const change of changes.slice(-CHANGES_SHOWN)) {
-    steps.push({ name: CHANGE_NAMES[change.kind], at: change.at, tone: 'plain', note: describeChange(change) });
+    steps.push({ name: capitalized(describeChange(change)), at: change.at, tone: 'plain' });
   }
   steps.sort((a, b) => a.at - b.at);
   if (endedAt !== null)

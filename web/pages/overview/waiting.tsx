@@ -38,7 +38,7 @@ export function WaitingByReason({ overview }: { readonly overview: Loading<Overv
                   </Text>
                   <Group gap="sm" fz="xs" style={{ rowGap: 6 }}>
                     {queues.slice(0, QUEUES_NAMED).map(({ queue, tasks: inQueue }) => (
-                      <Link key={queue} to="/jobs" search={{ queue, state: 'waiting' }}>
+                      <Link key={queue} to="/jobs" search={{ queue, state: 'live' }}>
                         {numberOf(inQueue)} in {queue}
                       </Link>
                     ))}

@@ -132,7 +132,7 @@ function Tree({
       ),
     },
     {
-      name: 'QueueUsage',
+      name: 'Status',
       width: 170,
       spare: 2,
       cell: ({ queue, usage }) => {
