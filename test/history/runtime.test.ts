@@ -26,7 +26,7 @@ function openHistory(options = {}) {
 test('a recount tells of a pod that runs on a node that is not known, but not of one that never started', async () => {
   const { runtime, history } = openHistory();
   const reader = new PodReader({ schedulerNames: ['allot'], generateUniqueAppId: false });
-  const chronicle = new Recorder(history.journal, {
+  const recorder = new Recorder(history.journal, {
     runtime,
     cluster: { pods: () => [], namespace: () => undefined },
   });
@@ -39,9 +39,9 @@ test('a recount tells of a pod that runs on a node that is not known, but not of
     });
     const task = new Task(pod);
     task.application = new Application(pod, pod.managed, true, catalogue.setPod(pod));
-    chronicle.running(task);
+    recorder.running(task);
   }
-  history.start((since, pace) => chronicle.recount(since, pace));
+  history.start((since, pace) => recorder.recount(since, pace));
   await expect
     .poll(() => history.read('listRuns', { limit: 2 }), { timeout: 30_000 })
     .toMatchObject([{ application: 'Running', allocations: 1, outcome: null }]);

@@ -83,7 +83,9 @@ const step = fc.record({
 });
 
 /** ALLOT_SEEDS=50 tries more. */
-const SEEDS = Array.from({ length: Number(process.env.ALLOT_SEEDS ?? 2) }, (_, seed) => seed + 1);
+const SEEDS = process.env.ALLOT_SEEDS
+  ? Array.from({ length: Number(process.env.ALLOT_SEEDS) }, (_, at) => at + 1)
+  : [2, 8];
 
 test.for(SEEDS)('all views agree over a random life, with seed %i', { timeout: 180_000 }, async (seed) => {
   const server = await ScriptedServer.create();
@@ -169,6 +171,14 @@ test.for(SEEDS)('all views agree over a random life, with seed %i', { timeout: 1
       if (endedAt === null) expect(waits['server-down'] ?? 0, id).toBe(counted?.downMs);
     }
   }
+
+  // The seeds that always run are known to cover both. Others may lack one by chance.
+  if (process.env.ALLOT_SEEDS !== undefined) return;
+  const tasks = await Promise.all(
+    [...truth.keys()].map(async (id) => (await server.request(`/jobs/${id}/tasks`)).items),
+  );
+  const ranAgainAfter = tasks.flat().flatMap(({ attempts }) => attempts.slice(0, -1).map(({ outcome }) => outcome));
+  expect(ranAgainAfter).toEqual(expect.arrayContaining(['preempted', 'failed']));
 });
 
 test('a preempted job waits again, and its waiting and running are summed over its attempts', async () => {

@@ -75,6 +75,7 @@ export class ScriptedServer {
     });
     server.#url = `http://127.0.0.1:${api.address.port}`;
     onTestFinished(async () => {
+      monitor.close();
       await api.close();
       await server.stop();
       rmSync(server.#directory, { recursive: true, force: true });
