@@ -15,7 +15,7 @@ const coarse = (state: string) => (state === 'stopping' ? 'running' : state);
 /** Returns the jobs, and what the history has of each, by id. */
 async function expectAgreement(server: ScriptedServer, looksAt: (id: string) => boolean = () => true) {
   const list = async (path: string) => (await server.request(`${path}limit=1000`)).items;
-  const byId = (items: { id: string }[]) => new Map<string, any>(items.map((item) => [item.id, item]));
+  const byId = <Item extends { id: string }>(items: Item[]) => new Map(items.map((item) => [item.id, item]));
   const jobs = await list('/jobs?');
   const [recorded, found] = [byId(await list('/history/jobs?')), byId(await list('/search/jobs?'))];
   const { app: reports = [] } = await server.request('/ws/v1/applicationhistory/apps');

@@ -46,7 +46,7 @@ test("when trusted, user.name counts in the query, and in the cookie that Hadoop
 });
 
 test.each(['127.0.0.1', '0.0.0.0'])(
-  'on %s a reader needs a token, and sight of every job to read any',
+  'on %s a reader needs a token, and must see every job to read any',
   async (host) => {
     const privacy = {
       async requireAccessToAll({ user }) {

@@ -107,7 +107,7 @@ test.each([1, 2, 3, 5, 8, 13])('an audit raises no false alarm when the engine m
   expect(steps).toBeGreaterThan(5 * period);
 });
 
-// No command can spoil the books, so these reach into the engine.
+// No command can spoil the totals, so these reach into the engine.
 test.each([
   ['stray-on-node', ({ application }) => application.world.applications.clear()],
   ['stray-in-application', ({ node }) => node.allocations.pop()],

@@ -95,8 +95,8 @@ interface Located {
 async function locate(store: Store, { id, run, namespaces }: JobRef): Promise<Located | undefined> {
   const whole = storable(id);
   // With `ownedAs`, SQLite would read all the runs of a namespace to find one.
-  const inSight = namespaces !== undefined && inNamespaces(namespaces);
-  const isAllowed = allOf([inSight, run !== undefined && sql`id = ${run}`]);
+  const isVisible = namespaces !== undefined && inNamespaces(namespaces);
+  const isAllowed = allOf([isVisible, run !== undefined && sql`id = ${run}`]);
   const runWhere = (condition: Condition): Promise<RunRow | undefined> =>
     latestRun(store, allOf([condition, isAllowed]));
 

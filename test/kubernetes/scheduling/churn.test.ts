@@ -63,7 +63,7 @@ function storm(random: Random, prefix: string): (() => Promise<unknown>)[] {
   ];
 }
 
-test.each(SEEDS)('no node is overfilled, the books stay exact, and nothing is stranded (seed %s)', async (seed) => {
+test.each(SEEDS)('no node is overfilled, the totals stay exact, and nothing is stranded (seed %s)', async (seed) => {
   const random = new Random(seed);
   const acts = storm(random, `s${seed}`);
   await cluster.createAll(NODES.map((name) => node(name, { cpu: String(CORES) })));

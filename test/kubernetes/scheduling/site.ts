@@ -1,4 +1,4 @@
-// One control plane and one Allot for a file. Every test ends with the books checked, before and after its pods go.
+// One control plane and one Allot for a file. Every test ends with the totals checked, before and after its pods go.
 import type { V1Pod } from '@kubernetes/client-node';
 import { afterEach, beforeAll, expect } from 'vitest';
 import {

@@ -78,7 +78,9 @@ export class Catalogue {
 
   /** Call it once the mirror is synced, and before the scheduler listens to it. */
   follow(mirror: Mirror): void {
-    const podChanged = (pod: Pod): void => void (pod.managed && this.setPod(pod));
+    const podChanged = (pod: Pod): void => {
+      if (pod.managed !== undefined) this.setPod(pod);
+    };
     // Where one job ends and the next begins depends on the order, and the API server lists by name.
     const known = [...mirror.batchJobs(), ...mirror.pods()].sort((a, b) => a.createdAt - b.createdAt);
     for (const each of known) {

@@ -158,12 +158,14 @@ export async function setTimeLimit(
 /** Resolves to the scheduler's objection, if it has one. */
 async function awaitAnswers(client: Client, target: Target, pods: RawPod[], at: number): Promise<string | undefined> {
   const asked = new Set(pods.map(({ metadata }) => metadata?.uid));
-  for (const until = Date.now() + ANSWER_TIMEOUT_MS; Date.now() < until; await pause(POLL_MS)) {
+  const until = Date.now() + ANSWER_TIMEOUT_MS;
+  while (Date.now() < until) {
     const answers = (asked.size === 0 ? [] : await runningPodsOf(client, target))
       .filter(({ metadata }) => asked.has(metadata?.uid))
       .map(({ metadata }) => parseTimeAnswer(metadata?.annotations?.[BINDING_NOTES.timeAnswer]));
     const refusal = answers.find((answer) => answer?.at === at)?.refusal;
     if (refusal !== undefined || answers.every((answer) => answer !== undefined && answer.at >= at)) return refusal;
+    await pause(POLL_MS);
   }
   const later = '`allot show` gives the limit in effect';
   throw new Refusal(
