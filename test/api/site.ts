@@ -30,6 +30,7 @@ export async function openApi({ settings = {}, host = '127.0.0.1', anonymousRead
     runtime,
     monitor,
     users,
+    jobs: { counts: () => [] },
     yunikorn,
     anonymousRead,
     ...more,

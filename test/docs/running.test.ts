@@ -10,7 +10,7 @@ import { blocksOf, PAGES } from './pages.js';
 
 /** These would change this machine, run the tests, need a cluster, listen beyond loopback or never end. */
 const CANNOT_RUN =
-  /\b(npm|vitest|tsx|git|sudo|systemctl|loginctl|kubectl|helm|docker)\b|\.ci\/|--(kubernetes|image|host|server)\b|allot demo/;
+  /\b(npm|vitest|tsx|git|sudo|systemctl|loginctl|kubectl|helm|docker)\b|\.ci\/|--(kubernetes|image|host|server)\b|allot demo|allot \w+ team\//;
 
 class Machine {
   readonly home = mkdtempSync(join(tmpdir(), 'allot-test-'));
@@ -29,6 +29,8 @@ class Machine {
       cwd: this.home,
       env,
       extendEnv: false,
+      // For the recipe that opens a shell.
+      input: 'exit\n',
       all: true,
       reject: false,
     });
@@ -42,7 +44,7 @@ class Machine {
 }
 
 const shared = new Machine();
-beforeEach(needsPrograms(['curl', 'jq'], "install Debian's packages curl and jq."));
+beforeEach(needsPrograms(['curl', 'jq', 'python3'], "install Debian's packages curl, jq and python3."));
 beforeAll(() => shared.run('allot serve --detach; allot run -- true'));
 afterAll(() => shared.remove());
 

@@ -133,10 +133,11 @@ test('annotations are read as people write them', () => {
   expect(extensionsOf({ annotations: { ...annotations, 'allot/time-limit': '1D 12h' } })).toEqual({
     gang: { name: 'pair', isPodGroup: false, size: 2, topology: 'example.com/Rack' },
     timeLimitMs: 36 * 3_600_000,
+    startsHeld: false,
   });
   expect(
     extensionsOf({ labels: { [POD_GROUP]: 'ring' }, annotations: { [ANNOTATIONS.taskGroupName]: 'all' } }),
-  ).toEqual({});
+  ).toEqual({ startsHeld: false });
   expect(unknownAnnotationIn({ annotations: { 'allot/timelimit': '1h' } })).toContain(
     'did you mean "allot/time-limit"',
   );

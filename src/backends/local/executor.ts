@@ -74,7 +74,7 @@ export class LocalExecutor implements Executor {
     const commands = batchScript === undefined ? launches.map(({ command }) => command) : [interpreterOf(batchScript)];
     const programs = awaitsJobs ? [] : [...new Set(commands.map(([program = '']) => program))];
     const needs = { cwd, searchPath: env?.PATH ?? DEFAULT_SEARCH_PATH, programs, ...outputNeedsOf(first) };
-    const unmet = await this.#files.findUnmetNeed(identity, needs);
+    const [unmet] = await Promise.all([this.#files.findUnmetNeed(identity, needs), this.#supervisor.expectOrders()]);
     if (unmet !== undefined) throw new Refusal('invalid', unmet);
   }
 

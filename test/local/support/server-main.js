@@ -15,3 +15,5 @@ runtime.start();
 for (const user of users) await backend.users.add(owner, user);
 for (const { as, ...job } of jobs) await backend.jobs.submit(as ? { user: as, isOwner: false } : owner, job);
 console.log('ready');
+// A real server is kept alive by its sockets.
+setInterval(() => undefined, 60_000);

@@ -20,7 +20,7 @@ import type { StopCause } from '../../../jobs/model/states.js';
 const CONTACT_TRIES = 4;
 /** After this long without a task the server hangs up, and the supervisor leaves and frees its memory. */
 const IDLE_MS = 10_000;
-const CLOSE_TIMEOUT_MS = 5000;
+const START_TIMEOUT_MS = 5000;
 const RECONNECT_DELAY_MS = 1000;
 const ANSWER_TIMEOUT_MS = 60_000;
 
@@ -50,6 +50,7 @@ export class SupervisorClient {
   #socket: Socket | undefined;
   #pid: number | undefined;
   #isOpen = false;
+  #expectsOrders = false;
   #closed = false;
 
   /** `requireOwnership` throws if the directory is no longer this server's, whose supervisor it must then leave alone. */
@@ -85,6 +86,14 @@ export class SupervisorClient {
     await this.#connect();
     this.#isOpen = true;
     this.#connectIfNeeded();
+  }
+
+  /** Has a supervisor ready, if it can, so that a task which is placed next does not wait for one to start. */
+  async expectOrders(): Promise<void> {
+    this.#expectsOrders = true;
+    this.#idle.refresh();
+    this.#connectIfNeeded();
+    await this.#awaitStart();
   }
 
   run(order: RunOrder): void {
@@ -130,13 +139,19 @@ export class SupervisorClient {
   /** The tasks go on. A supervisor that is just starting is still given its orders. */
   async close(): Promise<void> {
     this.#isOpen = false;
-    const patience = new AbortController();
-    const timeout = sleep(CLOSE_TIMEOUT_MS, undefined, { signal: patience.signal }).catch(() => undefined);
-    if (!this.#whyNoSupervisor) await Promise.race([this.#connecting, timeout]);
-    patience.abort();
+    await this.#awaitStart();
     this.#closed = true;
     clearTimeout(this.#idle);
     this.#hangUp();
+  }
+
+  async #awaitStart(): Promise<void> {
+    if (!this.#connecting || this.#whyNoSupervisor) return;
+    await Promise.race([this.#connecting, sleep(START_TIMEOUT_MS, undefined, { ref: false })]);
+  }
+
+  get #isNeeded(): boolean {
+    return this.#expectsOrders || this.#orders.size > 0;
   }
 
   #hangUp(): void {
@@ -146,25 +161,25 @@ export class SupervisorClient {
   }
 
   #hangUpIfIdle(): void {
+    this.#expectsOrders = false;
     if (this.#orders.size === 0 && this.#questions.size === 0 && !this.#connecting) this.#hangUp();
   }
 
   #connectIfNeeded(): void {
-    if (!this.#isOpen || this.#socket || this.#connecting || this.#orders.size === 0) return;
+    if (!this.#isOpen || this.#socket || this.#connecting || !this.#isNeeded) return;
     this.#connecting = this.#keepConnecting().then(() => {
       this.#connecting = undefined;
       this.#connectIfNeeded();
     });
   }
 
-  /** It starts a supervisor only if there is an order for it. */
   async #connect(): Promise<void> {
     // An idle supervisor may be on its way out just as it is called, and one of an earlier release has to be set aside.
     for (let tries = 1; ; tries++) {
       try {
         this.#requireOwnership();
         const found = await findSupervisor(this.#dataDir);
-        if (found || this.#orders.size > 0) await this.#greet(found ?? (await startSupervisor(this.#dataDir)));
+        if (found || this.#isNeeded) await this.#greet(found ?? (await startSupervisor(this.#dataDir)));
         this.#whyNoSupervisor = undefined;
         this.#idle.refresh();
         return;

@@ -1,0 +1,2 @@
+# For a Python that puts its own directory before bin/ in PATH, as those of pyenv do.
+print("trained")
