@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { JobFlags } from '../../src/cli/job-flags.js';
@@ -30,6 +30,8 @@ test.each<[string, JobFlags]>([
   ],
   ['--gres=gpu', { resources: { vcore: 1000, [GPU]: 1 } }],
   ['--ntasks-per-node=2 --gpus-per-task=2', { resources: { vcore: 2000, [GPU]: 4 } }],
+  ['-n 2 --ntasks-per-node=4', { resources: { vcore: 2000 } }],
+  ['-a 1-3 -o %4j.%2t', { output: '%4A_%a.0' }],
   ['--array=5', { array: '5', output: 'slurm-%A_%a.out' }],
   ['-a 0-9%2 -o %x-%j.out -e %j-%a.err', { output: '%x-%A_%a.out', errorOutput: '%j-%a.err' }],
   ['--dependency=afterok:1:2,afterany:3,afternotok:4', { after: ['1', '2'], afterAny: ['3'], afterFailure: ['4'] }],
@@ -52,7 +54,8 @@ test.each([
   ['--mem=0', 'all the memory'],
   ['--mem=1.5G', 'whole number'],
   ['--mem=1G; --mem-per-cpu=1G', 'only one of'],
-  ['--time = 5', 'with a unit'],
+  ['--time = 5', 'no space around'],
+  ['--cpus=2', 'It could be --cpus-per-task or --cpus-per-gpu.'],
   ['--dependency=singleton', 'afterok'],
   ['--dependency=afterok:1?afterok:2', 'afterok'],
   ['-J two words', 'words is refused. It is not an option'],
@@ -79,6 +82,8 @@ test('what has no effect is noted with its line', () => {
     /^a, line 2: --mail-type .*no mail\na, line 5.*a100\na, line 6.*\na, line 8.*\na, line 7.*srun.*$/,
   );
   expect(flags.hold).toBeUndefined();
+  const calls = `#!/bin/sh\n# a; srun b\necho no sbatch here\ntrap 'scontrol requeue 1' USR1\ncd x && srun y\n`;
+  expect(applyDirectives(parseScript('a', calls), {}).notes.join()).toMatch(/^a, line 5.*srun.*line 4.*--retries$/);
 });
 
 test('--export chooses the environment', () => {
@@ -107,7 +112,9 @@ test('a script that Windows has saved is read like a clean one, and other progra
 
 test('submit applies the directives of a script that is not executable', async () => {
   const server = await startServer();
-  writeFileSync(join(server.dir, 'job.sh'), '#!/bin/sh\n#SBATCH -H -c 2 -t 10 --mail-user=a@b\necho "$1"\n');
+  const echo = 'echo $1 $SLURM_NTASKS $SLURM_TASKS_PER_NODE $SLURM_CPUS_PER_TASK $SLURM_SUBMIT_DIR $PWD';
+  mkdirSync(join(server.dir, 'sub'));
+  writeFileSync(join(server.dir, 'job.sh'), `#!/bin/sh\n#SBATCH -n 2 -D sub -t 10 --mail-user=a@b\n${echo}\n`);
   const { stdout: id, stderr } = await server.allot(['submit', '--time', '1m', 'job.sh', 'word']);
   expect(stderr).toBe('allot: job.sh, line 2: --mail-user=a@b is ignored: Allot sends no mail');
   expect(await server.get(`/jobs/${id}`)).toMatchObject({
@@ -115,5 +122,6 @@ test('submit applies the directives of a script that is not executable', async (
     resources: { vcore: 2000 },
     timeLimitMs: MINUTE,
   });
+  expect(await server.ok('logs', '-f', id)).toBe(`word 2 2 1 ${server.dir} ${server.dir}/sub`);
   expect((await server.allot(['submit', 'sh', 'job.sh'])).stderr).toContain('lines of job.sh are not read');
 });

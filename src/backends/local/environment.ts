@@ -61,6 +61,9 @@ function slurmVariablesOf({ job, attempt, launch }: TaskOrder): Variables {
   const cores = Math.max(1, Math.ceil((resources.vcore ?? 0) / 1000));
   const [members, rank] = gang === undefined ? [1, 0] : [gang, task];
   const { ranges, size } = wholeArrayOf(job);
+  // Only the submitter knows into how many of Slurm's tasks the script divides its cores. A gang has real ones.
+  const { SLURM_NTASKS: tasks = members, SLURM_CPUS_PER_TASK: coresPerTask = cores } =
+    gang === undefined ? (launch.env ?? {}) : {};
   const variables = {
     JOB_ID: job.id,
     JOBID: job.id,
@@ -68,18 +71,20 @@ function slurmVariablesOf({ job, attempt, launch }: TaskOrder): Variables {
     JOB_USER: job.account.name,
     JOB_UID: job.account.identity.uid,
     JOB_PARTITION: job.queue.replace(/^root\./, ''),
-    SUBMIT_DIR: launch.cwd,
+    SUBMIT_DIR: launch.env?.SLURM_SUBMIT_DIR ?? launch.cwd,
     SUBMIT_HOST: node,
     JOB_NODELIST: node,
     NODELIST: node,
     JOB_NUM_NODES: 1,
     NNODES: 1,
     NODEID: 0,
-    NTASKS: members,
-    NPROCS: members,
+    NTASKS: tasks,
+    NPROCS: tasks,
+    NTASKS_PER_NODE: tasks,
+    TASKS_PER_NODE: tasks,
     PROCID: rank,
     LOCALID: rank,
-    CPUS_PER_TASK: cores,
+    CPUS_PER_TASK: coresPerTask,
     CPUS_ON_NODE: cores * members,
     JOB_CPUS_PER_NODE: cores * members,
     ...(resources.memory !== undefined && { MEM_PER_NODE: Math.ceil((resources.memory * members) / 2 ** 20) }),

@@ -13,6 +13,7 @@ import { parseNonEmpty, wholeNumber } from '../values.js';
 /** Flags, and the amounts that become flags only when they are taken together. */
 export interface Settings extends JobFlags {
   readonly tasks?: number;
+  readonly tasksPerNode?: number;
   readonly cpusPerTask?: number;
   readonly cpusPerGpu?: number;
   readonly gpusPerTask?: number;
@@ -75,7 +76,8 @@ export const DIRECTIVES: Readonly<Record<string, Directive>> = {
   ...each('chdir workdir', { read: (text) => ({ cwd: parseNonEmpty(text) }) }),
 
   nodes: { read: (text) => (/^1(-\d+)?$/.test(text) ? {} : refuse('A job runs on one node.')) },
-  ...each('ntasks ntasks-per-node tasks-per-node', { read: (text) => ({ tasks: count(text) }) }),
+  ntasks: { read: (text) => ({ tasks: count(text) }) },
+  ...each('ntasks-per-node tasks-per-node', { read: (text) => ({ tasksPerNode: count(text) }) }),
   'cpus-per-task': { outrankedBy: ['cpus'], read: (text) => ({ cpusPerTask: count(text) }) },
   'cpus-per-gpu': { outrankedBy: ['cpus'], read: (text) => ({ cpusPerGpu: count(text) }) },
   mem: { outrankedBy: ['memory'], read: (text) => ({ memory: readMemory(text) }) },
@@ -118,6 +120,7 @@ export const SHORT_NAMES: Readonly<Record<string, string>> = {
 /** A bare number is minutes, and zero is no limit. */
 function readTime(text: string): number | undefined {
   if (/^(unlimited|infinite|-1|0[-0:]*(?<=0))$/i.test(text)) return undefined;
+  if (!/^\d/.test(text)) refuse('Use minutes, HH:MM:SS or D-HH:MM, with no space around the equals sign.');
   return parseTimeLimit(/^\d+$/.test(text) ? `${text}m` : text);
 }
 
@@ -162,7 +165,7 @@ function readDependencies(text: string): Settings {
 
 function readSignal(text: string): Settings {
   const seconds = wholeNumber(0, 65_535);
-  return { signal: parseWarning(text.replace(/^[BR]{1,2}:/i, ''), (time) => seconds(time) * 1000) };
+  return { signal: parseWarning(text, (time) => seconds(time) * 1000) };
 }
 
 /** Without ALL, Slurm starts from a login's environment. These are the parts of it that need no login. */

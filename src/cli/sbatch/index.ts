@@ -24,6 +24,13 @@ interface Use {
 
 const LONGEST_QUOTE = 60;
 const STRAY_LINES_NAMED = 5;
+/** Where Slurm is still installed, these would take Allot's job ids for its own. */
+const SLURM_PROGRAMS = {
+  srun: 'run the program without it',
+  sbatch: 'use `allot submit`',
+  scancel: 'use `allot cancel`',
+  scontrol: 'a job that fails is run again with --retries',
+};
 
 export function applyDirectives(script: BatchScript, typed: JobFlags): BatchJob {
   const notes: string[] = [];
@@ -44,8 +51,12 @@ export function applyDirectives(script: BatchScript, typed: JobFlags): BatchJob 
     const cause = 'a directive must begin its line, and come before the first command';
     notes.push(`${script.name}, line ${line}${more > 0 ? ` and ${more} more` : ''}: ignored, as by sbatch: ${cause}`);
   }
-  const step = script.text.split('\n').findIndex((line) => /^\s*(exec |time )?srun\s/.test(line));
-  if (step >= 0) notes.push(`${script.name}, line ${step + 1}: Allot has no srun; run the program without it`);
+  const lines = script.text.split('\n');
+  for (const [program, advice] of Object.entries(SLURM_PROGRAMS)) {
+    const call = new RegExp(`^(?!\\s*#)(.*[;&|('"\`])?\\s*(exec |time |then |do )?${program}\\s`);
+    const at = lines.findIndex((line) => call.test(line));
+    if (at >= 0) notes.push(`${script.name}, line ${at + 1}: Allot has no ${program}; ${advice}`);
+  }
   return { flags: combine(script.name, settings, typed), environment: settings.environment, notes };
 }
 
@@ -55,7 +66,7 @@ function* usesIn({ name: file, words }: BatchScript): Generator<Use> {
   for (let word = left.pop(); word !== undefined; word = left.pop()) {
     const place = `${file}, line ${word.line}: ${shorten(word.text, LONGEST_QUOTE)}`;
     const [, long, joined, short = '', rest] = /^(?:--([^=]+)(?:=(.*))?|-(\w)(.+)?)$/s.exec(word.text) ?? [];
-    const directive = DIRECTIVES[(long === undefined ? SHORT_NAMES[short] : fullNameOf(long)) ?? ''];
+    const directive = DIRECTIVES[(long === undefined ? SHORT_NAMES[short] : fullNameOf(long, place)) ?? ''];
     if (directive === undefined) {
       const isOption = long !== undefined || short !== '';
       throw new Failure(`${place} is refused. ${isOption ? 'Allot has no equivalent.' : 'It is not an option.'}`);
@@ -67,9 +78,11 @@ function* usesIn({ name: file, words }: BatchScript): Generator<Use> {
   }
 }
 
-function fullNameOf(start: string): string | undefined {
+function fullNameOf(start: string, place: string): string | undefined {
   const names = Object.keys(DIRECTIVES).filter((name) => name.startsWith(start));
-  return names.length === 1 ? names[0] : names.find((name) => name === start);
+  if (names.includes(start)) return start;
+  if (names.length > 1) throw new Failure(`${place} is refused. It could be --${names.join(' or --')}.`);
+  return names[0];
 }
 
 /** sbatch would take the next line's directive for a value that was left out, and so drop that directive. */
@@ -80,7 +93,8 @@ function valueIn(next: Word | undefined, option: Word, place: string): string {
 
 function combine(file: string, settings: Settings, typed: JobFlags): JobFlags {
   // eslint-disable-next-line @typescript-eslint/no-unused-vars -- The environment is no flag.
-  const { tasks = 1, cpusPerTask, cpusPerGpu, gpusPerTask, memoryPerCpu, memoryPerGpu, environment, ...set } = settings;
+  const { environment, tasksPerNode = 1, tasks = tasksPerNode, ...others } = settings;
+  const { cpusPerTask, cpusPerGpu, gpusPerTask, memoryPerCpu, memoryPerGpu, ...set } = others;
   if ([set.memory, memoryPerCpu, memoryPerGpu].filter(Boolean).length > 1) {
     throw new Failure(`${file}: give only one of --mem, --mem-per-cpu and --mem-per-gpu`);
   }
@@ -98,7 +112,7 @@ function combine(file: string, settings: Settings, typed: JobFlags): JobFlags {
   if ('cpus' in typed) resources.delete('vcore');
   if ('gpus' in typed) resources.delete('nvidia.com/gpu');
   const hasTasks = (typed.array ?? typed.gang ?? set.array) !== undefined;
-  const perTask = Math.max(1, Math.floor(cpus / 1000 / tasks));
+  const perTask = Math.max(1, Math.floor(Math.ceil(cpus / 1000) / tasks));
   return {
     name: basename(file),
     ...set,
@@ -118,7 +132,9 @@ function combine(file: string, settings: Settings, typed: JobFlags): JobFlags {
 
 /** In Slurm each task of an array has a job id of its own, so `%j` alone keeps their files apart. */
 function patternOf(pattern: string, hasTasks: boolean): string {
-  const job = hasTasks && !/%\d*a/.test(pattern) ? '%A_%a' : '%j';
-  const meanings: Record<string, string> = { j: job, J: job, n: '0', t: '0', s: 'batch' };
-  return pattern.replace(/%(.)/g, (whole, letter: string) => meanings[letter] ?? whole);
+  const needsTask = hasTasks && !/%\d*a/.test(pattern);
+  return pattern.replace(/%(\d*)(.)/g, (whole, width: string, letter: string) => {
+    if (/j/i.test(letter)) return needsTask ? `%${width}A_%a` : `%${width}j`;
+    return { n: '0', t: '0', s: 'batch' }[letter] ?? whole;
+  });
 }
