@@ -121,6 +121,9 @@ test('what is sure to fail is refused at submission, unless a job that runs firs
     [{ output: 'logs/%j.out' }, /output directory ".*\/logs" cannot be written: no such file/],
     [{ errorOutput: 'logs/err' }, /its directory does not exist/],
     [{ output: '.' }, /it names a directory/],
+    [{ output: 'run-%j/' }, /is not a file/],
+    [{ errorOutput: '/dev/stderr' }, /is not a file/],
+    [{ command: ['data.txt'] }, /write \.\/data\.txt/],
     [{ output: '%q.out' }, /"%q" means nothing/],
   ] as const;
   for (const [job, why] of cases) await expect(server.submit(job)).rejects.toThrow(why);

@@ -1,5 +1,5 @@
 // The files that a job names for its output: their patterns, and reading them back as a log.
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import type { LogReader, LogSource } from '../../jobs/executor.js';
 import type { Launch } from '../../jobs/model/spec.js';
 import type { JobRecord, TaskAttempt } from '../../jobs/records.js';
@@ -12,6 +12,8 @@ import { readPart, type Needs, type ReadRequest } from './users/files.js';
 import type { UserFiles } from './users/user-files.js';
 
 const PLACEHOLDER = /%(\d*)(.?)/gs;
+/** The task's parent opens the file, so these would be its descriptors and not the task's. */
+const DESCRIPTOR = /^\/(dev\/(std(in|out|err)$|fd\/)|proc\/(thread-)?self\/)/;
 const WIDEST = 10;
 const NOTHING = { bytes: Buffer.alloc(0), size: 0 };
 
@@ -48,6 +50,10 @@ export function outputNeedsOf({ cwd, output, errorOutput }: Launch): Pick<Needs,
     if (unknown) {
       const known = 'use %j or %A, %a, %x, %u, %N, or %% for a percent sign';
       throw new Refusal('invalid', `${JSON.stringify(unknown[0])} means nothing in an output path; ${known}`);
+    }
+    if (pattern.endsWith('/') || DESCRIPTOR.test(resolve(cwd, pattern))) {
+      const advice = 'name one, or leave it out to have the output in the log';
+      throw new Refusal('invalid', `The output path ${JSON.stringify(pattern)} is not a file; ${advice}`);
     }
     const start = fixedStartOf(pattern);
     if (start === undefined) needs.files.push(pathFrom(cwd, pattern.replaceAll('%%', '%')));

@@ -9,7 +9,7 @@ import { setTerminalSize, unlockSlave } from './system-calls.js';
 const { O_RDWR, O_NOCTTY, O_NONBLOCK } = constants;
 const USUAL_SIZE = { rows: 24, columns: 80 };
 const WRITE_RETRY_MS = 10;
-const CTRL_D = Buffer.from([4]);
+const CTRL_D = 4;
 
 export class Terminal {
   readonly masterFd = openSync('/dev/ptmx', O_RDWR | O_NOCTTY | O_NONBLOCK);
@@ -18,10 +18,15 @@ export class Terminal {
   readonly output = new ReadStream(this.masterFd);
   /** Node's own writes to a master would block this process while the task does not read. */
   readonly input = new Writable({
-    write: (bytes: Buffer, _encoding, done) => this.#write(bytes, done),
-    final: (done) => this.#write(CTRL_D, done),
+    write: (bytes: Buffer, _encoding, done) => {
+      if (bytes.length > 0) this.#isInLine = !/[\r\n]/.test(bytes.toString('latin1', bytes.length - 1));
+      this.#write(bytes, done);
+    },
+    // Within a line, Ctrl-D only hands over what has been typed, and it takes a second one to end the input.
+    final: (done) => this.#write(Buffer.alloc(this.#isInLine ? 2 : 1, CTRL_D), done),
   }).on('error', () => undefined);
   readonly #slavePath: string;
+  #isInLine = false;
 
   constructor(size: TerminalSize = USUAL_SIZE) {
     try {

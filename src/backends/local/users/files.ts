@@ -58,7 +58,7 @@ async function requireWritableFile(path: string): Promise<void> {
   const stats = await stat(path).catch((error: unknown) => {
     if (codeOf(error) !== 'ENOENT') throw error;
   });
-  if (stats?.isDirectory() || path.endsWith('/')) throw new Error('it names a directory');
+  if (stats?.isDirectory()) throw new Error('it names a directory');
   if (stats) return access(path, W_OK);
   return requireWritableDirectory(dirname(path)).catch((error: unknown) => {
     throw codeOf(error) === 'ENOENT' ? new Error('its directory does not exist') : error;
@@ -68,7 +68,7 @@ async function requireWritableFile(path: string): Promise<void> {
 /** Searches as execvp does. */
 async function requireProgram(name: string, cwd: string, searchPath: string): Promise<void> {
   const isPath = name.includes('/');
-  let failure: unknown = new Error(isPath ? 'it was not found' : "it was not found in the job's PATH");
+  let failure: unknown;
   for (const candidate of isPath ? [name] : searchPath.split(':').map((directory) => `${directory || '.'}/${name}`)) {
     const path = pathFrom(cwd, candidate);
     let isThere = isPath;
@@ -82,7 +82,12 @@ async function requireProgram(name: string, cwd: string, searchPath: string): Pr
       if (isThere && codeOf(error) !== 'ENOENT') failure = error;
     }
   }
-  throw failure;
+  if (failure !== undefined || isPath) throw (failure ?? new Error('it was not found')) as Error;
+  // sbatch takes a script's bare name, even if it has no directives.
+  const isHere = (await stat(pathFrom(cwd, name)).catch(() => undefined))?.isFile();
+  throw new Error(
+    `it was not found in the job's PATH${isHere ? `; for the one in its directory, write ./${name}` : ''}`,
+  );
 }
 
 export async function readPart({ path, position, length }: ReadRequest): Promise<ReadResult> {
