@@ -16,7 +16,6 @@ import type { Rights } from './rights.js';
 import type { Cancellation, JobSelection } from './service.js';
 import { appendChange } from './store/job-table.js';
 import type { Store } from './store/store.js';
-import { noSuchTask } from './views.js';
 
 interface Parts {
   readonly store: Store;
@@ -72,7 +71,9 @@ export class Controls {
       if (timeLimitMs !== undefined) {
         this.#requireTime(job, queue, timeLimitMs, isAdministrator && update.timeLimitMs !== undefined);
       }
-      return { action: { kind: 'update', ...update, queue: isMoved ? update.queue : undefined }, queue };
+      const changed = { ...update, queue: isMoved ? update.queue : undefined };
+      const isNews = Object.values(changed).some((value) => value !== undefined);
+      return isNews ? { action: { kind: 'update', ...changed }, queue } : undefined;
     });
   }
 
@@ -97,11 +98,9 @@ export class Controls {
         throw new Refusal('invalid', `Job ${job.id} is a gang, whose tasks stop together; cancel the whole job`);
       }
       const tasks = parseIndexes(list);
-      let isNews = false;
-      for (const task of tasks.from()) {
-        if (!job.tasks.has(task)) throw noSuchTask(job.id, task, job.tasks);
-        isNews ||= job.running.has(task) || (job.waiting.has(task) && !job.isHalted);
-      }
+      const isNews = [...tasks.from()].some(
+        (task) => job.running.has(task) || (job.waiting.has(task) && !job.isHalted),
+      );
       return isNews ? { action: { kind: 'cancel', tasks: String(tasks) } } : undefined;
     });
   }

@@ -10,6 +10,7 @@ import { Explainer, type LookUp } from './explainer.js';
 import type { LiveJob } from './live-job.js';
 import { Logs } from './logs.js';
 import { currentOptionsOf, tasksOf } from './model/changes.js';
+import { parseIndexes } from './model/indexes.js';
 import { splitSpec, type BatchSpec, type JobSpec, type JobUpdate } from './model/spec.js';
 import { Notices } from './notices.js';
 import { Placement } from './placement.js';
@@ -41,7 +42,7 @@ import { JobTable } from './store/job-table.js';
 import { findJob, launchOf, listJobs, type ListedJob, type UnfinishedJob } from './store/queries.js';
 import type { Store } from './store/store.js';
 import { Submissions, type Submission } from './submissions.js';
-import { detailOf, findTasks, summaryOf } from './views.js';
+import { detailOf, findTasks, noSuchTask, summaryOf } from './views.js';
 
 export interface JobManagerOptions {
   readonly runtime: Runtime;
@@ -114,10 +115,9 @@ export class JobManager implements JobService {
     const { state, endedAt } = job.status;
     if (endedAt === null) throw new Refusal('conflict', `Job ${id} is still ${state}; wait for it, or cancel it first`);
     if (onlyFailed && state === 'succeeded') throw new Refusal('conflict', `Job ${id} succeeded, so no task failed`);
-    const { name, queue, timeLimitMs, ...now } = currentOptionsOf(job);
-    // A priority that an administrator gave to one job is not the user's to give to the next.
-    const isLent = now.isPriorityGranted && !(await this.#rightsOf(caller)).administers(job.status.queue);
-    const { priority } = isLent ? job.options : now;
+    const { queue, timeLimitMs } = currentOptionsOf(job);
+    // An administrator's priority was for one job, and an administrator's name must not choose a file through `%x`.
+    const { name, priority } = currentOptionsOf({ ...job, changes: job.changes.filter(({ by }) => by === job.user) });
     const onlyTasks = onlyFailed ? await this.#unsuccessfulTasksOf(job) : job.options.onlyTasks;
     // The jobs that it was to follow have had their turn, and nobody is attached to its input.
     const spent = { after: undefined, afterAny: undefined, afterFailure: undefined, hold: undefined };
@@ -204,6 +204,7 @@ export class JobManager implements JobService {
     const [rights, stored] = [await this.#rightsOf(caller), await this.#find(id)];
     rights.require(ownerOf(stored), 'cancel it');
     const job = this.#dispatcher.find(id);
+    if (tasks !== undefined) requireTasks(stored, tasks);
     if (job && tasks !== undefined) await this.#controls.cancelTasks(rights, job, tasks);
     else if (job) await this.#controls.cancel(rights, job, stored.status.state !== 'waiting');
     return this.#summarise(rights, await this.#find(id));
@@ -293,6 +294,11 @@ export class JobManager implements JobService {
 
 function ownerOf({ id, user, status }: JobRecord): { id: string; user: string; queue: string } {
   return { id, user, queue: status.queue };
+}
+
+function requireTasks({ id, options }: JobRecord, list: string): void {
+  const { indexes } = tasksOf(options);
+  for (const task of parseIndexes(list).from()) if (!indexes.has(task)) throw noSuchTask(id, task, indexes);
 }
 
 function submissionOf(spec: JobSpec, commands: BatchSpec['commands']): Submission {

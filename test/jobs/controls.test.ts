@@ -76,6 +76,7 @@ describe('an update', () => {
     await expect(jobs.update(owner, moved, { queue: 'short' })).rejects.toThrow(/2h is above 1h, the allot.time.max/);
     await expect(jobs.update(owner, running, { queue: 'short' })).rejects.toThrow(/has started/);
     await expect(jobs.update(owner, running, { timeLimitMs: 1 })).rejects.toThrow(/would end job 1 at once/);
+    expect((await jobs.update(owner, moved, { queue: 'default' })).changes).toEqual([]);
     await jobs.update(owner, moved, { queue: 'short', timeLimitMs: HOUR });
     expect(server.runtime.read((engine) => engine.queue('root.short')?.pending)).toEqual({ vcore: 1000n });
 
@@ -128,11 +129,11 @@ test("a user may change only their own jobs, within the queue's limits and the p
   await jobs.hold(bob, large);
   await jobs.hold(admin, large);
   await expect(jobs.release(bob, large)).rejects.toThrow(`was held by ${admin.user}`);
-  await jobs.update(admin, large, { priority: 100 });
+  await jobs.update(admin, large, { priority: 100, name: '.profile' });
   await expect(jobs.update(bob, large, { queue: 'other' })).rejects.toThrow(/Priority 100 is above 0/);
   await expect(jobs.update(admin, large, { queue: 'other', priority: 100 })).rejects.toThrow(/Priority 100 is above 0/);
   expect(await jobs.cancelAll(bob, { queue: 'default' })).toEqual({ cancelled: [large], notAllowed: 1 });
-  expect((await jobs.retry(bob, large, false)).priority).toBe(0);
+  expect(await jobs.retry(bob, large, false)).toMatchObject({ priority: 0, name: null });
 });
 
 test('an array runs its own indexes a few at a time, and a retry runs those that failed', async () => {
@@ -149,6 +150,7 @@ test('an array runs its own indexes a few at a time, and a retry runs those that
   site.open('go');
   expect(await server.wait(id)).toMatchObject({ state: 'failed', tasks: { succeeded: 3, failed: 1, cancelled: 1 } });
   expect(site.lines('ran').sort()).toEqual(['10/5', '12/5', '3/5', '7/5']);
+  await expect(jobs.cancel(owner, id, '4')).rejects.toThrow('Job 1 has no task 4');
 
   site.open('mended');
   const again = await jobs.retry(owner, id, true);
