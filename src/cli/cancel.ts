@@ -11,7 +11,7 @@ import { addKubeconfigOption, inCluster, withCluster } from './cluster/options.j
 import { forEachJob } from './each-job.js';
 import { Failure } from './failure.js';
 import { printLines } from './terminal/output.js';
-import { asFlag, parseIds, parseNonEmpty, someOf } from './values.js';
+import { asFlag, parseNonEmpty, someOf, splitTasks } from './values.js';
 
 interface Filters {
   readonly mine?: boolean;
@@ -44,6 +44,8 @@ export function addCancelCommand(program: Command): void {
       const client = connect(command);
       if (hasFilters) return cancelAll(client, command, filters);
       const located = targets.map((target) => ({ ...target, named: inCluster(command, target.id) }));
+      // The newest first, so that none of them starts in the room, or after the end, of one that is cancelled before it.
+      located.sort((a, b) => Number(b.id) - Number(a.id) || 0);
       await forEachJob(located, async ({ id, tasks, named }) => {
         if (named) return cancelInCluster(command, named);
         const body = tasks === undefined ? undefined : { tasks };
@@ -58,11 +60,10 @@ async function cancelInCluster(command: Command, named: Named, createdAt?: numbe
   return tasks === undefined ? describe({ id, state: outcome ?? 'stopping' }) : describeTasks(id, tasks);
 }
 
-/** Slurm's `7_3` is read as `7.3`. */
 function parseTargets(text: string, earlier: readonly Target[] = []): Target[] {
-  const targets = parseIds(text).map((word): Target => {
-    const [, id, tasks = ''] = /^(\d+)[._](.*)$/.exec(word) ?? [];
-    return id === undefined ? { id: word } : { id, tasks: String(asFlag(() => parseIndexes(tasks))) };
+  const targets = text.split(',').map((word): Target => {
+    const { id, tasks } = splitTasks(word);
+    return tasks === undefined ? { id } : { id, tasks: String(asFlag(() => parseIndexes(tasks))) };
   });
   // In `7.1,3` the 3 may be meant as a task, and would cancel the whole of another job.
   const namesTasks = (each?: Target): boolean => each?.tasks !== undefined || /\/.+[._]\d[-:\d]*$/.test(each?.id ?? '');

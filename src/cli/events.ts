@@ -7,7 +7,7 @@ import { addClientCommand, connect } from './client/connect.js';
 import { formatTime } from './terminal/format.js';
 import { note, printJson, printLines, toJson } from './terminal/output.js';
 import { table } from './terminal/table.js';
-import { oneOf, parseId, parseNonEmpty, wholeNumber } from './values.js';
+import { oneOf, parseId, parseJobId, parseNonEmpty, wholeNumber } from './values.js';
 
 export type EventFilter = Readonly<Partial<Record<'job' | 'queue' | 'node' | 'user' | 'level', string>>>;
 
@@ -26,7 +26,7 @@ const FOLLOW_WIDTHS = [19, 5, 6, 5];
 export function addEventsCommand(program: Command): void {
   addClientCommand(program, 'events', 'show what has happened to jobs, queues and nodes, oldest first')
     .option('-f, --follow', 'go on with each new event')
-    .option('--job <job>', "only this job's", parseId)
+    .option('--job <job>', "only this job's", parseJobId)
     .option('--queue <queue>', 'only those in this queue or below it', parseNonEmpty)
     .option('--node <node>', 'only those on this node', parseId)
     .option('--user <user>', "only this user's", parseNonEmpty)

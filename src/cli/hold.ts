@@ -3,7 +3,7 @@ import type { JobSummary } from '../api/native/types.js';
 import { addClientCommand, connect } from './client/connect.js';
 import { addKubeconfigOption, inCluster, withCluster } from './cluster/options.js';
 import { forEachJob } from './each-job.js';
-import { parseIds } from './values.js';
+import { parseJobIds } from './values.js';
 
 export function addHoldCommand(program: Command): void {
   addCommand(program, 'hold', 'start no more tasks of these jobs until they are released');
@@ -15,7 +15,7 @@ export function addReleaseCommand(program: Command): void {
 
 function addCommand(program: Command, verb: 'hold' | 'release', description: string): void {
   addKubeconfigOption(addClientCommand(program, verb, description))
-    .argument('<job...>', 'ids of jobs; on Kubernetes, NAMESPACE/JOB', parseIds)
+    .argument('<job...>', 'ids of jobs; on Kubernetes, NAMESPACE/JOB', parseJobIds)
     .action(async (ids: string[], _options: unknown, command: Command) => {
       const client = connect(command);
       const located = ids.map((id) => ({ id, named: inCluster(command, id) }));

@@ -6,7 +6,7 @@ import { JOB_LIMITS as LIMITS } from '../jobs/model/limits.js';
 import { WARNING_SIGNALS } from '../jobs/model/signals.js';
 import type { JobSpec } from '../jobs/model/spec.js';
 import type { TaskVariable } from '../jobs/service.js';
-import { amountOf, asFlag, duration, parseIds, parseNonEmpty, parseResources, wholeNumber } from './values.js';
+import { amountOf, asFlag, duration, parseJobIds, parseNonEmpty, parseResources, wholeNumber } from './values.js';
 
 /** The fields of a spec that flags set, and short forms for three of its resources. */
 export interface JobFlags extends Partial<
@@ -33,9 +33,13 @@ const FLAGS: { readonly [Field in keyof Required<JobFlags>]: Flag<NonNullable<Jo
   timeLimitMs: ['--time <limit>', 'stop a task that runs longer than this, such as 90s, 2h or 1:30:00', parseTimeLimit],
   array: ['--array <tasks>', 'how many tasks, or their indexes: 0-11, 3,7,10, or 0-99%4 for 4 at a time', parseTasks],
   gang: ['--gang <count>', 'run this many tasks, which start together or not at all', wholeNumber(1, LIMITS.gangTasks)],
-  after: ['--after <job>', 'start only once this job has succeeded; repeatable', parseIds],
-  afterAny: ['--after-any <job>', 'start only once this job has ended, in any way; repeatable', parseIds],
-  afterFailure: ['--after-failure <job>', 'start only once this job has ended without success; repeatable', parseIds],
+  after: ['--after <job>', 'start only once this job has succeeded; repeatable', parseJobIds],
+  afterAny: ['--after-any <job>', 'start only once this job has ended, in any way; repeatable', parseJobIds],
+  afterFailure: [
+    '--after-failure <job>',
+    'start only once this job has ended without success; repeatable',
+    parseJobIds,
+  ],
   hold: ['--hold', 'wait for `allot release`'],
   retries: ['--retries <count>', 'run a task that fails up to this many more times', wholeNumber(0, LIMITS.retries)],
   requeue: ['--no-requeue', 'end a task that is preempted, and do not queue it again'],
@@ -84,9 +88,9 @@ function parseSignal(text: string): NonNullable<JobSpec['signal']> {
   return parseWarning(text, duration(0));
 }
 
-/** Reads `USR1@5m`. The signal may also be written `SIGUSR1` or `10`. */
+/** Reads `USR1@5m`. The signal may also be written `SIGUSR1` or `10`, and Slurm's `B:` before it is passed over. */
 export function parseWarning(text: string, parseTime: (text: string) => number): NonNullable<JobSpec['signal']> {
-  const [, typed = '', before] = /^(?:SIG)?([^@]*)(?:@(.*))?$/is.exec(text.trim()) ?? [];
+  const [, typed = '', before] = /^(?:[BR]{1,2}:)?(?:SIG)?([^@]*)(?:@(.*))?$/is.exec(text.trim()) ?? [];
   const name = WARNING_SIGNALS.find(
     (each) => each === typed.toUpperCase() || constants.signals[`SIG${each}`] === +typed,
   );

@@ -8,7 +8,7 @@ import { hasEnded } from './client/watch.js';
 import { printClusterLog } from './cluster/logs.js';
 import { addKubeconfigOption, inCluster } from './cluster/options.js';
 import { note } from './terminal/output.js';
-import { parseId, wholeNumber } from './values.js';
+import { splitTasks, wholeNumber } from './values.js';
 
 interface LogsOptions {
   readonly follow?: boolean;
@@ -20,12 +20,22 @@ interface LogsOptions {
 }
 
 const LONGEST_LIST = 40;
+const parseTask = wholeNumber(0, LIMITS.taskIndex);
+
+function parseTarget(text: string): { id: string; task?: number } {
+  const { id, tasks } = splitTasks(text);
+  return tasks === undefined ? { id } : { id, task: parseTask(tasks) };
+}
 
 export function addLogsCommand(program: Command): void {
   addKubeconfigOption(addClientCommand(program, 'logs', "print a task's standard output and standard error"))
-    .argument('<job>', 'the id of a job; on Kubernetes, NAMESPACE/JOB or NAMESPACE/POD', parseId)
+    .argument(
+      '<job>',
+      'the id of a job, or a task as in 7.3; on Kubernetes, NAMESPACE/JOB or NAMESPACE/POD',
+      parseTarget,
+    )
     .option('-f, --follow', 'wait for more, until the task has ended')
-    .option('--task <index>', 'which task of an array or gang (default: the first)', wholeNumber(0, LIMITS.taskIndex))
+    .option('--task <index>', 'which task of an array or gang (default: the first)', parseTask)
     .option('--tail <lines>', 'begin with the last lines', wholeNumber(0, Number.MAX_SAFE_INTEGER))
     .option('--error', 'print the file that the job gave its standard error with --error')
     .option(
@@ -34,7 +44,8 @@ export function addLogsCommand(program: Command): void {
       wholeNumber(1, Number.MAX_SAFE_INTEGER),
     )
     .option('--json', 'print JSON objects, one a line, whose texts make up the log')
-    .action((job: string, options: LogsOptions, command: Command) => {
+    .action(({ id: job, ...target }: ReturnType<typeof parseTarget>, flags: LogsOptions, command: Command) => {
+      const options = { ...target, ...flags };
       const named = inCluster(command, job);
       return named
         ? printClusterLog(command, named, { task: 0, ...options })

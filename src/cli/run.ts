@@ -20,7 +20,7 @@ export function addRunCommand(program: Command): void {
   const command = addClientCommand(program, 'run', "queue a command, show its output, and exit with the job's code");
   addJobOptions(command)
     .optionsGroup('Input:')
-    .option('--pty', 'give the command a terminal, as a shell needs')
+    .addOption(new Option('--pty', 'give the command a terminal, as a shell needs').conflicts(['output', 'error']))
     .addOption(new Option('--no-input', 'leave standard input unread, as a `while read` loop needs').conflicts('pty'))
     .action(() => run(connect(command), withInput(command, describeLocalJob(command))));
 }
@@ -31,7 +31,7 @@ function withInput(command: Command, spec: JobSpec): JobSpec {
   if (!pty) return input && isOneTask && hasInput() ? { ...spec, input: 'pipe' } : spec;
   if (!isOneTask) command.error('error: --pty is for a job of one task');
   // A script's directives name files for when it is submitted.
-  const files = spec.batchScript === undefined ? {} : { output: undefined, errorOutput: undefined };
+  const files = { output: undefined, errorOutput: undefined };
   // Nobody waits at a terminal for a shell that was preempted to come back empty.
   return { ...spec, ...files, input: 'terminal', terminalSize: terminalSize(), requeue: false };
 }
@@ -41,6 +41,9 @@ async function run(client: Client, spec: JobSpec): Promise<void> {
   const interruption = new Interruption(client, submitted);
   if (spec.input === 'terminal') process.on('SIGHUP', () => interruption.cancelFor('SIGHUP'));
   const { id } = await submitted;
+  if (spec.errorOutput !== undefined && spec.errorOutput !== spec.output) {
+    note(`Standard error goes to ${spec.errorOutput}; \`allot logs ${id} --error\` shows it`);
+  }
   setTimeout(() => void noteIfWaiting(client, id), PATIENCE_MS).unref();
   // Nobody reads on, which in a pipeline would end the command itself.
   const cancelUnless = (isRead: boolean): void => void (isRead || interruption.cancelFor('SIGPIPE'));

@@ -14,7 +14,7 @@ import { allFactsOf, allocationRows, pastFactsOf, type Facts } from './reports/r
 import { formatElapsed, formatTime, quoteWords, shorten } from './terminal/format.js';
 import { note, printLines } from './terminal/output.js';
 import { table } from './terminal/table.js';
-import { parseId, wholeNumber } from './values.js';
+import { parseJobId, wholeNumber } from './values.js';
 
 interface ShowOptions {
   readonly run?: number;
@@ -44,7 +44,7 @@ const HEADINGS = ['TASK', 'ATTEMPT', 'STATE', 'EXIT', 'STARTED', 'TIME', 'GPUS']
 
 export function addShowCommand(program: Command): void {
   addClientCommand(program, 'show', 'show a job, its tasks, their attempts and its latest events')
-    .argument('<job>', 'the id of a job', parseId)
+    .argument('<job>', 'the id of a job', parseJobId)
     .option(
       '--run <number>',
       'the job of this id with that RUN in `allot history`',

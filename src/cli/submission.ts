@@ -76,12 +76,20 @@ export async function submitJob(client: Client, body: JobSpec): Promise<Submitte
 }
 
 /** Says where the server has given something other than was asked for. */
-export function noteDifferences(spec: Pick<JobSpec, 'queue' | 'timeLimitMs'>, job: SubmittedJob, which: string): void {
+export function noteDifferences(
+  spec: Pick<JobSpec, 'queue' | 'timeLimitMs' | 'signal'>,
+  job: SubmittedJob,
+  which: string,
+): void {
   const asked = spec.queue?.toLowerCase();
   if (asked !== undefined && !isQueueAsAsked(job.queue, asked)) {
     note(`The placement rules put ${which} in ${job.queue}, not in ${asked}`);
   }
   noteIfTimeIsCut(spec, job);
+  if (spec.signal && job.timeLimitMs !== null && spec.signal.beforeMs >= job.timeLimitMs) {
+    const [before, limit] = [formatDuration(spec.signal.beforeMs), formatDuration(job.timeLimitMs)];
+    note(`${spec.signal.name} is due ${before} before a time limit of ${limit}, so it comes as soon as a task starts`);
+  }
 }
 
 export function noteIfTimeIsCut(

@@ -6,7 +6,7 @@ import { addKubeconfigOption, inCluster, withCluster } from './cluster/options.j
 import { Failure } from './failure.js';
 import { parsePriority, parseTimeLimit } from './job-flags.js';
 import { printJson, printLines } from './terminal/output.js';
-import { parseId, parseNonEmpty } from './values.js';
+import { parseJobId, parseNonEmpty } from './values.js';
 
 interface UpdateOptions {
   readonly time?: TimeChange;
@@ -20,7 +20,7 @@ type TimeChange = { readonly toMs: number } | { readonly byMs: number };
 
 export function addUpdateCommand(program: Command): void {
   addKubeconfigOption(addClientCommand(program, 'update', "change a job's time limit, priority, queue or name"))
-    .argument('<job>', 'the id of a job; on Kubernetes, NAMESPACE/JOB', parseId)
+    .argument('<job>', 'the id of a job; on Kubernetes, NAMESPACE/JOB', parseJobId)
     .option('--time <limit>', 'the new time limit, such as 4h, or a change to it, such as +30m', parseTimeChange)
     .option('--priority <number>', 'the new priority', parsePriority)
     .option('--queue <queue>', 'the queue to move it to, if it has not started', parseNonEmpty)

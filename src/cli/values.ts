@@ -16,8 +16,20 @@ export function parseId(text: string): string {
   return text.trim();
 }
 
-export function parseIds(text: string, earlier: readonly string[] = []): string[] {
-  return [...earlier, ...text.split(',').map(parseId)];
+/** Reads `7`, `7.3` and `7.3-9`. Slurm's `7_3` is the same as `7.3`. */
+export function splitTasks(text: string): { id: string; tasks?: string } {
+  const [, id, tasks] = /^(\d+)[._](.*)$/.exec(text.trim()) ?? [];
+  return id === undefined ? { id: parseId(text) } : { id, tasks };
+}
+
+export function parseJobId(text: string): string {
+  const { id, tasks } = splitTasks(text);
+  if (tasks !== undefined) throw new InvalidArgumentError(`This takes a whole job, such as ${id}, and not its tasks.`);
+  return id;
+}
+
+export function parseJobIds(text: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, ...text.split(',').map(parseJobId)];
 }
 
 export function wholeNumber(min: number, max: number): (text: string) => number {

@@ -2,11 +2,11 @@ import type { Command } from 'commander';
 import { addClientCommand, connect } from './client/connect.js';
 import { reportEnd, waitForJob } from './client/watch.js';
 import { printJson } from './terminal/output.js';
-import { parseIds } from './values.js';
+import { parseJobIds } from './values.js';
 
 export function addWaitCommand(program: Command): void {
   addClientCommand(program, 'wait', 'wait for jobs to end, and exit with the code of the first that did not succeed')
-    .argument('<job...>', 'ids of jobs', parseIds)
+    .argument('<job...>', 'ids of jobs', parseJobIds)
     .option('--json', 'print each job as JSON once it has ended')
     .action(async (ids: string[], options: { json?: boolean }, command: Command) => {
       const client = connect(command);

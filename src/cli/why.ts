@@ -6,14 +6,14 @@ import { printAnswerExactly } from './client/exact-json.js';
 import { formatTime } from './terminal/format.js';
 import { printLines } from './terminal/output.js';
 import { reportLines } from './terminal/report.js';
-import { parseId } from './values.js';
+import { parseJobId } from './values.js';
 
 /** An older server gives no `start`. */
 type Answer = JobExplanation & { readonly start?: StartEstimate | null };
 
 export function addWhyCommand(program: Command): void {
   addClientCommand(program, 'why', 'say why a job waits and what would let it start, or what it waited for')
-    .argument('<job>', 'the id of a job; on Kubernetes, also NAMESPACE/POD', parseId)
+    .argument('<job>', 'the id of a job; on Kubernetes, also NAMESPACE/POD', parseJobId)
     .option('--json', 'print a JSON object')
     .action(async (id: string, { json }: { json?: boolean }, command: Command) => {
       const [client, request] = [connect(command), { path: ['jobs', id, 'why'] }];

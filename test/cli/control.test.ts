@@ -7,7 +7,7 @@ import { queuesYaml, TestServer } from './harness.js';
 
 const server = new TestServer();
 beforeAll(async () => {
-  await server.start({ config: queuesYaml('{name: default}, {name: other}, {name: doomed}') });
+  await server.start({ config: queuesYaml('{name: default}, {name: other, properties: {allot.time.max: 2h}}, {name: doomed}') });
 });
 afterAll(() => server.remove());
 
@@ -27,7 +27,10 @@ test('each flag reaches its field, and show gives it back', async () => {
   expect(await server.ok('show', id)).toMatch(/Held by[^]*Indexes +0,4,8,12[^]*2 at a time[^]*Signal +USR1, 5m before/);
   expect(await server.ok('jobs')).toContain('waiting (held)');
 
-  const counted = await server.ok(...words('submit --hold --array 5%2 true'));
+  const { stdout: counted, stderr } = await server.allot(
+    words('submit --hold --array 5%2 --time 1m --signal B:HUP true'),
+  );
+  expect(stderr).toContain('HUP is due 1m before a time limit of 1m');
   expect(await server.get(`/jobs/${counted}`)).toMatchObject({ indexes: '0-4', throttle: 2 });
   expect(await server.allot(words('submit --array 9-3 true'))).toMatchObject(fails(2, '9-3 must go upwards'));
   expect(await server.allot(words('submit --signal KILL true'))).toMatchObject(fails(2, 'one of HUP'));
@@ -43,14 +46,17 @@ test('a job is held, changed and released, and show lists each change', async ()
   expect(await server.allot(['update', id, '--time', '-2h'])).toMatchObject(fails(1, 'is only 1h30m'));
   expect(await server.allot(['update', first, '--time', '+2h'])).toMatchObject(fails(1, 'has no time limit'));
   expect(await server.allot(['update', id])).toMatchObject(fails(2, 'at least one of'));
+  await server.ok('update', id, '--time', '3h');
   await server.ok('release', first, id);
   await server.reaches(id, 'succeeded');
-  expect(await server.ok('show', id)).toMatch(/Changes\n.* held it\n.* its time limit to 1h30m\n.* released it\n/);
+  expect(await server.ok('show', id)).toMatch(/Changes\n.* held it\n.* its time limit to 1h30m\n.*3h\n.* released it\n/);
+  expect(await server.allot(['retry', id])).toMatchObject(fails(0, 'is cut from 3h to 2h'));
 });
 
 test('cancelled tasks are left out, and retry --failed runs just those under their own indexes', async () => {
   const id = await server.post({ array: 6, hold: true });
   expect(await server.allot(['cancel', `${id}.1,3`])).toMatchObject(fails(2, 'as in 7.1,7.3'));
+  expect(await server.allot(['hold', `${id}.1`])).toMatchObject(fails(2, `a whole job, such as ${id},`));
   await server.ok('cancel', `${id}.1`, `${id}_3-4`);
   await server.ok('release', id);
   expect(await server.get(`/jobs/${id}/wait`)).toMatchObject({ tasks: { succeeded: 3, cancelled: 3 } });
@@ -69,6 +75,13 @@ test('filters cancel what matches them all, and a cancelled array is listed with
   expect(await server.ok(...words('cancel --mine --state waiting --queue doomed'))).toBe(`Job ${id} is cancelled.`);
   expect(await server.ok(...words('jobs --queue doomed'))).toMatch(/cancelled +0\/100 /);
   expect(await server.get(`/jobs/${kept}`)).toMatchObject({ state: 'waiting' });
+});
+
+test('of the jobs that are named, none starts because another has been cancelled', async () => {
+  const first = await server.post({ hold: true });
+  const second = await server.post({ afterAny: [first] });
+  await server.ok('cancel', first, second);
+  expect(await server.get(`/jobs/${second}`)).toMatchObject({ state: 'cancelled', startedAt: null });
 });
 
 test('before a drain time, only what will have ended by then starts', async () => {

@@ -26,6 +26,7 @@ test('each attempt gets the whole input and its end, and --no-input leaves it to
   const loop = `printf 'a\\nb\\n' | while read word; do ${ALLOT} run --no-input -- sh -c "cat; echo $word"; done`;
   expect((await sh(loop)).stdout).toBe('a\nb');
   expect((await sh(`yes | ${ALLOT} run -- head -n 2`)).stdout).toBe('y\ny');
+  expect((await sh(`printf abc | ${ALLOT} run --pty -- wc -c`)).stdout).toMatch(/^abc3\s*$/);
 });
 
 test('input waits for a task that does not read, and goes on whole after the server is killed', async () => {
@@ -45,13 +46,14 @@ test('input waits for a task that does not read, and goes on whole after the ser
 
 test('run follows sparse indexes, and logs says which task it shows', async () => {
   const script = 'echo first; echo $ALLOT_TASK_INDEX; echo oops >&2';
-  expect(await server.ok('run', '--array', '3,7,10', '--error', 'e%a', '--', 'sh', '-c', script)).toBe(
-    'first\n3\nfirst\n7\nfirst\n10',
-  );
+  expect(await server.allot(['run', '--array', '3,7,10', '--error', 'e%a', '--', 'sh', '-c', script])).toMatchObject({
+    stdout: 'first\n3\nfirst\n7\nfirst\n10',
+    stderr: expect.stringContaining('Standard error goes to e%a'),
+  });
   const { id } = await latestJob();
   const [tail, error] = await Promise.all([
     server.allot(['logs', id, '--tail', '1', '--follow']),
-    server.allot(['logs', id, '--task', '10', '--error']),
+    server.allot(['logs', `${id}_10`, '--error']),
   ]);
   expect(tail).toMatchObject({ stdout: '3', stderr: expect.stringMatching(/task 3 .* 3,7,10.*\n.*--error/) });
   expect(error).toMatchObject({ stdout: 'oops', stderr: '' });

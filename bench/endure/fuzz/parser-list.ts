@@ -28,7 +28,7 @@ import { readSource } from '../../../src/cli/replay/rows.js';
 import { readSwf } from '../../../src/cli/replay/swf.js';
 import type { Source } from '../../../src/cli/replay/trace.js';
 import { parseTime } from '../../../src/cli/reports/period.js';
-import { parseIds } from '../../../src/cli/values.js';
+import { parseJobIds } from '../../../src/cli/values.js';
 import { parseConfiguration, readConfigFile, readSettingsFile } from '../../../src/config/index.js';
 import { readPricesFile } from '../../../src/config/prices-file.js';
 import { readServiceSettings } from '../../../src/config/settings.js';
@@ -151,7 +151,7 @@ export const PARSERS: Readonly<Record<string, Parser>> = {
     '2026-11',
     '7d12h',
   ),
-  '--after': of((text) => parseIds(text), '1,2,30'),
+  '--after': of((text) => parseJobIds(text), '1,2,30'),
   '--server': of(parseServer, 'https://allot.example:9080/', '[::1]:9080'),
   'task groups': of(
     readTaskGroups,
