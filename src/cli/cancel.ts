@@ -80,7 +80,7 @@ async function cancelAll(client: Client, command: Command, { mine, queue, state,
     // Only the server knows each job's queue and state, and only the caller's kubeconfig may delete it.
     const query = { user, queue, state: state ?? LIVE_STATES };
     const { items: jobs } = await client.list<JobSummary>({ path: ['jobs'], query });
-    if (jobs.length === 0) return printLines(['No jobs match.']);
+    if (jobs.length === 0) printLines(['No jobs match.']);
     // Waiting jobs first, or they would start in the room that the others leave.
     jobs.sort((a, b) => Number(b.state === 'waiting') - Number(a.state === 'waiting'));
     return forEachJob(jobs, ({ id, submittedAt }) => {

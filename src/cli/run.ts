@@ -46,7 +46,9 @@ async function run(client: Client, spec: JobSpec): Promise<void> {
   }
   setTimeout(() => void noteIfWaiting(client, id), PATIENCE_MS).unref();
   // Nobody reads on, which in a pipeline would end the command itself.
-  const cancelUnless = (isRead: boolean): void => void (isRead || interruption.cancelFor('SIGPIPE'));
+  const cancelUnless = (isRead: boolean): void => {
+    if (!isRead) interruption.cancelFor('SIGPIPE');
+  };
   const attached =
     spec.input &&
     attach(client, id, spec.input).then(cancelUnless, (error: unknown) => {

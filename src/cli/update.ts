@@ -37,8 +37,9 @@ export function addUpdateCommand(program: Command): void {
           const change = time ?? { byMs: 0 };
           return jobs.setTimeLimit(cluster, named, (ms) => newLimit(id, change, () => Promise.resolve(ms)));
         });
-        if (json) return printJson({ id, timeLimitMs });
-        return printLines([`Job ${id} is updated: time limit ${formatDuration(timeLimitMs)}.`]);
+        if (json) printJson({ id, timeLimitMs });
+        else printLines([`Job ${id} is updated: time limit ${formatDuration(timeLimitMs)}.`]);
+        return;
       }
       const [client, path] = [connect(command), ['jobs', id]];
       const currentLimit = async (): Promise<number | null> => (await client.json<JobDetail>({ path })).timeLimitMs;

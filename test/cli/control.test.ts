@@ -7,7 +7,9 @@ import { queuesYaml, TestServer } from './harness.js';
 
 const server = new TestServer();
 beforeAll(async () => {
-  await server.start({ config: queuesYaml('{name: default}, {name: other, properties: {allot.time.max: 2h}}, {name: doomed}') });
+  await server.start({
+    config: queuesYaml('{name: default}, {name: other, properties: {allot.time.max: 2h}}, {name: doomed}'),
+  });
 });
 afterAll(() => server.remove());
 
@@ -49,7 +51,9 @@ test('a job is held, changed and released, and show lists each change', async ()
   await server.ok('update', id, '--time', '3h');
   await server.ok('release', first, id);
   await server.reaches(id, 'succeeded');
-  expect(await server.ok('show', id)).toMatch(/Changes\n.* held it\n.* its time limit to 1h30m\n.*3h\n.* released it\n/);
+  expect(await server.ok('show', id)).toMatch(
+    /Changes\n.* held it\n.* its time limit to 1h30m\n.*3h\n.* released it\n/,
+  );
   expect(await server.allot(['retry', id])).toMatchObject(fails(0, 'is cut from 3h to 2h'));
 });
 

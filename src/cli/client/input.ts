@@ -51,7 +51,7 @@ export class Input {
     if (!stdin.readable || signal.aborted) return Promise.resolve(undefined);
     return new Promise((resolve) => {
       // After Ctrl-Z, the command may go on in the background, and later in the foreground again.
-      const readIfAllowed = (): void => void (mayRead() ? stdin.resume() : stdin.pause());
+      const readIfAllowed = (): unknown => (mayRead() ? stdin.resume() : stdin.pause());
       const timer = setInterval(readIfAllowed, FOREGROUND_CHECK_MS);
       const end = (): void => finish(undefined);
       const finish = (bytes: Buffer | undefined): void => {
