@@ -14,6 +14,7 @@ const site = useSite(
     { name: 'planned', properties: { 'allot.backfill': 'in-order' } },
     { name: 'owed', resources: { guaranteed: { vcore: 8 } }, properties: { 'preemption.delay': '100ms' } },
     { name: 'brief', properties: { 'allot.time.default': '200ms', 'allot.time.max': '1s' } },
+    { name: 'strict', properties: { 'allot.grace.max': '1s' } },
     { name: 'hourly', properties: { 'allot.time.max': '1h' } },
   ]),
   { controllers: ['daemonset'] },

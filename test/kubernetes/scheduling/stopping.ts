@@ -45,6 +45,15 @@ export function testStopping(site: Site) {
     expect(await site.bound(urgent)).toBe('b');
   });
 
+  test("a victim's grace period is cut to its queue's allot.grace.max", async () => {
+    const options = { requests: { cpu: '4' }, spec: { terminationGracePeriodSeconds: 864_000 } };
+    const victim = await cluster.create(podIn('batch', 'victim', options), node('a'));
+    await site.bound(victim);
+    site.kubelet.holdDeletions = true;
+    await cluster.create(podIn('owed', 'urgent', options));
+    await eventually(async () => expect((await cluster.get(victim)).metadata?.deletionGracePeriodSeconds).toBe(600));
+  });
+
   test('no pod is preempted while one that its owner has deleted is still terminating', async () => {
     const options = { requests: { cpu: '4' } };
     await site.bound(await cluster.create(podIn('batch', 'spared', options), node('a')));

@@ -38,6 +38,19 @@ export function testTimeLimits(site: Site) {
     await expectTimedOut('unsaid', 200);
   });
 
+  test('a long grace period does not keep a pod past its limit, even if its owner deletes it first', async () => {
+    const spec = { terminationGracePeriodSeconds: 864_000 };
+    site.kubelet.holdDeletions = true;
+    const stubborn = await cluster.create(podIn('strict', 'stubborn', { ...limited('300ms'), spec }), node('a'));
+    const deleted = await cluster.create(podIn('strict', 'deleted', limited('5s')));
+    await site.bound(deleted);
+    await cluster.remove(deleted, 864_000);
+    for (const one of [deleted, stubborn]) {
+      await eventually(async () => expect((await cluster.get(one)).metadata?.deletionGracePeriodSeconds).toBe(1));
+    }
+    site.kubelet.holdDeletions = false;
+  });
+
   test('after a restart a pod has the limit that it started with, and is deleted if it takes no deadline', async () => {
     const metadata = { name: 'no-deadlines' };
     const resourceRules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['pods'] }];

@@ -8,6 +8,7 @@ import type { Context } from './context.js';
 import type { Protection } from './protection.js';
 import { askTags, foreignTags } from './tags.js';
 import type { Task } from './task.js';
+import { maxGraceOf } from './time-limits.js';
 
 /** How long after its grace period a pod may take to go, before nothing waits for it any more. */
 const LATENESS_MS = 10_000;
@@ -67,7 +68,7 @@ export class Cache {
       createdAt,
       gang,
       timeLimitMs,
-      graceMs: Math.min(managed?.gracePeriodMs ?? 0, engine.maxGraceIn(application.queue ?? '')),
+      graceMs: Math.min(managed?.gracePeriodMs ?? 0, maxGraceOf(this.#context, task)),
       grantedTimeLimitMs: task.grantedMs,
       // By the node's clock, which may be ahead.
       startedAt:

@@ -114,8 +114,11 @@ export interface Actions {
   bind(pod: Pod, node: string, stop: Stop, options: BindOptions): Promise<BindOutcome>;
   /** Sets `activeDeadlineSeconds`. False if that is refused. */
   setDeadline(pod: Pod, seconds: number, signal: AbortSignal): Promise<boolean>;
-  /** With `disruption`, the pod first gets a `DisruptionTarget` condition with that message. */
-  delete(pod: Pod, disruption: string | undefined, signal: AbortSignal): Promise<void>;
+  /**
+   * With `disruption`, the pod first gets a `DisruptionTarget` condition with that message. `graceMs` takes the place of
+   * its own grace period, and shortens that of a deletion that is under way.
+   */
+  delete(pod: Pod, disruption: string | undefined, signal: AbortSignal, graceMs?: number): Promise<void>;
   /** Ends it in a way that keeps its Job from running its task again. */
   cancel(pod: Pod, signal: AbortSignal): Promise<void>;
   annotate(pod: Pod, annotations: Labels, signal: AbortSignal): Promise<void>;

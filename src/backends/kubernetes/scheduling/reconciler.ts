@@ -14,7 +14,7 @@ import { delayAfter } from './delays.js';
 import type { BindOutcome, Deferral } from './ports.js';
 import { Stop } from './stop.js';
 import type { Bind, Task } from './task.js';
-import { decideTimeChange, endOverdue, sendTimeAnswer } from './time-limits.js';
+import { decideTimeChange, endOverdue, maxGraceOf, sendTimeAnswer } from './time-limits.js';
 
 const GATED: Deferral = { kind: 'gated', message: 'It has scheduling gates' };
 const UNWANTED: Deferral = { kind: 'ending', message: 'Nothing needs this placeholder any more' };
@@ -192,8 +192,9 @@ export class Reconciler {
   #evictIfTold(task: Task, ask: AskView | undefined): void {
     if (ask?.evicting === undefined || task.isEvicted) return;
     if (ask.evicting === 'time-limit' && !task.isPlaceholder) {
-      if (task.ending !== undefined || task.pod.node === undefined || task.pod.isTerminating) return;
-      endOverdue(this.#context, task, ask.timeLimitMs ?? 0, () => this.#delete(task, undefined));
+      if (task.ending !== undefined || task.pod.node === undefined) return;
+      if (task.pod.isTerminating) this.#delete(task, undefined);
+      else endOverdue(this.#context, task, ask.timeLimitMs ?? 0, (graceMs) => this.#delete(task, undefined, graceMs));
       return;
     }
     if (ask.evicting === 'timeout') task.application?.gang?.expire();
@@ -209,12 +210,18 @@ export class Reconciler {
     void this.#context.actions.cancel(pod, task.ending.signal);
   }
 
-  #delete(task: Task, disruption: string | undefined): void {
+  /** Its owner chooses its grace period, also when deleting it, and must not be able to outstay a limit that way. */
+  #delete(task: Task, disruption: string | undefined, longestGraceMs = maxGraceOf(this.#context, task)): void {
     if (task.isEvicted) return;
-    if (disruption !== undefined && !task.pod.isTerminating) task.pod.stopCause ??= 'preempted';
+    const { pod } = task;
+    const mark = pod.isTerminating ? undefined : disruption;
+    if (mark !== undefined) pod.stopCause ??= 'preempted';
     task.isEvicted = true;
     task.ending ??= new AbortController();
-    if (!task.pod.isTerminating) void this.#context.actions.delete(task.pod, disruption, task.ending.signal);
+    const ownGraceMs = pod.graceEndsAt === undefined ? (pod.managed?.gracePeriodMs ?? 0) : pod.graceEndsAt - Date.now();
+    const graceMs = ownGraceMs > longestGraceMs ? longestGraceMs : undefined;
+    if (!pod.isTerminating || graceMs !== undefined)
+      void this.#context.actions.delete(pod, mark, task.ending.signal, graceMs);
     if (task.node === undefined) this.#context.touch(task);
   }
 

@@ -11,8 +11,11 @@ import type { Task } from './task.js';
 /** Beyond the pod's grace period. */
 const KUBELET_TIMEOUT_MS = 10_000;
 
-/** `giveUp` is called if the deadline cannot be set, or if it has no effect. */
-export function endOverdue(context: Context, task: Task, limitMs: number, giveUp: () => void): void {
+export const maxGraceOf = ({ engine }: Context, { application }: Task): number =>
+  engine.maxGraceIn(application?.queue ?? '');
+
+/** `giveUp` is called if the deadline cannot be set. If it has no effect in time, it is called with no grace left. */
+export function endOverdue(context: Context, task: Task, limitMs: number, giveUp: (graceMs?: number) => void): void {
   const { engine, actions, reporter } = context;
   const { pod } = task;
   const { signal } = (task.ending = new AbortController());
@@ -27,16 +30,17 @@ export function endOverdue(context: Context, task: Task, limitMs: number, giveUp
   const message = `It has used up the time limit of ${formatDuration(limitMs)} ${source}, and is being stopped`;
   reporter.podEvent(pod, { type: 'Warning', reason: 'TimeLimitExceeded', message });
 
-  const unlessEnded = (): void => {
-    if (!signal.aborted) giveUp();
+  const unlessEnded = (graceMs?: number): void => {
+    if (!signal.aborted) giveUp(graceMs);
   };
   const seconds = Math.ceil(limitMs / 1000);
   // The kubelet counts from its own start of the pod, which is later than the engine's.
   const leftMs = Math.max(0, Math.min(pod.startedAt ?? engine.now, engine.now) + 1000 * seconds - engine.now);
-  context.later(leftMs + (pod.managed?.gracePeriodMs ?? 0) + KUBELET_TIMEOUT_MS, unlessEnded);
+  const graceMs = Math.min(pod.managed?.gracePeriodMs ?? 0, maxGraceOf(context, task));
+  context.later(leftMs + graceMs + KUBELET_TIMEOUT_MS, () => unlessEnded(0));
   if (pod.deadlineSeconds !== undefined && pod.deadlineSeconds <= seconds) return;
   void actions.setDeadline(pod, seconds, signal).then((isSet) => {
-    if (!isSet) context.run(unlessEnded);
+    if (!isSet) context.run(() => unlessEnded());
   });
 }
 

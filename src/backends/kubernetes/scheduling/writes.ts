@@ -105,11 +105,14 @@ export class Writes implements Actions {
     return GONE;
   }
 
-  async delete(pod: Pod, disruption: string | undefined, signal: AbortSignal): Promise<void> {
+  async delete(pod: Pod, disruption: string | undefined, signal: AbortSignal, graceMs?: number): Promise<void> {
     if (disruption !== undefined) {
       await this.#mark(pod, conditionOf('DisruptionTarget', 'PreemptionByScheduler', disruption), signal);
     }
-    const request: ApiRequest = { method: 'DELETE', path: pathOf(pod), body: { preconditions: { uid: pod.uid } } };
+    // With 0, the API server would drop the pod without waiting for its kubelet.
+    const gracePeriodSeconds = graceMs === undefined ? undefined : Math.max(1, Math.ceil(graceMs / 1000));
+    const body = { preconditions: { uid: pod.uid }, gracePeriodSeconds };
+    const request: ApiRequest = { method: 'DELETE', path: pathOf(pod), body };
     await this.#sendUntilFinal('delete', pod, request, (error) => hasStatus(error, 404, 409), signal);
   }
 
