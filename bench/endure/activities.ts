@@ -64,7 +64,7 @@ export const ACTIVITIES: readonly (readonly [weight: number, Activity])[] = [
   [5, (site, turn) => runToEnd(site, 'succeeded', 'true', { queue: `root.teams.t${turn}` })],
   [2, (site) => runToEnd(site, 'succeeded', 'true', { array: 5 })],
   [2, (site) => runToEnd(site, 'failed', 'exit 3', { retries: 1 })],
-  [1, (site) => runToEnd(site, 'failed', '', { output: 'no-file-%j/' })],
+  [1, (site) => runToEnd(site, 'failed', '', { output: 'no-file-%j/.' })],
   [1, (site) => runToEnd(site, 'timed-out', 'exec sleep 60', { timeLimitMs: 1000 })],
   [3, async (site) => runToEnd(site, 'succeeded', 'true', { after: [await site.submit('true')] })],
   [3, async (site) => get(site, `/api/v1/jobs/${await site.submit('seq 5000')}/log?follow=true`)],

@@ -47,6 +47,7 @@ const FLAGS: { readonly [Field in keyof Required<JobFlags>]: Flag<NonNullable<Jo
   graceMs: ['--grace <time>', 'how long a task has to stop before it is killed', duration(0)],
   output: ['--output <file>', 'write the output to this file; %j is the job and %a the task', parseNonEmpty],
   errorOutput: ['--error <file>', 'the same for standard error (default: with the output)', parseNonEmpty],
+  openMode: ['--open-mode <mode>', 'truncate or append to those files (default: truncate)', parseOpenMode],
   env: ['--env <name=value>', 'set a variable, on top of your environment; repeatable', parseVariable],
   cwd: ['--cwd <dir>', 'where the job runs (default: here)', parseNonEmpty],
 };
@@ -80,6 +81,12 @@ function parseTasks(text: string): number | string {
 export function parseIndexList(text: string): string {
   asFlag(() => parseArray(text.trim()));
   return text.trim();
+}
+
+export function parseOpenMode(text: string): NonNullable<JobSpec['openMode']> {
+  const mode = (['truncate', 'append'] as const).find((each) => text !== '' && each.startsWith(text.toLowerCase()));
+  if (mode === undefined) throw new InvalidArgumentError('Use truncate or append.');
+  return mode;
 }
 
 const DEFAULT_WARNING_MS = 60_000;

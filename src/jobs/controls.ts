@@ -33,6 +33,7 @@ const JOBS_PER_TRANSACTION = 500;
 
 export class Controls {
   readonly #parts: Parts;
+  readonly #latestChanges = new WeakMap<LiveJob, Promise<unknown>>();
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -126,8 +127,16 @@ export class Controls {
     return { cancelled: own.map(({ id }) => id), notAllowed: selected.length - own.length };
   }
 
+  /** The changes to one job take turns, so that each is checked against what the one before it left. */
+  #change(rights: Rights, job: LiveJob, makePlan: () => Plan): Promise<void> {
+    const apply = (): Promise<void> => this.#apply(rights, job, makePlan);
+    const change = this.#latestChanges.get(job)?.then(apply, apply) ?? apply();
+    this.#latestChanges.set(job, change);
+    return change;
+  }
+
   /** The plan is made inside the transaction, so that no turn of the scheduler comes between the check and the act. */
-  async #change(rights: Rights, job: LiveJob, makePlan: () => Plan): Promise<void> {
+  async #apply(rights: Rights, job: LiveJob, makePlan: () => Plan): Promise<void> {
     const { store, dispatcher } = this.#parts;
     const result = await store.commit(async (db) => {
       let plan: Plan;

@@ -194,16 +194,21 @@ function throttleOf({ throttle, unaskedCount }: LiveJob): Obstacle | undefined {
 }
 
 function dependencyOn(
-  { after }: JobOptions,
+  { after, afterFailure }: JobOptions,
   awaited: readonly LiveJob[],
   theirs?: ReadonlyMap<string, Obstacle>,
 ): Obstacle {
   const jobs = awaited.map(({ id, state }) => ({
     id,
     state: state as LiveState,
+    mustHave: after?.includes(id)
+      ? ('succeeded' as const)
+      : afterFailure?.includes(id)
+        ? ('failed' as const)
+        : ('ended' as const),
     obstacle: state === 'waiting' ? theirs?.get(id) : undefined,
   }));
-  return { kind: 'dependency', permanent: false, needsSuccess: awaited.every(({ id }) => after?.includes(id)), jobs };
+  return { kind: 'dependency', permanent: false, jobs };
 }
 
 /** A job with more to run, or to run again, may go on holding as much after its present tasks have ended. */

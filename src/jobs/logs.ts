@@ -6,8 +6,8 @@ import { tasksOf } from './model/changes.js';
 import { isLive } from './model/states.js';
 import type { JobRecord, TaskAttempt } from './records.js';
 import type { AttachRequest, InputReceipt, Log, LogRequest, TaskInput } from './service.js';
-import type { JobTable } from './store/job-table.js';
-import { attemptsOf, findJob, launchOf } from './store/queries.js';
+import { noteInput, type JobTable } from './store/job-table.js';
+import { attemptsOf, findJob, inputOf, launchOf } from './store/queries.js';
 import type { Store } from './store/store.js';
 import { noSuchTask, taskStatesOf } from './views.js';
 import type { Watch } from './watch.js';
@@ -76,7 +76,7 @@ export class Logs {
   async attach(job: JobRecord, request: AttachRequest, signal: AbortSignal): Promise<AsyncIterable<Uint8Array>> {
     const { executor, table } = this.#parts;
     if (!executor.attach) throw takesNoInput();
-    const task = await this.#taskWithInput(job);
+    const { task } = await this.#inputOf(job);
     const watch = table.watch(job.id, task, signal);
     try {
       for (;;) {
@@ -93,9 +93,10 @@ export class Logs {
   }
 
   async sendInput(job: JobRecord, { attempt: asked, ...input }: TaskInput): Promise<InputReceipt> {
-    const { executor } = this.#parts;
+    const { executor, store } = this.#parts;
     if (!executor.sendInput) throw takesNoInput();
-    const task = await this.#taskWithInput(job);
+    const { task, hasHadAny } = await this.#inputOf(job);
+    if (input.data && !hasHadAny) store.record((db) => noteInput(db, job.id));
     const { attempts } = await this.#historyOf(job.id, task);
     const number = asked ?? Math.max(attempts.length, 1);
     const attempt = attempts[number - 1];
@@ -103,10 +104,10 @@ export class Logs {
     return executor.sendInput(attempt, input);
   }
 
-  async #taskWithInput({ id, options }: JobRecord): Promise<number> {
-    const { input } = await this.#parts.store.read((db) => launchOf(db, id));
-    if (input === undefined) throw new Refusal('conflict', `Job ${id} was submitted without input`);
-    return tasksOf(options).indexes.ranges[0]?.first ?? 0;
+  async #inputOf({ id, options }: JobRecord): Promise<{ task: number; hasHadAny: boolean }> {
+    const { kind, hasHadAny } = await this.#parts.store.read((db) => inputOf(db, id));
+    if (kind === undefined) throw new Refusal('conflict', `Job ${id} was submitted without input`);
+    return { task: tasksOf(options).indexes.ranges[0]?.first ?? 0, hasHadAny };
   }
 
   /** The offset counts through all the attempts. */

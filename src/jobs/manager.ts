@@ -39,7 +39,7 @@ import type {
   TaskInput,
 } from './service.js';
 import { JobTable } from './store/job-table.js';
-import { findJob, launchOf, listJobs, type ListedJob, type UnfinishedJob } from './store/queries.js';
+import { findJob, inputOf, launchOf, listJobs, type ListedJob, type UnfinishedJob } from './store/queries.js';
 import type { Store } from './store/store.js';
 import { Submissions, type Submission } from './submissions.js';
 import { detailOf, findTasks, noSuchTask, summaryOf } from './views.js';
@@ -101,8 +101,9 @@ export class JobManager implements JobService {
     return (await this.submitAll(caller, submissionOf(spec, [spec.command]), key))[0] as SubmittedJob;
   }
 
+  /** Jobs of a batch may share an output file, and must not empty it of each other's lines. */
   submitBatch(caller: Caller, { commands, ...spec }: BatchSpec, key?: string): Promise<SubmittedJob[]> {
-    return this.submitAll(caller, submissionOf({ ...spec, command: [] }, commands), key);
+    return this.submitAll(caller, submissionOf({ openMode: 'append', ...spec, command: [] }, commands), key);
   }
 
   async submitAll(caller: Caller, submission: Submission, key?: string): Promise<SubmittedJob[]> {
@@ -122,7 +123,11 @@ export class JobManager implements JobService {
     // The jobs that it was to follow have had their turn, and nobody is attached to its input.
     const spent = { after: undefined, afterAny: undefined, afterFailure: undefined, hold: undefined };
     const options = { ...job.options, name, queue, priority, timeLimitMs, ...spent, retryOf: job.id, onlyTasks };
-    const launch = { ...(await this.#options.store.read((db) => launchOf(db, id))), input: undefined };
+    const [first, { hasHadAny }] = await this.#options.store.read((db) =>
+      Promise.all([launchOf(db, id), inputOf(db, id)]),
+    );
+    if (hasHadAny) throw new Refusal('conflict', `Job ${id} was given input, which is not kept; run its command again`);
+    const launch = { ...first, input: undefined, openMode: 'append' as const };
     return (await this.submitAll(caller, { options, launches: [launch] }, key))[0] as SubmittedJob;
   }
 

@@ -23,6 +23,11 @@ test('each attempt gets the whole input and its end, and --no-input leaves it to
   const sum = `${createHash('sha256').update(data).digest('hex')}  -`;
   const job = `sh -c 'sha256sum < /dev/stdin; test $ALLOT_ATTEMPT = 2'`;
   expect((await sh(`cat data.bin | ${ALLOT} run --retries 1 -- ${job}`)).stdout).toBe(`${sum}\n${sum}`);
+  expect((await server.allot(['retry', (await latestJob()).id])).stderr).toContain(
+    'was given input, which is not kept',
+  );
+  await sh(`: | ${ALLOT} run -- cat`);
+  await server.ok('retry', (await latestJob()).id);
   const loop = `printf 'a\\nb\\n' | while read word; do ${ALLOT} run --no-input -- sh -c "cat; echo $word"; done`;
   expect((await sh(loop)).stdout).toBe('a\nb');
   expect((await sh(`yes | ${ALLOT} run -- head -n 2`)).stdout).toBe('y\ny');

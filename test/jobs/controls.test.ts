@@ -32,6 +32,14 @@ describe('a hold', () => {
     const follower = await server.submit({ after: [large] });
     expect(await jobs.starts!(owner, [{ id: large }, { id: follower }])).toEqual(new Map());
 
+    const twice = await server.submit({ hold: true, afterAny: [large], afterFailure: [follower] });
+    expect((await why(server, twice)).waiting[0]?.obstacles[1]).toMatchObject({
+      message: `it runs only after job ${large} has ended and job ${follower} has failed`,
+      remedy: `wait for jobs ${large} and ${follower}; this job is cancelled if job ${follower} succeeds`,
+    });
+    await Promise.all([jobs.release(owner, twice), jobs.release(owner, twice)]);
+    expect((await server.get(twice)).changes).toHaveLength(1);
+
     const later = await server.submit({ script: 'echo later >> order', resources: WHOLE_MACHINE });
     await jobs.release(owner, large);
     site.open('go');

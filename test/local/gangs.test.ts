@@ -100,7 +100,7 @@ describe('when a member ends', () => {
       { script: `[ $ALLOT_GANG_RANK = $((ALLOT_ATTEMPT % 2)) ] && exit 1; ${until('never')}` },
       'failed',
     ],
-    ['if none can be started', { output: 'no-file-%j/' }, 'failed'],
+    ['if none can be started', { output: 'no-file-%j/.' }, 'failed'],
     ['if it times out', { script: until('never'), timeLimitMs: 50 }, 'timed-out'],
   ] as const)('the retries are those of the whole gang, %s', async ([, job, state]) => {
     const server = await newSite().serve();

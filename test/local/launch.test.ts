@@ -36,7 +36,7 @@ test('output goes uncapped to the files that the patterns name, under the umask 
   expect(await server.run({ output: 'fifo' })).toMatchObject({ exitCode: 126, log: expect.stringContaining('fifo') });
 });
 
-test('attempts, retries and tasks that share a file add to it, and the log of each attempt is its own part', async () => {
+test('a new job empties its file, its attempts, retries and other tasks add to it, and the log of each attempt is its own part', async () => {
   const site = newSite();
   const server = await site.serve();
   const id = await server.submit({
@@ -53,8 +53,21 @@ test('attempts, retries and tasks that share a file add to it, and the log of ea
   expect([await server.log(id, { attempt: 1 }), await server.log(id)]).toEqual(['1.1\n', '1.2\n']);
   expect(await server.log(id, { attempt: 1, follow: true, offset: 2 })).toBe('1\n');
 
-  await server.run({ script: 'for i in $(seq 200); do echo $ALLOT_TASK_INDEX; done', array: 4, output: 'all' });
-  expect(site.lines('all').sort().join('')).toBe([0, 1, 2, 3].map((task) => String(task).repeat(200)).join(''));
+  await server.run({ script: 'for i in $(seq 200); do echo $ALLOT_TASK_INDEX; done', array: '1-4', output: 'out' });
+  expect(site.lines('out').sort().join('')).toBe([1, 2, 3, 4].map((task) => String(task).repeat(200)).join(''));
+
+  for (const openMode of [undefined, undefined, 'append'] as const)
+    await server.run({ script: 'echo own', array: 2, output: 'own-%a', openMode });
+  const batch = {
+    cwd: site.work,
+    commands: [
+      ['/bin/echo', 'line'],
+      ['/bin/echo', 'line'],
+    ],
+    output: 'own-1',
+  };
+  for (const { id } of await server.jobs.submitBatch(server.owner, batch)) await server.wait(id);
+  expect(site.lines('own-1')).toEqual(['own', 'own', 'line', 'line']);
 });
 
 test('a tail begins that many lines before the end, also of a huge log and of one that is followed', async () => {

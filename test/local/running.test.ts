@@ -1,5 +1,3 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { configurationOf, eventually, GPU, isAlive, newSite, queuesOf, until } from './support/site.js';
 

@@ -1,6 +1,7 @@
 // The files that a job names for its output: their patterns, and reading them back as a log.
 import { basename, dirname, join, resolve } from 'node:path';
 import type { LogReader, LogSource } from '../../jobs/executor.js';
+import { tasksOf } from '../../jobs/model/changes.js';
 import type { Launch } from '../../jobs/model/spec.js';
 import type { JobRecord, TaskAttempt } from '../../jobs/records.js';
 import { Refusal } from '../../runtime/callers.js';
@@ -39,7 +40,14 @@ export function outputFileOf(pattern: string, job: JobRecord, launch: Launch, at
     (whole, width: string, letter: string) =>
       numbers[letter]?.padStart(Math.min(Number(width), WIDEST), '0') ?? words[letter] ?? whole,
   );
-  return { path: pathFrom(launch.cwd, path), makesDirectory: fixedStartOf(dirname(pattern)) !== undefined };
+  // A file that the tasks share is emptied only by the first of them.
+  const isOwn = [...pattern.matchAll(PLACEHOLDER)].some(([, , letter]) => letter === 'a');
+  const isFirstUse = attempt.number === 1 && (isOwn || attempt.task === tasksOf(job.options).indexes.ranges[0]?.first);
+  return {
+    path: pathFrom(launch.cwd, path),
+    makesDirectory: fixedStartOf(dirname(pattern)) !== undefined,
+    truncates: isFirstUse && launch.openMode !== 'append',
+  };
 }
 
 /** A directory with a placeholder in its name is made when a task starts. Those above it must be there at submission. */

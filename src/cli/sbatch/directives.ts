@@ -2,6 +2,7 @@
 import { InvalidArgumentError } from 'commander';
 import {
   parseIndexList,
+  parseOpenMode,
   parsePriority,
   parseTimeLimit,
   parseVariable,
@@ -92,9 +93,7 @@ export const DIRECTIVES: Readonly<Record<string, Directive>> = {
   qos: ignored("the queue sets a job's limits"),
   comment: ignored('a job has no comment'),
   'time-min': ignored('a time limit is not shortened to let a job start sooner'),
-  'open-mode': {
-    read: (text, note) => (/^a/i.test(text) ? {} : ignored('a file is always added to').read(text, note)),
-  },
+  'open-mode': { outrankedBy: ['openMode'], read: (text) => ({ openMode: parseOpenMode(text) }) },
   'kill-on-invalid-dep': ignored('a job whose dependency cannot be met is always cancelled'),
   ...each(
     'hint distribution threads-per-core ntasks-per-core mem-bind gpu-bind gres-flags',

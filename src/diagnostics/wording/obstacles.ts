@@ -26,10 +26,13 @@ export type Obstacle =
   | {
       readonly kind: 'dependency';
       readonly permanent: false;
-      /** Whether it needs them all to succeed. Otherwise some need only end, or must fail. */
-      readonly needsSuccess: boolean;
-      /** `obstacle` is what that job waits for in its turn. */
-      readonly jobs: readonly { readonly id: string; readonly state: string; readonly obstacle?: Obstacle }[];
+      readonly jobs: readonly {
+        readonly id: string;
+        readonly state: string;
+        readonly mustHave: (typeof PREREQUISITE_ENDS)[number];
+        /** What that job waits for in its turn. */
+        readonly obstacle?: Obstacle;
+      }[];
     }
   /** If it were handed to the engine now, this is how it would be refused. */
   | { readonly kind: 'rejected'; readonly permanent: true; readonly message: string };
@@ -138,17 +141,27 @@ export function nameJobs(ids: readonly string[]): string {
   return `${ids.length === 1 ? 'job' : 'jobs'} ${listOf([...ids.slice(0, DEPENDENCIES_NAMED), ...others])}`;
 }
 
-function wordDependency({ jobs, needsSuccess }: Obstacle & { kind: 'dependency' }, context: WordingContext): Words {
+const PREREQUISITE_ENDS = ['succeeded', 'ended', 'failed'] as const;
+const UNMET = { succeeded: 'does not succeed', failed: 'succeeds' } as const;
+
+function wordDependency({ jobs }: Obstacle & { kind: 'dependency' }, context: WordingContext): Words {
   const named = jobs.slice(0, DEPENDENCIES_NAMED);
   const all = nameJobs(jobs.map(({ id }) => id));
+  const [conditions, risks] = [new Array<string>(), new Array<string>()];
+  for (const end of PREREQUISITE_ENDS) {
+    const ids = jobs.filter(({ mustHave }) => mustHave === end).map(({ id }) => id);
+    if (ids.length === 0) continue;
+    conditions.push(`${nameJobs(ids)} ${ids.length === 1 ? 'has' : 'have'} ${end}`);
+    if (end !== 'ended') risks.push(`${ids.length === 1 ? '' : 'one of '}${nameJobs(ids)} ${UNMET[end]}`);
+  }
   return {
     summary: `after ${all}`,
-    message: `it runs only after ${all} ${jobs.length === 1 ? 'has' : 'have'} ${needsSuccess ? 'succeeded' : 'ended'}`,
+    message: `it runs only after ${conditions.join(' and ')}`,
     details: named.map(({ id, state, obstacle }) => {
       const cause = obstacle === undefined ? endingOf(id, context) : `: ${summariseObstacle(obstacle, context)}`;
       return `${jobNamed(id, context)} is ${state}${cause}`;
     }),
-    remedy: `wait for ${all}; if ${jobs.length === 1 ? 'it' : 'one'} does not ${needsSuccess ? 'succeed' : 'end as it asks'}, this job is cancelled`,
+    remedy: `wait for ${all}${risks.length > 0 ? `; this job is cancelled if ${risks.join(' or ')}` : ''}`,
   };
 }
 

@@ -74,6 +74,10 @@ export const launch = z.strictObject({
       'A file for the output, from `cwd`. %j or %A is the job, %a the task, %x the name, %u the user and %N the node.',
     ),
   errorOutput: outputPath.optional().describe('The same for standard error, which otherwise goes with the output.'),
+  openMode: z
+    .enum(['truncate', 'append'])
+    .optional()
+    .describe('Whether the job first empties those files. Default: `truncate`, but `append` in a batch.'),
   umask: wholeNumber(0, 0o777).optional().describe('Default: 0o022.'),
   input: z
     .enum(['pipe', 'terminal'])

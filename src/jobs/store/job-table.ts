@@ -129,3 +129,7 @@ export async function appendChange(db: Db, jobId: string, change: JobChange): Pr
   const changes = sql<string>`json_insert(changes, '$[#]', json(${JSON.stringify(change)}))`;
   await db.updateTable('jobs').set({ changes }).where('id', '=', Number(jobId)).execute();
 }
+
+export async function noteInput(db: Db, jobId: string): Promise<void> {
+  await db.updateTable('commands').set({ has_had_input: 1 }).where('job_id', '=', Number(jobId)).execute();
+}

@@ -79,6 +79,7 @@ export const MIGRATIONS: Migrations = {
     'alter table jobs add column idempotency_key text',
     'alter table jobs add column request_digest text',
     "alter table commands add column other_fields text not null default '{}'",
+    'alter table commands add column has_had_input integer not null default 0',
     "alter table attempts add column node text not null default ''",
     // A patch leaves out the fields that are null.
     `update jobs set

@@ -105,6 +105,13 @@ export async function launchOf(db: Db, jobId: string): Promise<Launch> {
   return { ...(JSON.parse(row.other_fields) as object), command, cwd: row.cwd, env };
 }
 
+export async function inputOf(db: Db, jobId: string): Promise<{ kind: Launch['input']; hasHadAny: boolean }> {
+  const kind = sql<Launch['input'] | null>`other_fields ->> 'input'`.as('kind');
+  const ofJob = db.selectFrom('commands').where('job_id', '=', Number(jobId));
+  const row = await ofJob.select(['has_had_input', kind]).executeTakeFirstOrThrow();
+  return { kind: row.kind ?? undefined, hasHadAny: row.has_had_input === 1 };
+}
+
 /** Of the tasks from `first` to `last`, in order. */
 export async function attemptsOf(db: Db, jobId: string, first = 0, last = 2 ** 31): Promise<TaskAttempt[]> {
   const ofJob = db.selectFrom('attempts').selectAll().where('job_id', '=', Number(jobId));

@@ -29,6 +29,8 @@ interface CommandTable {
   cwd: string;
   env: Json;
   other_fields: Json;
+  /** The input itself is not kept, so such a job cannot be retried. */
+  has_had_input: Generated<0 | 1>;
 }
 
 /** A task has no row of its own: it is what its last attempt says, so an array of any size is stored at once. */

@@ -21,6 +21,7 @@ const OF_SPEC: Readonly<Record<keyof JobSpec, readonly [flag: string, reason: st
   afterFailure: ['--after-failure', NO_DEPENDENCIES],
   output: ['--output', NO_FILES],
   errorOutput: ['--error', NO_FILES],
+  openMode: ['--open-mode', NO_FILES],
   signal: ['--signal', 'a kubelet sends only TERM, and then KILL. Use --grace for more time between the two'],
   batchScript: ['A script with #SBATCH lines', "the command is a file in the image, so give the script's flags"],
   umask: ['A umask', 'a container has that of its image'],

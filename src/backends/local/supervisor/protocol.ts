@@ -32,6 +32,7 @@ export interface Launch {
 export interface OutputFile {
   readonly path: string;
   readonly makesDirectory: boolean;
+  readonly truncates: boolean;
 }
 
 export type TerminalSize = NonNullable<TaskInput['size']>;

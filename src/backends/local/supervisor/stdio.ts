@@ -11,7 +11,7 @@ import type { Launch, OutputFile } from './protocol.js';
 import { makePipe } from './system-calls.js';
 import { Terminal } from './terminal.js';
 
-const { O_WRONLY, O_CREAT, O_APPEND, O_NONBLOCK, O_NOCTTY } = constants;
+const { O_WRONLY, O_CREAT, O_APPEND, O_TRUNC, O_NONBLOCK, O_NOCTTY } = constants;
 /** The most that Linux lets an ordinary user's pipe hold. */
 const PIPE_CAPACITY = 1024 * 1024;
 
@@ -101,12 +101,12 @@ export class Stdio {
   }
 }
 
-/** It only ever appends, so that neither a later attempt nor a task that shares the file overwrites anything. */
-function openOutput({ path, makesDirectory }: OutputFile): number {
+/** Each write goes to the end, so that tasks which share the file do not overwrite each other. */
+function openOutput({ path, makesDirectory, truncates }: OutputFile): number {
   try {
     if (makesDirectory) mkdirSync(dirname(path), { recursive: true });
     // Without O_NONBLOCK, a FIFO that nobody reads would stop this process. Node clears the flag for the child.
-    return openSync(path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY, 0o666);
+    return openSync(path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY | (truncates ? O_TRUNC : 0), 0o666);
   } catch (error) {
     if (isShortage(error)) throw error;
     throw new CannotStart(`cannot write to ${JSON.stringify(path)}: ${describeError(error)}`);
