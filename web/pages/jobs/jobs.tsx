@@ -24,7 +24,7 @@ const STATES: readonly FoundJob['state'][] = [
   'rejected',
 ];
 /** An array that runs can have tasks that wait, so a search for those needs both states. */
-const LIVE = { value: 'live', label: 'Waiting or running' } as const;
+const LIVE = { value: 'live', label: 'Not ended' } as const;
 
 export function JobsPage(): ReactNode {
   const server = useServer().data;
