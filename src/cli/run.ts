@@ -14,7 +14,7 @@ import { note } from './terminal/output.js';
 /** npx passes on the SIGINT that the terminal has already sent, so one Ctrl-C can arrive twice. */
 const SAME_KEY_PRESS_MS = 500;
 /** After this much silence, a person wonders whether anything is happening. */
-const PATIENCE_MS = 2000;
+const WAIT_NOTE_DELAY_MS = 2000;
 
 export function addRunCommand(program: Command): void {
   const command = addClientCommand(program, 'run', "queue a command, show its output, and exit with the job's code");
@@ -44,7 +44,7 @@ async function run(client: Client, spec: JobSpec): Promise<void> {
   if (spec.errorOutput !== undefined && spec.errorOutput !== spec.output) {
     note(`Standard error goes to ${spec.errorOutput}; \`allot logs ${id} --error\` shows it`);
   }
-  setTimeout(() => void noteIfWaiting(client, id), PATIENCE_MS).unref();
+  setTimeout(() => void noteIfWaiting(client, id), WAIT_NOTE_DELAY_MS).unref();
   // Nobody reads on, which in a pipeline would end the command itself.
   const cancelUnless = (isRead: boolean): void => {
     if (!isRead) interruption.cancelFor('SIGPIPE');

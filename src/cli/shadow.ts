@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { count } from '../diagnostics/wording/units.js';
 import type { ShadowReport } from '../runtime/shadow.js';
 import { addClientCommand, connect, parseServer } from './client/connect.js';
-import type { BookDifferences } from './cluster/yunikorn.js';
+import type { StateDifferences } from './cluster/yunikorn.js';
 import { formatTime } from './terminal/format.js';
 import { printJson, printLines } from './terminal/output.js';
 import { table } from './terminal/table.js';
@@ -14,12 +14,12 @@ export function addShadowCommand(program: Command): void {
     .action(async ({ yunikorn, json }: { yunikorn?: string; json?: boolean }, command: Command) => {
       const client = connect(command);
       const report = await client.json<ShadowReport>({ path: ['shadow'] });
-      const books =
+      const differences =
         yunikorn === undefined
           ? undefined
-          : await (await import('./cluster/yunikorn.js')).compareBooks(client, yunikorn);
-      if (json) printJson({ ...report, ...books });
-      else printLines([...verdictLines(report), ...(books ? bookLines(books) : [])]);
+          : await (await import('./cluster/yunikorn.js')).compareWithYuniKorn(client, yunikorn);
+      if (json) printJson({ ...report, ...differences });
+      else printLines([...verdictLines(report), ...(differences ? differenceLines(differences) : [])]);
     });
 }
 
@@ -38,7 +38,7 @@ function verdictLines({ since, agreed, differed, differences }: ShadowReport): s
   ];
 }
 
-function bookLines({ compared, placements, usage }: BookDifferences): string[] {
+function differenceLines({ compared, placements, usage }: StateDifferences): string[] {
   const jobs = placements.map(({ job, allot, yunikorn }) => [job, allot, yunikorn]);
   const queues = usage.map(({ queue, allot, yunikorn }) => [queue, allot, yunikorn]);
   return [

@@ -25,7 +25,7 @@ interface ShowOptions {
 const TASKS_SHOWN = 50;
 const LONGEST_INDEX_LIST = 200;
 const EVENTS_SHOWN = 10;
-const HISTORY_PATIENCE_MS = 5000;
+const HISTORY_TIMEOUT_MS = 5000;
 /** `--json` has these at the top, wherever the job was found. */
 const SHARED_FIELDS = [
   'id',
@@ -111,7 +111,7 @@ async function recordOf(
 ): Promise<RecordedJobDetail | null> {
   if (job.startedAt === null && job.endedAt === null) return null;
   try {
-    const request = { path: ['history', 'jobs', job.id], patienceMs: HISTORY_PATIENCE_MS };
+    const request = { path: ['history', 'jobs', job.id], timeoutMs: HISTORY_TIMEOUT_MS };
     const record = await client.json<RecordedJobDetail>(request, parse);
     // An earlier job may have had the same id, while this one has yet to be recorded.
     return (record.endedAt ?? Infinity) < job.submittedAt ? null : record;

@@ -108,8 +108,8 @@ export class Explainer {
     const tasksStartingNow = before.length === 0 ? Math.min(roomFor, throttle) : 0;
     const report = reportOn(tasksStartingNow > 0 ? NOTHING_WAITS : found, await this.#sceneOf(found, lookUp));
     const message = headlineOfDryRun({ queue, createsQueue, tasks, tasksStartingNow });
-    const terms = { queue, createsQueue, passedOver, timeLimitMs: this.#placement.timeLimitIn(queue, options) };
-    return { ...terms, startsNow: tasksStartingNow > 0, tasksStartingNow, message, ...report };
+    const placed = { queue, createsQueue, passedOver, timeLimitMs: this.#placement.timeLimitIn(queue, options) };
+    return { ...placed, startsNow: tasksStartingNow > 0, tasksStartingNow, message, ...report };
   }
 
   /** Of a job that the engine has not been asked about, it is asked what would happen. */

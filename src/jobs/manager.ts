@@ -140,7 +140,7 @@ export class JobManager implements JobService {
   async why(caller: Caller, id: string): Promise<JobExplanation> {
     const [lookUp, rights] = [await this.#lookUpFor(caller), await this.#rightsOf(caller)];
     const stored = await this.#find(id);
-    // The stored row can be a moment behind the engine, and the two must tell one story. But a start that cannot be
+    // The stored row can be a moment behind the engine, and the two must agree. But a start that cannot be
     // stored has not happened.
     const live = this.#options.runtime.isHaltedByStorage ? undefined : this.#dispatcher.find(id);
     const job = { ...stored, ...live?.record(this.#now()) };

@@ -24,7 +24,7 @@ export interface Request {
   /** The answer may take as long as a job does. */
   readonly endless?: boolean;
   /** For an answer that the command can do without. Default: a minute. */
-  readonly patienceMs?: number;
+  readonly timeoutMs?: number;
 }
 
 /** The server is not there, or went away before it had answered. */
@@ -54,14 +54,14 @@ export async function exchange(endpoint: Endpoint, request: Request): Promise<In
     ...(body && { 'content-type': 'application/json' }),
     ...(request.idempotencyKey && { 'idempotency-key': request.idempotencyKey }),
   };
-  const { patienceMs = SILENCE_LIMIT_MS } = request;
+  const { timeoutMs = SILENCE_LIMIT_MS } = request;
   return new Promise((resolve, reject) => {
     const outgoing = transport.request(url, { ...trust, ...route, method: request.method, headers }, resolve);
     // Probes tell a server's machine that has vanished from a job that is only quiet.
     if (request.endless) outgoing.setSocketKeepAlive(true, KEEP_ALIVE_MS);
     else
-      outgoing.setTimeout(patienceMs, () =>
-        outgoing.destroy(Object.assign(new Error(`no answer within ${patienceMs / 1000} s`), { code: 'ETIMEDOUT' })),
+      outgoing.setTimeout(timeoutMs, () =>
+        outgoing.destroy(Object.assign(new Error(`no answer within ${timeoutMs / 1000} s`), { code: 'ETIMEDOUT' })),
       );
     outgoing.on('error', reject).end(body);
   });

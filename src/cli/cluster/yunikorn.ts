@@ -1,4 +1,4 @@
-// Holds a shadow's books against YuniKorn's. A pod does not show which queue it was given, so only its API can say.
+// Compares a shadow's queues and usage with YuniKorn's. A pod does not show its queue, so only YuniKorn's API can say.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parse, parseNumberAndBigInt } from 'lossless-json';
 import { z } from 'zod';
@@ -13,7 +13,7 @@ interface Pair {
   readonly yunikorn: string;
 }
 
-export interface BookDifferences {
+export interface StateDifferences {
   readonly compared: { readonly jobs: number; readonly queues: number };
   readonly placements: readonly (Pair & { readonly job: string })[];
   readonly usage: readonly (Pair & { readonly queue: string })[];
@@ -32,7 +32,7 @@ const queueTree = z.object({
 const applications = z.array(z.object({ applicationID: z.string(), queueName: z.string() })).nullable();
 
 /** The two are not read at one instant, so only what differs on a second look as well is reported. */
-export async function compareBooks(client: Client, url: string): Promise<BookDifferences> {
+export async function compareWithYuniKorn(client: Client, url: string): Promise<StateDifferences> {
   const first = await compareOnce(client, url);
   if (first.placements.length + first.usage.length === 0) return first;
   await sleep(SECOND_LOOK_MS);
@@ -48,7 +48,7 @@ export async function compareBooks(client: Client, url: string): Promise<BookDif
   };
 }
 
-async function compareOnce(client: Client, url: string): Promise<BookDifferences> {
+async function compareOnce(client: Client, url: string): Promise<StateDifferences> {
   const [ourQueues, root, { items }, active] = await Promise.all([
     listExactly<Queue>(client, 'queues'),
     read(url, 'queues', queueTree),

@@ -10,7 +10,7 @@ export interface Candidate {
   readonly about: string;
 }
 
-const PATIENCE_MS = 2000;
+const TIMEOUT_MS = 2000;
 const [MOST_JOBS, MOST_NAMES] = [100, 1000];
 /** Other users choose these names, and bash would put any character on the line unquoted. */
 const PLAIN_WORD = /^\w[\w.:#/@-]*$/;
@@ -35,7 +35,7 @@ export async function namesFromServer(command: Command, valueName: string): Prom
   const source = SOURCES[valueName];
   if (source === undefined) return [];
   try {
-    const found = await Promise.race([source(connect(command)), sleep(PATIENCE_MS, [], { ref: false })]);
+    const found = await Promise.race([source(connect(command)), sleep(TIMEOUT_MS, [], { ref: false })]);
     return found.filter(({ word }) => PLAIN_WORD.test(word));
   } catch (error) {
     if (error instanceof Failure) return [];

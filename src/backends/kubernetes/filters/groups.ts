@@ -22,8 +22,8 @@ export interface Group {
   /** The counts that are kept of its placed members. */
   readonly terms: Set<Term>;
   readonly spreads: Set<Spread>;
-  /** Where it is filed. */
-  readonly shelves: readonly string[];
+  /** The namespaces and labels under which it is indexed. */
+  readonly indexKeys: readonly string[];
 }
 
 const ANY_NAMESPACE = '*';
@@ -59,15 +59,15 @@ function countIn(index: MultiMap<string | undefined, Pod>, key: string, pod: Pod
   if (value !== undefined) index.count(value, pod, sign);
 }
 
-/** Where a group would be filed, and the pods that would have to be tried for it. */
-interface Filing {
-  readonly shelves: readonly string[];
+/** Where a group would be indexed, and the pods that would have to be tried for it. */
+interface Indexing {
+  readonly indexKeys: readonly string[];
   readonly candidates: readonly ReadonlySet<Pod>[];
 }
 
 export class Groups {
   readonly #pool = new Pool<Group>((group) => this.#drop(group));
-  readonly #shelves = new MultiMap<string, Group>();
+  readonly #byIndexKey = new MultiMap<string, Group>();
   readonly #pods = new Map<string, NamespacePods>();
   readonly #namespaceLabels = new Map<string, Labels>();
   readonly #onRegrouped: (pod: Pod) => void;
@@ -117,12 +117,12 @@ export class Groups {
   }
 
   groupsOf(pod: Pod): readonly Group[] {
-    if (this.#shelves.size === 0) return NONE;
+    if (this.#byIndexKey.size === 0) return NONE;
     const found: Group[] = [];
     const suffixes = ['', ...Object.entries(pod.labels).map(([key, value]) => suffixFor(key, value))];
     for (const scope of [pod.namespace, ANY_NAMESPACE]) {
       for (const suffix of suffixes) {
-        for (const group of this.#shelves.get(scope + suffix)) if (this.#selects(group, pod)) found.push(group);
+        for (const group of this.#byIndexKey.get(scope + suffix)) if (this.#selects(group, pod)) found.push(group);
       }
     }
     return found.length === 0 ? NONE : found.toSorted((a, b) => a.id - b.id);
@@ -140,10 +140,10 @@ export class Groups {
   }
 
   #make(selectors: readonly PodSelector[]): Group {
-    const { shelves, candidates } = this.#cheapestFiling(selectors[0] as PodSelector);
+    const { indexKeys, candidates } = this.#cheapestIndexing(selectors[0] as PodSelector);
     const id = ++this.#lastId;
-    const group: Group = { id, selectors, shelves, members: new Set(), terms: new Set(), spreads: new Set() };
-    for (const shelf of shelves) this.#shelves.add(shelf, group);
+    const group: Group = { id, selectors, indexKeys, members: new Set(), terms: new Set(), spreads: new Set() };
+    for (const indexKey of indexKeys) this.#byIndexKey.add(indexKey, group);
     for (const pods of candidates) for (const pod of pods) if (this.#selects(group, pod)) group.members.add(pod);
     for (const pod of group.members) {
       pod.groups = pod.groups.concat(group);
@@ -153,26 +153,29 @@ export class Groups {
   }
 
   /** Any one `In` narrows the search. The best is the one that the fewest pods and groups share. */
-  #cheapestFiling(selector: PodSelector): Filing {
+  #cheapestIndexing(selector: PodSelector): Indexing {
     const isOpen = selector.namespaceSelector !== undefined;
     const scopes = isOpen ? [ANY_NAMESPACE] : selector.namespaces;
     const namespaces = (isOpen ? [...this.#pods.keys()] : scopes)
       .filter((name) => this.#covers(selector, name))
       .flatMap((name) => this.#pods.get(name) ?? []);
-    const filings = selector.labels
+    const choices = selector.labels
       .filter(({ operator }) => operator === 'In')
-      .map((anchor): Filing => ({
-        shelves: scopes.flatMap((scope) => anchor.values?.map((value) => scope + suffixFor(anchor.key, value)) ?? []),
+      .map((anchor): Indexing => ({
+        indexKeys: scopes.flatMap((scope) => anchor.values?.map((value) => scope + suffixFor(anchor.key, value)) ?? []),
         candidates: namespaces.flatMap((pods) => pods.with(anchor)),
       }));
-    const costOf = ({ shelves, candidates }: Filing): number =>
-      [...candidates, ...shelves.map((shelf) => this.#shelves.get(shelf))].reduce((sum, { size }) => sum + size, 0);
-    const [cheapest] = filings.sort((a, b) => costOf(a) - costOf(b));
-    return cheapest ?? { shelves: scopes, candidates: namespaces.map(({ all }) => all) };
+    const costOf = ({ indexKeys, candidates }: Indexing): number =>
+      [...candidates, ...indexKeys.map((indexKey) => this.#byIndexKey.get(indexKey))].reduce(
+        (sum, { size }) => sum + size,
+        0,
+      );
+    const [cheapest] = choices.sort((a, b) => costOf(a) - costOf(b));
+    return cheapest ?? { indexKeys: scopes, candidates: namespaces.map(({ all }) => all) };
   }
 
   #drop(group: Group): void {
-    for (const shelf of group.shelves) this.#shelves.delete(shelf, group);
+    for (const indexKey of group.indexKeys) this.#byIndexKey.delete(indexKey, group);
     for (const pod of group.members) {
       pod.groups = pod.groups.filter((other) => other !== group);
       this.#onRegrouped(pod);
