@@ -55,7 +55,7 @@ export function testOutcomes(stage: Stage) {
     const [again = '', once = '', mistaken = ''] = ids;
     const pods = (await Promise.all(ids.map((id) => stage.running(id, 1)))).flat();
     stage.kubelet.holdDeletions = true;
-    await cluster.create(podIn('root.owed', 'owed', { namespace: 'blue', requests: { cpu: '3' } }));
+    const owed = await cluster.create(podIn('root.owed', 'owed', { namespace: 'blue', requests: { cpu: '3' } }));
     for (const [index, pod] of pods.entries()) {
       await eventually(async () => expect((await cluster.get(pod)).metadata?.deletionTimestamp).toBeDefined());
       // Past its deadline, a kubelet reports it as failed whatever its exit code.
@@ -69,6 +69,9 @@ export function testOutcomes(stage: Stage) {
     const { ranMs, waitedMs } = await stage.expectJob(again, { state: 'waiting', tasks: { waiting: 1 } });
     await eventually(async () => expect(await recordOf(again)).toMatchObject({ state: 'waiting', ranMs }));
     expect((await stage.expectJob(again, { state: 'waiting', ranMs })).waitedMs).toBeGreaterThan(waitedMs);
+    await cluster.remove(owed);
+    await stage.kubelet.finish((await stage.running(again, 1))[0]);
+    await expectEnd(again, { state: 'succeeded' });
   });
 
   test('an id that is used again reports its latest job', async () => {
