@@ -48,12 +48,14 @@ export function describeWaitCause(cause: string): string {
 
 /** A shorter time would be worded as a second that it was not. */
 const NOTICEABLE_MS = 500;
+/** Any start takes a moment, and Kubernetes rounds times of creation down to a second. Neither needs explaining. */
+const UNEXPLAINED_MS = 2000;
 
 /** `41m: 38m for the user limit, 3m for a node`. */
 export function describeWait({ waitedMs, waits }: Pick<Past, 'waitedMs' | 'waits'>): string {
   if (waitedMs < NOTICEABLE_MS) return 'less than a second';
   const parts = Object.entries(waits).flatMap(([cause, ms = 0]) =>
-    ms < NOTICEABLE_MS ? [] : [{ ms, words: describeWaitCause(cause) }],
+    ms < (cause === 'other' ? UNEXPLAINED_MS : NOTICEABLE_MS) ? [] : [{ ms, words: describeWaitCause(cause) }],
   );
   if (parts.length < 2) return [spanOf(waitedMs), ...parts.map(({ words }) => words)].join(' ');
   return `${spanOf(waitedMs)}: ${parts.map(({ ms, words }) => `${spanOf(ms)} ${words}`).join(', ')}`;
