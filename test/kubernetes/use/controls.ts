@@ -73,6 +73,8 @@ export function testControls(stage: Stage) {
     expect(stderr).not.toContain(large);
     await stage.expectJob(id, { timeLimitMs: 10 * MINUTE, changes: [] });
 
+    await alice('update', large, '--time', '5h');
+    await stage.expectJob(large, { requestedTimeLimitMs: 300 * MINUTE, timeLimitMs: 60 * MINUTE });
     await alice('update', large, '--time', '5m');
     await stage.expectJob(large, { requestedTimeLimitMs: 5 * MINUTE });
     await stage.kubelet.finish((await stage.running(id, 1))[0]);

@@ -1,7 +1,7 @@
 // The API's jobs on Kubernetes. Allot's account acts for nobody, so whatever changes the cluster is refused.
 import { isWithin } from '../../../diagnostics/records/filter.js';
 import { isLive } from '../../../jobs/model/states.js';
-import type { JobFilter, JobService, JobSummary } from '../../../jobs/service.js';
+import type { JobDetail, JobFilter, JobService, JobSummary } from '../../../jobs/service.js';
 import { Refusal, type Caller } from '../../../runtime/callers.js';
 import { fullQueuePath } from '../../../runtime/queue-names.js';
 import { Slice } from '../../../runtime/slices.js';
@@ -11,7 +11,7 @@ import { NO_RETRY } from '../submission/unsupported.js';
 import { explain, reasonGiver } from './explainer.js';
 import type { Parts } from './parts.js';
 import { startGiver } from './starts.js';
-import { detailOf, taskDetailsOf } from '../jobs/views.js';
+import { detailOf, podsOf, taskDetailsOf, type Subject } from '../jobs/views.js';
 
 /** Reading a job reads all its pods, so a waiter does not do so for each change. */
 const SETTLE_MS = 100;
@@ -57,7 +57,7 @@ export function jobService(parts: Parts): JobService {
     starts: startGiver(parts),
     async get(caller, id) {
       const subject = await finder.require(caller, id);
-      return reasonGiver(parts)(subject, detailOf(subject));
+      return reasonGiver(parts)(subject, withLimitOfQueue(parts, subject, detailOf(subject)));
     },
     async tasks(caller, id, { offset, limit, states }) {
       const tasks = taskDetailsOf(await finder.require(caller, id)).slice(offset);
@@ -73,6 +73,16 @@ export function jobService(parts: Parts): JobService {
       }
     },
   };
+}
+
+/** A pod is granted its time limit when it is bound. Until then, this is the limit that it would get. */
+function withLimitOfQueue({ runtime }: Parts, subject: Subject, job: JobDetail): JobDetail {
+  const { queue } = subject.job;
+  if (job.state !== 'waiting' || queue === undefined) return job;
+  // The queue's settings do not apply to a pod that requires a node.
+  if (podsOf(subject).some(({ managed }) => managed?.requiredNode !== undefined)) return job;
+  const asked = job.requestedTimeLimitMs ?? undefined;
+  return { ...job, timeLimitMs: runtime.read((engine) => engine.timeLimitIn(queue, asked)) ?? null };
 }
 
 async function list(parts: Parts, caller: Caller, filter: JobFilter): Promise<JobSummary[]> {
