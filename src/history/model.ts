@@ -231,6 +231,13 @@ export interface Run extends Omit<RunFacts, 'origin' | 'continues' | 'namespaceC
   readonly lostToPreemption: Amounts;
 }
 
+export interface RecordedRunning {
+  readonly startedAt: number;
+  /** For how long some task of it ran before `until`. */
+  readonly ranMs: number;
+  readonly until: number;
+}
+
 export interface Allocation extends Omit<AllocationFacts, 'identity' | 'end' | 'request' | 'resizedAt'> {
   /** Earlier than `startedAt` if it ran at another size before, for which there is another allocation. */
   readonly firstStartedAt: number;

@@ -6,6 +6,7 @@ import { findLoad } from './queries/load.js';
 import { readPeriod } from './queries/period.js';
 import { listPreemptions } from './queries/preemptions.js';
 import { findPastRuns } from './queries/run-times.js';
+import { findRunningTimes } from './queries/running-times.js';
 import { listRuns } from './queries/runs.js';
 import { searchRuns } from './queries/search.js';
 import { reportPackedUsage } from './queries/usage-parts.js';
@@ -36,6 +37,7 @@ export const OPERATIONS = {
   listHoldings,
   findDecayedUsage,
   findPastRuns,
+  findRunningTimes,
   reportPackedUsage,
   listNamespaces,
   findJob,

@@ -146,6 +146,25 @@ onBothDatabases((database) => {
     expect(await findRun(perform, { application: 'x' })).toMatchObject({ id: 3, outcome: null });
   });
 
+  test('running times are found by id and time of submission, up to the start of what still runs', async () => {
+    const { perform, write } = await open();
+    const tags = { namespace: 'ml' };
+    const gone = () => allocation(T0 + MINUTE, T0 + 3 * MINUTE, { outcome: 'preempted' });
+    const runs = [
+      run('waits', { tags, allocations: [gone()] }),
+      run('runs', { tags, allocations: [gone(), allocation(T0 + HOUR, undefined)] }),
+      run('unstarted', { tags }),
+      run('namesake', { tags, submittedAt: T0 - DAY, allocations: [gone()] }),
+    ];
+    await write({ runs });
+    const keys = runs.map(({ application }) => ({ application, namespace: 'ml', submittedAt: T0 }));
+    const before = { startedAt: T0 + MINUTE, ranMs: 2 * MINUTE };
+    expect(Object.fromEntries(await perform('findRunningTimes', keys))).toEqual({
+      'ml/waits': { ...before, until: T0 + 3 * MINUTE },
+      'ml/runs': { ...before, until: T0 + HOUR },
+    });
+  });
+
   test('a run whose only task is withdrawn has waited until then, however late it is closed', async () => {
     const { perform, write } = await open();
     const waitCount = { since: T0, until: T0 + 35_000, waits: { node: 5000 } };

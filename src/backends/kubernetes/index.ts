@@ -16,6 +16,7 @@ import { DEFAULT_SCHEDULER_NAMES, readAdmissionSettings, readSchedulerSettings }
 import { Filters } from './filters/index.js';
 import { openGroupResolver } from './groups/index.js';
 import { Catalogue } from './jobs/catalogue.js';
+import { restoreRunningTimes } from './jobs/restore.js';
 import { elect, ElectedReplica } from './leadership/index.js';
 import { ClusterReporter } from './reporting/index.js';
 import { PendingReasons } from './reporting/pending-reasons.js';
@@ -220,6 +221,7 @@ async function assemble(
     if (!(await scheduler.start())) return;
     history?.start(scheduler.recount);
     logger.info(shadow === undefined ? 'scheduling' : 'shadowing');
+    if (history !== undefined) await restoreRunningTimes(catalogue, history, client.closing);
   }
   async function admit(address: NonNullable<ClusterSettings['webhook']>): Promise<void> {
     const { openWebhooks } = await import('./admission/index.js');

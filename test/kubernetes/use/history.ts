@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { cancel, setHeld } from '../../../src/backends/kubernetes/submission/index.js';
 import { podIn } from '../scheduling/manifests.js';
 import { eventually, node, startAllot } from '../support/index.js';
 import type { Stage } from './stage.js';
@@ -56,5 +57,34 @@ export function testHistory(stage: Stage) {
     ]) {
       expect((await stage.get('alice', path)).error.code, path).toBe('not-found');
     }
+  }, 120_000);
+
+  test("a Job's times still count a deleted pod after a restart, and go on from there", async () => {
+    const args = ['--history', `${cluster.dir}/history.db`];
+    await stage.allot.stop();
+    stage.allot = await startAllot(cluster, { args });
+    await cluster.create(node('a'));
+    const id = await stage.submit({ array: '0-1%1' });
+    const [job, recordOf] = [
+      { namespace: 'red', name: id.slice('red/'.length) },
+      () => stage.get('alice', `history/jobs/${encodeURIComponent(id)}`),
+    ];
+    await stage.running(id, 1);
+    stage.kubelet.runsCommands = true;
+    await setHeld(stage.alice, job, 'hold');
+    await cancel(stage.alice, { ...job, name: `${job.name}.0` });
+    await eventually(async () => expect(await cluster.pods('red')).toMatchObject([{ status: { phase: 'Pending' } }]));
+    const { startedAt, ranMs } = await stage.expectJob(id, { state: 'waiting', tasks: { cancelled: 1 } });
+    await eventually(async () => expect(await recordOf()).toMatchObject({ state: 'waiting', startedAt, ranMs }));
+
+    await stage.allot.stop();
+    stage.allot = await startAllot(cluster, { args });
+    await stage.expectJob(id, { state: 'waiting', startedAt, ranMs });
+    await setHeld(stage.alice, job, 'release');
+    await stage.kubelet.finish((await stage.running(id, 1))[0]);
+    const ended = await stage.expectJob(id, { startedAt, tasks: { succeeded: 1 }, endedAt: expect.any(Number) });
+    await eventually(async () =>
+      expect(await recordOf()).toMatchObject({ state: ended.state, startedAt, ranMs: ended.ranMs }),
+    );
   }, 120_000);
 }

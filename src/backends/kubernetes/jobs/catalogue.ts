@@ -1,6 +1,6 @@
 // Which pods make up which job. A job is one run of an application id: the id may be used again once it has ended.
 import { EventEmitter, once } from 'node:events';
-import { jobIdOf, splitJobId } from '../../../history/model.js';
+import { jobIdOf, splitJobId, type RecordedRunning } from '../../../history/model.js';
 import { JobCounts } from '../../../jobs/counts.js';
 import type { BatchJob } from '../cluster/batch-jobs.js';
 import type { Mirror } from '../cluster/mirror.js';
@@ -26,6 +26,8 @@ export interface Job {
   batchJobs: readonly BatchJob[];
   /** The scheduler is done with its application, so the next pod with its id begins another job. */
   isClosed: boolean;
+  /** What the history had of it when this replica began to lead. */
+  recorded?: RecordedRunning | undefined;
 }
 
 interface Member {

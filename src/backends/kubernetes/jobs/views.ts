@@ -1,10 +1,11 @@
 // Pods and Jobs as jobs, tasks and attempts. The API and the history both take a job's state and times from here.
+import type { RecordedRunning } from '../../../history/model.js';
 import type { Standing } from '../../../jobs/counts.js';
 import { IndexSet, parseIndexes } from '../../../jobs/model/indexes.js';
 import { JOB_LIMITS } from '../../../jobs/model/limits.js';
 import { culpritOf, endOfJob, runsAgain, usesARetry, type JobEnd, type TaskEnd } from '../../../jobs/model/outcome.js';
 import { isLive, liveStateOf, type JobOutcome, type JobState, type TaskCounts } from '../../../jobs/model/states.js';
-import { runningTimeOf, timesOf } from '../../../jobs/model/times.js';
+import { runningTimeOf, timesOf, type RunningTime } from '../../../jobs/model/times.js';
 import type { AttemptDetail, JobDetail, TaskDetail } from '../../../jobs/service.js';
 import type { Resources } from '../../../resources/quantity.js';
 import type { BatchJob } from '../cluster/batch-jobs.js';
@@ -219,6 +220,7 @@ export function detailOf(subject: Subject, now = Date.now()): JobDetail {
   const submittedAt = only?.createdAt ?? job.submittedAt;
   const [counts, ending, attempts] = [countsOf(tasks), endingAmong(contents, submittedAt), attemptsOf(pods)];
   const endedAt = ending?.at ?? null;
+  const { startedAt, ...running } = runningOf(attempts, only ? undefined : job.recorded);
 
   const live = pods.filter((pod) => !isOver(pod));
   const current = live.find(({ node }) => node !== undefined) ?? live[0] ?? first;
@@ -239,11 +241,11 @@ export function detailOf(subject: Subject, now = Date.now()): JobDetail {
     resources: withoutPodSlot(first?.resources ?? {}),
     tasks: counts,
     submittedAt,
-    startedAt: attempts.length === 0 ? null : attempts.reduce((at, each) => Math.min(at, each.startedAt), Infinity),
+    startedAt,
     endedAt,
     exitCode: ending?.exitCode ?? null,
     message: ending?.message ?? null,
-    ...timesOf({ submittedAt, endedAt, ...runningTimeOf(attempts) }, now),
+    ...timesOf({ submittedAt, endedAt, ...running }, now),
     heldBy: ending ? null : (holders.find((user) => user !== null) ?? null),
     reason: null,
     command: batchJob?.command ?? null,
@@ -259,6 +261,18 @@ export function detailOf(subject: Subject, now = Date.now()): JobDetail {
     ...{ after: [], afterAny: [], afterFailure: [], retryOf: null, signal: null },
     ...{ output: null, errorOutput: null, cwd: null, env: null },
   };
+}
+
+/** The history speaks for the time before `recorded.until`, since some of the pods that ran then may be gone. */
+function runningOf(
+  attempts: readonly AttemptDetail[],
+  recorded: RecordedRunning | undefined,
+): RunningTime & { startedAt: number | null } {
+  const { startedAt: recordedStart = Infinity, ranMs: earlierMs = 0, until = -Infinity } = recorded ?? {};
+  const later = attempts.map(({ startedAt, endedAt }) => ({ startedAt: Math.max(startedAt, until), endedAt }));
+  const { ranMs, runningSince } = runningTimeOf(later);
+  const first = attempts.reduce((at, each) => Math.min(at, each.startedAt), recordedStart);
+  return { startedAt: first === Infinity ? null : first, ranMs: earlierMs + ranMs, runningSince };
 }
 
 function changesAmong(objects: readonly (BatchJob | Pod)[]): JobDetail['changes'] {
