@@ -28,9 +28,26 @@ describe('allot.backfill.depth', () => {
   test('of 2 plans the second around the first, and keeps both promises', () => {
     const cluster = threeWaiting(2);
     expect([startsBy(cluster, 'first'), startsBy(cluster, 'second')]).toEqual([60 * MINUTE, 90 * MINUTE]);
-    expect(cluster.engine.why('long')?.waiting[0]?.obstacles).toMatchObject([{ kind: 'held-for' }]);
     cluster.advance('90m');
     expect(cluster.decided('start')).toEqual(['blocker-0', 'first-0', 'second-0']);
+  });
+
+  test.each([
+    ['a task', 1, cpu(2), {}],
+    ['a gang', 2, cpu(1), { gang: { name: 'all', size: 2 } }],
+  ])('tells %s of the first start that it would delay, and one that ends by then starts', (_, tasks, size, options) => {
+    const cluster = threeWaiting(2);
+    const submit = (id: string, minutes: number) => {
+      cluster.submit(id, 'a');
+      for (let task = 0; task < tasks; task++) cluster.ask(id, `${task}`, size, { ...options, ...lasting(minutes) });
+      cluster.settle();
+    };
+    submit('late', 91);
+    expect(cluster.engine.why('late')?.waiting[0]?.obstacles).toMatchObject([
+      { kind: 'held-for', until: 90 * MINUTE, holders: { largest: [{ application: 'second' }] } },
+    ]);
+    submit('in-time', 90);
+    expect(cluster.running('in-time')).toHaveLength(tasks);
   });
 });
 

@@ -1,10 +1,12 @@
 // The checks that keep a job from delaying a top job. They come last, so they only meet jobs that have room now.
-import { nodeBeside } from '../ledger/placement.js';
-import { startShortOfQuota, type Plan, type PlannedStart } from '../ledger/timeline.js';
+import { nodeBeside, placeNow } from '../ledger/placement.js';
+import { earliestFirst, startShortOfQuota, type Plan, type PlannedStart } from '../ledger/timeline.js';
 import type { Ask } from '../model/ask.js';
 import type { Budget } from '../model/budget.js';
+import { requestOf } from '../model/whole-gang.js';
 import type { Blocker } from '../pending/class-set.js';
 import type { Holders } from '../public/reasons.js';
+import { partitionPoint } from '../structures/lists.js';
 import { Needs, type Check, type Job } from './check.js';
 import { longestIn } from './drain-time.js';
 import { areSlotsKept, limitRefOf, needsSlot, roomBlocker, slotBlocker } from './limits.js';
@@ -81,19 +83,30 @@ export function budgetWithSlotsKept({ application }: Ask, plan: Plan): Budget | 
 /** The start that the job would delay. If there is none, the job's node is one that the plan leaves to it. */
 function keptFrom(job: Job): { start: PlannedStart; blocker?: Blocker | undefined } | undefined {
   const { ask, plan, until } = job;
-  const { application } = ask;
-  for (const budget of application.budgets) {
-    const start = startShortOfRoom(ask, budget, until, plan);
-    if (start !== undefined) return { start, blocker: roomBlocker(budget) };
+  const budget = budgetKept(job, plan);
+  if (budget === undefined) {
+    const node = job.node && nodeBeside(plan, until, ask, job.node);
+    job.node = node ?? job.node;
+    if ((node ?? job.placements) !== undefined) return undefined;
   }
-  const node = job.node && nodeBeside(plan, until, ask, job.node);
-  job.node = node ?? job.node;
-  if ((node ?? job.placements) !== undefined) return undefined;
-  const binding = plan.filter(({ at }) => at < until);
-  const usesRoom = ({ placements }: PlannedStart): boolean => placements.some(({ node }) => node.room.fits(ask.size));
-  return {
-    start: (binding.length > 1 ? binding.find(usesRoom) : undefined) ?? binding[0] ?? (plan[0] as PlannedStart),
+  return { start: firstDelayed(job), blocker: budget && roomBlocker(budget) };
+}
+
+/** The earliest start that the job cannot run beside. A job that ended by then could start now. */
+function firstDelayed(job: Job): PlannedStart {
+  const { ask, plan, until, node } = job;
+  const starts = earliestFirst(plan).filter(({ at }) => at < until);
+  const isSpared = (start: PlannedStart): boolean => {
+    const upToIt = starts.slice(0, starts.indexOf(start) + 1);
+    if (budgetKept(job, upToIt) !== undefined) return false;
+    if (node !== undefined) return nodeBeside(upToIt, until, ask, node) !== undefined;
+    return typeof placeNow(requestOf(ask), upToIt, until) !== 'number';
   };
+  return starts[partitionPoint(starts, job, isSpared, 0, starts.length - 1)] ?? (plan[0] as PlannedStart);
+}
+
+function budgetKept({ ask, until }: Job, plan: Plan): Budget | undefined {
+  return ask.application.budgets.find((budget) => startShortOfRoom(ask, budget, until, plan) !== undefined);
 }
 
 function startShortOfRoom({ demand }: Ask, budget: Budget, until: number, plan: Plan): PlannedStart | undefined {

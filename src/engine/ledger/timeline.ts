@@ -84,6 +84,10 @@ export class PlannedStart {
 export type Plan = readonly PlannedStart[];
 export const NO_PLAN: Plan = emptyList();
 
+export function earliestFirst(plan: Plan): Plan {
+  return plan.length > 1 ? plan.toSorted((a, b) => Number(a.at > b.at) - Number(a.at < b.at)) : plan;
+}
+
 export class Timeline {
   /** In order of precedence: each start was planned around those before it. It is replaced, never changed. */
   plan = NO_PLAN;
