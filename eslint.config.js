@@ -48,6 +48,13 @@ export default defineConfig(
         ...['Date', 'performance', 'process', 'console', 'Promise', 'setTimeout', 'setInterval', 'setImmediate'],
       ],
       'no-restricted-properties': ['error', { object: 'Math', property: 'random' }, { property: 'localeCompare' }],
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector: "MethodDefinition[kind='get'][key.type='PrivateIdentifier']",
+          message: 'Make it a method: Node 20 leaves compiled code to call a private getter.',
+        },
+      ],
     },
   },
 );

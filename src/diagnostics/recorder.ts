@@ -91,6 +91,13 @@ export class Recorder {
   }
 
   record(events: readonly DiagnosticEvent[]): void {
+    // The loop has a method of its own, because V8 discards a compiled loop when code after it has never run.
+    this.#add(events);
+    this.#latestAt = events.at(-1)?.at ?? this.#latestAt;
+    this.#expire();
+  }
+
+  #add(events: readonly DiagnosticEvent[]): void {
     const { level, intervalMs } = this.#settings;
     const least = RANK[level];
     for (const event of events) {
@@ -99,8 +106,6 @@ export class Recorder {
       if (!isSetback(event)) (rank < RANK.warn ? this.#routine : this.#notable).ring.add(event, ++this.#serial);
       else if (!this.#repeats.count(event, event.at - intervalMs)) this.#notable.ring.add(event, ++this.#serial);
     }
-    this.#latestAt = events.at(-1)?.at ?? this.#latestAt;
-    this.#expire();
   }
 
   /** Those of an application, or of one of its asks, oldest first. */

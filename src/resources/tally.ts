@@ -33,16 +33,19 @@ export class Tally {
   add(size: Size, sign: number): void {
     const { rounded } = this;
     const { types, amounts } = size;
+    // Every vector has the first two types, and without a loop they cost a third as much.
+    const first = (rounded[0] as number) + sign * (amounts[0] as number);
+    const second = (rounded[1] as number) + sign * (amounts[1] as number);
+    const isExact =
+      this.residues === undefined && first <= Number.MAX_SAFE_INTEGER && second <= Number.MAX_SAFE_INTEGER;
+    if (isExact) {
+      rounded[0] = first;
+      rounded[1] = second;
+      if (amounts.length === 2) return;
+    }
     for (let at = 0; at < types.length; at++) {
       const type = types[at] as number;
-      if (type < rounded.length && this.residues === undefined) {
-        const sum = (rounded[type] as number) + sign * (amounts[type] as number);
-        if (sum <= Number.MAX_SAFE_INTEGER) {
-          rounded[type] = sum;
-          continue;
-        }
-      }
-      this.#addExactly(type, sign * size.of(type));
+      if (type >= 2 || !isExact) this.#addExactly(type, sign * (amounts[type] as number));
     }
   }
 

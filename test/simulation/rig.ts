@@ -6,7 +6,7 @@ import { WORLD } from '../../src/engine/model/world.js';
 import { pendingOf } from '../../src/engine/pending/pending-queue.js';
 import { Backend } from './backend.js';
 import { checkDecisions, checkSamePlan, checkState } from './checks/agreement.js';
-import { checkNothingParked, checkStart } from './checks/limits.js';
+import { checkNoNeedlessWait, checkStart } from './checks/limits.js';
 import { checkGangs, checkNothingDelayed, checkTimeLimits, planOf } from './checks/planning.js';
 import { checkVictims } from './checks/preemption.js';
 import { checkTotals } from './checks/totals.js';
@@ -43,7 +43,7 @@ export class Rig {
   readonly history: Step[] = [];
   readonly backend = new Backend();
   private configuration: Configuration;
-  /** The engine's count of its changes when it was last looked at, and when it was last found to have nothing parked. */
+  /** The engine's count of its changes when it was last looked at, and when it was last found to have no needless wait. */
   private seenVersion = -1;
   private restedVersion = -1;
   private readonly delayedUntil = new Map<string, number>();
@@ -277,7 +277,7 @@ export class Rig {
     }
     if (decisions.length > 0 || this.restedVersion === this.seenVersion) return;
     this.restedVersion = this.seenVersion;
-    checkNothingParked(sight, engine, (name) => engine.now < (this.delayedUntil.get(name) ?? 0));
+    checkNoNeedlessWait(sight, engine, (name) => engine.now < (this.delayedUntil.get(name) ?? 0));
   }
 
   /** What can be judged from outside comes first, because it names the harm and not only a difference. */

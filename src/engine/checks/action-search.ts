@@ -58,7 +58,7 @@ export class ActionSearch extends PendingSearch {
     const { classes, missed } = root.passes[this.#pass];
     if (classes === 0 || (missed === this.stamp && !this.#hasGained(plan))) return undefined;
     // In a burst of starts the very first job mostly passes, which saves the search.
-    const head = this.#headPasses && !this.isBackfill && !this.wantsInSight ? root.head(this.#pass) : undefined;
+    const head = this.#headPasses && !this.isBackfill && !this.wantsLater ? root.head(this.#pass) : undefined;
     const job = head && decide(head, plan);
     if (job?.action !== undefined) return job;
     this.#headPasses = false;
@@ -90,7 +90,7 @@ export class ActionSearch extends PendingSearch {
     if (last === undefined) return;
     const isStale = hasGained || this.#version !== partition.world.clock.version;
     if (this.isFiltering && isStale && last.size <= FEW_NODES) this.#sumUp();
-    else if (this.#openings?.isValidFor(this.#leastOfAll) === false) this.#openings = undefined;
+    else if (this.#openings?.isValidFor(this.#leastOfAll()) === false) this.#openings = undefined;
   }
 
   end(): Job | undefined {
@@ -157,13 +157,13 @@ export class ActionSearch extends PendingSearch {
   }
 
   #sumUp(): void {
-    this.#openings = openingsBeside(this.plan, this.partition, this.#leastOfAll, (this.#buffer ??= new Openings()));
+    this.#openings = openingsBeside(this.plan, this.partition, this.#leastOfAll(), (this.#buffer ??= new Openings()));
     this.#version = this.partition.world.clock.version;
     this.#refusals = 0;
     this.#refusalsToPay = Math.max(2, Math.ceil(this.#openings.size / NODES_PER_REFUSAL));
   }
 
-  get #leastOfAll(): Readonly<Vector> {
+  #leastOfAll(): Readonly<Vector> {
     return workOf(this.partition.root).least(this.#pass).amounts;
   }
 }

@@ -145,12 +145,12 @@ export function mayHaveRoom(budget: Budget, { amounts, count, durationMs, traits
 }
 
 /** False if none of those jobs could get a planned start, as time limits would not free enough of the budget. */
-export function mayHaveRoomInSight(budget: Budget, { amounts, count, traits }: Shape): boolean {
+export function mayHaveRoomLater(budget: Budget, { amounts, count, traits }: Shape): boolean {
   if ((traits & Trait.mayBeTopJob) === 0) return false;
   if (!budget.max.isSet) return true;
   for (let type = 0; type < amounts.length; type++) {
     const amount = count * (amounts[type] as number);
-    if (amount > 0 && amount > (budget.isCluster ? budget.max.of(type) : budget.roomInSight(type))) return false;
+    if (amount > 0 && amount > (budget.isCluster ? budget.max.of(type) : budget.roomAfterDeadlines(type))) return false;
   }
   return true;
 }
@@ -158,8 +158,8 @@ export function mayHaveRoomInSight(budget: Budget, { amounts, count, traits }: S
 /** A search tests a queue's own limits as it descends, so only the jobs behind a user's or group's are set apart. */
 export function roomBlocker(budget: Budget): Blocker | undefined {
   if (budget.holder === 'queue') return undefined;
-  const admits = (shape: Shape, plan: Plan, inSight: boolean): boolean =>
-    (inSight && mayHaveRoomInSight(budget, shape)) || mayHaveRoom(budget, shape, plan);
+  const admits = (shape: Shape, plan: Plan, isLater: boolean): boolean =>
+    (isLater && mayHaveRoomLater(budget, shape)) || mayHaveRoom(budget, shape, plan);
   return { subject: budget, set: { name: 'room', admits } };
 }
 

@@ -1,4 +1,4 @@
-// Keeps a whole gang's books as its members come, go and change phase, and keeps its leader in the pending queue.
+// Keeps a whole gang's counts as its members come, go and change phase, and keeps its leader in the pending queue.
 import { timelineOf } from '../ledger/timeline.js';
 import { byUrgency, type Ask } from '../model/ask.js';
 import { WholeGang } from '../model/whole-gang.js';

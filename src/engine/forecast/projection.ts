@@ -84,8 +84,8 @@ export class Projection {
     if (!isSettled || this.#answerDecisions()) return;
     const deadline = engine.nextDeadline();
     const isLimitRunning = [...this.#world.partitions.values()].some((partition) => timelineOf(partition).hasDeadlines);
-    const isEndInSight = isLimitRunning || this.#earlyEnds.size > 0;
-    if (deadline !== undefined && (isEndInSight || deadline - this.#lastNewsAt <= LONGEST_LULL_MS)) {
+    const isEndExpected = isLimitRunning || this.#earlyEnds.size > 0;
+    if (deadline !== undefined && (isEndExpected || deadline - this.#lastNewsAt <= LONGEST_LULL_MS)) {
       engine.advanceTo(deadline);
       for (const ask of this.#ended.splice(0)) {
         if (ask.evicting === 'preempted') this.#answerEviction(ask);

@@ -79,7 +79,7 @@ export class NodeIndex {
       return first;
     }
     const { emptyAt } = memory;
-    const isAmongGains = gains.reaches(emptyAt, memory.found === undefined ? this.#scanCost : FEW_GAINS);
+    const isAmongGains = gains.reaches(emptyAt, memory.found === undefined ? this.#scanCost() : FEW_GAINS);
     const found = isAmongGains ? this.#firstChanged(search, gains, emptyAt) : this.#resumeSearch(search);
     memory.found = found;
     if (found === undefined) memory.emptyAt = gains.mark();
@@ -101,7 +101,7 @@ export class NodeIndex {
     } else {
       for (let position = mark; position < gains.end; position++) nodes.add(gains.at(position));
       // The bound is raised only when that pays, since lowering it again means reading every node.
-      if (nodes.size > this.#scanCost) this.#roomy.amounts = least.slice();
+      if (nodes.size > this.#scanCost()) this.#roomy.amounts = least.slice();
     }
     for (const node of nodes) if (!node.isOpen || !covers(node.room.free, this.#roomy.amounts)) nodes.delete(node);
     this.#roomy.mark = gains.mark();
@@ -166,7 +166,7 @@ export class NodeIndex {
   }
 
   /** About how many nodes could be looked at for the cost of a scan, which skips most blocks. */
-  get #scanCost(): number {
+  #scanCost(): number {
     return 64 + (this.#world.nodes.size >> 3);
   }
 
@@ -175,7 +175,7 @@ export class NodeIndex {
     if (found === undefined) return this.#scan(search, 0, 0, undefined);
     const head = this.#order.blocks[0]?.nodes[0];
     if (head === undefined || this.#accepts(head, search)) return head;
-    if (!this.changes.reaches(searchedAt, this.#scanCost)) return this.#scan(search, 0, 0, undefined);
+    if (!this.changes.reaches(searchedAt, this.#scanCost())) return this.#scan(search, 0, 0, undefined);
     const changed = this.#firstChanged(search, this.changes, searchedAt);
     if (changed !== undefined && isNodeBefore(changed, score, found.id)) return changed;
     const blockIndex = this.#order.blockAt(score, found.id);

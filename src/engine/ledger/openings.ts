@@ -2,12 +2,14 @@
 import { amountIn, emptyVector, type Vector } from '../../resources/vector.js';
 import type { Partition } from '../model/partition.js';
 import { covers, nodeIndexOf } from './node-index.js';
-import { spareOn, type Plan, type PlannedStart } from './timeline.js';
+import { earliestFirst, spareOn, type Plan, type PlannedStart } from './timeline.js';
 
 /** Past this many, the largest openings are no quicker to read than all of them. */
 const MOST_LARGEST = 64;
+/** Ranking costs about as much as reading every row this often, so it waits until questions have read that much. */
+const READS_BEFORE_RANKING = 8;
 
-// The fields of a row. Every vector has at least two amounts, and the loops here test those two without a further loop.
+// The fields of a row. Every vector has at least two amounts, and a scan tests those two before it looks at any others.
 const FROM = 0;
 const UNTIL = 1;
 const AMOUNTS = 2;
@@ -24,17 +26,20 @@ export class Openings {
   private least: Readonly<Vector> = emptyVector();
   /** One row after another. */
   private rows = new Float64Array(0);
-  /** The offsets of the rows that no other row matches in everything. Most questions are settled by these. */
+  /** The offsets of the rows. Once they are ranked, they are in falling order of their first amount. */
+  private order = new Int32Array(0);
+  private isRanked = false;
+  private rowsRead = 0;
+  /** Ranking also finds the rows that no other matches in everything. They are past the most if there are too many. */
   private readonly largest = new Int32Array(MOST_LARGEST + 1);
-  /** How many of those there are, among so many rows from the first. It is past the most if there are too many. */
   private largestCount = 0;
-  private rowsRanked = 0;
 
   /** Begins afresh, which is cheaper than making another. */
   reset(types: number, least: Readonly<Vector>): this {
     this.width = Math.max(MORE_AMOUNTS, AMOUNTS + types);
     this.least = least.slice();
-    this.size = this.largestCount = this.rowsRanked = 0;
+    this.size = 0;
+    this.#forgetRanks();
     return this;
   }
 
@@ -46,12 +51,15 @@ export class Openings {
   add(amounts: Readonly<Vector>, from: number, until: number): boolean {
     if (!covers(amounts, this.least)) return false;
     const { width } = this;
-    const row = this.size++ * width;
+    const row = this.size * width;
     if (row + width > this.rows.length) {
-      const grown = new Float64Array(2 * (row + width));
-      grown.set(this.rows);
-      this.rows = grown;
+      const [rows, order] = [new Float64Array(2 * (row + width)), new Int32Array(row + width)];
+      rows.set(this.rows);
+      order.set(this.order);
+      [this.rows, this.order] = [rows, order];
     }
+    this.order[this.size++] = row;
+    this.#forgetRanks();
     const { rows } = this;
     rows[row + FROM] = from;
     rows[row + UNTIL] = until;
@@ -61,102 +69,96 @@ export class Openings {
 
   /** The opening keeps its index, but holds nothing. */
   close(index: number): void {
-    const row = index * this.width;
-    this.rows[row + UNTIL] = NaN;
-    for (let at = 0; at < this.largestCount; at++)
-      if (this.largest[at] === row) this.largestCount = this.rowsRanked = 0;
+    this.rows[index * this.width + UNTIL] = NaN;
+    this.#forgetRanks();
   }
 
   /** Whether there may be room for `count` tasks that each need at least these amounts, with at least this key. */
   admit(amounts: Readonly<Vector>, count: number, key: number): boolean {
-    if (this.rowsRanked < this.size) this.#rank();
-    const { rows, width, largest, largestCount } = this;
-    const first = amounts[0] as number;
-    const second = amounts[1] as number;
-    if (largestCount <= MOST_LARGEST) {
-      for (let at = 0; ; at++) {
-        if (at === largestCount) return false;
-        const row = largest[at] as number;
-        if (first > (rows[row + AMOUNTS] as number)) return false;
-        if (
-          second <= (rows[row + AMOUNTS + 1] as number) &&
-          key <= (rows[row + UNTIL] as number) &&
-          this.#holdsMore(row, amounts)
-        )
-          break;
-      }
+    if (!this.isRanked && this.rowsRead > READS_BEFORE_RANKING * this.size) this.#rank();
+    const { rows, width, order, size, isRanked } = this;
+    if (isRanked && this.largestCount <= MOST_LARGEST) {
+      if (!this.#isAmongLargest(amounts, key)) return false;
       if (count === 1) return true;
     }
-
+    const first = amounts[0] as number;
+    const second = amounts[1] as number;
     let left = count;
-    for (let row = 0, end = this.size * width; row < end; row += width) {
-      // The comparisons are combined as numbers, as the processor could not predict a branch on each.
-      const holds =
-        +(first <= (rows[row + AMOUNTS] as number)) &
-        +(second <= (rows[row + AMOUNTS + 1] as number)) &
-        +(key <= (rows[row + UNTIL] as number)) &
-        +(key > (rows[row + FROM] as number));
-      if (holds === 0) continue;
+    let at = 0;
+    for (; at < size && left > 0; at++) {
+      const row = order[at] as number;
+      if (first > (rows[row + AMOUNTS] as number)) {
+        if (isRanked) break;
+        continue;
+      }
+      if (second > (rows[row + AMOUNTS + 1] as number) || !this.#isOpenTo(row, key)) continue;
       let times = left;
       for (let type = 0; type < amounts.length && AMOUNTS + type < width; type++) {
         const amount = amounts[type] as number;
         const room = rows[row + AMOUNTS + type] as number;
         if (room < times * amount) times = Math.floor(room / amount);
       }
-      if ((left -= times) === 0) return true;
+      left -= times;
     }
-    return false;
+    if (!isRanked) this.rowsRead += at;
+    return left === 0;
   }
 
   /** The indexes of the openings for exactly this key that hold one such task. */
   rowsFor(amounts: Readonly<Vector>, key: number): number[] {
-    const { rows, width, size } = this;
+    const { width, size } = this;
     const found: number[] = [];
     for (let index = 0, row = 0; index < size; index++, row += width) {
-      const holds =
-        +((amounts[0] as number) <= (rows[row + AMOUNTS] as number)) &
-        +((amounts[1] as number) <= (rows[row + AMOUNTS + 1] as number)) &
-        +(key <= (rows[row + UNTIL] as number)) &
-        +(key > (rows[row + FROM] as number));
-      if (holds === 1 && this.#holdsMore(row, amounts)) found.push(index);
+      if (this.#isOpenTo(row, key) && this.#holds(row, amounts)) found.push(index);
     }
     return found;
   }
 
-  #holdsMore(row: number, amounts: Readonly<Vector>): boolean {
-    for (let at = MORE_AMOUNTS; at < this.width; at++)
-      if (amountIn(amounts, at - AMOUNTS) > (this.rows[row + at] as number)) return false;
+  #isAmongLargest(amounts: Readonly<Vector>, key: number): boolean {
+    const { rows, largest, largestCount } = this;
+    for (let at = 0; at < largestCount; at++) {
+      const row = largest[at] as number;
+      if (key <= (rows[row + UNTIL] as number) && this.#holds(row, amounts)) return true;
+    }
+    return false;
+  }
+
+  #isOpenTo(row: number, key: number): boolean {
+    return key <= (this.rows[row + UNTIL] as number) && key > (this.rows[row + FROM] as number);
+  }
+
+  #holds(row: number, amounts: Readonly<Vector>): boolean {
+    const { rows, width } = this;
+    for (let type = 0; type < amounts.length && AMOUNTS + type < width; type++)
+      if ((amounts[type] as number) > (rows[row + AMOUNTS + type] as number)) return false;
     return true;
   }
 
-  /** Keeps the largest in falling order of their first amount. */
   #rank(): void {
     const { rows, width, largest, size } = this;
-    let count = this.largestCount;
-    for (let row = this.rowsRanked * width; row < size * width && count <= MOST_LARGEST; row += width) {
-      const first = rows[row + AMOUNTS] as number;
+    const order = this.order.subarray(0, size);
+    order.sort((a, b) => (rows[b + AMOUNTS] as number) - (rows[a + AMOUNTS] as number));
+    let count = 0;
+    for (let index = 0; index < size && count <= MOST_LARGEST; index++) {
+      const row = order[index] as number;
       let at = 0;
-      if (Number.isNaN(rows[row + UNTIL])) continue;
       while (at < count && !matches(rows, largest[at] as number, row, width)) at++;
-      if (at < count) continue;
-      let kept = 0;
-      for (at = 0; at < count; at++)
-        if (!matches(rows, row, largest[at] as number, width)) largest[kept++] = largest[at] as number;
-      count = kept + 1;
-      for (; kept > 0 && (rows[(largest[kept - 1] as number) + AMOUNTS] as number) < first; kept--)
-        largest[kept] = largest[kept - 1] as number;
-      largest[kept] = row;
+      if (at === count && !Number.isNaN(rows[row + UNTIL])) largest[count++] = row;
     }
     this.largestCount = count;
-    this.rowsRanked = size;
+    this.isRanked = true;
+  }
+
+  #forgetRanks(): void {
+    this.isRanked = false;
+    this.rowsRead = 0;
   }
 }
 
 /** Whether the first row admits every task that the other does. */
 function matches(rows: Float64Array, row: number, other: number, width: number): boolean {
-  let all = 1;
-  for (let at = UNTIL; at < width; at++) all &= +((rows[row + at] as number) >= (rows[other + at] as number));
-  return all === 1;
+  for (let at = UNTIL; at < width; at++) if ((rows[row + at] as number) < (rows[other + at] as number)) return false;
+  return true;
 }
 
 /** What the open nodes leave to jobs that start now and need at least `least`, by their duration. */
@@ -168,13 +170,13 @@ export function openingsBeside(
 ): Openings {
   const { types, clock } = partition.world;
   openings.reset(types.count, least);
-  const earliestFirst = plan.length > 1 ? plan.toSorted((a, b) => Number(a.at > b.at) - Number(a.at < b.at)) : plan;
+  const starts = earliestFirst(plan);
   for (const node of nodeIndexOf(partition).withAtLeast(least)) {
     let amounts = node.room.free;
     let from = -Infinity;
     const longestMs = (node.drainsAt ?? Infinity) - clock.now;
-    for (let index = 0; index < earliestFirst.length; index++) {
-      const { byNode, at } = earliestFirst[index] as PlannedStart;
+    for (let index = 0; index < starts.length; index++) {
+      const { byNode, at } = starts[index] as PlannedStart;
       if (!byNode.has(node)) continue;
       if (at > clock.now) openings.add(amounts, from, Math.min(longestMs, at - clock.now));
       const spare = spareOn(node, at, plan).free;

@@ -93,7 +93,7 @@ export class Budget implements Watched {
   }
 
   /** The room there will be once everything that has a time limit has ended. */
-  roomInSight(type: number): number {
+  roomAfterDeadlines(type: number): number {
     return this.room(type, false) + this.timeLimited.of(type);
   }
 

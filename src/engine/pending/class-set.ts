@@ -21,8 +21,8 @@ export interface Blocker {
   readonly set?: {
     /** Tells apart the sets of one subject. */
     readonly name: string;
-    /** With `inSight`, room that time limits are sure to free counts too. */
-    admits(shape: Shape, plan: Plan, inSight: boolean): boolean;
+    /** With `isLater`, room that time limits are sure to free counts too. */
+    admits(shape: Shape, plan: Plan, isLater: boolean): boolean;
   };
 }
 

@@ -143,7 +143,8 @@ export function moveGroup(group: AskGroup): void {
 
 /** Takes or frees the application's place under the `maxapplications` of its queues, or of its user and group. */
 export function setSlot(application: Application, slot: 'hasQueueSlot' | 'hasUserSlot', isTaken: boolean): void {
-  if (application[slot] === isTaken) return;
+  // This runs for every allocation, and `application[slot]` would be a slow lookup by name.
+  if ((slot === 'hasUserSlot' ? application.hasUserSlot : application.hasQueueSlot) === isTaken) return;
   countSlot(application, slot, isTaken);
   refreshSchedulingKey(application);
 }

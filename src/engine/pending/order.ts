@@ -222,7 +222,8 @@ function hasMorePending(a: Queue, b: Queue): boolean {
   const types = a.partition.world.types.byName;
   for (let at = 0; at < types.length; at++) {
     const type = types[at] as number;
-    if (a.pending.of(type) !== b.pending.of(type)) return a.pending.of(type) > b.pending.of(type);
+    const lead = a.pending.of(type) - b.pending.of(type);
+    if (lead !== 0) return lead > 0;
   }
   return a.name < b.name;
 }

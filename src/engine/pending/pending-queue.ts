@@ -20,8 +20,8 @@ import { Search } from './search.js';
 /** A search that reads the blocked sets needs to say how far their tests bind it. */
 export abstract class PendingSearch extends Search {
   plan = NO_PLAN;
-  /** Whether it also wants jobs whose quota is only in sight. */
-  wantsInSight = false;
+  /** Whether it also wants jobs that will have quota only once time limits have freed it. */
+  wantsLater = false;
   /** Whether it is a backfill pass, which a leaf may want in order of duration. */
   isBackfill = false;
   /** The classes that it has refused for a cause that should move them. */
@@ -111,12 +111,12 @@ export class QueueWork extends QueueOrder {
     search.byDuration = search.isBackfill && queue.settings.backfill === 'shortest-first';
     work.main?.search(search, queue, undefined);
     if (work.blocked.size === 0) return;
-    const inSight = search.wantsInSight && (work.traits & Trait.mayBeTopJob) !== 0;
-    for (const set of inSight ? work.blocked : work.open) {
+    const isLater = search.wantsLater && (work.traits & Trait.mayBeTopJob) !== 0;
+    for (const set of isLater ? work.blocked : work.open) {
       const { blocker, tree } = set;
       const before = search.doubts;
-      if (blocker?.admits(tree.least, search.plan, inSight)) {
-        set.search(search, queue, (shape) => blocker.admits(shape, search.plan, inSight));
+      if (blocker?.admits(tree.least, search.plan, isLater)) {
+        set.search(search, queue, (shape) => blocker.admits(shape, search.plan, isLater));
       }
       if (!set.isOpen) continue;
       set.misses = search.doubts === before ? set.misses + 1 : 0;

@@ -66,12 +66,12 @@ export class ShapeTree {
 
   /** The tree must not be empty, as for `first`. */
   get least(): Shape {
-    return this.#read(this.#top, this.leastShape);
+    return this.#read(this.#top(), this.leastShape);
   }
 
   /** Fair share aside. */
   get first(): AskClass {
-    return this.owners[this.#firstIn(this.#top)] as AskClass;
+    return this.owners[this.#firstIn(this.#top())] as AskClass;
   }
 
   get classes(): AskClass[] {
@@ -131,7 +131,7 @@ export class ShapeTree {
    */
   search(search: Search, leaf: Queue, blocker: Admits | undefined, mostTies?: number): boolean {
     this.ties = mostTies;
-    const root = this.#top;
+    const root = this.#top();
     // Mostly the first class passes, and then nothing else needs a look.
     if (!search.byDuration && mostTies === undefined && search.found === undefined) {
       const first = this.#firstIn(root);
@@ -235,7 +235,7 @@ export class ShapeTree {
     return at;
   }
 
-  get #top(): number {
+  #top(): number {
     if (this.loose.length > 0) this.#takeInLoose();
     return this.root;
   }

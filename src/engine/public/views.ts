@@ -166,7 +166,7 @@ export interface ForeignUsageView {
   readonly since: number;
 }
 
-/** A way in which the engine's books differ from a recount. */
+/** A way in which the engine's totals differ from a recount. */
 export interface Discrepancy {
   /** A stray allocation is one that the node or the application has, and the other lacks. */
   readonly kind: 'node-total' | 'stray-on-node' | 'stray-in-application' | 'other';

@@ -49,7 +49,7 @@ export function suits(sight: Sight, task: Task, node: NodeView, mode: 'allocate'
  * For an engine that says it has nothing left to do. The views show neither backoff, slots nor the plan, so where a
  * task has room and quota, `why` must find what else holds it back. It runs the engine's checks afresh.
  */
-export function checkNothingParked(sight: Sight, engine: Engine, isDelayed: (name: string) => boolean): void {
+export function checkNoNeedlessWait(sight: Sight, engine: Engine, isDelayed: (name: string) => boolean): void {
   const reserving = sight.tasks.filter(({ view }) => view.reservedNode !== undefined);
   const asked = new Set<Task>();
   for (const task of sight.tasks) {
@@ -68,7 +68,7 @@ export function checkNothingParked(sight: Sight, engine: Engine, isDelayed: (nam
     for (const member of sight.gangOf(task)) asked.add(member);
     const isExplained = () => engine.why(task.application.id, task.view.key)!.waiting[0]!.obstacles.length > 0;
     if (!mayBeHeld(sight, task) || !isExplained())
-      throw new Violation('nothing parked', `${task.name} waits, but ${node.id} can take it`);
+      throw new Violation('no needless wait', `${task.name} waits, but ${node.id} can take it`);
   }
 }
 

@@ -9,11 +9,11 @@ function expectTotal(owner: string, what: string, shown: Amounts, counted: Amoun
   throw new Violation('totals', `${what} of ${owner} is ${show(shown)}, and a recount gives ${show(counted)}`);
 }
 
-type Books = Map<string, Total>;
+type Totals = Map<string, Total>;
 
-function book(books: Books, owner: string, size: Amounts): void {
-  const total = books.get(owner);
-  if (total === undefined) books.set(owner, { ...size });
+function book(totals: Totals, owner: string, size: Amounts): void {
+  const total = totals.get(owner);
+  if (total === undefined) totals.set(owner, { ...size });
   else addTo(total, size);
 }
 
@@ -70,7 +70,7 @@ function checkQueuesAndUsers({ applications, tasks, queues, usage }: Sight): voi
 }
 
 function checkNodes({ nodes, tasks, queues, backend, heirs }: Sight): void {
-  const [allocated, foreign, capacity]: [Books, Books, Total] = [new Map(), new Map(), {}];
+  const [allocated, foreign, capacity]: [Totals, Totals, Total] = [new Map(), new Map(), {}];
   const sizes = new Map(tasks.map(({ name, size }) => [name, size]));
   for (const [placeholder, heir] of heirs) sizes.set(heir, sizes.get(placeholder)!);
   for (const { name, view } of tasks) {

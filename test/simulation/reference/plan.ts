@@ -81,10 +81,10 @@ export function qualifies(cluster: Cluster, job: Job): boolean {
   if (isPinned(leader) || hasClaim(leader) || !job.limits.isAdmitted) return false;
   if (!gang && (application.queue.traits.settings.backfill === 'off' || isBackedOff(cluster, application)))
     return false;
-  const isInSight = (budget: Budget) =>
+  const hasRoomLater = (budget: Budget) =>
     fitsLimit(minus(demand, sizeOf(asksOf(budget.members, hasTimeLimit))), only(headroom([budget], false), demand));
   return (
-    quotasOf(job).every(isInSight) &&
+    quotasOf(job).every(hasRoomLater) &&
     (lastingNodes(cluster).length < cluster.nodes.length || placeOnEmptyNodes(cluster, job) !== undefined)
   );
 }

@@ -5,6 +5,7 @@ import { nodeIndexOf } from '../../ledger/node-index.js';
 import { fill, lastingNodes, placeOnEmptyNodes } from '../../ledger/placement.js';
 import {
   allowancesOn,
+  NO_PLAN,
   OPEN_ENDED,
   PlannedStart,
   plannedUnder,
@@ -30,7 +31,7 @@ export function planStart(ask: Ask, isAtLimit: boolean, kept: Plan, later: Plan)
   const { partition, world } = ask.application;
   const durationMs = durationOf(ask);
   const trial = new Trial(request);
-  const vacancies = new Vacancies(request, trial);
+  const vacancies = new Vacancies(request, trial, kept, later);
   const quotas = new Quotas(request, kept);
   const plannedEnds = kept.map(({ endsAt }) => endsAt).sort((a, b) => b - a);
   const deadlines = timelineOf(partition).deadlines();
@@ -46,8 +47,7 @@ export function planStart(ask: Ask, isAtLimit: boolean, kept: Plan, later: Plan)
       world.noteNodesRead(deadline.value[1].size);
     }
     const until = at + durationMs;
-    const placements =
-      vacancies.isPromising && quotas.admit(at, until) ? vacancies.place(at, until, kept, later) : undefined;
+    const placements = vacancies.isPromising && quotas.admit(at, until) ? vacancies.place(at, until) : undefined;
     if (placements !== undefined) start = new PlannedStart(ask, request, isAtLimit, at, placements);
     while ((plannedEnds.at(-1) ?? Infinity) <= at) plannedEnds.pop();
     at = Math.min(deadline.done === true ? Infinity : deadline.value[0], plannedEnds.at(-1) ?? Infinity);
@@ -108,8 +108,15 @@ class Vacancies {
   readonly #domains = new Map<string, Domain>();
   /** Those that have room enough for each group, and may have changed since the job was last tried there. */
   readonly #promising = new Set<Domain>();
+  /** By node: the starts that must not be delayed, and those together with the ones that are spared if possible. */
+  readonly #kept: ReadonlyMap<Node, Plan>;
+  readonly #all: ReadonlyMap<Node, Plan> | undefined;
+  /** Nodes on which the kept starts leave no room. That holds until this time, or until an allocation there ends. */
+  readonly #fullUntil = new Map<Node, number>();
 
-  constructor(request: GangRequest, trial: Trial) {
+  constructor(request: GangRequest, trial: Trial, kept: Plan, later: Plan) {
+    this.#kept = byNode(kept);
+    this.#all = later.length > 0 ? byNode([...kept, ...later]) : undefined;
     this.#request = request;
     this.#trial = trial;
     const nodeIndex = nodeIndexOf(request.application.partition);
@@ -123,42 +130,56 @@ class Vacancies {
 
   end(allocation: Ask): void {
     this.#trial.remove(allocation);
+    if (this.#fullUntil.size > 0) this.#fullUntil.delete(allocation.node as Node);
     this.#count(allocation.node as Node);
   }
 
-  place(at: number, until: number, kept: Plan, later: Plan): readonly Placement[] | undefined {
+  place(at: number, until: number): readonly Placement[] | undefined {
     const roomIn = ({ groups }: Domain): number => groups[0]?.sum ?? 0;
     const domains = [...this.#promising].sort((a, b) => roomIn(a) - roomIn(b) || compareText(a.name, b.name));
     // Beside other starts, time alone can make room.
-    if (kept.length === 0) this.#promising.clear();
-    const endsAt = at + this.#request.holdMs;
-    const nodesOfEach = domains.map((domain) =>
-      this.#busiestFirst(domain).filter(({ drainsAt = Infinity }) => endsAt <= drainsAt),
-    );
-    const placeBeside = (plan: Plan): readonly Placement[] | undefined => {
+    if (this.#kept.size === 0) this.#promising.clear();
+    const nodesOfEach = domains.map((domain) => this.#busiestFirst(domain, at, until));
+    const placeBeside = (starts: ReadonlyMap<Node, Plan>): readonly Placement[] | undefined => {
       const { mark } = this.#trial;
       for (const nodes of nodesOfEach) {
-        const left = fill(this.#request.groups, nodes, this.#trial, (node) => allowancesOn(node, at, until, plan));
+        const left = fill(this.#request.groups, nodes, this.#trial, (node) =>
+          allowancesOn(node, at, until, starts.get(node) ?? NO_PLAN),
+        );
         const placements = left === 0 ? this.#trial.placementsSince(mark) : undefined;
         this.#trial.undo(mark);
         if (placements !== undefined) return placements;
       }
       return undefined;
     };
-    const placements = placeBeside(kept);
-    return placements && later.length > 0 ? (placeBeside([...kept, ...later]) ?? placements) : placements;
+    const placements = placeBeside(this.#kept);
+    return placements && this.#all ? (placeBeside(this.#all) ?? placements) : placements;
   }
 
   /** What is idle now is kept last, as others could use it meanwhile. */
-  #busiestFirst({ groups }: Domain): Node[] {
+  #busiestFirst({ groups }: Domain, at: number, until: number): Node[] {
     const [{ size }] = this.#request.groups;
     const nodes =
       groups.length === 1
         ? (groups[0]?.onNodes.keys() ?? [])
         : new Set(groups.flatMap(({ onNodes }) => [...onNodes.keys()]));
-    return Array.from(nodes, (node) => ({ node, idle: node.room.times(size) - node.room.gapTo(size) }))
+    return [...nodes]
+      .filter((node) => this.#mayUse(node, at, until))
+      .map((node) => ({ node, idle: node.room.times(size) - node.room.gapTo(size) }))
       .sort((a, b) => a.idle - b.idle || compareText(a.node.id, b.node.id))
       .map(({ node }) => node);
+  }
+
+  #mayUse(node: Node, at: number, until: number): boolean {
+    const { holdMs, groups } = this.#request;
+    if (at + holdMs > (node.drainsAt ?? Infinity)) return false;
+    const starts = this.#kept.get(node);
+    if (starts === undefined) return true;
+    if (at < (this.#fullUntil.get(node) ?? at)) return false;
+    const rooms = allowancesOn(node, at, until, starts);
+    if (groups.some(({ size }) => rooms.every((room) => room.fits(size)))) return true;
+    this.#fullUntil.set(node, Math.min(...starts.map(({ endsAt }) => (endsAt > at ? endsAt : Infinity))));
+    return false;
   }
 
   #count(node: Node): void {
@@ -184,6 +205,13 @@ class Vacancies {
     }
     if (hasRoomHere && isEnough) this.#promising.add(domain);
   }
+}
+
+function byNode(plan: Plan): Map<Node, PlannedStart[]> {
+  const starts = new Map<Node, PlannedStart[]>();
+  for (const start of plan)
+    for (const node of start.byNode.keys()) if (starts.get(node)?.push(start) === undefined) starts.set(node, [start]);
+  return starts;
 }
 
 /** Finds the applications that the start waits for, and that may not end until their further asks have run. */

@@ -3,7 +3,7 @@
 // nodes and `depth` for quota. A top job keeps its place until it starts, or until a job comes that outranks it.
 import { ActionSearch } from '../../checks/action-search.js';
 import { Job } from '../../checks/check.js';
-import { isAdmitted, mayHaveRoom, mayHaveRoomInSight } from '../../checks/limits.js';
+import { isAdmitted, mayHaveRoom, mayHaveRoomLater } from '../../checks/limits.js';
 import { budgetWithSlotsKept, hasQuota } from '../../checks/plan.js';
 import { decide } from '../../checks/table.js';
 import { Openings } from '../../ledger/openings.js';
@@ -110,9 +110,9 @@ function qualifies(askClass: AskClass | undefined, ask: Ask): boolean {
   if (askClass === undefined || (askClass.shape.traits & Trait.mayBeTopJob) === 0) return false;
   const { application, demand, gang } = ask;
   if (askClass.purpose === 'gang' ? gang?.request === undefined : application.backoff !== undefined) return false;
-  const isInSight = (budget: Budget): boolean =>
-    !budget.isQuota || demand.types.every((type) => budget.roomInSight(type) >= demand.of(type));
-  if (!isAdmitted(application) || !application.budgets.every(isInSight)) return false;
+  const hasRoomLater = (budget: Budget): boolean =>
+    !budget.isQuota || demand.types.every((type) => budget.roomAfterDeadlines(type) >= demand.of(type));
+  if (!isAdmitted(application) || !application.budgets.every(hasRoomLater)) return false;
   return fitsEmptyNodes(askClass, ask) || application.partition.drainingNodes.size > 0;
 }
 
@@ -132,17 +132,17 @@ class ContenderSearch extends ActionSearch {
   /** Made once a job has turned out to be too large for the nodes, as all are while the nodes are drained. */
   #empty: { readonly openings: Openings; readonly layoutChanges: number } | undefined = undefined;
 
-  /** `holder` is the top job that has that place now. */
-  contender(kept: Plan, holder: Ask | undefined): Job | undefined {
+  /** `topJob` has that place now. */
+  contender(kept: Plan, topJob: Ask | undefined): Job | undefined {
     if (!this.hasPlaceForNodes && !this.hasPlaceForQuota) return undefined;
-    this.wantsInSight = true;
-    if (holder === undefined && this.hasPlaceForNodes) return this.first(kept);
+    this.wantsLater = true;
+    if (topJob === undefined && this.hasPlaceForNodes) return this.first(kept);
     this.begin(kept);
     const root = workOf(this.partition.root);
     let best: Job | undefined;
-    for (let job = this.#rivalIn(root, holder); job !== undefined; job = this.#rivalIn(root, job.ask)) best = job;
+    for (let job = this.#rivalIn(root, topJob); job !== undefined; job = this.#rivalIn(root, job.ask)) best = job;
     this.end();
-    return best ?? (holder && decide(classOf(holder) as AskClass, kept, holder));
+    return best ?? (topJob && decide(classOf(topJob) as AskClass, kept, topJob));
   }
 
   override admits(queue: Queue, shape: Shape): boolean {
@@ -150,7 +150,7 @@ class ContenderSearch extends ActionSearch {
       if (!this.isFiltering) return true;
       const mayQualify = (budget: Budget): boolean =>
         this.hasPlaceForQuota || budget.isCluster
-          ? mayHaveRoomInSight(budget, shape)
+          ? mayHaveRoomLater(budget, shape)
           : mayHaveRoom(budget, shape, NO_PLAN);
       if (this.#mayEverFit(shape) && queue.budgets.every(mayQualify)) return true;
     }

@@ -83,12 +83,12 @@ class GangSearch {
     for (const group of this.#request.groups)
       if (fill([group], nodes, trial) > 0 && !this.#makeRoomFor(group, nodes)) return 'no-node';
     const placements = trial.placementsSince(0);
-    if (!this.#isWithinLimits) this.#makeHeadroom();
-    if (!this.#isWithinLimits) return this.#inQueues.isCovered ? 'over-guarantee' : 'not-enough';
+    if (!this.#isWithinLimits()) this.#makeHeadroom();
+    if (!this.#isWithinLimits()) return this.#inQueues.isCovered ? 'over-guarantee' : 'not-enough';
     return { ask: this.#leader, placements, victims: this.#withoutNeedless(placements) };
   }
 
-  get #isWithinLimits(): boolean {
+  #isWithinLimits(): boolean {
     return this.#inQueues.isCovered && this.#guarantees.exceeded.length === 0;
   }
 
@@ -145,7 +145,7 @@ class GangSearch {
     const leaves = [...this.#guarantees.donors.keys()];
     for (const candidate of leaves.flatMap((leaf) => cache.candidatesIn(leaf)).sort(byVictimOrder)) {
       const helps = this.#inQueues.isCovered || this.#inQueues.isReducedBy(candidate.size);
-      if (helps && isCandidate(candidate) && this.#offer(candidate) && this.#isWithinLimits) return;
+      if (helps && isCandidate(candidate) && this.#offer(candidate) && this.#isWithinLimits()) return;
     }
   }
 
@@ -182,7 +182,7 @@ class GangSearch {
       this.#credit(victim, -1);
       const nearby = [...new Set(members.map(({ node }) => node))].flatMap((node) => byNode.get(node) ?? []);
       if (
-        this.#isWithinLimits &&
+        this.#isWithinLimits() &&
         (this.#request.isConstrained ? placements : nearby).every((placement) => trial.stillHolds(placement))
       ) {
         this.#victims.splice(at, 1);

@@ -55,7 +55,7 @@ export class Rounds {
       if (this.#sweeps.size > 0) this.#sweeps.clear();
       return undefined;
     }
-    if (this.#isNextOwed && clock.now >= this.lastAt + RETRY_INTERVAL_MS) {
+    if (this.#isNextOwed() && clock.now >= this.lastAt + RETRY_INTERVAL_MS) {
       const hasChanged = clock.changedAt >= this.lastAt;
       this.lastAt = clock.now;
       for (const leaf of this.#sweeps.keys()) if (!mayPreemptIn(leaf)) this.#sweeps.delete(leaf);
@@ -63,7 +63,7 @@ export class Rounds {
         if (mayPreemptIn(leaf)) dueLeaves.add(leaf);
     }
     const found = dueLeaves.size > 0 ? this.#firstIn(workOf(root), dueLeaves) : undefined;
-    if (this.#isNextOwed) this.#wakeForNext();
+    if (this.#isNextOwed()) this.#wakeForNext();
     if (found === undefined && dueLeaves.size > 0) dueLeaves.clear();
     return found;
   }
@@ -76,7 +76,7 @@ export class Rounds {
     if (this.#timer?.at !== at) this.#timer = clock.set(at, () => undefined, undefined);
   }
 
-  get #isNextOwed(): boolean {
+  #isNextOwed(): boolean {
     return this.#partition.world.clock.changedAt >= this.lastAt || this.#sweeps.size > 0;
   }
 

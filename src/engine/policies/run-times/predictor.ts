@@ -5,7 +5,7 @@ import { RUNS_PER_USER, type PastRun, type TaskKind } from '../../public/run-tim
 /** Past this, the users who have finished nothing for longest are forgotten. docs/limits.md states it. */
 export const MOST_USERS = 2000;
 
-/** The whole site's habits are a moving mean over about this many jobs. */
+/** What is learnt of the whole site is a moving mean over about this many jobs. */
 const SITE_RUNS = 64;
 /** A broader guess weighs as much as this many runs that match more closely. */
 const WEIGHT_OF_GUESS = 2;
