@@ -57,7 +57,8 @@ function secondsOf(pid: number): number {
 }
 
 async function idlePercent(pid: number): Promise<number> {
-  await sleep(2000);
+  // The supervisor leaves 10 s after its last task, and would take its processor time out of the sum.
+  await sleep(15_000);
   const before = secondsOf(pid);
   await sleep(IDLE_SECONDS * 1000);
   return (100 * (secondsOf(pid) - before)) / IDLE_SECONDS;
