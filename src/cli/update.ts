@@ -32,13 +32,14 @@ export function addUpdateCommand(program: Command): void {
       }
       const named = inCluster(command, id);
       if (named) {
-        const timeLimitMs = await withCluster(command, (jobs, cluster) => {
+        const { timeLimitMs, isGranted } = await withCluster(command, (jobs, cluster) => {
           jobs.requireSupportedUpdate({ priority, queue, name });
           const change = time ?? { byMs: 0 };
           return jobs.setTimeLimit(cluster, named, (ms) => newLimit(id, change, () => Promise.resolve(ms)));
         });
+        const cut = isGranted ? '' : ", or its queue's maximum if that is less";
         if (json) printJson({ id, timeLimitMs });
-        else printLines([`Job ${id} is updated: time limit ${formatDuration(timeLimitMs)}.`]);
+        else printLines([`Job ${id} is updated: time limit ${formatDuration(timeLimitMs)}${cut}.`]);
         return;
       }
       const [client, path] = [connect(command), ['jobs', id]];

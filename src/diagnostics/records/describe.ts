@@ -108,7 +108,7 @@ const WORDS: { [Kind in DiagnosticEvent['kind']]: (event: DiagnosticEvent & { ki
 
 function describeCauseOfPreemption(by: AskRef | undefined): string {
   if (by === undefined) return 'to bring its queue within its maximum';
-  return by.application === UNNAMED_JOB ? 'for another job' : `for ${by.application}/${by.key}`;
+  return by.application === UNNAMED_JOB ? 'for another job' : `for job ${by.application}`;
 }
 
 function describeQueueChange({ queue, max, guaranteed, isLeaf }: EngineEvent & { kind: 'queue-changed' }): string {

@@ -27,6 +27,9 @@ export function testControls(stage: Stage) {
     ]);
     expect([hold.stdout, update.stdout]).toEqual([`Job ${held} is held.`, `Job ${long} is updated: time limit 30m.`]);
     for (const { stderr } of refused) expect(stderr).toContain('User "bob" cannot');
+    expect((await alice('update', held, '--time', '5h')).stdout).toContain(
+      "5h, or its queue's maximum if that is less",
+    );
     await stage.allot.kill('SIGKILL');
     // The next server need not wait for the Lease to run out.
     await cluster.remove({
@@ -55,7 +58,7 @@ export function testControls(stage: Stage) {
     await stage.running(held, 2);
     await eventually(async () => {
       const { changes } = await stage.get('alice', `history/${pathOf(held)}`);
-      expect(changes.map(({ kind, by }) => `${by} ${kind}`)).toEqual(['alice hold', 'alice release']);
+      expect(changes.map(({ kind, by }) => `${by} ${kind}`)).toEqual(['alice hold', 'alice update', 'alice release']);
     });
   }, 120_000);
 

@@ -132,7 +132,7 @@ export async function setTimeLimit(
   client: Client,
   named: Named,
   choose: (currentMs: number | null) => Promise<number>,
-): Promise<number> {
+): Promise<{ timeLimitMs: number; isGranted: boolean }> {
   const target = await requireTarget(client, named);
   requireLive(target, 'updated');
   const running = await runningPodsOf(client, target);
@@ -149,7 +149,7 @@ export async function setTimeLimit(
 
   const { at, line } = await addChange(client, target, { kind: 'update', timeLimitMs });
   const refusal = await awaitAnswers(client, target, running, at);
-  if (refusal === undefined) return timeLimitMs;
+  if (refusal === undefined) return { timeLimitMs, isGranted: running.length > 0 };
   // Otherwise the tasks that still wait would take the new limit.
   await editChanges(client, target, (text) => (text.endsWith(line) ? text.slice(0, -line.length) : text));
   throw refuse(refusal);
