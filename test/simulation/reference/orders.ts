@@ -108,7 +108,7 @@ function sortApplications(cluster: Cluster, leaf: Queue, applications: Applicati
     }
     if (sortByPriority) return priority || time || arrival;
     // Arrival splits a millisecond before priority does, unless the back end stated the time.
-    const instant = (each: Application) => (each.hasStatedTime ? 0 : each.arrival);
+    const instant = (each: Application) => (each.hasStatedTime ? -1 : each.arrival);
     return time || instant(a) - instant(b) || priority || arrival;
   });
 }
