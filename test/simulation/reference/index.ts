@@ -216,8 +216,8 @@ export class ReferenceScheduler {
   submit(spec: ApplicationSpec): Outcome {
     const { cluster } = this;
     const leaf = this.application(spec.id) ? undefined : place(cluster, spec);
-    // A gang can be refused after its queue has been made.
-    planSweep(cluster);
+    // A gang can be refused after its queue has been made, or has taken the quota in its tags.
+    if (leaf === undefined) this.done();
     return this.on(leaf, (queue) => {
       const groups = spec.groups?.length ? spec.groups : [spec.user];
       const [arrival, submittedAt] = [cluster.sequence++, spec.submittedAt ?? cluster.now];
