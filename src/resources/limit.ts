@@ -31,6 +31,11 @@ export class Limit {
     return type < this.#rounded.length ? (this.#rounded[type] as number) : Infinity;
   }
 
+  /** Of a type that it names. */
+  exactly(type: number): bigint {
+    return BigInt(this.of(type)) + BigInt(this.#residues === undefined ? 0 : amountIn(this.#residues, type));
+  }
+
   /** Whether the usage and the size together are within it. */
   admits(usage: Tally, size: Size): boolean {
     const { types, amounts } = size;

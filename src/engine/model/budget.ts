@@ -78,12 +78,28 @@ export class Budget implements Watched {
   room(type: number, hasClaim: boolean): number {
     const room = this.max.roomAbove(this.used, type);
     if (this.claims === 0 || hasClaim) return room;
-    return room - Math.max(0, this.claimed.of(type) - this.leaving.of(type));
+    return Math.min(room, this.eventualRoom(type, this.max));
   }
 
   /** The room there will be when victims have gone and the asks that preempted them have started. */
   eventualRoom(type: number, under: Limit): number {
-    return under.roomAbove(this.used, type) + this.leaving.of(type) - this.claimed.of(type);
+    return this.#roomAfterLeaving(type, under, this.claimed, -1);
+  }
+
+  /** The room there would be without all that is being stopped, overdue or not. */
+  roomOnceStopped(type: number, under: Limit): number {
+    return this.#roomAfterLeaving(type, under, this.overdue, 1);
+  }
+
+  #roomAfterLeaving(type: number, under: Limit, other: Tally, sign: 1 | -1): number {
+    const { used, leaving } = this;
+    const limit = under.of(type);
+    if (limit === Infinity || limit + used.of(type) + other.of(type) <= Number.MAX_SAFE_INTEGER)
+      return limit - used.of(type) + leaving.of(type) + sign * other.of(type);
+    // Doubles would round at each step, and an ask that fits exactly could be refused.
+    return Number(
+      under.exactly(type) - used.exactly(type) + leaving.exactly(type) + BigInt(sign) * other.exactly(type),
+    );
   }
 
   hasRoomFor(size: Size, hasClaim: boolean): boolean {

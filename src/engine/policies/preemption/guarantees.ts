@@ -7,7 +7,7 @@ import { lossFrom, type WholeGang } from '../../model/whole-gang.js';
 
 /** Negative where the queue is over its guarantee. What is being stopped does not count as used. */
 export function unusedGuarantee({ budget, guaranteed }: Queue, type: number): number {
-  return guaranteed.roomAbove(budget.used, type) + budget.leaving.of(type) + budget.overdue.of(type);
+  return budget.roomOnceStopped(type, guaranteed);
 }
 
 /** What a further job could claim, after those that have preempted already. */
