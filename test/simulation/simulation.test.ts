@@ -7,10 +7,16 @@ import type { Step } from './steps.js';
 
 // Chosen so that between them they reach every kind of decision. After a change to the generator, choose again.
 const SEEDS = [0, 2, 11, 25, 32, 69, 71, 98, 104, 109, 170, 204, 223, 242, 316, 346, 380, 434, 530, 614, 897, 6048];
-// These found faults: a retry that was slept through, a swap that called off quota preemption, a lost top job, an ask
-// that was set aside while it could reserve, and room that was rounded past 2^53. The last two were the reference's: the
-// order of a stated time and the very first arrival, and a quota that a refused gang had raised.
-const FAULT_SEEDS = [3_100_148, 1_800_408, 3_800_276, 4_200_053, 5_015_540, 5_011_416, 5_011_624];
+const FAULT_SEEDS = [
+  3_100_148, // A retry was slept through.
+  1_800_408, // A swap called off quota preemption.
+  3_800_276, // A top job was lost.
+  4_200_053, // An ask was set aside while it could reserve.
+  5_015_540, // Room was rounded past 2^53.
+  5_021_288, // A new queue brought the removal of an empty one forward.
+  5_011_416, // The reference put the very first arrival before a stated time.
+  5_011_624, // The reference missed a quota that a refused gang had raised.
+];
 
 describe('the quick set', () => {
   const tally: Tally = new Map();

@@ -2,7 +2,7 @@
 import { USER_NAME } from '../../config/model.js';
 import type { Resources } from '../../resources/quantity.js';
 import { Size } from '../../resources/size.js';
-import { attach } from '../cycle/queue-sweep.js';
+import { attach, sweepSoon } from '../cycle/queue-sweep.js';
 import { ApplicationRecord, transition } from '../model/application-record.js';
 import { Application } from '../model/application.js';
 import { assignGroup, joinBudgets, track } from '../model/budget.js';
@@ -40,7 +40,10 @@ export function submit(world: World, spec: ApplicationSpec): Admission {
   attach(leaf);
   if (applicant.tags.size > 0) applyQuota(leaf, quotaIn(applicant.tags));
   const gang = spec.gang === undefined ? undefined : makeGang(leaf, spec.gang, applicant.tags, submittedAt);
-  if (gang !== undefined && !(gang instanceof PlaceholderGang)) return refuse(record, gang);
+  if (gang !== undefined && !(gang instanceof PlaceholderGang)) {
+    sweepSoon(leaf);
+    return refuse(record, gang);
+  }
 
   record.queue = leaf.path;
   record.facts = { id: spec.id, partition: partitionName, user: record.user, queue: leaf.path, group: undefined };

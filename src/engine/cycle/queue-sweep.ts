@@ -41,5 +41,4 @@ export function attach(queue: Queue): void {
   partition.queues.set(queue.path, queue);
   if (queue.guaranteed.isSet) partition.guaranteedQueues.add(queue);
   partition.world.events.push({ kind: 'queue-added', ...aboutQueue(queue) });
-  sweepSoon(queue);
 }
