@@ -12,7 +12,8 @@ const FAULT_SEEDS = [
   1_800_408, // A swap called off quota preemption.
   3_800_276, // A top job was lost.
   4_200_053, // An ask was set aside while it could reserve.
-  5_015_540, // Room was rounded past 2^53.
+  5_015_540, // The room that stopping tasks free was rounded past 2^53.
+  5_022_605, // So was the quota that a plan leaves.
   5_021_288, // A new queue brought the removal of an empty one forward.
   5_011_416, // The reference put the very first arrival before a stated time.
   5_011_624, // The reference missed a quota that a refused gang had raised.

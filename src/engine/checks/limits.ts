@@ -150,7 +150,8 @@ export function mayHaveRoomLater(budget: Budget, { amounts, count, traits }: Sha
   if (!budget.max.isSet) return true;
   for (let type = 0; type < amounts.length; type++) {
     const amount = count * (amounts[type] as number);
-    if (amount > 0 && amount > (budget.isCluster ? budget.max.of(type) : budget.roomAfterDeadlines(type))) return false;
+    if (amount > 0 && amount > (budget.isCluster ? budget.max.of(type) : budget.roomLater(type, budget.timeLimited)))
+      return false;
   }
   return true;
 }

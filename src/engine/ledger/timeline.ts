@@ -1,12 +1,13 @@
 // Free room over time: when the running tasks' time limits end, and the starts that are planned for blocked jobs.
 import { BTreeEx } from 'sorted-btree/extended/index.js';
-import { amountIn, emptyVector, type Vector } from '../../resources/vector.js';
+import type { Size } from '../../resources/size.js';
+import { Tally } from '../../resources/tally.js';
 import type { Application } from '../model/application.js';
 import type { Ask, Deadline } from '../model/ask.js';
 import type { Budget } from '../model/budget.js';
 import type { Node } from '../model/node.js';
 import type { Partition } from '../model/partition.js';
-import { addTo, type Room } from '../model/room.js';
+import type { Room } from '../model/room.js';
 import { durationOf, type GangRequest, type MemberGroup } from '../model/whole-gang.js';
 import { emptyList } from '../structures/lists.js';
 
@@ -37,7 +38,7 @@ export class PlannedStart {
   /** The start before it in the plan, when it was made. */
   follows: PlannedStart | undefined = undefined;
   /** What will have ended by `at` under each budget that has been asked about. */
-  readonly ended = new Map<Budget, Vector>();
+  readonly ended = new Map<Budget, Tally>();
 
   constructor(ask: Ask, request: GangRequest, isAtLimit: boolean, at: number, placements: readonly Placement[]) {
     this.ask = ask;
@@ -108,7 +109,7 @@ export class Timeline {
     for (const start of this.plan) {
       if (at > start.at) continue;
       for (const [budget, sum] of start.ended)
-        if (allocation.application.budgets.includes(budget)) addTo(sum, allocation.size, sign);
+        if (allocation.application.budgets.includes(budget)) sum.add(allocation.size, sign);
     }
   }
 
@@ -142,14 +143,13 @@ export class Timeline {
   spareUnder(budget: Budget, type: number, start: PlannedStart, plan: Plan): number {
     let ended = start.ended.get(budget);
     if (ended === undefined) {
-      start.ended.set(budget, (ended = emptyVector()));
+      start.ended.set(budget, (ended = new Tally()));
       for (const [at, allocations] of this.deadlines()) {
         if (at > start.at) break;
-        for (const { application, size } of allocations)
-          if (application.budgets.includes(budget)) addTo(ended, size, 1);
+        for (const { application, size } of allocations) if (application.budgets.includes(budget)) ended.add(size, 1);
       }
     }
-    return budget.room(type, false) + amountIn(ended, type) - plannedUnder(budget, type, start.at, plan);
+    return budget.roomLater(type, ended, plannedUnder(budget, start.at, plan));
   }
 }
 
@@ -157,11 +157,10 @@ export function timelineOf(partition: Partition): Timeline {
   return (partition.timelineSlot as Timeline | undefined) ?? (partition.timelineSlot = new Timeline());
 }
 
-export function plannedUnder(budget: Budget, type: number, at: number, plan: Plan): number {
-  let amount = 0;
-  for (const start of plan)
-    if (start.at <= at && at < start.endsAt && start.isChargedTo(budget)) amount += start.request.total.of(type);
-  return amount;
+export function plannedUnder(budget: Budget, at: number, plan: Plan): Size[] {
+  return plan
+    .filter((start) => start.at <= at && at < start.endsAt && start.isChargedTo(budget))
+    .map(({ request }) => request.total);
 }
 
 /** The first start of the plan that would lack quota, if this much more were held under the budget until then. */

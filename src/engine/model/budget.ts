@@ -108,9 +108,16 @@ export class Budget implements Watched {
     return size.types.every((type) => this.room(type, false) >= size.of(type));
   }
 
-  /** The room there will be once everything that has a time limit has ended. */
-  roomAfterDeadlines(type: number): number {
-    return this.room(type, false) + this.timeLimited.of(type);
+  /** The room there will be once `ended` has been freed, and `planned` has started. */
+  roomLater(type: number, ended: Tally, planned: readonly Size[] = NOTHING_PLANNED): number {
+    const { max, used, claimed, leaving } = this;
+    const taken = planned.reduce((sum, size) => sum + size.of(type), 0);
+    const limit = max.of(type);
+    if (limit === Infinity || limit + used.of(type) + claimed.of(type) + taken <= Number.MAX_SAFE_INTEGER)
+      return this.room(type, false) + ended.of(type) - taken;
+    const owed = claimed.exactly(type) - leaving.exactly(type);
+    const room = max.exactly(type) - used.exactly(type) - (owed > 0n ? owed : 0n) + ended.exactly(type);
+    return Number(planned.reduce((left, size) => left - BigInt(size.of(type)), room));
   }
 
   /** The maximum of root is the capacity of all nodes. */
@@ -128,6 +135,7 @@ export class Budget implements Watched {
   }
 }
 
+const NOTHING_PLANNED: readonly Size[] = [];
 export const NO_BUDGETS: readonly Budget[] = emptyList();
 
 const WILDCARD = '*';

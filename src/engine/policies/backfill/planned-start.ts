@@ -1,6 +1,7 @@
 // Where and when a blocked job will start, if all that runs now uses up its time limit.
 import type { Size } from '../../../resources/size.js';
-import { amountIn, emptyVector, type Vector } from '../../../resources/vector.js';
+import { Tally } from '../../../resources/tally.js';
+import { amountIn } from '../../../resources/vector.js';
 import { nodeIndexOf } from '../../ledger/node-index.js';
 import { fill, lastingNodes, placeOnEmptyNodes } from '../../ledger/placement.js';
 import {
@@ -18,7 +19,6 @@ import { Trial } from '../../ledger/trial.js';
 import type { Ask } from '../../model/ask.js';
 import type { Budget } from '../../model/budget.js';
 import type { Node } from '../../model/node.js';
-import { addTo } from '../../model/room.js';
 import { durationOf, requestOf, type GangRequest, type MemberGroup } from '../../model/whole-gang.js';
 import { compareText } from '../../structures/lists.js';
 
@@ -63,18 +63,18 @@ export function planStart(ask: Ask, isAtLimit: boolean, kept: Plan, later: Plan)
 class Quotas {
   readonly #demand: Size;
   readonly #kept: Plan;
-  readonly #quotas: readonly { readonly budget: Budget; readonly ended: Vector }[];
+  readonly #quotas: readonly { readonly budget: Budget; readonly ended: Tally }[];
 
   constructor({ application, total }: GangRequest, kept: Plan) {
     this.#demand = total;
     this.#kept = kept;
     this.#quotas = application.budgets
       .filter(({ isQuota }) => isQuota)
-      .map((budget) => ({ budget, ended: emptyVector() }));
+      .map((budget) => ({ budget, ended: new Tally() }));
   }
 
   end({ application, size }: Ask): void {
-    for (const { budget, ended } of this.#quotas) if (application.budgets.includes(budget)) addTo(ended, size, 1);
+    for (const { budget, ended } of this.#quotas) if (application.budgets.includes(budget)) ended.add(size, 1);
   }
 
   admit(at: number, until: number): boolean {
@@ -88,7 +88,7 @@ class Quotas {
           other.at < until &&
           other.isChargedTo(budget) &&
           timeline.spareUnder(budget, type, other, kept) < demand.of(type);
-        const room = budget.room(type, false) + amountIn(ended, type) - plannedUnder(budget, type, at, kept);
+        const room = budget.roomLater(type, ended, plannedUnder(budget, at, kept));
         return room >= demand.of(type) && !kept.some(isDelayed);
       }),
     );

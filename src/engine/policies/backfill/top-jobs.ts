@@ -111,7 +111,7 @@ function qualifies(askClass: AskClass | undefined, ask: Ask): boolean {
   const { application, demand, gang } = ask;
   if (askClass.purpose === 'gang' ? gang?.request === undefined : application.backoff !== undefined) return false;
   const hasRoomLater = (budget: Budget): boolean =>
-    !budget.isQuota || demand.types.every((type) => budget.roomAfterDeadlines(type) >= demand.of(type));
+    !budget.isQuota || demand.types.every((type) => budget.roomLater(type, budget.timeLimited) >= demand.of(type));
   if (!isAdmitted(application) || !application.budgets.every(hasRoomLater)) return false;
   return fitsEmptyNodes(askClass, ask) || application.partition.drainingNodes.size > 0;
 }
