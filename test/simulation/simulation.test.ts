@@ -15,6 +15,7 @@ const FAULT_SEEDS = [
   5_015_540, // The room that stopping tasks free was rounded past 2^53.
   5_022_605, // So was the quota that a plan leaves.
   5_021_288, // A new queue brought the removal of an empty one forward.
+  5_025_305, // A backoff began late after a change of priority.
   5_011_416, // The reference put the very first arrival before a stated time.
   5_011_624, // The reference missed a quota that a refused gang had raised.
 ];

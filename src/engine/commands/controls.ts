@@ -9,6 +9,7 @@ import type { Ask } from '../model/ask.js';
 import type { Node } from '../model/node.js';
 import { OK, reject } from '../model/world.js';
 import { SmartOrder } from '../policies/run-times/smart-order.js';
+import { markUnranked } from '../pending/ranks.js';
 import type { Outcome, Rejection } from '../public/commands.js';
 import { invalidPriority, isPriority, isTimeLimit } from './asks.js';
 
@@ -35,6 +36,8 @@ export function setPriority(application: Application, priority: number): Outcome
     application.leaf.usageChanges++;
     nodeChanged(ask.node as Node, false);
   }
+  // Whether it backs off depends on the order of all its asks, allocated ones included.
+  markUnranked(application);
   return OK;
 }
 
