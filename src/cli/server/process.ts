@@ -1,5 +1,6 @@
 // The life of a server's process: in the foreground or detached, from its banner to its exit.
 import { Refusal } from '../../runtime/callers.js';
+import { LONGEST_TIMER_MS } from '../../runtime/clocks.js';
 import { Failure, isSystemError } from '../failure.js';
 import { printBanner } from './banner.js';
 import { isDetachedServer, reportToParent, startDetached } from './detach.js';
@@ -56,7 +57,13 @@ async function runUntilStopped(settings: ServerSettings): Promise<ServerFacts> {
   const started = startServer(settings, { loggers, stopping: stopping.signal, stop });
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stop());
 
-  const { facts } = await started;
+  // The timers of a server's parts do not hold the process. While it starts or stops, no socket does either, and Node
+  // would exit in silence as soon as it waited for nothing but one of those timers.
+  const keepAlive = setInterval(() => undefined, LONGEST_TIMER_MS);
+  const { facts } = await started.catch((error: unknown) => {
+    clearInterval(keepAlive);
+    throw error;
+  });
   const dataDir = settings.backend.kind === 'local' ? settings.backend.dataDir : undefined;
   logger.info({ url: facts.url, pid: facts.pid, dataDir }, 'server started');
   return facts;
