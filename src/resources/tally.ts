@@ -33,7 +33,7 @@ export class Tally {
   add(size: Size, sign: number): void {
     const { rounded } = this;
     const { types, amounts } = size;
-    // Every vector has the first two types, and without a loop they cost a third as much.
+    // Every vector has the first two types, and adding them is quicker without a loop.
     const first = (rounded[0] as number) + sign * (amounts[0] as number);
     const second = (rounded[1] as number) + sign * (amounts[1] as number);
     const isExact =

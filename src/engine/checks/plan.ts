@@ -95,6 +95,7 @@ function keptFrom(job: Job): { start: PlannedStart; blocker?: Blocker | undefine
 /** The earliest start that the job cannot run beside. A job that ended by then could start now. */
 function firstDelayed(job: Job): PlannedStart {
   const { ask, plan, until, node } = job;
+  if (plan.length === 1) return plan[0] as PlannedStart;
   const starts = earliestFirst(plan).filter(({ at }) => at < until);
   const isSpared = (start: PlannedStart): boolean => {
     const upToIt = starts.slice(0, starts.indexOf(start) + 1);
