@@ -30,7 +30,9 @@ import type {
   ApplicationSpec,
   AskRef,
   AskSpec,
+  DeviceSpec,
   ForeignUsageSpec,
+  GpuNeeds,
   NodeSpec,
   Outcome,
   WholeGangSpec,
@@ -162,6 +164,11 @@ export class Engine extends EngineQueries {
     return this.#withNode(id, (node) => nodes.resizeNode(node, capacity));
   }
 
+  /** Replaces `NodeSpec.devices`. What runs stays, even on a GPU that has failed or is listed no more. */
+  setDevices(id: string, devices: readonly DeviceSpec[] | undefined): Outcome {
+    return this.#withNode(id, (node) => nodes.setDevices(node, devices));
+  }
+
   /** Replaces `NodeSpec.attributes`. What runs on the node stays. */
   setNodeAttributes(id: string, attributes: Readonly<Record<string, string>>): Outcome {
     return this.#withNode(id, (node) => nodes.setAttributes(node, attributes));
@@ -205,8 +212,13 @@ export class Engine extends EngineQueries {
   }
 
   /** Where the application would go, and whether one ask of this size could ever run there, or a whole gang of them. Changes nothing. */
-  preview(spec: ApplicationSpec, resources?: Resources, gang?: Omit<WholeGangSpec, 'name'>): Admission {
-    return preview(this.#world, spec, resources, gang);
+  preview(
+    spec: ApplicationSpec,
+    resources?: Resources,
+    gang?: Omit<WholeGangSpec, 'name'>,
+    needs?: GpuNeeds,
+  ): Admission {
+    return preview(this.#world, spec, resources, gang, needs);
   }
 
   submit(spec: ApplicationSpec): Admission {

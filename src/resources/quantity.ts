@@ -1,8 +1,16 @@
-/** What one node has or one ask needs, in base units: thousandths for `vcore`, bytes for `memory`. Safe integers. */
+import type { Amount } from './gpus.js';
+
+/**
+ * What one node has or one ask needs, in base units: thousandths for `vcore`, bytes for `memory`. They are safe integers,
+ * except that GPUs may have three decimals.
+ */
 export type Resources = Readonly<Record<string, number>>;
 
-/** Limits and totals in base units. They may pass 2^53. A type that is absent is unset, which differs from zero. */
+/** Limits in base units. They may pass 2^53. A type that is absent is unset, which differs from zero. */
 export type Amounts = Readonly<Record<string, bigint>>;
+
+/** Sums of resources, which may pass 2^53 too. */
+export type Totals = Readonly<Record<string, Amount>>;
 
 export const MAX_AMOUNT = 2n ** 63n - 1n;
 
@@ -47,6 +55,7 @@ function factorOf(type: string, suffix: string): bigint | undefined {
 
 /** Writes an amount exactly, in the form that `parseQuantity` reads. */
 export function formatQuantity(type: string, amount: bigint | number): string {
+  if (typeof amount === 'number' && !Number.isInteger(amount)) return String(amount);
   const value = BigInt(amount);
   if (type === 'vcore') return value % 1000n === 0n ? `${value / 1000n}` : `${value}m`;
   const suffixes = type === 'memory' ? [...DECIMAL_SUFFIXES, ...BINARY_SUFFIXES] : BINARY_SUFFIXES.slice(1);
@@ -58,8 +67,8 @@ export function formatQuantity(type: string, amount: bigint | number): string {
 }
 
 /** Writes amounts as `vcore=2,memory=4Gi`. */
-export function formatResources(amounts: Amounts | Resources): string {
-  return Object.entries<bigint | number>(amounts)
+export function formatResources(amounts: Totals): string {
+  return Object.entries(amounts)
     .map(([type, amount]) => `${type}=${formatQuantity(type, amount)}`)
     .join(',');
 }

@@ -1,10 +1,41 @@
 // What a back end tells the engine. Times are milliseconds on whatever clock the caller keeps.
 import type { Resources } from '../../resources/quantity.js';
 
+/** Only a healthy GPU is given out. A failed one is no part of its node's capacity. `busy` is in use from outside Allot. */
+export type DeviceHealth = 'healthy' | 'drained' | 'busy' | 'failed';
+
+/** One GPU, or one MIG slice. */
+export interface DeviceSpec {
+  /** Unique on its node. */
+  readonly id: string;
+  /** In lower case. The device then also counts as the resource `gpu.allot/MODEL`. */
+  readonly model?: string | undefined;
+  readonly memoryBytes?: number | undefined;
+  /** Default `healthy`. */
+  readonly health?: DeviceHealth | undefined;
+}
+
+/** What one task holds of one device. */
+export interface DeviceShare {
+  readonly id: string;
+  /** From 0.001 to 1. */
+  readonly share: number;
+}
+
+/** What a task needs of its GPUs, besides their number. */
+export interface GpuNeeds {
+  /** It takes only these. Default: any that its limits allow. */
+  readonly gpuModels?: readonly string[] | undefined;
+  /** On each card. Unless it asks for whole GPUs, it gets the share of one card that has this much. */
+  readonly gpuMemoryBytes?: number | undefined;
+}
+
 export interface NodeSpec {
   /** Unique across partitions. */
   readonly id: string;
   readonly capacity: Resources;
+  /** They stand in for any GPUs in `capacity`. GPUs that are only counted there have no model, and cannot be shared. */
+  readonly devices?: readonly DeviceSpec[] | undefined;
   readonly partition?: string;
   readonly drained?: boolean;
   /** Nothing starts on it that could still run at this time. See `Engine.setDrainTime`. */
@@ -17,6 +48,8 @@ export interface ForeignUsageSpec {
   readonly key: string;
   readonly node: string;
   readonly resources: Resources;
+  /** The GPUs that it holds, if they are known. They stand in for any in `resources`. */
+  readonly devices?: readonly DeviceShare[] | undefined;
   /** Only shown, like `priority`. */
   readonly tags?: Readonly<Record<string, string>>;
   readonly priority?: number;
@@ -55,7 +88,7 @@ export interface WholeGangSpec {
   readonly topology?: string;
 }
 
-export interface AskSpec {
+export interface AskSpec extends GpuNeeds {
   readonly application: string;
   /** Unique within the application. A known key is resized or, given `node`, bound there. */
   readonly key: string;
@@ -66,6 +99,7 @@ export interface AskSpec {
   readonly count?: number;
   /** Default 0. */
   readonly firstIndex?: number;
+  /** `nvidia.com/gpu` is a whole number, or a share of one card in thousandths, such as 0.25. */
   readonly resources: Resources;
   /** Signed 32-bit; higher goes first. Default 0. */
   readonly priority?: number;
@@ -73,6 +107,8 @@ export interface AskSpec {
   readonly createdAt?: number;
   /** It already runs on this node, and is charged with no check. */
   readonly node?: string;
+  /** With `node`: the GPUs that it holds there, whatever it asked for. Without them it is taken to hold any that are free. */
+  readonly devices?: readonly DeviceShare[] | undefined;
   /** With `node`: when it began to run, if earlier than now. Its time limit counts from then. */
   readonly startedAt?: number;
   /** How long it may run. The queue's `allot.time.default` stands in for it, and its `allot.time.max` caps it. */
@@ -109,6 +145,12 @@ export interface AskRef {
   readonly key: string;
 }
 
+/** What a task is charged for, in place of the GPUs and the amounts of these resources that it asked for. */
+export interface Grant {
+  readonly devices: readonly DeviceShare[];
+  readonly resources?: Resources;
+}
+
 /** Placement rules that only the back end knows, such as affinity or ports. Consulted for asks with a `constraint`. */
 export interface Constraints {
   /**
@@ -117,8 +159,17 @@ export interface Constraints {
    * `Engine.constraintsChanged` is called.
    */
   refusal(constraint: string, node: string, mode: 'allocate' | 'vacant'): string | undefined;
-  /** Called for every placement and removal of any ask, those of trials included. */
-  assume(ask: AskRef, node: string): void;
+  /**
+   * For a back end that chooses devices itself, and whose asks name only the least that they could get: what such an
+   * ask would be given on a node that does not refuse it. Of the node's GPUs it may have those `offered`, which come best
+   * first. Null if they will not do, and undefined to leave the choice to the engine. It must change nothing.
+   */
+  grant?(constraint: string, node: string, offered: readonly string[]): Grant | null | undefined;
+  /**
+   * Called for every placement and removal of any ask, those of trials included. `devices` are the GPUs that it was
+   * granted or has held before; a trial may give none.
+   */
+  assume(ask: AskRef, node: string, devices?: readonly DeviceShare[]): void;
   forget(ask: AskRef, node: string): void;
   /** The constraints whose refusals may have lapsed since the last call. Asked before each step, never in a trial. */
   takeRelaxed?(): readonly string[];

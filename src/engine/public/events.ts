@@ -1,4 +1,4 @@
-import type { Amounts, Resources } from '../../resources/quantity.js';
+import type { Amounts, Resources, Totals } from '../../resources/quantity.js';
 import type { AskRef } from './commands.js';
 import type { EvictionCause } from './decisions.js';
 import type { PreemptionFailure, WaitReason, WaitTimes } from './reasons.js';
@@ -101,7 +101,7 @@ export type EngineEvent = { readonly at: number } & (
       readonly isLeaf?: boolean;
     })
   /** Quota preemption has run, to take `amount` from the queue. */
-  | (OfQueue & { readonly kind: 'queue-shrunk'; readonly amount: Amounts })
+  | (OfQueue & { readonly kind: 'queue-shrunk'; readonly amount: Totals })
   /** A user or a charged group has its first live application in the partition, or has lost its last. */
   | {
       readonly kind: 'tracker-added' | 'tracker-removed';

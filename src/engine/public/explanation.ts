@@ -1,6 +1,6 @@
 // Why asks wait, as plain data. More kinds and fields may be added.
 import type { Resources } from '../../resources/quantity.js';
-import type { ApplicationSpec, AskRef, AskSpec, Rejection } from './commands.js';
+import type { ApplicationSpec, AskRef, AskSpec, GpuNeeds, Rejection } from './commands.js';
 import type { LimitRef, PreemptionFailure, Shortage, WaitObstacle, WaitReason } from './reasons.js';
 import type { SmartPlace } from './run-times.js';
 import type { Yielding } from './shares.js';
@@ -93,7 +93,15 @@ export type TrialApplication = Pick<ApplicationSpec, 'user' | 'groups' | 'queue'
 
 export interface TrialAsk extends Pick<
   AskSpec,
-  'resources' | 'priority' | 'constraint' | 'mayPreempt' | 'timeLimitMs' | 'ignoresTimeMax' | 'graceMs' | 'gang'
+  | 'resources'
+  | keyof GpuNeeds
+  | 'priority'
+  | 'constraint'
+  | 'mayPreempt'
+  | 'timeLimitMs'
+  | 'ignoresTimeMax'
+  | 'graceMs'
+  | 'gang'
 > {
   /** Default 1. */
   readonly count?: number;

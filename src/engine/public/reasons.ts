@@ -1,5 +1,6 @@
 // What can keep an ask waiting, as plain data: briefly as a reason, and with its numbers as an obstacle.
-import type { Amounts } from '../../resources/quantity.js';
+import type { Amount } from '../../resources/gpus.js';
+import type { Totals } from '../../resources/quantity.js';
 
 /** A queue's own limit, or that of a user or group within a queue. */
 export interface LimitRef {
@@ -39,12 +40,12 @@ export type WaitReason =
 /** One resource of which a limit, a guarantee, a node or the cluster has too little left for one ask. */
 export interface Shortage {
   readonly resource: string;
-  readonly needed: bigint;
-  readonly limit: bigint;
+  readonly needed: Amount;
+  readonly limit: Amount;
   /** On a node, with foreign usage. */
-  readonly used: bigint;
+  readonly used: Amount;
   /** How much must be freed, or added to `limit`. It includes what is kept for asks that have preempted. */
-  readonly missing: bigint;
+  readonly missing: Amount;
 }
 
 export interface Holder {
@@ -52,7 +53,7 @@ export interface Holder {
   readonly user: string;
   readonly queue: string;
   /** What it holds of the resources that are short. */
-  readonly resources: Amounts;
+  readonly resources: Totals;
 }
 
 /** The applications that hold what an ask needs: how many there are, and the few that hold most. */
@@ -89,7 +90,7 @@ export interface NodeMiss {
   readonly refusal: string | undefined;
   readonly shortages: readonly Shortage[];
   /** What is not Allot's, of the resources that are short. */
-  readonly foreign: Amounts;
+  readonly foreign: Totals;
 }
 
 /** `permanent` means that no waiting helps: the ask, the configuration or the nodes must change. */

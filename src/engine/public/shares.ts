@@ -1,5 +1,5 @@
 // Fair share over time, as plain data.
-import type { Amounts } from '../../resources/quantity.js';
+import type { Totals } from '../../resources/quantity.js';
 
 /** By resource type: the mean amount held, with each moment weighed by its age. It need not be whole. */
 export type MeanUsage = Readonly<Record<string, number>>;
@@ -18,7 +18,7 @@ export interface ShareView {
   /** What `share` is a part of. */
   readonly of: 'cluster' | 'guarantee';
   readonly used: MeanUsage;
-  readonly allocated: Amounts;
+  readonly allocated: Totals;
 }
 
 /** Someone who waits too, and is served first for having used less. */

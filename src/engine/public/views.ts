@@ -1,7 +1,7 @@
 // Copies of the engine's state, as plain data. Amounts of zero are left out, except in limits.
 import type { QueueSettings, QueueTraits } from '../../config/model.js';
-import type { Amounts, Resources } from '../../resources/quantity.js';
-import type { WholeGangSpec } from './commands.js';
+import type { Amounts, Resources, Totals } from '../../resources/quantity.js';
+import type { DeviceHealth, DeviceShare, WholeGangSpec } from './commands.js';
 import type { EvictionCause } from './decisions.js';
 import type { WaitReason } from './reasons.js';
 
@@ -44,10 +44,10 @@ export interface ApplicationSummary {
   readonly message: string | undefined;
   readonly submittedAt: number;
   /** Without placeholders. */
-  readonly allocated: Amounts;
-  readonly placeholders: Amounts;
+  readonly allocated: Totals;
+  readonly placeholders: Totals;
   /** With pending placeholders. */
-  readonly pending: Amounts;
+  readonly pending: Totals;
   /** The highest of its pending asks. */
   readonly priority: number | undefined;
   /** Set while it is passed over for having too many asks that fit nowhere. */
@@ -74,7 +74,10 @@ export interface ApplicationView extends ApplicationSummary {
 export interface AskView {
   readonly application: string;
   readonly key: string;
+  /** What it asks for or, once it is allocated, is charged for. That includes the model of its GPUs. */
   readonly resources: Resources;
+  /** The GPUs that it holds, on a node that lists them. */
+  readonly devices?: readonly DeviceShare[];
   readonly priority: number;
   readonly createdAt: number;
   readonly placeholder: boolean;
@@ -103,7 +106,7 @@ export interface PartitionView {
   readonly name: string;
   readonly capacity: Amounts;
   /** With placeholders, without foreign usage. */
-  readonly allocated: Amounts;
+  readonly allocated: Totals;
   readonly nodes: number;
   readonly drainedNodes: number;
   readonly allocations: number;
@@ -124,9 +127,9 @@ export interface QueueView {
   readonly max: Amounts;
   readonly guaranteed: Amounts;
   /** With placeholders. */
-  readonly allocated: Amounts;
-  readonly pending: Amounts;
-  readonly preempting: Amounts;
+  readonly allocated: Totals;
+  readonly pending: Totals;
+  readonly preempting: Totals;
   readonly maxApplications: number;
   readonly runningApplications: number;
   /** What it competes with among its siblings, while anything is pending in it. */
@@ -147,15 +150,32 @@ export interface NodeView {
   readonly drainsAt: number | undefined;
   readonly capacity: Amounts;
   /** With placeholders, without foreign usage. */
-  readonly allocated: Amounts;
-  readonly foreign: Amounts;
+  readonly allocated: Totals;
+  readonly foreign: Totals;
   /** What `foreign` is made of. */
   readonly foreignUsage: readonly ForeignUsageView[];
   /** Capacity less all usage. It may be negative. */
-  readonly available: Amounts;
+  readonly available: Totals;
   readonly allocations: number;
   /** Keys of the asks that hold a reservation on it. */
   readonly reservedFor: readonly string[];
+  /** If it lists its GPUs. */
+  readonly devices?: readonly DeviceView[];
+}
+
+export interface DeviceView {
+  readonly id: string;
+  readonly model: string | undefined;
+  readonly memoryBytes: number | undefined;
+  readonly health: DeviceHealth;
+  /** The part of it that nothing holds, from 0 to 1. */
+  readonly free: number;
+  /** Foreign usage has no application. */
+  readonly holders: readonly {
+    readonly application: string | undefined;
+    readonly key: string;
+    readonly share: number;
+  }[];
 }
 
 export interface ForeignUsageView {
@@ -179,7 +199,7 @@ export interface UsageView {
   readonly kind: 'user' | 'group';
   readonly name: string;
   readonly queue: string;
-  readonly allocated: Amounts;
+  readonly allocated: Totals;
   readonly runningApplications: number;
   readonly maxResources: Amounts;
   readonly maxApplications: number;
