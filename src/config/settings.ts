@@ -1,5 +1,6 @@
 // Service settings: the flat map of text beside `queues.yaml` in YuniKorn's ConfigMap, and Allot's own keys in it.
 import { nearest, quote } from './findings.js';
+import { GPU_SETTINGS, type GpuSettings } from './gpu-settings.js';
 import { ADMISSION_SETTINGS, SCHEDULER_SETTINGS } from './kubernetes-settings.js';
 import { count, duration, flag, size, valuesOf, type Setting } from './setting-kinds.js';
 import { TIMELINE_SETTINGS, type TimelineSettings } from './timeline-settings.js';
@@ -46,6 +47,7 @@ export interface ServiceSettings {
     readonly bufferSize: number;
   };
   readonly timeline: TimelineSettings;
+  readonly gpu: GpuSettings;
 }
 
 const LONGEST_RETENTION_DAYS = 36_500;
@@ -87,6 +89,7 @@ const SETTINGS = {
   'allot.history.retentionDays': count(400, 1, LONGEST_RETENTION_DAYS),
   'allot.history.bufferSize': count(250_000, 10_000),
   ...TIMELINE_SETTINGS,
+  ...GPU_SETTINGS,
 };
 const KNOWN = new Map<string, Setting<unknown>>(
   Object.entries({ ...SETTINGS, ...SCHEDULER_SETTINGS, ...ADMISSION_SETTINGS }),
@@ -129,6 +132,7 @@ export function readServiceSettings(raw: SettingsMap = {}): ServiceSettings {
       bufferSize: value('allot.history.bufferSize'),
     },
     timeline: { aliases: value('allot.timeline.resourceAliases'), units: value('allot.timeline.resourceUnits') },
+    gpu: { modelLabels: value('allot.gpu.modelLabels'), modelNames: value('allot.gpu.modelNames') },
   };
 }
 
