@@ -1,6 +1,6 @@
 // The periodic check of the engine: a recount of its totals, and a count of what it has lately rejected.
 import type { Discrepancy, Engine, EngineEvent } from '../engine/index.js';
-import type { Amounts } from '../resources/quantity.js';
+import type { Totals } from '../resources/quantity.js';
 
 /** How long a rejected ask is counted. */
 const REJECTION_WINDOW_MS = 5 * 60_000;
@@ -84,6 +84,6 @@ function* recount(engine: AuditedEngine): Generator<void, Recount> {
   };
 }
 
-function hasNegative(amounts: Amounts): boolean {
+function hasNegative(amounts: Totals): boolean {
   return Object.values(amounts).some((amount) => amount < 0n);
 }

@@ -1,5 +1,6 @@
 // How many nodes are how full, for each resource.
 import type { NodeView } from '../engine/index.js';
+import { toSteps } from '../resources/gpus.js';
 import { amountNamed } from '../resources/limit.js';
 
 export const BUCKET_NAMES: readonly string[] = Array.from({ length: 10 }, (_, at) => `${10 * at}-${10 * at + 10}%`);
@@ -28,7 +29,8 @@ export class UtilizationHistogram {
 
   add({ id, capacity, allocated }: NodeView): void {
     for (const [resource, total] of Object.entries(capacity)) {
-      const tenth = Math.ceil(this.#percentOf(amountNamed(allocated, resource) ?? 0n, total) / 10);
+      const used = toSteps(resource, amountNamed(allocated, resource) ?? 0n);
+      const tenth = Math.ceil(this.#percentOf(used, toSteps(resource, total)) / 10);
       this.of(resource).buckets[Math.min(Math.max(tenth, 1), BUCKET_NAMES.length) - 1]?.push(id);
     }
     for (const resource of Object.keys(allocated)) {

@@ -1,6 +1,6 @@
 import type { Resources } from '../resources/quantity.js';
+import { ResourceSum } from '../resources/sum.js';
 import type { UsageDayRow } from './store/schema.js';
-import { Totals } from './totals.js';
 import { WaitCounts } from './wait-counts.js';
 
 export const DAY_MS = 86_400_000;
@@ -25,8 +25,8 @@ export interface Alike {
 
 /** What some allocations add up to in some period. */
 export class UsageSum {
-  readonly used = new Totals();
-  readonly lostToPreemption = new Totals();
+  readonly used = new ResourceSum();
+  readonly lostToPreemption = new ResourceSum();
   readonly waits = new WaitCounts();
   preemptions = 0;
 
@@ -36,8 +36,8 @@ export class UsageSum {
     const [startsHere, endsHere] = [firstDay >= from, lastDay < to];
     const days = (endsHere ? lastDay : to) - (startsHere ? firstDay : from);
     const heldMs = count * days * DAY_MS + (endsHere ? alike.endsMs : 0) - (startsHere ? alike.startsMs : 0);
-    this.used.addHeld(resources, heldMs);
-    if (alike.arePreempted) this.lostToPreemption.addHeld(resources, heldMs);
+    this.used.add(resources, heldMs);
+    if (alike.arePreempted) this.lostToPreemption.add(resources, heldMs);
     if (endsHere) this.preemptions += alike.preemptions;
     if (startsHere) for (const wait of alike.waitsMs) this.waits.add(wait);
   }

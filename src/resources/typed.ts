@@ -1,12 +1,13 @@
 // Amounts and times as a person types them, in a flag or in a form.
 import { parseLongDuration } from './duration.js';
+import { isGpuRequest, isGpuType } from './gpus.js';
 import { parseQuantity, type Resources } from './quantity.js';
 import { usualNameOf } from './usual-names.js';
 
 /** Its message says what to type instead. */
 export class Mistyped extends Error {}
 
-/** Reads a quantity as `queues.yaml` does, and also with a decimal point: `0.5` cores, `1.5Gi`. */
+/** Reads a quantity as `queues.yaml` does, and also with a decimal point: `0.5` cores, `1.5Gi`, `0.25` GPUs. */
 export function readAmount(type: string, text: string): number {
   const [, whole = '', fraction = '', unit = ''] = /^(\d*)(?:\.(\d+))? *([A-Za-z]*)$/.exec(text.trim()) ?? [];
   if (whole + fraction === '') throw new Mistyped(`Use an amount such as ${examplesOf(type)}.`);
@@ -14,6 +15,7 @@ export function readAmount(type: string, text: string): number {
   if (!scaled.ok) throw new Mistyped(adviseOn(type, text.trim(), unit));
 
   const divisor = 10n ** BigInt(fraction.length);
+  if (isGpuType(type) && scaled.amount % divisor !== 0n) return requireShare(Number(scaled.amount) / Number(divisor));
   const isBytes = type === 'memory' && unit !== '';
   if (scaled.amount % divisor !== 0n && !isBytes) {
     throw new Mistyped(type === 'vcore' ? 'Cores come in steps of 0.001.' : 'It must come to a whole number.');
@@ -23,16 +25,23 @@ export function readAmount(type: string, text: string): number {
   return amount;
 }
 
+function requireShare(gpus: number): number {
+  if (gpus < 1 && gpus > 0 && isGpuRequest(gpus)) return gpus;
+  if (gpus < 1) throw new Mistyped('A share of a GPU comes in steps of 0.001, such as 0.25 or 0.333.');
+  throw new Mistyped('A share is a part of one GPU. Use whole GPUs, such as 1 or 2, or less than one, such as 0.5.');
+}
+
 const TOO_LARGE = 'It is too large: the most is 2^53 - 1 of the smallest unit.';
 
 function examplesOf(type: string): string {
+  if (isGpuType(type)) return '1, 8 or 0.25';
   return type === 'vcore' ? '2, 0.5 or 500m' : type === 'memory' ? '512Mi, 4Gi or 4G' : '1 or 8';
 }
 
 function adviseOn(type: string, text: string, unit: string): string {
   if (parseQuantity(type, `1${unit}`).ok) return TOO_LARGE;
   const number = text.slice(0, -unit.length).trim();
-  const prefix = type === 'vcore' ? undefined : /^([kmgtpe])i?b?$/i.exec(unit)?.[1]?.toUpperCase();
+  const prefix = type === 'vcore' || isGpuType(type) ? undefined : /^([kmgtpe])i?b?$/i.exec(unit)?.[1]?.toUpperCase();
   if (prefix === undefined) return `"${unit}" is not a unit. Use an amount such as ${examplesOf(type)}.`;
   const decimal = prefix === 'K' ? 'k' : prefix;
   return `"${unit}" is not a unit. Write ${number}${prefix}i (powers of 1024) or ${number}${decimal} (powers of 1000).`;

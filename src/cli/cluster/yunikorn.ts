@@ -3,7 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parse, parseNumberAndBigInt } from 'lossless-json';
 import { z } from 'zod';
 import type { JobSummary, Queue } from '../../api/native/types.js';
-import { formatResources } from '../../resources/quantity.js';
+import { modelOfResource } from '../../resources/gpus.js';
+import { formatResources, type Totals } from '../../resources/quantity.js';
 import type { Client } from '../client/client.js';
 import { listExactly } from '../client/exact-json.js';
 import { Failure } from '../failure.js';
@@ -72,15 +73,13 @@ async function compareOnce(client: Client, url: string): Promise<StateDifference
   return { compared, placements: jobs.filter(differs), usage: queues.filter(differs) };
 }
 
-type Usage = Readonly<Record<string, bigint>>;
-
-function usageBelow({ queuename, allocatedResource, children }: z.output<typeof queueTree>): [string, Usage][] {
+function usageBelow({ queuename, allocatedResource, children }: z.output<typeof queueTree>): [string, Totals][] {
   return [[queuename.toLowerCase(), allocatedResource ?? {}], ...(children ?? []).flatMap(usageBelow)];
 }
 
-/** Exact, and the same for the same amounts. */
-function wordUsage(usage: Usage = {}): string {
-  const used = Object.entries(usage).filter(([, amount]) => amount !== 0n);
+/** Exact, and the same for the same amounts. YuniKorn does not count models. */
+function wordUsage(usage: Totals = {}): string {
+  const used = Object.entries(usage).filter(([type, amount]) => amount !== 0n && modelOfResource(type) === undefined);
   return formatResources(Object.fromEntries(used.sort(([a], [b]) => (a < b ? -1 : 1)))) || 'nothing';
 }
 

@@ -1,6 +1,7 @@
 import type { JobSummary } from '../../api/native/types.js';
 import { escapeControls } from '../../diagnostics/controls.js';
-import { formatQuantity } from '../../resources/quantity.js';
+import type { Amount } from '../../resources/gpus.js';
+import { formatQuantity, type Totals } from '../../resources/quantity.js';
 import { inUsualOrder } from '../../resources/usual-names.js';
 
 const BAR_WIDTH = 20;
@@ -41,7 +42,7 @@ export function formatElapsed(milliseconds: number): string {
 }
 
 /** For reading at a glance: cores as a decimal, and memory rounded. `--json` has the exact amount. */
-export function formatAmount(type: string, amount: bigint | number): string {
+export function formatAmount(type: string, amount: Amount): string {
   const value = Number(amount);
   if (type === 'vcore') return String(value / 1000);
   if (type !== 'memory' || value < 1024) return formatQuantity(type, amount);
@@ -49,17 +50,17 @@ export function formatAmount(type: string, amount: bigint | number): string {
   return `${Number((value / 1024 ** power).toFixed(1))}${BINARY_UNITS[power - 1] ?? ''}`;
 }
 
-export function formatAmounts(amounts: Readonly<Record<string, bigint | number>>): string {
+export function formatAmounts(amounts: Totals): string {
   return inUsualOrder(Object.keys(amounts))
     .map((type) => `${type}=${formatAmount(type, amounts[type] ?? 0)}`)
     .join(',');
 }
 
 /** Empty only if nothing is used, and full only if nothing is left. */
-export function usageBar(used: bigint, total: bigint): string {
+export function usageBar(used: Amount, total: Amount): string {
   const partly = (): number =>
     Math.min(Math.max(Math.round((Number(used) / Number(total)) * BAR_WIDTH), 1), BAR_WIDTH - 1);
-  const filled = used === 0n ? 0 : used >= total ? BAR_WIDTH : partly();
+  const filled = Number(used) === 0 ? 0 : used >= total ? BAR_WIDTH : partly();
   return '█'.repeat(filled) + '░'.repeat(BAR_WIDTH - filled);
 }
 

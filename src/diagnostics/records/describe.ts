@@ -1,6 +1,6 @@
 import type { ApplicationState, AskRef, EngineEvent, ReleaseCause } from '../../engine/index.js';
 import { formatDuration } from '../../resources/duration.js';
-import { formatResources, type Amounts, type Resources } from '../../resources/quantity.js';
+import { formatResources, type Totals } from '../../resources/quantity.js';
 import type { DiagnosticRecord } from '../recorder.js';
 import { DIAGNOSTIC_LEVELS, type DiagnosticLevel } from '../settings.js';
 import { describePreemptionFailure, describeReason, UNNAMED_JOB } from '../wording/index.js';
@@ -43,7 +43,7 @@ export function describeRecord({ id, event, count, lastAt }: DiagnosticRecord): 
   };
 }
 
-const amounts = (resources: Amounts | Resources): string => amountsOf(resources) || 'nothing';
+const amounts = (resources: Totals): string => amountsOf(resources) || 'nothing';
 const span = (milliseconds: number): string => (milliseconds < 1000 ? formatDuration : spanOf)(milliseconds);
 
 const RELEASES: Record<ReleaseCause, string> = {

@@ -1,11 +1,11 @@
 // Runs as users name them, as far as the reader may see them.
 import { sql } from 'kysely';
 import type { Amounts } from '../../resources/quantity.js';
+import { ResourceSum } from '../../resources/sum.js';
 import { ambiguityOf, HistoryError, jobIdOf, type Allocation, type Run, type SeenNamespace } from '../model.js';
 import { storable } from '../store/bulk.js';
 import type { Store } from '../store/open.js';
 import type { RunRow } from '../store/schema.js';
-import { Totals } from '../totals.js';
 import { allOf, inNamespaces, type Condition } from './filters.js';
 import { viewOfAllocation, viewsOfRuns } from './views.js';
 
@@ -68,12 +68,12 @@ export async function findJob(store: Store, ref: JobRef): Promise<FoundJob | und
   const { count } = await preempted.select(sql<number>`count(*)`.as('count')).executeTakeFirstOrThrow();
   const latest = preempted.selectAll().orderBy('ended_at', 'desc').orderBy('number').limit(PREEMPTIONS_NAMED);
   const latestPreempted = await asSeen(store, count > 0 ? (await latest.execute()).map(viewOfAllocation) : [], ref);
-  const [used, now] = [new Totals(), store.now ?? Date.now()];
+  const [used, now] = [new ResourceSum(), store.now ?? Date.now()];
   const sizes = found.pod ? await allocationsOf(store, found).selectAll().execute() : [];
   for (const { resources, startedAt, endedAt } of sizes.map(viewOfAllocation)) {
-    used.addHeld(resources, (endedAt ?? now) - startedAt);
+    used.add(resources, (endedAt ?? now) - startedAt);
   }
-  return run && { run, pod: found.pod, usedByPod: used.toAmounts(), now, preemptions: count, latestPreempted };
+  return run && { run, pod: found.pod, usedByPod: used.toWhole(), now, preemptions: count, latestPreempted };
 }
 
 /** In the order of their numbers. Undefined if there is no such job. */

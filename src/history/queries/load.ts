@@ -1,5 +1,6 @@
 // How much was allocated, how much there was, and how many jobs waited, step by step through a period.
 import { sql, type RawBuilder } from 'kysely';
+import { stepsIn, toSteps } from '../../resources/gpus.js';
 import type { Resources } from '../../resources/quantity.js';
 import { storable } from '../store/bulk.js';
 import { inSnapshot, type Store } from '../store/open.js';
@@ -99,7 +100,7 @@ function spread(rows: readonly Stretches[], { since, until, stepMs }: LoadQuery)
     for (const [type, amount] of Object.entries(JSON.parse(amounts) as Resources)) {
       const own = series.get(type) ?? { changes: zeros(), edges: zeros() };
       series.set(type, own);
-      const each = BigInt(amount);
+      const each = toSteps(type, amount);
       add(own.changes, first, each * BigInt(count));
       add(own.changes, last, -each * BigInt(count));
       add(own.edges, first, -each * BigInt(starts_ms));
@@ -113,7 +114,7 @@ function spread(rows: readonly Stretches[], { since, until, stepMs }: LoadQuery)
       const level = (levels.get(type) ?? 0n) + (changes[step] ?? 0n);
       levels.set(type, level);
       const held = level * BigInt(stepMs) + (edges[step] ?? 0n);
-      return [type, Number((Number(held) / lengthMs).toFixed(3))] as const;
+      return [type, Number((Number(held) / stepsIn(type) / lengthMs).toFixed(3))] as const;
     });
     return Object.fromEntries(means);
   });

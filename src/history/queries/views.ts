@@ -3,15 +3,15 @@ import { sql } from 'kysely';
 import type { JobChange } from '../../jobs/model/changes.js';
 import { timesOf } from '../../jobs/model/times.js';
 import type { Resources } from '../../resources/quantity.js';
+import { ResourceSum } from '../../resources/sum.js';
 import type { Allocation, Preemption, Run, RunRequest, StateChange } from '../model.js';
 import type { Store } from '../store/open.js';
 import type { AllocationRow, RunRow } from '../store/schema.js';
-import { Totals } from '../totals.js';
 import { cappedAt, partsOf, totalOf, type WaitAccount, type Waits } from '../waits.js';
 
 /** What still waits or runs is counted up to now. */
 export async function viewsOfRuns({ db, now = Date.now() }: Store, rows: readonly RunRow[]): Promise<Run[]> {
-  const used = new Map(rows.map((row) => [row.id, Totals.parse(row.used)]));
+  const used = new Map(rows.map((row) => [row.id, ResourceSum.parse(row.used)]));
   const live = rows.filter(({ ended_at }) => ended_at === null).map(({ id }) => sql.lit(id));
   const running = db
     .selectFrom('allocations')
@@ -19,12 +19,12 @@ export async function viewsOfRuns({ db, now = Date.now() }: Store, rows: readonl
     .where(sql<boolean>`ended_at is null and run_id in (${sql.join(live)})`)
     .groupBy(['run_id', 'resources']);
   for (const { run_id, resources, heldMs } of live.length > 0 ? await running.execute() : []) {
-    used.get(run_id)?.addHeld(JSON.parse(resources) as Resources, heldMs);
+    used.get(run_id)?.add(JSON.parse(resources) as Resources, heldMs);
   }
-  return rows.map((row) => viewOfRun(row, used.get(row.id) ?? new Totals(), now));
+  return rows.map((row) => viewOfRun(row, used.get(row.id) ?? new ResourceSum(), now));
 }
 
-function viewOfRun(row: RunRow, used: Totals, now: number): Run {
+function viewOfRun(row: RunRow, used: ResourceSum, now: number): Run {
   const { submitted_at: submittedAt, ended_at: endedAt, ran_ms: ranMs, running_since: runningSince } = row;
   const times = timesOf({ submittedAt, endedAt, ranMs, runningSince }, now);
   const ofLongest = JSON.parse(row.waits) as Waits;
@@ -60,8 +60,8 @@ function viewOfRun(row: RunRow, used: Totals, now: number): Run {
     waits,
     longestWaitMs: hasStarted ? row.waited_ms : times.waitedMs,
     longestWaits: hasStarted ? partsOf(row.waited_ms, ofLongest) : waits,
-    used: used.toAmounts(),
-    lostToPreemption: Totals.parse(row.lost_to_preemption).toAmounts(),
+    used: used.toWhole(),
+    lostToPreemption: ResourceSum.parse(row.lost_to_preemption).toWhole(),
   };
 }
 

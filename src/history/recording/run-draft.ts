@@ -3,6 +3,7 @@ import type { JobChange } from '../../jobs/model/changes.js';
 import { culpritOf, type TaskEnd } from '../../jobs/model/outcome.js';
 import { timesOf } from '../../jobs/model/times.js';
 import type { Resources } from '../../resources/quantity.js';
+import { ResourceSum } from '../../resources/sum.js';
 import {
   keyOfChange,
   type AllocationEnd,
@@ -15,7 +16,6 @@ import {
 import { storable } from '../store/bulk.js';
 import type { AllocationRow, RunRow } from '../store/schema.js';
 import { OPEN, spanOf } from '../store/spans.js';
-import { Totals } from '../totals.js';
 import {
   addWaits,
   cappedAt,
@@ -41,8 +41,8 @@ type LatestEnd = Pick<AllocationEnd, 'at' | 'outcome'>;
 
 export class RunDraft {
   readonly #row: RunRow;
-  readonly #used: Totals;
-  readonly #lostToPreemption: Totals;
+  readonly #used: ResourceSum;
+  readonly #lostToPreemption: ResourceSum;
   readonly #time: RunningTimeDraft;
   readonly #throttle: number | undefined;
   /** The allocations that this transaction has added, without placeholders. */
@@ -54,8 +54,8 @@ export class RunDraft {
 
   constructor(row: RunRow) {
     this.#row = row;
-    this.#used = Totals.parse(row.used);
-    this.#lostToPreemption = Totals.parse(row.lost_to_preemption);
+    this.#used = ResourceSum.parse(row.used);
+    this.#lostToPreemption = ResourceSum.parse(row.lost_to_preemption);
     this.#time = new RunningTimeDraft(row);
     this.#throttle = (JSON.parse(row.request ?? '{}') as RunRequest).throttle;
     this.#latestEnd = JSON.parse(row.latest_end ?? 'null') as LatestEnd | null;
@@ -184,8 +184,8 @@ export class RunDraft {
     const at = Math.max(end.at, row.started_at);
     const heldMs = at - row.started_at;
     Object.assign(row, { ended_at: at, span: spanOf(heldMs), outcome: end.outcome, exit_code: end.exitCode });
-    this.#used.addHeld(resources, heldMs);
-    if (end.outcome === 'preempted') this.#lostToPreemption.addHeld(resources, heldMs);
+    this.#used.add(resources, heldMs);
+    if (end.outcome === 'preempted') this.#lostToPreemption.add(resources, heldMs);
     days.add(this.#row, row, resources, at);
     if (row.is_placeholder) return;
     this.#time.note(row);

@@ -1,7 +1,7 @@
 // What a back end tells the history. The engine's events add waits, states, preemptions, nodes and configurations.
 import type { EngineEvent, NodeView } from '../../engine/index.js';
 import type { NodeChange, RunFacts } from '../../history/model.js';
-import type { Amounts, Resources } from '../../resources/quantity.js';
+import type { Resources, Totals } from '../../resources/quantity.js';
 import type { Runtime } from '../runtime.js';
 import { forEachInSlices } from '../slices.js';
 import type { RecordBuffer } from './buffer.js';
@@ -106,6 +106,6 @@ function changeOf(node: string, at: number, view: NodeView | undefined): NodeCha
   return { node, at, state: { partition, capacity: asNumbers(capacity), drained, traits } };
 }
 
-function asNumbers(amounts: Amounts): Resources {
+function asNumbers(amounts: Totals): Resources {
   return Object.fromEntries(Object.entries(amounts).map(([type, amount]) => [type, Number(amount)]));
 }

@@ -3,7 +3,9 @@ import { isWithin } from '../../../diagnostics/records/filter.js';
 import { describeBacklog } from '../../../diagnostics/wording/index.js';
 import type { BacklogReason } from '../../../diagnostics/wording/reasons.js';
 import type { QueueView } from '../../../engine/index.js';
-import { amountNamed } from '../../../resources/limit.js';
+import { amountIn } from '../../../resources/hours.js';
+import type { Totals } from '../../../resources/quantity.js';
+import { sumOfTotals } from '../../../resources/sum.js';
 import { seesAll } from '../../../runtime/privacy.js';
 import { fullQueuePath, servedPartition } from '../../../runtime/queue-names.js';
 import type { Routes } from '../context.js';
@@ -63,14 +65,16 @@ export const overviewRoutes: Routes = (app, context, done) => {
 };
 
 function useOf(roots: readonly QueueView[]): Overview['resources'] {
-  const types = roots.flatMap(({ max, allocated, pending }) => Object.keys({ ...max, ...allocated, ...pending }));
-  const uses = [...new Set(types)].sort().map((resource) => {
-    const total = (field: 'max' | 'allocated' | 'pending'): number =>
-      sum(roots, (root) => Number(amountNamed(root[field], resource) ?? 0));
-    return { resource, capacity: total('max'), allocated: total('allocated'), pending: total('pending') };
-  });
-  // Every Kubernetes node has a capacity of huge pages, mostly of none.
-  return uses.filter(({ capacity, allocated, pending }) => capacity + allocated + pending > 0);
+  const sumOver = (field: 'max' | 'allocated' | 'pending'): Totals => sumOfTotals(...roots.map((root) => root[field]));
+  const [max, allocated, pending] = [sumOver('max'), sumOver('allocated'), sumOver('pending')];
+  return Object.keys({ ...max, ...allocated, ...pending })
+    .sort()
+    .map((resource) => ({
+      resource,
+      capacity: amountIn(max, resource),
+      allocated: amountIn(allocated, resource),
+      pending: amountIn(pending, resource),
+    }));
 }
 
 function byReason(counts: readonly { queue: string; reason: BacklogReason; count: number }[]): Overview['waiting'] {

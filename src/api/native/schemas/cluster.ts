@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { pageQuery } from '../paging.js';
-import { amounts, time } from './common.js';
+import { amounts, sizes, time, totals } from './common.js';
 import { name, queuePath } from '../../../jobs/model/fields.js';
 
 export const queue = z
@@ -13,8 +13,8 @@ export const queue = z
     state: z.enum(['active', 'draining']),
     max: amounts,
     guaranteed: amounts,
-    allocated: amounts,
-    pending: amounts,
+    allocated: totals,
+    pending: totals,
     maxApplications: z.number().nullable(),
     runningApplications: z.int().describe('Those that count against `maxApplications`.'),
     runningJobs: z.int().describe('In it and below it, with a task that runs or is stopping.'),
@@ -36,8 +36,8 @@ export const node = z
     drained: z.boolean(),
     drainsAt: time.optional().describe('Nothing starts on it that could run past this time.'),
     capacity: amounts,
-    allocated: amounts,
-    available: amounts,
+    allocated: totals,
+    available: totals,
     allocations: z.int(),
     attributes: z.record(z.string(), z.string()),
   })
@@ -53,7 +53,6 @@ export const user = z.object({ user: z.string(), isOwner: z.boolean(), addedAt: 
 
 export const usersQuery = z.strictObject({ prefix: name.optional().describe('How the name begins.'), ...pageQuery });
 
-const sizes = z.record(z.string(), z.int());
 const numbers = z.array(z.number());
 
 export const nodeUsage = z
@@ -85,7 +84,7 @@ const tenant = z.object({
 
 export const nodeDetail = node
   .extend({
-    foreign: amounts,
+    foreign: totals,
     tasks: z
       .array(tenant.extend({ isPlaceholder: z.boolean(), isLeaving: z.boolean() }))
       .describe('Up to 1,000; `allocations` counts them all.'),
@@ -98,7 +97,7 @@ export const queueDetail = queue
   .extend({
     children: z.array(z.string()).readonly(),
     effectiveMax: amounts.describe('The tightest of its own maximum and those above it.'),
-    preempting: amounts,
+    preempting: totals,
     settings: z
       .record(z.string(), z.union([z.string(), z.number(), z.boolean(), z.null()]))
       .describe('What its own and its inherited properties come to. Their names may change.'),
@@ -130,7 +129,7 @@ export const quota = z
     kind: z.enum(['user', 'group']),
     name: z.string(),
     queue: z.string(),
-    allocated: amounts,
+    allocated: totals,
     runningApplications: z.int(),
     maxResources: amounts,
     maxApplications: z.number().nullable(),

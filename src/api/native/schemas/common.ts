@@ -9,9 +9,20 @@ export function wholeNumberText(min: number, max: number): z.ZodType<number> {
   return z.preprocess(read, wholeNumber(min, max));
 }
 
+const UNITS = 'By resource type, in thousandths for `vcore` and bytes for `memory`.';
+const MODELS = 'Each `gpu.allot/MODEL` is a part of `nvidia.com/gpu`.';
+
 export const amounts = z
   .record(z.string(), z.bigint().meta({ type: 'integer' }))
-  .describe('By resource type, in thousandths for `vcore` and bytes for `memory`. Exact, and may pass 2^53.');
+  .describe(`${UNITS} Exact, and may pass 2^53.`);
+
+export const total = z.union([z.bigint(), z.number()]).meta({ type: 'number' });
+
+export const totals = z
+  .record(z.string(), total)
+  .describe(`${UNITS} Exact, and may pass 2^53. Only GPUs can have a fraction. ${MODELS}`);
+
+export const sizes = z.record(z.string(), z.number());
 
 export const ERROR_STATUS = {
   invalid: 400,

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { RUN_STATES } from '../../../history/model.js';
 import { LIMITS } from '../limits.js';
 import { pageQuery } from '../paging.js';
-import { amounts, time, wholeNumberText } from './common.js';
+import { amounts, sizes, time, wholeNumberText } from './common.js';
 import { jobChange, jobTimes } from './jobs.js';
 import { name, queuePath } from '../../../jobs/model/fields.js';
 
@@ -84,7 +84,7 @@ export const recordedAllocation = z
     task,
     attempt: z.int(),
     node: z.string(),
-    resources: z.record(z.string(), z.int()),
+    resources: sizes,
     isPlaceholder: z.boolean(),
     priority: z.int(),
     timeLimitMs: z.int().nullable(),

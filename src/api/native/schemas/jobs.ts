@@ -5,7 +5,7 @@ import { indexList, terminalSize } from '../../../jobs/model/spec.js';
 import { JOB_OUTCOMES, JOB_STATES, LIVE_STATES } from '../../../jobs/model/states.js';
 import { LIMITS } from '../limits.js';
 import { pageQuery } from '../paging.js';
-import { time, wholeNumberText } from './common.js';
+import { sizes, time, wholeNumberText } from './common.js';
 
 const state = z.enum(JOB_STATES, `must be one of ${JOB_STATES.join(', ')}`);
 const words = z.array(z.string()).readonly();
@@ -25,7 +25,7 @@ export const jobSummary = z
     queue: z.string(),
     state,
     priority: z.int(),
-    resources: z.record(z.string(), z.int()).describe('Of each task.'),
+    resources: sizes.describe('Of each task.'),
     tasks: z.partialRecord(state, z.int()).describe('How many tasks are in each state.'),
     submittedAt: time,
     startedAt: time.nullable(),

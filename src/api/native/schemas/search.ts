@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { RUN_SORTS } from '../../../history/model.js';
 import { pageQuery } from '../paging.js';
-import { time } from './common.js';
+import { sizes, time } from './common.js';
 import { name } from '../../../jobs/model/fields.js';
 import { jobTimes } from './jobs.js';
 import { amountsHeld, ownerQuery, runState, runStates, timeText } from './history.js';
@@ -26,7 +26,7 @@ export const foundJob = z
     queue: z.string(),
     state: runState.describe('`running` while any of its tasks runs.'),
     priority: z.int(),
-    resources: z.record(z.string(), z.int()).nullable().describe('Of each task. Null if that is not known.'),
+    resources: sizes.nullable().describe('Of each task. Null if that is not known.'),
     tasks: z.int().describe('Of an application that has ended and had no set size, those that started.'),
     submittedAt: time,
     startedAt: time.nullable(),

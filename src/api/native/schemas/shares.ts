@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { pageQuery } from '../paging.js';
-import { amounts } from './common.js';
+import { totals } from './common.js';
 import { name, queuePath } from '../../../jobs/model/fields.js';
 
 export const sharesQuery = z.strictObject({
@@ -21,6 +21,6 @@ export const share = z
     resource: z.string().nullable().describe('That resource. Null if it has used nothing.'),
     of: z.enum(['cluster', 'guarantee']).describe('What `share` is a part of.'),
     used: z.record(z.string(), z.number()).describe('The mean amounts held, with each moment weighed by its age.'),
-    allocated: amounts,
+    allocated: totals,
   })
   .meta({ id: 'Share' });

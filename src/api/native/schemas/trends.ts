@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { LIMITS } from '../limits.js';
-import { time, wholeNumberText } from './common.js';
+import { sizes, time, wholeNumberText } from './common.js';
 import { name } from '../../../jobs/model/fields.js';
 import { ownerQuery, preemptor, timeText } from './history.js';
 
@@ -45,7 +45,7 @@ export const preemption = z
     user: z.string(),
     queue: z.string(),
     tasks: z.int().describe('That it lost in that second.'),
-    resources: z.record(z.string(), z.int()).describe('Of one of them.'),
+    resources: sizes.describe('Of one of them.'),
     ranMs: z.int(),
     preemptedFor: preemptor,
   })

@@ -1,15 +1,14 @@
 import { z } from 'zod';
 import { JOB_STATES } from '../../../jobs/model/states.js';
-import { amounts, time } from './common.js';
+import { sizes, time, total, totals } from './common.js';
 import { recordedJobDetail } from './history.js';
 import { jobTimes, startEstimate, timeLimitInEffect } from './jobs.js';
 
-const amount = z.bigint().meta({ type: 'integer' });
 const sentences = z.array(z.string()).readonly();
 const MORE_KINDS = 'More kinds may be added.';
 
 const shortage = z
-  .object({ resource: z.string(), needed: amount, limit: amount, used: amount, missing: amount })
+  .object({ resource: z.string(), needed: total, limit: total, used: total, missing: total })
   .describe('`missing` is how much must be freed, or added to `limit`, for one task.');
 
 const holder = z.object({
@@ -18,7 +17,7 @@ const holder = z.object({
   user: z.string(),
   queue: z.string(),
   command: sentences.nullable().describe('Null for a caller who may not see it.'),
-  resources: amounts,
+  resources: totals,
   endsBy: time.nullable().describe('When its time limit ends it, if it has nothing more to start.'),
 });
 
@@ -58,7 +57,7 @@ const waitingTasks = z
   .object({
     message: z.string(),
     tasks: z.int(),
-    resources: z.record(z.string(), z.int()).describe('Of each task.'),
+    resources: sizes.describe('Of each task.'),
     obstacles: z.array(obstacle).readonly().describe('The decisive one first. None if a task is about to start.'),
     preemption: preemption.nullable(),
   })

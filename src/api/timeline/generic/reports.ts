@@ -2,7 +2,7 @@
 import { fromJson, isObject, longOf, toJson } from '../../../history/timeline/json.js';
 import type { Entity, Info } from '../../../history/timeline/model.js';
 import * as keys from '../keys.js';
-import { amountOf, decodeResources, wholeAmountsOf, type Decoder } from '../resources/decode.js';
+import { amountOf, decodeResources, nativeAmountsOf, wholeAmountsOf, type Decoder } from '../resources/decode.js';
 import { customOf, GPU, MEMORY, VCORES, yarnAmounts } from '../resources/native.js';
 import { latestInfoOf, UNKNOWN_EXIT } from '../sources/accounts.js';
 import type { Archive } from '../sources/archive.js';
@@ -59,7 +59,7 @@ export function reportOfApplication(entity: Entity, { aliases }: Pick<Archive, '
   const added = (key: string): unknown => fromJson(entity.info.get(key));
   const [tags, isOver] = [facts.value('TAGS'), facts.timeOf('FINISHED') !== undefined];
   const [waitedMs, ranMs] = [longOf(added(keys.WAITED)), longOf(added(keys.RAN))];
-  const held = yarnAmounts(wholeAmountsOf(added(keys.NATIVE_RESOURCES)) ?? {}, aliases);
+  const held = yarnAmounts(nativeAmountsOf(added(keys.NATIVE_RESOURCES)) ?? {}, aliases);
   const total = (...names: string[]): bigint =>
     names.map((name) => amountOf(facts.value(name))).find((amount) => amount !== undefined) ?? 0n;
   const aggregate = (memory: bigint, vcores: bigint, key: string): string => {

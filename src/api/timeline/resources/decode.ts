@@ -1,8 +1,10 @@
 // Reads a container's resources from its info, whoever wrote that. A bad entry is skipped alone.
+import { isLosslessNumber } from 'lossless-json';
 import { isYarnUnit, type TimelineSettings, type YarnUnit } from '../../../config/timeline-settings.js';
 import { fromJson, isLong, isObject, longOf } from '../../../history/timeline/json.js';
 import type { Info } from '../../../history/timeline/model.js';
-import type { Amounts } from '../../../resources/quantity.js';
+import { isGpuType } from '../../../resources/gpus.js';
+import type { Amounts, Totals } from '../../../resources/quantity.js';
 import { CUSTOM_RESOURCES, NATIVE_RESOURCES } from '../keys.js';
 import { customNameOf, customOf, MEMORY, VCORES, yarnAmounts, type YarnAmounts } from './native.js';
 import { convert } from './units.js';
@@ -16,7 +18,7 @@ export interface Decoder extends TimelineSettings {
 type Quantity = readonly [value: bigint, units: YarnUnit];
 
 export function decodeResources(info: Info, decoder: Decoder): YarnAmounts {
-  const native = wholeAmountsOf(fromJson(info.get(NATIVE_RESOURCES)));
+  const native = nativeAmountsOf(fromJson(info.get(NATIVE_RESOURCES)));
   const exact = native && yarnAmounts(native, decoder.aliases);
   const basic = (name: string, key: string): [string, bigint] => [
     name,
@@ -65,4 +67,15 @@ export function wholeAmountsOf(value: unknown): Amounts | undefined {
   if (!isObject(value)) return undefined;
   const entries = Object.entries(value).map(([type, amount]) => [type, amountOf(amount)] as const);
   return Object.fromEntries(entries.filter((entry): entry is [string, bigint] => entry[1] !== undefined));
+}
+
+/** The same under Allot's own names, where GPUs may have three decimals. */
+export function nativeAmountsOf(value: unknown): Totals | undefined {
+  if (!isObject(value)) return undefined;
+  const shares = Object.entries(value).flatMap(([type, amount]) =>
+    isGpuType(type) && isLosslessNumber(amount) && /^\d{1,12}\.\d{1,3}$/.test(amount.value)
+      ? [[type, Number(amount.value)] as const]
+      : [],
+  );
+  return { ...wholeAmountsOf(value), ...Object.fromEntries(shares) };
 }

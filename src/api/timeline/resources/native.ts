@@ -1,6 +1,7 @@
 // Allot's resources under YARN's names. These values are derived on reading, and never stored.
 import { YARN_BASICS, type TimelineSettings } from '../../../config/timeline-settings.js';
-import type { Amounts, Resources } from '../../../resources/quantity.js';
+import { modelOfResource, stepsIn, toSteps, WHOLE_GPU } from '../../../resources/gpus.js';
+import type { Amounts, Totals } from '../../../resources/quantity.js';
 
 export const [MEMORY, VCORES] = ['memory-mb', 'vcores'];
 export const GPU = 'yarn.io/gpu';
@@ -14,13 +15,13 @@ const NATIVE_PER_YARN = new Map([
   [VCORES, 1000n],
 ]);
 
-/** Undefined for a type that has no place among YARN's custom ones. */
+/** Undefined for a type that has no place among YARN's custom ones. A model would count its GPUs a second time. */
 export function customNameOf(type: string, aliases: Aliases): string | undefined {
-  return aliases.get(type) ?? (YARN_BASICS.includes(type) ? undefined : type);
+  return aliases.get(type) ?? (YARN_BASICS.includes(type) || modelOfResource(type) !== undefined ? undefined : type);
 }
 
 /** Rounded up, so that nothing that is held shows as zero. */
-export function yarnAmounts(native: Amounts | Resources, aliases: Aliases): YarnAmounts {
+export function yarnAmounts(native: Totals, aliases: Aliases): YarnAmounts {
   return rename(native, aliases, (amount, per) => (amount + per - 1n) / per);
 }
 
@@ -39,16 +40,17 @@ export function encodeCustom(amounts: YarnAmounts): Record<string, { value: bigi
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
-function rename(
-  native: Amounts | Resources,
-  aliases: Aliases,
-  divide: (amount: bigint, per: bigint) => bigint,
-): YarnAmounts {
+function rename(native: Totals, aliases: Aliases, divide: (amount: bigint, per: bigint) => bigint): YarnAmounts {
+  // Types that share an alias may differ in their steps, so all are added up in thousandths.
   const sums = new Map(Array.from(NATIVE_PER_YARN.keys(), (name) => [name, 0n]));
-  for (const [type, amount] of Object.entries<bigint | number>(native)) {
+  for (const [type, amount] of Object.entries(native)) {
     const name = type === 'memory' ? MEMORY : type === 'vcore' ? VCORES : customNameOf(type, aliases);
-    if (name !== undefined) sums.set(name, (sums.get(name) ?? 0n) + BigInt(amount));
+    if (name !== undefined)
+      sums.set(name, (sums.get(name) ?? 0n) + toSteps(type, amount) * BigInt(WHOLE_GPU / stepsIn(type)));
   }
-  const rounded = Array.from(sums, ([name, sum]) => [name, divide(sum, NATIVE_PER_YARN.get(name) ?? 1n)] as const);
+  const rounded = Array.from(
+    sums,
+    ([name, sum]) => [name, divide(sum, (NATIVE_PER_YARN.get(name) ?? 1n) * BigInt(WHOLE_GPU))] as const,
+  );
   return new Map(rounded.filter(([name, amount]) => amount > 0n || NATIVE_PER_YARN.has(name)));
 }

@@ -5,7 +5,7 @@ import { APPLICATION, ATTEMPT, CONTAINER, formatId, type YarnType } from '../../
 import { toJson } from '../../../history/timeline/json.js';
 import type { EntityEvent, EntityKey, Info } from '../../../history/timeline/model.js';
 import type { HoldingRun } from '../../../history/timeline/runs.js';
-import { Totals } from '../../../history/totals.js';
+import { ResourceSum } from '../../../resources/sum.js';
 import * as keys from '../keys.js';
 import {
   customOf,
@@ -65,7 +65,7 @@ export function idOf(cluster: number, type: YarnType, run: number, container = 0
 
 export function accountOfApplication(run: HoldingRun, { cluster, aliases }: Viewpoint): Account {
   const [used, preempted] = [yarnSeconds(run.used, aliases), yarnSeconds(run.lostToPreemption, aliases)];
-  const held = run.holds.reduce((sum, { resources, count }) => sum.addHeld(resources, count), new Totals());
+  const held = run.holds.reduce((sum, { resources, count }) => sum.add(resources, count), new ResourceSum());
   const own = {
     NAME: nameOf(run),
     TYPE: APPLICATION_TYPE,
@@ -84,7 +84,7 @@ export function accountOfApplication(run: HoldingRun, { cluster, aliases }: View
     [keys.RESOURCE_SECONDS]: Object.fromEntries(used),
     [keys.PREEMPTED_SECONDS]: Object.fromEntries(preempted),
     [keys.RUNNING_CONTAINERS]: run.holds.reduce((sum, { count }) => sum + count, 0),
-    [keys.NATIVE_RESOURCES]: held.toAmounts(),
+    [keys.NATIVE_RESOURCES]: held.toTotals(),
   };
   const attempt = { LATEST_APP_ATTEMPT: idOf(cluster, ATTEMPT, run.id) };
   return {

@@ -1,6 +1,7 @@
 // The shape and the numbers of YuniKorn's event records.
-import type { Amounts, Resources } from '../../../resources/quantity.js';
+import type { Totals } from '../../../resources/quantity.js';
 import { nanoseconds, omitEmpty, type Fields } from '../http/json.js';
+import { roundedUp } from '../shapes/amounts.js';
 
 export const TYPE = { request: 1, application: 2, node: 3, queue: 4, userGroup: 5 } as const;
 const CHANGE = { none: 0, set: 1, add: 2, remove: 3 } as const;
@@ -42,14 +43,12 @@ export interface RecordParts {
   readonly object: string;
   readonly reference?: string;
   readonly message?: string;
-  readonly resources?: Resources | Amounts;
+  readonly resources?: Totals;
 }
 
 export function record(type: keyof typeof TYPE, change: Change, detail: number, parts: RecordParts): Fields {
   const { at, object, reference, message, resources = {} } = parts;
-  const values = Object.entries<number | bigint>(resources).map(
-    ([name, value]) => [name, omitEmpty({ value })] as const,
-  );
+  const values = Object.entries(roundedUp(resources)).map(([name, value]) => [name, omitEmpty({ value })] as const);
   const fields = omitEmpty({
     type: TYPE[type],
     objectID: object,
@@ -71,7 +70,7 @@ function cut(message: string): string {
 }
 
 /** As Go prints a map, which is how messages show resources. */
-export function goMap(amounts: Resources | Amounts): string {
+export function goMap(amounts: Totals): string {
   const entries = Object.keys(amounts)
     .sort()
     .map((name) => `${name}:${amounts[name] ?? 0}`);

@@ -1,6 +1,7 @@
 import type { ApplicationState, ApplicationSummary, TaskGroupView } from '../../../engine/index.js';
 import type { Context } from '../context.js';
 import { lazily, nanoseconds, omitEmpty, type Fields } from '../http/json.js';
+import { roundedUp } from './amounts.js';
 import { allocation, request } from './asks.js';
 import { rejectionText } from './rejection.js';
 import { NO_PRIORITY } from './queues.js';
@@ -25,9 +26,9 @@ export function application(context: Context, summary: ApplicationSummary): Fiel
       applicationState: summary.state,
       user: summary.user,
       groups: summary.groups,
-      usedResource: summary.allocated,
-      maxUsedResource: notes.peak,
-      pendingResource: summary.pending,
+      usedResource: roundedUp(summary.allocated),
+      maxUsedResource: roundedUp(notes.peak),
+      pendingResource: roundedUp(summary.pending),
       submissionTime: nanoseconds(summary.submittedAt),
       // The one time that YuniKorn gives in milliseconds.
       startTime: stateLog.find(({ state }) => state === 'Starting' || state === 'Running')?.at,
@@ -57,5 +58,11 @@ function asksOf(context: Context, { id, partition }: ApplicationSummary): Fields
 }
 
 function placeholderData({ name, added, resources, replaced, unused }: TaskGroupView): Fields {
-  return omitEmpty({ taskGroupName: name, count: added, minResource: resources, replaced, timedout: unused });
+  return omitEmpty({
+    taskGroupName: name,
+    count: added,
+    minResource: roundedUp(resources),
+    replaced,
+    timedout: unused,
+  });
 }

@@ -2,6 +2,7 @@ import type { AskView, WaitReason } from '../../../engine/index.js';
 import type { Context } from '../context.js';
 import { nanoseconds, omitEmpty, RawJson, type Fields } from '../http/json.js';
 import { allocationLog } from './allocation-log.js';
+import { roundedUp } from './amounts.js';
 
 /**
  * Allocations make up most of a long answer, so for speed `JSON.stringify` writes them. The times in nanoseconds are
@@ -43,7 +44,7 @@ function common({ names }: Context, ask: AskView): Record<string, unknown> {
   return {
     allocationKey: ask.key,
     allocationTags: ask.tags && Object.keys(ask.tags).length > 0 ? ask.tags : undefined,
-    resource: ask.resources,
+    resource: roundedUp(ask.resources),
     priority: String(ask.priority),
     applicationId: names.of(ask.application),
     placeholder: ask.placeholder || undefined,

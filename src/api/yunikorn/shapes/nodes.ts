@@ -1,7 +1,7 @@
 import type { ForeignUsageView, NodeView } from '../../../engine/index.js';
 import type { Context } from '../context.js';
 import { lazily, nanoseconds, omitEmpty, type Fields } from '../http/json.js';
-import { percentages } from './amounts.js';
+import { percentages, roundedDown, roundedUp } from './amounts.js';
 import { allocation } from './asks.js';
 
 export function nodes(context: Context, partition: string): Iterable<unknown> {
@@ -20,9 +20,9 @@ export function node(context: Context, view: NodeView): Fields {
       rackName: attributes['si/rackname'],
       attributes: { ...attributes, 'si/node-partition': `[${clusterId}]${view.partition}` },
       capacity,
-      allocated,
-      occupied: view.foreign,
-      available: view.available,
+      allocated: roundedUp(allocated),
+      occupied: roundedUp(view.foreign),
+      available: roundedDown(view.available),
       utilized: percentages(allocated, capacity),
       allocations: lazily(engine.eachAllocationOn(id), (ask) => allocation(context, ask)),
       foreignAllocations: view.foreignUsage.map((usage) => foreignAllocation(usage, id)),
@@ -37,7 +37,7 @@ function foreignAllocation({ key, tags, since, resources, priority }: ForeignUsa
     ...omitEmpty({
       allocationTags: tags,
       allocationTime: nanoseconds(since),
-      resource: resources,
+      resource: roundedUp(resources),
       priority: String(priority),
       nodeId,
       // YuniKorn tags a foreign pod as `default`, or as `static` if the node itself runs it.

@@ -2,7 +2,7 @@ import { Counts } from '../../../diagnostics/metrics/counters.js';
 import { forEachInSlices } from '../../../runtime/slices.js';
 import type { Context } from '../context.js';
 import { nanoseconds, omitEmpty, type Fields } from '../http/json.js';
-import { percentages } from './amounts.js';
+import { percentages, roundedUp } from './amounts.js';
 
 export function clusters({ engine, runtime, clusterId, version }: Context): Fields[] {
   return engine.configuration.partitions.map(({ name }) => ({
@@ -23,7 +23,11 @@ export async function partitions(context: Context): Promise<Fields[]> {
     return {
       clusterId,
       name,
-      capacity: omitEmpty({ capacity, usedCapacity: allocated, utilization: percentages(allocated, capacity) }),
+      capacity: omitEmpty({
+        capacity,
+        usedCapacity: roundedUp(allocated),
+        utilization: percentages(allocated, capacity),
+      }),
       nodeSortingPolicy: { type: config?.nodeSort.policy, resourceWeights: config?.nodeSort.weights },
       preemptionEnabled: config?.preemption,
       quotaPreemptionEnabled: config?.quotaPreemption,

@@ -3,7 +3,7 @@ import type { QueueView } from '../../../engine/index.js';
 import type { Amounts } from '../../../resources/quantity.js';
 import type { Context, EngineReader } from '../context.js';
 import { lazily, omitEmpty, type Fields } from '../http/json.js';
-import { headroom, percentages } from './amounts.js';
+import { headroom, percentages, roundedUp } from './amounts.js';
 
 /** What YuniKorn shows when nothing is pending. */
 export const NO_PRIORITY = -(2 ** 31);
@@ -61,9 +61,9 @@ function holdings(view: QueueView, room: Amounts): Fields {
   return omitEmpty({
     maxResource: view.max,
     guaranteedResource: view.guaranteed,
-    allocatedResource: view.allocated,
-    pendingResource: view.pending,
-    preemptingResource: view.preempting,
+    allocatedResource: roundedUp(view.allocated),
+    pendingResource: roundedUp(view.pending),
+    preemptingResource: roundedUp(view.preempting),
     headroom: room,
     absUsedCapacity: percentages(view.allocated, view.max),
     maxRunningApps: view.maxApplications,

@@ -1,15 +1,15 @@
 // What each user or group holds, queue by queue. The engine counts only under a limit, so this adds up applications.
 import type { LimitConfig, PartitionConfig } from '../../../config/index.js';
 import type { ApplicationSummary } from '../../../engine/index.js';
-import type { Amounts } from '../../../resources/quantity.js';
+import { ResourceSum } from '../../../resources/sum.js';
 import { forEachInSlices } from '../../../runtime/slices.js';
 import type { Context } from '../context.js';
 import { lazily, omitEmpty, type Fields } from '../http/json.js';
 import { limitsIn, WILDCARD, type Holder, type LimitIndex } from '../state/limits.js';
-import { sumOf } from './amounts.js';
+import { roundedUp } from './amounts.js';
 
 class Branch {
-  used: Amounts = {};
+  readonly used = new ResourceSum();
   readonly running: string[] = [];
   readonly children = new Map<string, Branch>();
 
@@ -34,12 +34,12 @@ class Tracker {
   readonly groups = new Map<string, string>();
 
   add({ id, queue = 'root', group, state, allocated, placeholders }: ApplicationSummary): void {
-    const used = sumOf(allocated, placeholders);
+    const holdsAny = Object.keys({ ...allocated, ...placeholders }).length > 0;
     const isActive = state !== 'Completing';
-    const isRunning = isActive && (state === 'Running' || state === 'Starting' || Object.keys(used).length > 0);
+    const isRunning = isActive && (state === 'Running' || state === 'Starting' || holdsAny);
     if (isActive && group !== undefined) this.groups.set(id, group);
     for (const branch of this.root.lineTo(queue)) {
-      branch.used = sumOf(branch.used, used);
+      branch.used.add(allocated).add(placeholders);
       if (isRunning) branch.running.push(id);
     }
   }
@@ -83,7 +83,7 @@ function tree({ path, used, running, children }: Branch, limitOn: (path: string)
   const limit = limitOn(path);
   return omitEmpty({
     queuePath: path,
-    resourceUsage: used,
+    resourceUsage: roundedUp(used.toTotals()),
     runningApplications: running.values(),
     maxResources: limit?.maxResources,
     maxApplications: limit?.maxApplications,

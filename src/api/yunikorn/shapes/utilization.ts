@@ -1,15 +1,11 @@
-import {
-  BUCKET_NAMES,
-  percentOf,
-  UtilizationHistogram,
-  type ResourceUtilization,
-} from '../../../diagnostics/utilization.js';
+import { BUCKET_NAMES, UtilizationHistogram, type ResourceUtilization } from '../../../diagnostics/utilization.js';
 import type { PartitionView } from '../../../engine/index.js';
 import { amountNamed } from '../../../resources/limit.js';
 import { forEachInSlices } from '../../../runtime/slices.js';
 import type { Context } from '../context.js';
 import { lazily, omitEmpty, type Fields } from '../http/json.js';
 import { found } from '../http/parameters.js';
+import { percentage, roundedUp } from './amounts.js';
 
 const IDLE = { type: 'N/A', total: -1, used: -1, usage: 'N/A' };
 
@@ -51,9 +47,11 @@ export function clusterUtilization({ engine }: Context): Fields[] {
 }
 
 function totals({ capacity, allocated }: PartitionView): Fields[] {
+  const whole = roundedUp(allocated);
   return Object.keys({ ...capacity, ...allocated }).map((type) => {
-    const [total, used] = [amountNamed(capacity, type) ?? 0n, amountNamed(allocated, type) ?? 0n];
-    return { type, total, used, usage: total > 0n ? `${percentOf(used, total)}%` : 'N/A' };
+    const total = amountNamed(capacity, type) ?? 0n;
+    const percent = percentage(type, amountNamed(allocated, type) ?? 0n, total);
+    return { type, total, used: amountNamed(whole, type) ?? 0n, usage: percent === undefined ? 'N/A' : `${percent}%` };
   });
 }
 

@@ -2,9 +2,11 @@
 // from events.
 import { lineageOf } from '../../../config/names.js';
 import type { ApplicationFacts, EngineEvent } from '../../../engine/index.js';
-import type { Amounts, Resources } from '../../../resources/quantity.js';
+import { fromSteps, type Amount } from '../../../resources/gpus.js';
+import type { Resources, Totals } from '../../../resources/quantity.js';
 import { ResourceTypes } from '../../../resources/resource-types.js';
 import { SizeCatalogue } from '../../../resources/size.js';
+import { nearestWhole } from '../../../resources/sum.js';
 import { Tally } from '../../../resources/tally.js';
 import type { EngineReader } from '../context.js';
 import type { Fields } from '../http/json.js';
@@ -14,21 +16,21 @@ const MOST_FINISHED = 102_000;
 const FORGOTTEN_AT_ONCE = 1000;
 
 export interface ApplicationStatistics {
-  readonly peak: Amounts;
+  readonly peak: Totals;
   readonly resourceHistory: Fields;
   readonly reservations: readonly string[];
 }
 
-/** Amount times whole seconds, by resource type, of the allocations that have ended. */
+/** Steps times whole seconds, by resource type, of the allocations that have ended. */
 interface ResourceSeconds {
   readonly account: 'resourceUsage' | 'preemptedResource' | 'placeholderResource';
   readonly instanceType: string;
   readonly amounts: bigint[];
 }
 
-class Totals {
+class Holdings {
   readonly held = new Tally();
-  /** By resource type. It is brought up to date only before `held` falls. */
+  /** In steps, by resource type. It is brought up to date only before `held` falls. */
   readonly peak: bigint[] = [];
   hasGrown = false;
   hasRun = false;
@@ -49,9 +51,9 @@ export class Statistics {
   readonly #engine: EngineReader;
   readonly #types = new ResourceTypes();
   readonly #sizes = new SizeCatalogue(this.#types);
-  readonly #live = new Map<string, Totals>();
+  readonly #live = new Map<string, Holdings>();
   /** Oldest first. An id can be used again, so the key has the time too. */
-  readonly #finished = new Map<string, Totals>();
+  readonly #finished = new Map<string, Holdings>();
   readonly #allocatingAccepted = new Map<string, ApplicationFacts>();
   readonly #instanceTypes = new Map<string, string | undefined>();
   readonly #partitionsAddedAt = new Map<string, number>();
@@ -62,13 +64,17 @@ export class Statistics {
 
   of(id: string, finishedAt: number | undefined): ApplicationStatistics {
     const totals =
-      (finishedAt === undefined ? this.#live.get(id) : this.#finished.get(`${finishedAt} ${id}`)) ?? new Totals();
+      (finishedAt === undefined ? this.#live.get(id) : this.#finished.get(`${finishedAt} ${id}`)) ?? new Holdings();
     totals.notePeak();
     const resourceHistory: Record<string, Fields> = {};
     for (const { account, instanceType, amounts } of totals.resourceSeconds) {
-      resourceHistory[account] = { ...resourceHistory[account], [instanceType]: this.#named(amounts) };
+      resourceHistory[account] = { ...resourceHistory[account], [instanceType]: this.#named(amounts, nearestWhole) };
     }
-    return { peak: this.#named(totals.peak), resourceHistory, reservations: [...(totals.reservations ?? [])] };
+    return {
+      peak: this.#named(totals.peak, fromSteps),
+      resourceHistory,
+      reservations: [...(totals.reservations ?? [])],
+    };
   }
 
   /** By queue path, the Accepted applications at or below it that count as running for a placeholder or reservation. */
@@ -128,13 +134,13 @@ export class Statistics {
     }
   }
 
-  #totalsOf({ id }: ApplicationFacts): Totals {
+  #totalsOf({ id }: ApplicationFacts): Holdings {
     let totals = this.#live.get(id);
-    if (totals === undefined) this.#live.set(id, (totals = new Totals()));
+    if (totals === undefined) this.#live.set(id, (totals = new Holdings()));
     return totals;
   }
 
-  #hold(application: ApplicationFacts, resources: Resources, sign: 1 | -1): Totals {
+  #hold(application: ApplicationFacts, resources: Resources, sign: 1 | -1): Holdings {
     const totals = this.#totalsOf(application);
     if (sign > 0) totals.hasGrown = true;
     else totals.notePeak();
@@ -147,7 +153,7 @@ export class Statistics {
   }
 
   #addResourceSeconds(
-    { resourceSeconds }: Totals,
+    { resourceSeconds }: Holdings,
     { cause, placeholder, node, resources, ranMs }: EngineEvent & { kind: 'released' },
   ): void {
     const account = cause === 'preempted' ? 'preemptedResource' : placeholder ? 'placeholderResource' : 'resourceUsage';
@@ -174,7 +180,12 @@ export class Statistics {
   }
 
   /** The array has holes for the types that were never used. */
-  #named(amounts: readonly bigint[]): Amounts {
-    return Object.fromEntries(amounts.flatMap((amount, type) => [[this.#types.nameOf(type), amount]]));
+  #named(steps: readonly bigint[], amountOf: (type: string, steps: bigint) => Amount): Totals {
+    return Object.fromEntries(
+      steps.flatMap((each, type) => {
+        const name = this.#types.nameOf(type);
+        return [[name, amountOf(name, each)]];
+      }),
+    );
   }
 }
