@@ -109,3 +109,18 @@ tests:
       - eval_time: 90m
         expr: *firing
         exp_samples: [{ labels: '{alertname="AllotPreemptsOften", queue="churned"}', value: 1 }]
+
+  - name: a GPU that stays failed is reported, and one that is drained or recovers is not
+    interval: 1m
+    input_series:
+      - *up
+      - *leads
+      - { series: 'allot_gpus{job="allot", model="h100", health="failed"}', values: 1x20 }
+      - { series: 'allot_gpus{job="allot", model="t4", health="failed"}', values: 1x5 0x15 }
+      - { series: 'allot_gpus{job="allot", model="t4", health="drained"}', values: 2x20 }
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: AllotGpuFailed
+        exp_alerts:
+          - exp_labels: { job: allot, model: h100, health: failed, severity: warning }
+            exp_annotations: { summary: 'GPUs of the model h100 have failed: 1. Ask `allot gpus`.' }

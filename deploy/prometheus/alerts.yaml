@@ -73,3 +73,10 @@ groups:
         labels: { severity: info }
         annotations:
           summary: '{{ $labels.queue }} loses over a quarter of its tasks to preemption. `allot usage` gives the cost.'
+
+      - alert: AllotGpuFailed
+        expr: allot_gpus{health="failed"} > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: 'GPUs of the model {{ $labels.model }} have failed: {{ $value }}. Ask `allot gpus`.'

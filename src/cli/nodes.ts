@@ -1,15 +1,16 @@
 import type { Command } from 'commander';
 import type { Utilization } from '../api/native/routes/utilization.js';
 import type { Node } from '../api/native/types.js';
+import { GPU, modelOfResource } from '../resources/gpus.js';
 import { inUsualOrder } from '../resources/usual-names.js';
 import type { Client } from './client/client.js';
 import { addClientCommand, connect } from './client/connect.js';
 import { listExactly, printExactJson } from './client/exact-json.js';
-import { formatAmount, formatTime, usageBar } from './terminal/format.js';
+import { formatAmount, formatTime, labelOf, usageBar } from './terminal/format.js';
 import { printJson, printLines } from './terminal/output.js';
 import { table } from './terminal/table.js';
 
-const HEADINGS = ['NODE', 'STATE', 'TASKS', 'RESOURCE', 'USAGE', 'USED', 'CAPACITY'];
+const HEADINGS = ['NODE', 'STATE', 'TASKS', 'RESOURCE', 'USAGE', 'USED', 'CAPACITY', ''];
 const HISTOGRAM_HEADINGS = ['PARTITION', 'RESOURCE', 'USAGE', 'NODES'];
 const LONGEST_BAR = 40;
 
@@ -35,11 +36,21 @@ function stateOf({ drained, drainsAt }: Node): string {
 function rowsOf(node: Node): string[][] {
   const capacity = new Map(Object.entries(node.capacity));
   const allocated = new Map(Object.entries(node.allocated));
-  return inUsualOrder(['vcore', ...capacity.keys(), ...allocated.keys()]).map((type, line) => {
+  const types = ['vcore', ...(node.devices?.length ? [GPU] : [])];
+  return inUsualOrder([...types, ...capacity.keys(), ...allocated.keys()]).map((type, line) => {
     const [used, total] = [allocated.get(type) ?? 0n, capacity.get(type) ?? 0n];
     const about = line === 0 ? [node.id, stateOf(node), String(node.allocations)] : ['', '', ''];
-    return [...about, type, usageBar(used, total), formatAmount(type, used), formatAmount(type, total)];
+    const figures = [usageBar(used, total), formatAmount(type, used), formatAmount(type, total)];
+    return [...about, labelOf(type), ...figures, type === GPU ? unhealthyIn(node) : ''];
   });
+}
+
+/** `1 failed, 2 drained`: the GPUs that are not given out, whatever the figures say is free. */
+function unhealthyIn({ devices = [] }: Node): string {
+  const states = devices.map(({ health }) => health).filter((health) => health !== 'healthy');
+  return Array.from(new Set(states), (state) => `${states.filter((each) => each === state).length} ${state}`).join(
+    ', ',
+  );
 }
 
 async function showUtilization(client: Client, asJson = false): Promise<void> {
@@ -59,9 +70,10 @@ function histograms(items: readonly Utilization[]): string[] {
 
 function histogramOf({ partition, resource, buckets, notComputable }: Utilization): string[][] {
   const bars = notComputable.length > 0 ? [...buckets, { id: 'not computable', nodes: notComputable }] : buckets;
+  const model = modelOfResource(resource);
   const most = Math.max(...bars.map(({ nodes }) => nodes.length));
   return bars.map(({ id, nodes: { length } }, line) => {
-    const about = line === 0 ? [partition, resource] : ['', ''];
+    const about = line === 0 ? [partition, model === undefined ? resource : `${GPU} (${model})`] : ['', ''];
     return [...about, id, String(length), '█'.repeat(Math.ceil((length / most) * LONGEST_BAR))];
   });
 }

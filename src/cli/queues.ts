@@ -1,9 +1,11 @@
 import type { Command } from 'commander';
 import type { Queue } from '../api/native/types.js';
+import { GPU } from '../resources/gpus.js';
+import { isModelType } from '../resources/models.js';
 import { inUsualOrder } from '../resources/usual-names.js';
 import { addClientCommand, connect } from './client/connect.js';
 import { listExactly, printExactJson } from './client/exact-json.js';
-import { formatAmount, usageBar } from './terminal/format.js';
+import { formatAmount, labelOf, usageBar } from './terminal/format.js';
 import { printLines } from './terminal/output.js';
 import { table } from './terminal/table.js';
 
@@ -53,10 +55,7 @@ function rowsOf(
   const name = `${indent.first}${queue.path.split('.').at(-1) ?? ''}${queue.state === 'draining' ? ' (draining)' : ''}`;
   const running = `${queue.runningJobs}${queue.maxApplications === null ? '' : `/${queue.maxApplications}`}`;
   const jobs = queue.waitingJobs > 0 ? `${running}, ${queue.waitingJobs} waiting` : running;
-  const types = [queue.max, queue.guaranteed, queue.allocated, queue.pending].flatMap((amounts) =>
-    Object.keys(amounts),
-  );
-  const own = inUsualOrder(['vcore', ...types]).map((type, line) => [
+  const own = typesOf(queue, ceilings).map((type, line) => [
     ...(line === 0 ? [name, jobs] : [indent.later + (children.length > 0 ? '│' : ''), '']),
     ...usageCells(queue, type, ceilings.get(type) ?? 0n),
   ]);
@@ -67,10 +66,20 @@ function rowsOf(
   return [...own, ...below];
 }
 
+/** Where there is only one model, its row would repeat that of the GPUs, unless the queue sets something for it. */
+function typesOf({ parent, max, guaranteed, allocated, pending }: Queue, ceilings: Map<string, bigint>): string[] {
+  const configured = parent === null ? {} : { ...max, ...guaranteed };
+  const hasModels = [...ceilings.keys()].filter(isModelType).length > 1;
+  const types = Object.keys({ ...max, ...guaranteed, ...allocated, ...pending }).filter(
+    (type) => !isModelType(type) || hasModels || Object.hasOwn(configured, type),
+  );
+  return inUsualOrder(['vcore', ...types, ...(types.some(isModelType) ? [GPU] : [])]);
+}
+
 function usageCells({ allocated, guaranteed, pending }: Queue, type: string, ceiling: bigint): string[] {
   const [used = 0n, ...others] = [allocated, guaranteed, pending].map((amounts) =>
     new Map(Object.entries(amounts)).get(type),
   );
   const cells = [used, ceiling, ...others].map((amount) => (amount === undefined ? '-' : formatAmount(type, amount)));
-  return [type, usageBar(used, ceiling), ...cells];
+  return [labelOf(type), usageBar(used, ceiling), ...cells];
 }

@@ -7,8 +7,8 @@ import type { Client } from './client/client.js';
 import { addClientCommand, connect } from './client/connect.js';
 import { exactParser, printExactJson } from './client/exact-json.js';
 import { Failure } from './failure.js';
-import { typesToShow } from './reports/amounts.js';
 import { addPeriodOptions, requireOrder, type Period } from './reports/period.js';
+import { notesOnPrices } from './reports/price-notes.js';
 import { usageLines } from './reports/usage-table.js';
 import { withWarning } from './reports/warning.js';
 import { note, printLines } from './terminal/output.js';
@@ -65,8 +65,7 @@ async function report(client: Client, options: UsageOptions, prices: Prices | un
     process.stdout.write((await import('../api/native/usage-csv.js')).usageCsv(usage, prices !== undefined));
   else printLines(usageLines(usage, step));
 
-  const free = typesToShow(usage.rows.flatMap(({ hours }) => Object.keys(hours))).filter((type) => !prices?.has(type));
-  if (prices && free.length > 0) note(`The cost leaves out what has no price: ${free.join(', ')}`);
+  if (prices) for (const line of notesOnPrices(usage, prices)) note(line);
   return usage.since;
 }
 

@@ -1,8 +1,14 @@
 // Maps from resource type to quantity, which remember where each was written.
+import { GPU, isGpuType, resourceOfModel } from '../resources/gpus.js';
+import { isModelType } from '../resources/models.js';
 import { formatQuantity, parseQuantity, type Amounts } from '../resources/quantity.js';
+import { usualNameOf } from '../resources/usual-names.js';
 import { quote, shorten } from './findings.js';
 import { MAX_RESOURCE_TYPES } from './model.js';
 import type { Field } from './yaml/field.js';
+
+const FRACTION = /^\s*(\d*\.\d+|\d+ *m)\s*$/;
+const WHOLE_GPUS_ONLY = 'write a whole number of GPUs, as YuniKorn needs; tasks with shares of one add up within it';
 
 export type WrittenAmounts = ReadonlyMap<string, { readonly amount: bigint; readonly field: Field }>;
 
@@ -31,9 +37,26 @@ export function readAmounts(entries: ReadonlyMap<string, Field>, types: Resource
     if (field.isFaulty || !types.admit(field)) continue;
     const parsed = parseQuantity(type, text);
     if (parsed.ok) amounts.set(type, { amount: parsed.amount, field });
-    else field.error(`${quote(text)} is not a quantity of ${shorten(type)}: ${parsed.problem}`);
+    else {
+      const problem = isGpuType(type) && FRACTION.test(text) ? WHOLE_GPUS_ONLY : parsed.problem;
+      field.error(`${quote(text)} is not a quantity of ${shorten(type)}: ${problem}`);
+    }
   }
+  warnOfModels(amounts);
   return amounts;
+}
+
+function warnOfModels(amounts: WrittenAmounts): void {
+  const gpus = amounts.get(GPU);
+  for (const [type, { amount, field }] of amounts) {
+    const meant = usualNameOf(type);
+    if (!isModelType(meant)) continue;
+    if (meant !== type) field.warn(`no GPU counts as ${quote(type)}; write ${shorten(meant)}`, 'key');
+    else if (type === resourceOfModel('')) field.warn(`${type} names no model; write one such as ${type}h100`, 'key');
+    else if (gpus !== undefined && amount > gpus.amount) {
+      field.warn(`${show(type, amount)} is above ${show(GPU, gpus.amount)}, which counts the GPUs of every model`);
+    }
+  }
 }
 
 export function hasPositive(amounts: WrittenAmounts): boolean {

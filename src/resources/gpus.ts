@@ -5,6 +5,8 @@ export const GPU = 'nvidia.com/gpu';
 /** In steps. */
 export const WHOLE_GPU = 1000;
 
+export const DEVICE_HEALTHS = ['healthy', 'drained', 'busy', 'failed'] as const;
+
 const MODEL_PREFIX = 'gpu.allot/';
 
 /** A `bigint`, unless it has a fraction, as only an amount of GPUs can. */

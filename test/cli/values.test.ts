@@ -16,6 +16,10 @@ test.each([
   ['memory', '4G', 4e9],
   ['memory', '1.5Gi', 1.5 * 2 ** 30],
   ['memory', '0.1Ki', 103],
+  ['nvidia.com/gpu', '0.25', 0.25],
+  ['nvidia.com/gpu', '.001', 0.001],
+  ['nvidia.com/gpu', '0.2900', 0.29],
+  ['nvidia.com/gpu', '2.0', 2],
 ])('%s of %s is %d', (type, text, amount) => {
   expect(parseAmount(type, text)).toBe(amount);
 });
@@ -32,6 +36,10 @@ test.each([
   ['vcore', '0.0001', /steps of 0\.001/],
   ['vcore', '2 cores', /"cores" is not a unit/],
   ['licence', '0.5', /whole number/],
+  ['nvidia.com/gpu', '1.5', /whole GPUs, .* or less than one/],
+  ['nvidia.com/gpu', '0.0001', /steps of 0\.001/],
+  ['nvidia.com/gpu', '500m', /such as 1, 8 or 0\.25/],
+  ['nvidia.com/gpu', '1/2', /such as 1, 8 or 0\.25/],
 ])('%s of %s is refused with advice', (type, text, advice) => {
   expect(() => parseAmount(type, text)).toThrow(advice);
 });

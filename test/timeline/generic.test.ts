@@ -1,9 +1,24 @@
 import { expect, test } from 'vitest';
-import { onBothDatabases } from '../history/support/databases.js';
+import { newSqliteLocation, onBothDatabases } from '../history/support/databases.js';
 import { allocation, DAY, GPU, HOUR, MINUTE, run, T0 } from '../history/support/records.js';
 import { GENERIC, idsOf, openTimeline, sampleRuns, V1 } from './site.js';
 
 const foreign = idsOf(1_700_000_000_000);
+
+test('shares of a GPU are added up before they are rounded, and a model is no further resource', async () => {
+  const share = (amount: number) => ({ resources: { [GPU]: amount, 'gpu.allot/h100': amount } });
+  const runs = [
+    run('over', { allocations: [allocation(T0, T0 + MINUTE, share(0.25))], end: {} }),
+    run('live', { allocations: [0.1, 0.2, 0.7].map((amount) => allocation(T0, undefined, share(amount))) }),
+  ];
+  const { get, container } = await openTimeline(newSqliteLocation(), { runs });
+  const { aggregateResourceAllocation } = await get(`${GENERIC}/apps/over`);
+  expect(aggregateResourceAllocation).toBe('0 MB-seconds, 0 vcore-seconds, 15 yarn.io/gpu-seconds');
+  expect((await get(`${GENERIC}/apps/live`)).allocatedGpus).toBe(1);
+  const { otherinfo } = await get(`${V1}/YARN_CONTAINER/${container(1, 1)}`);
+  expect(otherinfo.YARN_CONTAINER_ALLOCATED_RESOURCES).toEqual({ 'yarn.io/gpu': { value: 1, units: '' } });
+  expect(otherinfo.ALLOT_ALLOCATED_RESOURCES).toEqual(share(0.25).resources);
+});
 
 onBothDatabases((database) => {
   test('the generic history tells of applications, attempts and containers, by either kind of id', async () => {

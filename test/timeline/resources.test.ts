@@ -57,6 +57,11 @@ describe('native resources', () => {
     expect(Object.fromEntries(seconds)).toEqual({ 'memory-mb': 0n, vcores: 60n, 'yarn.io/gpu': 1n });
   });
 
+  test('keep a share of a GPU when they are read back', () => {
+    const info = { ALLOT_ALLOCATED_RESOURCES: '{"nvidia.com/gpu":0.25,"gpu.allot/t4":0.25,"disk":0.5}' };
+    expect(decode(info).amounts).toEqual({ 'memory-mb': 0n, vcores: 0n, 'yarn.io/gpu': 1n });
+  });
+
   test('read the same from their encoding as from the native map', () => {
     const names = fc.constantFrom('nvidia.com/gpu', 'amd.com/gpu', 'disk', '__proto__', 'constructor', 'pods');
     const property = fc.property(fc.array(fc.tuple(names, fc.maxSafeNat())), (entries) => {

@@ -1,6 +1,6 @@
 import { Group, Text } from '@mantine/core';
 import type { ReactNode } from 'react';
-import { figureOf, partOf, percentOf } from './words';
+import { exact, figureOf, partOf, percentOf } from './words';
 
 /** What each colour means, on every page. */
 export const FILLS = {
@@ -54,11 +54,12 @@ interface UseProps {
 /** For a cell of a table: `12 of 64`, the percentage and a bar. */
 export function Use({ resource, used, foreign = 0, of, isLimit }: UseProps): ReactNode {
   if (of === undefined) return used > 0 ? figureOf(resource, used) : <span className="muted">–</span>;
+  const all = exact(used + foreign);
   return (
     <>
       <Group justify="space-between" gap={6} wrap="nowrap" mb={3} fz="xs">
-        <span>{partOf(resource, used + foreign, of)}</span>
-        {of > 0 && <span className="muted">{percentOf((used + foreign) / of)}</span>}
+        <span>{partOf(resource, all, of)}</span>
+        {of > 0 && <span className="muted">{percentOf(all / of)}</span>}
       </Group>
       <Meter parts={isLimit && used >= of ? { full: used } : { used, foreign }} whole={of} />
     </>

@@ -1,6 +1,8 @@
 // The pages use the command line's words for amounts and times, and add only what a screen needs.
 import { amountOf, figureOf, nameOf, spanOf } from '../../src/diagnostics/wording/units';
+import { GPU, WHOLE_GPU } from '../../src/resources/gpus';
 import { isCountedInBytes } from '../../src/resources/hours';
+import { isModelType, modelSuffixOf } from '../../src/resources/models';
 
 export { amountOf, count, figureOf, listOf, nameOf, numberOf, spanOf } from '../../src/diagnostics/wording/units';
 export { describeChange } from '../../src/diagnostics/wording/changes';
@@ -45,6 +47,7 @@ export function percentOf(share: number): string {
 
 /** `GPUs`, `Cores`, `Memory`. A name that the cluster chose stays as it is. */
 export function titleOf(resource: string): string {
+  if (isModelType(resource)) return nameOf(resource);
   const isStandard = ['memory', 'ephemeral-storage'].includes(resource) || nameOf(resource) !== resource;
   return isStandard ? capitalized(nameOf(resource).replace('-', ' ')) : resource;
 }
@@ -54,22 +57,43 @@ export function amountIn(amounts: Amounts, resource: string): number | undefined
   return Object.hasOwn(amounts, resource) ? amounts[resource] : undefined;
 }
 
-/** The scarcest first. Every pod has one `pods`, which tells a reader nothing. */
-export function resourcesIn(all: readonly Amounts[]): string[] {
-  const rank = (resource: string): number => ['memory', 'vcore', 'nvidia.com/gpu'].indexOf(resource);
+/** Shares of a GPU do not add up exactly in floating point, so a sum or a difference of amounts goes through this. */
+export function exact(amount: number): number {
+  return Number.isInteger(amount) ? amount : Math.round(amount * WHOLE_GPU) / WHOLE_GPU;
+}
+
+/** The scarcest first, and the models of the GPUs right after those. Every pod has one `pods`, which tells nothing. */
+export function resourcesAndModelsIn(all: readonly Amounts[]): string[] {
+  const rank = (resource: string): number => ['memory', 'vcore', GPU].indexOf(isModelType(resource) ? GPU : resource);
   const names = new Set<string>();
   for (const amounts of all) for (const resource in amounts) names.add(resource);
   names.delete('pods');
-  return [...names].sort().sort((a, b) => rank(b) - rank(a));
+  return [...names].sort().sort((a, b) => rank(b) - rank(a) || Number(isModelType(a)) - Number(isModelType(b)));
 }
 
-/** `4 GPUs, 16 cores, 64 GiB`. */
-export function sizeOf(amounts: Amounts, { withZeros = false } = {}): string {
+/** Those that do not overlap, and so can stand side by side. */
+export function resourcesIn(all: readonly Amounts[]): string[] {
+  return resourcesAndModelsIn(all).filter((resource) => !isModelType(resource));
+}
+
+function quantityOf(resource: string, amount = 0): string {
+  return (resource === 'memory' && amount !== 0 ? figureOf : amountOf)(resource, amount);
+}
+
+/** `4 GPUs (h100), 16 cores, 64 GiB`. */
+export function sizeOf(amounts: Amounts): string {
+  const models = modelSuffixOf(amounts, (amount) => figureOf(GPU, amount));
   return resourcesIn([amounts])
-    .filter((resource) => withZeros || amounts[resource] !== 0)
-    .map((resource) =>
-      (resource === 'memory' && amounts[resource] ? figureOf : amountOf)(resource, amounts[resource] ?? 0),
-    )
+    .filter((resource) => amounts[resource] !== 0)
+    .map((resource) => quantityOf(resource, amounts[resource]) + (resource === GPU ? models : ''))
+    .join(', ');
+}
+
+/** As `sizeOf`. In a limit a zero counts, and a model may stand without the GPUs. */
+export function limitOf(amounts: Amounts): string {
+  const within = (resource: string): string => (isModelType(resource) && GPU in amounts ? 'of which ' : '');
+  return resourcesAndModelsIn([amounts])
+    .map((resource) => within(resource) + quantityOf(resource, amounts[resource]))
     .join(', ');
 }
 

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parse, parseNumberAndBigInt } from 'lossless-json';
 import { z } from 'zod';
 import type { JobSummary, Queue } from '../../api/native/types.js';
-import { modelOfResource } from '../../resources/gpus.js';
+import { withoutModels } from '../../resources/models.js';
 import { formatResources, type Totals } from '../../resources/quantity.js';
 import type { Client } from '../client/client.js';
 import { listExactly } from '../client/exact-json.js';
@@ -79,7 +79,7 @@ function usageBelow({ queuename, allocatedResource, children }: z.output<typeof 
 
 /** Exact, and the same for the same amounts. YuniKorn does not count models. */
 function wordUsage(usage: Totals = {}): string {
-  const used = Object.entries(usage).filter(([type, amount]) => amount !== 0n && modelOfResource(type) === undefined);
+  const used = Object.entries(withoutModels(usage)).filter(([, amount]) => amount !== 0n);
   return formatResources(Object.fromEntries(used.sort(([a], [b]) => (a < b ? -1 : 1)))) || 'nothing';
 }
 

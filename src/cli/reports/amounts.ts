@@ -1,5 +1,9 @@
+import { GPU, type Amount } from '../../resources/gpus.js';
 import { hourUnitOf, toHours } from '../../resources/hours.js';
+import { modelSuffixOf, withoutModels } from '../../resources/models.js';
+import type { Totals } from '../../resources/quantity.js';
 import { inUsualOrder } from '../../resources/usual-names.js';
+import { formatAmounts } from '../terminal/format.js';
 
 const usual = new Intl.NumberFormat('en-US', { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 const small = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 2 });
@@ -15,15 +19,23 @@ export function typesToShow(types: readonly string[]): string[] {
 }
 
 /** `vcore=1.50,memory=12.00`, from amounts times milliseconds. */
-export function formatHours(held: Readonly<Record<string, bigint | number>>): string {
-  const parts = typesToShow(Object.keys(held)).map((type) => `${type}=${formatFigure(toHours(type, held[type] ?? 0))}`);
-  return parts.join(',') || '-';
+export function formatHours(held: Totals): string {
+  return formatAmounts(withoutPods(held), figureOfHours) || '-';
 }
 
-/** `1.50 vcore hours, 12.00 memory GiB-hours`. */
-export function describeHours(held: Readonly<Record<string, bigint | number>>): string | null {
-  const parts = typesToShow(Object.keys(held)).map(
-    (type) => `${formatFigure(toHours(type, held[type] ?? 0))} ${type} ${hourUnitOf(type)}`,
+/** `1.50 vcore hours, 12.00 memory GiB-hours, 0.25 nvidia.com/gpu hours (h100)`. */
+export function describeHours(held: Totals): string | null {
+  const models = modelSuffixOf(held, (amount) => figureOfHours(GPU, amount));
+  const parts = typesToShow(Object.keys(withoutModels(held))).map(
+    (type) => `${figureOfHours(type, held[type] ?? 0)} ${type} ${hourUnitOf(type)}${type === GPU ? models : ''}`,
   );
   return parts.join(', ') || null;
+}
+
+export function figureOfHours(type: string, held: Amount): string {
+  return formatFigure(toHours(type, held));
+}
+
+export function withoutPods(amounts: Totals): Totals {
+  return Object.fromEntries(Object.entries(amounts).filter(([type]) => type !== 'pods'));
 }

@@ -2,6 +2,7 @@ import type { Share } from '../../api/native/types.js';
 import { percentOf, spanOf } from '../../diagnostics/wording/units.js';
 import { formatAmount, formatAmounts, shorten } from '../terminal/format.js';
 import { table } from '../terminal/table.js';
+import { withoutPods } from './amounts.js';
 
 const HEADINGS = ['IN QUEUE', 'WHO', 'SHARE', 'OF', 'MEAN USE', 'HOLDS NOW', 'HALF-LIFE'];
 const LONGEST_NAME = 64;
@@ -21,12 +22,12 @@ export function shareLines(shares: readonly Share[]): string[] {
 function cellsOf({ queue, name, share, resource, of, used, allocated, halfLifeMs }: Share): string[] {
   const whole = resource === null ? '-' : `${of === 'cluster' ? 'all' : 'guaranteed'} ${resource}`;
   const mean = resource === null ? '-' : formatMean(resource, used[resource] ?? 0);
-  const holds = formatAmounts(Object.fromEntries(Object.entries(allocated).filter(([type]) => type !== 'pods')));
+  const holds = formatAmounts(withoutPods(allocated));
   return [queue, shorten(name, LONGEST_NAME), percentOf(share), whole, mean, holds || '-', spanOf(halfLifeMs)];
 }
 
 /** A mean need not be whole, as an amount is. */
 function formatMean(type: string, mean: number): string {
   if (type === 'memory') return formatAmount(type, Math.round(mean));
-  return (type === 'vcore' ? mean / 1000 : mean).toLocaleString('en-US', { maximumFractionDigits: 2 });
+  return (type === 'vcore' ? mean / 1000 : mean).toLocaleString('en-US', { maximumFractionDigits: mean < 1 ? 3 : 2 });
 }

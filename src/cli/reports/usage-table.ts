@@ -1,9 +1,10 @@
 import type { Usage, UsageRow } from '../../api/native/types.js';
 import { formatUtc } from '../../resources/duration.js';
-import { amountIn, hourUnitOf, toHours } from '../../resources/hours.js';
-import { shorten } from '../terminal/format.js';
+import { amountIn, hourUnitOf } from '../../resources/hours.js';
+import { isModelType } from '../../resources/models.js';
+import { labelOf, shorten } from '../terminal/format.js';
 import { table } from '../terminal/table.js';
-import { formatFigure, formatHours, typesToShow } from './amounts.js';
+import { figureOfHours, formatFigure, formatHours, typesToShow } from './amounts.js';
 
 type Column = readonly [heading: string, cellOf: (row: Sums) => string];
 type Sums = Pick<UsageRow, 'used' | 'lostToPreemption' | 'preemptions' | 'starts' | 'cost'> & Partial<UsageRow>;
@@ -37,8 +38,8 @@ export function usageLines({ by, since, until, rows }: Usage, step: string | und
 
 function figuresOf(total: Sums): Column[] {
   const hours = typesToShow(Object.keys(total.used)).map((type): Column => [
-    `${type} ${hourUnitOf(type)}`,
-    ({ used }) => formatFigure(toHours(type, amountIn(used, type))),
+    isModelType(type) ? labelOf(type).trim() : `${type} ${hourUnitOf(type)}`,
+    ({ used }) => figureOfHours(type, amountIn(used, type)),
   ]);
   const waits = (['p50', 'p95', 'max'] as const).map((share): Column => [
     `WAIT ${share.toUpperCase()}`,

@@ -1,6 +1,7 @@
 import type { JobSummary } from '../../api/native/types.js';
 import { escapeControls } from '../../diagnostics/controls.js';
-import type { Amount } from '../../resources/gpus.js';
+import { GPU, modelOfResource, type Amount } from '../../resources/gpus.js';
+import { modelSuffixOf, withoutModels } from '../../resources/models.js';
 import { formatQuantity, type Totals } from '../../resources/quantity.js';
 import { inUsualOrder } from '../../resources/usual-names.js';
 
@@ -50,10 +51,18 @@ export function formatAmount(type: string, amount: Amount): string {
   return `${Number((value / 1024 ** power).toFixed(1))}${BINARY_UNITS[power - 1] ?? ''}`;
 }
 
-export function formatAmounts(amounts: Totals): string {
-  return inUsualOrder(Object.keys(amounts))
-    .map((type) => `${type}=${formatAmount(type, amounts[type] ?? 0)}`)
+/** `vcore=2,nvidia.com/gpu=0.5 (h100)`. */
+export function formatAmounts(amounts: Totals, figureOf = formatAmount): string {
+  const models = modelSuffixOf(amounts, (amount) => figureOf(GPU, amount));
+  return inUsualOrder(Object.keys(withoutModels(amounts)))
+    .map((type) => `${type}=${figureOf(type, amounts[type] ?? 0)}${type === GPU ? models : ''}`)
     .join(',');
+}
+
+/** For a row or a column of a table in the usual order, where the models follow the GPUs. */
+export function labelOf(type: string): string {
+  const model = modelOfResource(type);
+  return model === undefined ? type : `  of which ${model}`;
 }
 
 /** Empty only if nothing is used, and full only if nothing is left. */

@@ -1,6 +1,7 @@
 // The text of a scrape. The series of queues and resources are written here, a few at a time: their names come and go,
 // and a registry would format tens of thousands of them in one go.
 import type { Engine, QueueView } from '../../engine/index.js';
+import { DEVICE_HEALTHS } from '../../resources/gpus.js';
 import { amountNamed } from '../../resources/limit.js';
 import { UtilizationHistogram } from '../utilization.js';
 import { Counts, type Counters, type QueueCounts } from './counters.js';
@@ -39,6 +40,7 @@ const queueContainers = (path: string): Family =>
   family('counter', `${path}_queue_container`, 'Allocations of the queue that were released, or found running.');
 const nodeUsage = (resource: string): Family =>
   family('gauge', `scheduler_${resource}_node_usage_total`, 'Nodes by how much of the resource is allocated.');
+const GPUS: Family = { name: 'allot_gpus', type: 'gauge', help: 'The GPUs that nodes list, by model and health.' };
 
 class Exposition {
   /** By the family's name, its heading and then the value of each series. */
@@ -88,7 +90,7 @@ export function* metricsText(
   for (const { name: partition, nodes, drainedNodes } of engine.partitions()) {
     exposition.add(NODES, { state: 'active' }, nodes);
     if (drainedNodes > 0) exposition.add(NODES, { state: 'draining' }, drainedNodes);
-    yield* addNodeUsage(exposition, engine, partition);
+    yield* addNodes(exposition, engine, partition);
     for (const [path, counts] of counters.queues.get(partition) ?? []) {
       const view = engine.queue(path, partition);
       if (view !== undefined) addQueue(exposition, view, counts);
@@ -105,12 +107,19 @@ export function* metricsText(
 }
 
 /** Unlike the utilisation routes, this does not round a percentage down before it chooses the bucket. */
-function* addNodeUsage(exposition: Exposition, engine: MeasuredEngine, partition: string): Generator<void, void> {
+function* addNodes(exposition: Exposition, engine: MeasuredEngine, partition: string): Generator<void, void> {
   const histogram = new UtilizationHistogram((used, total) => Number(used * 100n) / Number(total));
+  const gpus = new Map<string, Counts>();
   for (const node of engine.eachNode(partition)) {
     histogram.add(node);
+    for (const { model = '', health } of node.devices ?? []) {
+      const counts = gpus.get(model) ?? new Counts(DEVICE_HEALTHS.map((each) => [each, 0]));
+      gpus.set(model, counts);
+      counts.add(health);
+    }
     yield;
   }
+  for (const [model, counts] of gpus) exposition.addAll(GPUS, 'health', counts, { partition, model });
   for (const { resource, buckets } of histogram.resources) {
     const counts = buckets.map(
       (nodes, at) => [at === 0 ? '[0,10%]' : `(${10 * at}%,${10 * at + 10}%]`, nodes.length] as const,

@@ -1,5 +1,6 @@
 // Finds live and finished runs by words and by state, in any order.
 import { sql, type RawBuilder } from 'kysely';
+import { withoutModels } from '../../resources/models.js';
 import type { Resources } from '../../resources/quantity.js';
 import type { Run, RUN_SORTS, RunState } from '../model.js';
 import { inSnapshot, type Store } from '../store/open.js';
@@ -65,7 +66,7 @@ export function searchRuns(store: Store, search: RunSearch): Promise<FoundRun[]>
     return rows.map((row, at) => ({
       ...(runs[at] as Run),
       place: [row.sorted_by, row.id],
-      resources: JSON.parse(row.resources ?? 'null') as Resources | null,
+      resources: row.resources === null ? null : withoutModels(JSON.parse(row.resources) as Resources),
       tasksStarted: row.tasks,
     }));
   });

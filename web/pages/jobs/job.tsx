@@ -1,7 +1,9 @@
 import { Text } from '@mantine/core';
 import { Link, useParams } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
+import { GPU } from '../../../src/resources/gpus';
 import { toHours } from '../../../src/resources/hours';
+import { modelSuffixOf } from '../../../src/resources/models';
 import { call } from '../../api/client';
 import { useAnswer, useServer } from '../../api/queries';
 import type { Explanation, JobDetail, RecordedJobDetail } from '../../api/types';
@@ -113,8 +115,11 @@ function Account({ why, known }: { readonly why: Explanation } & Pick<AboutProps
 }
 
 function hoursOf(held: Amounts): ReactNode {
+  const models = modelSuffixOf(held, (amount) => roundedOf(toHours(GPU, amount)));
   const lines = resourcesIn([held]).flatMap((resource) =>
-    held[resource] ? [`${roundedOf(toHours(resource, held[resource]))} ${hoursTitleOf(resource)}`] : [],
+    held[resource]
+      ? [`${roundedOf(toHours(resource, held[resource]))} ${hoursTitleOf(resource)}${resource === GPU ? models : ''}`]
+      : [],
   );
   return lines.length > 0 && lines.map((line) => <div key={line}>{line}</div>);
 }

@@ -9,10 +9,22 @@ import { EventsPanel } from '../../parts/events';
 import { Columns, Facts, Figure, Page, Panel, WithAside } from '../../parts/layout';
 import { JobLink, QueueLink } from '../../parts/links';
 import { Meter } from '../../parts/meter';
+import { ByModel } from '../../parts/models';
 import { Rows, type Column } from '../../parts/rows';
 import { Loaded, Notice, Problem, Tag } from '../../parts/states';
 import { Elapsed } from '../../parts/time';
-import { amountIn, figureOf, numberOf, partOf, percentOf, resourcesIn, sizeOf, titleOf } from '../../parts/words';
+import {
+  amountIn,
+  exact,
+  figureOf,
+  numberOf,
+  partOf,
+  percentOf,
+  resourcesIn,
+  sizeOf,
+  titleOf,
+} from '../../parts/words';
+import { Devices } from './devices';
 
 type Tenant = NodeDetail['reservations'][number] & Partial<NodeDetail['tasks'][number]>;
 
@@ -84,6 +96,8 @@ function Details({ node }: { readonly node: NodeDetail }): ReactNode {
   } = node;
   const keyOf = (tenant: Tenant): string =>
     `${tenant.job ?? ''} ${tenant.task ?? [...tasks, ...reservations].indexOf(tenant)}`;
+  const partIn = (model: string): string =>
+    partOf(model, exact((allocated[model] ?? 0) + (foreign[model] ?? 0)), capacity[model] ?? 0);
   const aside = (
     <>
       <Panel title="Foreign usage">
@@ -121,24 +135,27 @@ function Details({ node }: { readonly node: NodeDetail }): ReactNode {
           const [all = 0, used = 0, others = 0] = [capacity, allocated, foreign].map((amounts) =>
             amountIn(amounts, resource),
           );
-          const free = all - used - others;
+          const taken = exact(used + others);
+          const free = exact(all - taken);
           return (
             <Figure
               key={resource}
               name={titleOf(resource)}
-              value={all > 0 ? percentOf((used + others) / all) : '–'}
-              beside={partOf(resource, used + others, all)}
+              value={all > 0 ? percentOf(taken / all) : '–'}
+              beside={partOf(resource, taken, all)}
             >
               <Meter parts={{ used, foreign: others }} whole={all} />
               <Text size="xs" c="dimmed" mt={8}>
                 {figureOf(resource, Math.abs(free))} {free < 0 ? 'more than it has' : 'free'}
                 {others > 0 && `, ${figureOf(resource, others)} in foreign use`}
               </Text>
+              <ByModel resource={resource} within={[capacity, allocated]} figureOf={partIn} />
             </Figure>
           );
         })}
       </Columns>
       <WithAside aside={aside}>
+        <Devices node={node} />
         <Panel
           title="Allocations"
           about={allocations > tasks.length && `The first ${numberOf(tasks.length)} of ${numberOf(allocations)}.`}

@@ -1,6 +1,8 @@
 import { Button, Group } from '@mantine/core';
 import { IconSearch, IconServer2, IconX } from '@tabler/icons-react';
 import { useMemo, type ReactNode } from 'react';
+import { modelOfResource } from '../../../src/resources/gpus';
+import { isModelType } from '../../../src/resources/models';
 import { useAnswer } from '../../api/queries';
 import type { NodeUsage } from '../../api/types';
 import { Choice, ResourceChoice, Search } from '../../parts/controls';
@@ -10,7 +12,7 @@ import { Use } from '../../parts/meter';
 import { Rows, type Column } from '../../parts/rows';
 import { Empty, Loaded, Tag } from '../../parts/states';
 import { oneOf, sorted, useSorting, useView } from '../../parts/view';
-import { count, nameOf, numberOf, resourcesIn, titleOf } from '../../parts/words';
+import { count, exact, nameOf, numberOf, resourcesAndModelsIn, titleOf } from '../../parts/words';
 import { freeRoomIn, HeatMap, Histogram, rangeOf, TENTHS, type NodeLoad } from './spread';
 
 type Node = NodeUsage['nodes'][number];
@@ -21,7 +23,7 @@ const STATES = [
   ['drained', 'Drained'],
 ] as const;
 
-const usedOf = (node: Node, at: number): number => (node.allocated[at] ?? 0) + (node.foreign[at] ?? 0);
+const usedOf = (node: Node, at: number): number => exact((node.allocated[at] ?? 0) + (node.foreign[at] ?? 0));
 /** Below zero for a node that has none of the resource. */
 const shareOf = (node: Node, at: number): number => (node.capacity[at] ? usedOf(node, at) / node.capacity[at] : -1);
 const tenthOf = (node: Node, at: number): number => Math.min(9, Math.floor(shareOf(node, at) * 10));
@@ -42,7 +44,7 @@ export function NodesPage(): ReactNode {
   const [view] = useView();
   const usage = useAnswer<NodeUsage>(['node-usage'], { everyMs: 4000 });
   const offered = usage.data?.resources.filter((_, at) => usage.data.nodes.some(({ capacity }) => capacity[at]));
-  const resources = resourcesIn([Object.fromEntries((offered ?? []).map((each) => [each, 0]))]);
+  const resources = resourcesAndModelsIn([Object.fromEntries((offered ?? []).map((each) => [each, 0]))]);
   const resource = oneOf(view.resource, resources) ?? resources[0] ?? '';
   return (
     <Page title="Nodes" about={usage.data ? count(usage.data.nodes.length, 'node') : '\u00a0'}>
@@ -73,7 +75,8 @@ function NodeList({
   readonly resource: string;
 }): ReactNode {
   const [view, change] = useView();
-  const sorting = useSorting(['name', 'tasks', ...resources.map((each) => `use:${each}`)], ['name']);
+  const distinct = resources.filter((each) => !isModelType(each));
+  const sorting = useSorting(['name', 'tasks', ...distinct.map((each) => `use:${each}`)], ['name']);
   const at = usage.resources.indexOf(resource);
   const tenth = TENTHS.find((each) => String(each * 10) === view.use);
   const state = oneOf(view.state, ['reserved', 'drained']);
@@ -102,13 +105,18 @@ function NodeList({
     {
       name: 'Node',
       sortKey: 'name',
-      cell: ({ id, drained, reserved }) => (
+      cell: ({ id, drained, reserved, capacity }) => (
         <>
           <NodeLink id={id} /> {drained && <Tag tone="warn">Drained</Tag>} {reserved && <Tag tone="info">Reserved</Tag>}
+          <small>
+            {usage.resources
+              .flatMap((each, index) => (capacity[index] ? (modelOfResource(each) ?? []) : []))
+              .join(', ')}
+          </small>
         </>
       ),
     },
-    ...resources.map((each, rank): Column<Node> => {
+    ...distinct.map((each, rank): Column<Node> => {
       const index = usage.resources.indexOf(each);
       return {
         name: titleOf(each),
@@ -137,18 +145,20 @@ function NodeList({
   return (
     <>
       <Columns least={19}>
-        {resources.map((each) => {
-          const own = loadsByType[usage.resources.indexOf(each)] ?? [];
-          return (
-            <Panel key={each} title={`Nodes by use of ${nameOf(each)}`} about={freeRoomIn(own, each)}>
-              <Histogram
-                loads={own}
-                chosen={each === resource ? tenth : undefined}
-                choose={(chosen) => change({ resource: each, use: chosen === undefined ? '' : String(chosen * 10) })}
-              />
-            </Panel>
-          );
-        })}
+        {resources
+          .filter((each) => !isModelType(each) || each === resource)
+          .map((each) => {
+            const own = loadsByType[usage.resources.indexOf(each)] ?? [];
+            return (
+              <Panel key={each} title={`Nodes by use of ${nameOf(each)}`} about={freeRoomIn(own, each)}>
+                <Histogram
+                  loads={own}
+                  chosen={each === resource ? tenth : undefined}
+                  choose={(chosen) => change({ resource: each, use: chosen === undefined ? '' : String(chosen * 10) })}
+                />
+              </Panel>
+            );
+          })}
       </Columns>
       <Panel
         title="Heat map"
@@ -188,7 +198,7 @@ function NodeList({
             }
           />
         ) : (
-          <Rows name="Nodes" rows={rows} columns={columns} keyOf={({ id }) => id} rowHeight={48} sorting={sorting} />
+          <Rows name="Nodes" rows={rows} columns={columns} keyOf={({ id }) => id} rowHeight={52} sorting={sorting} />
         )}
       </Panel>
     </>

@@ -4,7 +4,7 @@ import { useElementSize } from '@mantine/hooks';
 import { useNavigate } from '@tanstack/react-router';
 import { useMemo, useState, type CSSProperties, type MouseEvent, type ReactNode } from 'react';
 import { Legend } from '../../parts/meter';
-import { count, figureOf, numberOf, partOf, percentOf } from '../../parts/words';
+import { count, exact, figureOf, numberOf, partOf, percentOf } from '../../parts/words';
 
 export const TENTHS = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9];
 const MAP_HEIGHT = 160;
@@ -24,8 +24,8 @@ const heatOf = (tenth: number): CSSProperties => ({ '--step': tenth }) as CSSPro
 
 /** Room that is scattered is why a task can wait in a cluster that is not full. */
 export function freeRoomIn(loads: readonly NodeLoad[], resource: string): string {
-  const free = loads.map(({ isDrained, used, capacity }) => (isDrained ? 0 : Math.max(0, capacity - used)));
-  const [all, most] = [free.reduce((sum, each) => sum + each, 0), free.reduce((a, b) => Math.max(a, b), 0)];
+  const free = loads.map(({ isDrained, used, capacity }) => (isDrained ? 0 : Math.max(0, exact(capacity - used))));
+  const [all, most] = [exact(free.reduce((sum, each) => sum + each, 0)), free.reduce((a, b) => Math.max(a, b), 0)];
   if (all === 0) return 'None free.';
   return `${figureOf(resource, all)} free${most < all ? `, at most ${figureOf(resource, most)} on one node` : ''}.`;
 }

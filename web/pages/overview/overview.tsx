@@ -9,6 +9,7 @@ import { Columns, Figure, Page, Panel } from '../../parts/layout';
 import { JobLink } from '../../parts/links';
 import { LoadPanel } from '../../parts/load';
 import { Meter } from '../../parts/meter';
+import { ByModel } from '../../parts/models';
 import { Empty, Loaded, Notice, Prose } from '../../parts/states';
 import { When } from '../../parts/time';
 import {
@@ -79,7 +80,9 @@ export function OverviewPage(): ReactNode {
 
 function Present({ now }: { readonly now: Overview }): ReactNode {
   const uses = new Map(now.resources.map((use) => [use.resource, use]));
-  const order = resourcesIn([Object.fromEntries(now.resources.map(({ resource }) => [resource, 0]))]);
+  const offered = Object.fromEntries(now.resources.map(({ resource }) => [resource, 0]));
+  const partIn = (model: string): string =>
+    partOf(model, uses.get(model)?.allocated ?? 0, uses.get(model)?.capacity ?? 0);
   return (
     <>
       {now.health
@@ -90,7 +93,7 @@ function Present({ now }: { readonly now: Overview }): ReactNode {
           </Notice>
         ))}
       <Columns least={10}>
-        {order
+        {resourcesIn([offered])
           .flatMap((resource) => uses.get(resource) ?? [])
           .map(({ resource, capacity, allocated, pending }) => (
             <Figure
@@ -103,6 +106,7 @@ function Present({ now }: { readonly now: Overview }): ReactNode {
               <Text size="xs" c="dimmed" mt={8}>
                 {pending > 0 ? `${figureOf(resource, pending)} more asked for` : 'No more asked for'}
               </Text>
+              <ByModel resource={resource} within={[offered]} figureOf={partIn} />
             </Figure>
           ))}
         <Figure name="Jobs" value={numberOf(now.runningJobs)} beside={`running, ${numberOf(now.waitingJobs)} waiting`}>

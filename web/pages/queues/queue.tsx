@@ -1,6 +1,8 @@
 import { Button, Group, Stack, Text } from '@mantine/core';
 import { Link, useParams } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
+import { isGpuType } from '../../../src/resources/gpus';
+import { isModelType } from '../../../src/resources/models';
 import { useAnswer, useServer } from '../../api/queries';
 import type { Overview, QueueDetail } from '../../api/types';
 import { colorAt } from '../../parts/chart';
@@ -9,19 +11,21 @@ import { EventsPanel } from '../../parts/events';
 import { Columns, Facts, Figure, Page, Panel, WithAside } from '../../parts/layout';
 import { QueueLink } from '../../parts/links';
 import { LoadPanel } from '../../parts/load';
+import { ByModel } from '../../parts/models';
 import { Loaded, Notice, Tag } from '../../parts/states';
 import { oneOf, useView } from '../../parts/view';
 import {
   amountIn,
   count,
   figureOf,
+  limitOf,
   listOf,
   numberOf,
-  resourcesIn,
-  sizeOf,
+  resourcesAndModelsIn,
   spanOf,
   titleOf,
   unitOf,
+  type Amounts,
 } from '../../parts/words';
 import { JobTable, useJobs } from '../jobs/job-table';
 import { WaitingByReason } from '../overview/waiting';
@@ -62,8 +66,12 @@ function Details({ queue }: { readonly queue: QueueDetail }): ReactNode {
   const [view, change] = useView();
   const overview = useAnswer<Overview>(['overview'], { query: { queue: path, partition }, everyMs: 2000 });
   const ofCluster = Object.fromEntries((useServer().data?.resources ?? []).map((each) => [each, 0]));
-  const resources = resourcesIn([ofCluster, queue.effectiveMax, queue.guaranteed, queue.pending]);
-  const standings = resources.map((each) => usageOf(queue, each, amountIn(queue.effectiveMax, each)));
+  const resources = resourcesAndModelsIn([ofCluster, queue.effectiveMax, queue.guaranteed, queue.pending]);
+  // A model has a standing of its own only where the queue sets something for it.
+  const configured = queue.parent === null ? {} : { ...queue.max, ...queue.guaranteed };
+  const standings = resources
+    .filter((each) => !isModelType(each) || each in configured)
+    .map((each) => usageOf(queue, each, amountIn(queue.effectiveMax, each)));
   const resource = oneOf(view.resource, resources) ?? resources[0] ?? 'vcore';
   const { guaranteed, max } = usageOf(queue, resource, undefined);
   const verdicts = standings.flatMap((each) => verdictOn(each) ?? []);
@@ -81,7 +89,7 @@ function Details({ queue }: { readonly queue: QueueDetail }): ReactNode {
       {verdict && <Notice tone={verdict.tone === 'bad' ? 'warn' : verdict.tone}>{verdict.full}</Notice>}
       <Columns least={15}>
         {standings.map((usage) => (
-          <Holding key={usage.resource} of={usage} />
+          <Holding key={usage.resource} of={usage} allocated={queue.allocated} />
         ))}
       </Columns>
       <UsageLegend />
@@ -110,7 +118,8 @@ function Details({ queue }: { readonly queue: QueueDetail }): ReactNode {
               level ? [[name, level] as const] : [],
             );
             const unit = unitOf(resource, Math.max(...values, max ?? 0, guaranteed ?? 0));
-            const format = (value: number): string => figureOf(resource, Math.round((10 * value) / unit) * (unit / 10));
+            const step = unit / (isGpuType(resource) ? 100 : 10);
+            const format = (value: number): string => figureOf(resource, Math.round(value / step) * step);
             return {
               series: [{ name: `${titleOf(resource)} in use`, color: colorAt(0), values }],
               format,
@@ -126,11 +135,11 @@ function Details({ queue }: { readonly queue: QueueDetail }): ReactNode {
   );
 }
 
-function Holding({ of }: { readonly of: QueueUsage }): ReactNode {
+function Holding({ of, allocated }: { readonly of: QueueUsage; readonly allocated: Amounts }): ReactNode {
   const { resource, used, guaranteed, ceiling, pending } = of;
   return (
     <Figure
-      name={titleOf(resource)}
+      name={isModelType(resource) ? `Of which ${titleOf(resource)}` : titleOf(resource)}
       value={figureOf(resource, used)}
       beside={ceiling === undefined ? 'used' : `of at most ${figureOf(resource, ceiling)}`}
     >
@@ -142,6 +151,7 @@ function Holding({ of }: { readonly of: QueueUsage }): ReactNode {
         </Text>
         <UsageTag of={of} />
       </Group>
+      <ByModel resource={resource} within={[allocated]} figureOf={(model) => figureOf(model, allocated[model] ?? 0)} />
     </Figure>
   );
 }
@@ -201,7 +211,7 @@ function Limits({ queue }: { readonly queue: QueueDetail }): ReactNode {
             <Text>
               At most{' '}
               {[
-                sizeOf(limit.maxResources, { withZeros: true }),
+                limitOf(limit.maxResources),
                 limit.maxApplications !== null && count(limit.maxApplications, 'running job'),
               ]
                 .filter(Boolean)

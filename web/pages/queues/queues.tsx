@@ -10,7 +10,7 @@ import { QueueLink } from '../../parts/links';
 import { Rows, type Column } from '../../parts/rows';
 import { Empty, Loaded, Tag } from '../../parts/states';
 import { oneOf, useView } from '../../parts/view';
-import { figureOf, nameOf as nounOf, numberOf, resourcesIn } from '../../parts/words';
+import { figureOf, nameOf as nounOf, numberOf, resourcesAndModelsIn, resourcesIn } from '../../parts/words';
 import { UsageLegend, UsageMeter, usageOf, UsageTag, type QueueUsage } from './queue-usage';
 
 interface Branch {
@@ -24,7 +24,7 @@ export function QueuesPage(): ReactNode {
   const partitions = useServer().data?.partitions ?? [];
   const partition = oneOf(view.partition, partitions) ?? partitions[0];
   const queues = useWholeList<Queue>(['queues'], { query: { partition }, everyMs: 2000 });
-  const resources = resourcesIn(
+  const resources = resourcesAndModelsIn(
     queues.data?.flatMap(({ max, guaranteed, pending }) => [max, guaranteed, pending]) ?? [],
   );
   const resource = oneOf(view.resource, resources) ?? resources[0] ?? 'vcore';

@@ -2,6 +2,7 @@ import { Button, Group, NativeSelect, Text, TextInput } from '@mantine/core';
 import { IconDownload, IconReportAnalytics } from '@tabler/icons-react';
 import { useMutation } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
+import { isModelType } from '../../../src/resources/models';
 import { send, type Query } from '../../api/client';
 import { useAnswer, useServer } from '../../api/queries';
 import type { HistoryStatus, Usage } from '../../api/types';
@@ -11,6 +12,7 @@ import { saveAs } from '../../parts/download';
 import { Columns, Figure, Page, Panel } from '../../parts/layout';
 import { QueueLink, UserLink } from '../../parts/links';
 import { Meter } from '../../parts/meter';
+import { ByModel } from '../../parts/models';
 import { Rows, type Column } from '../../parts/rows';
 import { Empty, Loaded, Notice, Problem } from '../../parts/states';
 import { useClock } from '../../parts/time';
@@ -22,7 +24,7 @@ import {
   hoursTitleOf,
   numberOf,
   percentOf,
-  resourcesIn,
+  resourcesAndModelsIn,
   roundedOf,
   sentenceOf,
   waitOf,
@@ -143,10 +145,12 @@ function Report({
 }): ReactNode {
   const { by, rows } = report;
   const [view, change] = useView();
-  const resources = resourcesIn(rows.map(({ hours }) => hours));
-  const resource = oneOf(view.resource, resources) ?? resources[0] ?? 'vcore';
+  const choices = resourcesAndModelsIn(rows.map(({ hours }) => hours));
+  const resource = oneOf(view.resource, choices) ?? choices[0] ?? 'vcore';
+  const resources = choices.filter((each) => !isModelType(each));
+  const listed = choices.filter((each) => !isModelType(each) || each === resource);
   const sorting = useSorting(
-    [`use:${resource}`, 'name', 'starts', 'wait', 'preemptions', ...resources.map((each) => `use:${each}`)],
+    [`use:${resource}`, 'name', 'starts', 'wait', 'preemptions', ...listed.map((each) => `use:${each}`)],
     ['name'],
   );
   if (rows.length === 0) {
@@ -191,7 +195,7 @@ function Report({
         </Group>
       ),
     },
-    ...resources.map((each, rank): Column<Row> => ({
+    ...listed.map((each, rank): Column<Row> => ({
       name: capitalized(hoursTitleOf(each)),
       sortKey: `use:${each}`,
       width: 60 + 6.5 * hoursTitleOf(each).length,
@@ -237,6 +241,11 @@ function Report({
               <Text size="xs" c="dimmed">
                 {lost > 0 ? percentOf(lost / used) : 'None'} lost to preemption
               </Text>
+              <ByModel
+                resource={each}
+                within={rows.map(({ hours }) => hours)}
+                figureOf={(model) => roundedOf(sumOf(rows, (row) => hoursOf(row, model)))}
+              />
             </Figure>
           );
         })}
@@ -245,7 +254,7 @@ function Report({
         title={`${capitalized(hoursTitleOf(resource))} over time`}
         isStale={isStale}
         actions={
-          <ResourceChoice resources={resources} value={resource} onChange={(chosen) => change({ resource: chosen })} />
+          <ResourceChoice resources={choices} value={resource} onChange={(chosen) => change({ resource: chosen })} />
         }
       >
         <OverTime report={report} query={query} resource={resource} />

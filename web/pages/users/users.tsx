@@ -1,6 +1,7 @@
 import { Group } from '@mantine/core';
 import { IconScale, IconSearch, IconUsers } from '@tabler/icons-react';
 import type { ReactNode } from 'react';
+import { withoutModels } from '../../../src/resources/models';
 import { useWholeList } from '../../api/queries';
 import type { Quota, Share } from '../../api/types';
 import { Choice, Search } from '../../parts/controls';
@@ -16,7 +17,7 @@ import {
   nameOf,
   numberOf,
   percentOf,
-  resourcesIn,
+  resourcesAndModelsIn,
   sizeOf,
   spanOf,
   titleOf,
@@ -71,7 +72,10 @@ function Quotas({
   readonly matches: (quota: Quota) => boolean;
 }): ReactNode {
   const quotas = useWholeList<Quota>(['quotas'], { query: { kind }, everyMs: 2000 });
-  const resources = resourcesIn(quotas.data?.flatMap(({ allocated, maxResources }) => [allocated, maxResources]) ?? []);
+  // A model gets a column only where some limit names it.
+  const resources = resourcesAndModelsIn(
+    quotas.data?.flatMap(({ allocated, maxResources }) => [withoutModels(allocated), maxResources]) ?? [],
+  );
   const sorting = useSorting(['limit', 'name', 'jobs', ...resources.map((each) => `use:${each}`)], ['name']);
   const valueOf = (quota: Quota): string | number =>
     sorting.key === 'name'

@@ -54,7 +54,8 @@ export const nodeRoutes: Routes = (app, { runtime, privacy }, done) => {
       runtime.read((engine) => engine.eachAllocationOn(id)),
       (ask) => {
         if (tasks.length === LIMITS.pageSize) return;
-        tasks.push({ ...tenantOf(ask), isPlaceholder: ask.placeholder, isLeaving: ask.evicting !== undefined });
+        const { placeholder: isPlaceholder, evicting, devices } = ask;
+        tasks.push({ ...tenantOf(ask), isPlaceholder, isLeaving: evicting !== undefined, devices });
       },
     );
     const view = runtime.read((engine) => engine.node(id));

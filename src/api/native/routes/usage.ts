@@ -3,7 +3,7 @@ import { stringify } from 'lossless-json';
 import { rowsIn, type PackedUsage } from '../../../history/queries/usage-parts.js';
 import type { UsageRow as StoredRow } from '../../../history/queries/usage.js';
 import { HOUR_DECIMALS, toHours } from '../../../resources/hours.js';
-import type { Prices } from '../../../resources/prices.js';
+import { costOf, type Prices } from '../../../resources/prices.js';
 import type { Amounts } from '../../../resources/quantity.js';
 import { Refusal } from '../../../runtime/callers.js';
 import { Slice } from '../../../runtime/slices.js';
@@ -75,12 +75,8 @@ async function* csvOf(by: Usage['by'], { parts }: PackedUsage, prices?: Prices):
 }
 
 function viewOf({ since, until, name, ...sums }: StoredRow, prices: Prices | undefined): UsageRow {
-  const cost = Object.entries(sums.used).reduce(
-    (sum, [type, held]) => sum + toHours(type, held) * (prices?.get(type) ?? 0),
-    0,
-  );
   const [hours, lostHours] = [hoursOf(sums.used), hoursOf(sums.lostToPreemption)];
-  return { since, until, name, hours, lostHours, ...sums, cost: prices ? rounded(cost) : null };
+  return { since, until, name, hours, lostHours, ...sums, cost: prices ? rounded(costOf(sums.used, prices)) : null };
 }
 
 function hoursOf(amounts: Amounts): Record<string, number> {

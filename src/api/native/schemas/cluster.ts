@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { DEVICE_HEALTHS } from '../../../resources/gpus.js';
 import { pageQuery } from '../paging.js';
 import { amounts, sizes, time, totals } from './common.js';
 import { name, queuePath } from '../../../jobs/model/fields.js';
@@ -29,6 +30,16 @@ export const queuesQuery = z.strictObject({
   ...pageQuery,
 });
 
+const device = z.object({
+  id: z.string(),
+  model: z.string().optional(),
+  memoryBytes: z.int().optional(),
+  health: z.enum(DEVICE_HEALTHS).describe('Only a healthy one is given out. A failed one is no part of `capacity`.'),
+  free: z.number().describe('The part of it that nothing holds, from 0 to 1.'),
+});
+
+const deviceShares = z.array(z.object({ id: z.string(), share: z.number() })).readonly();
+
 export const node = z
   .object({
     id: z.string(),
@@ -40,6 +51,7 @@ export const node = z
     available: totals,
     allocations: z.int(),
     attributes: z.record(z.string(), z.string()),
+    devices: z.array(device).readonly().optional().describe('Its GPUs, if it lists them.'),
   })
   .meta({ id: 'Node' });
 
@@ -86,7 +98,7 @@ export const nodeDetail = node
   .extend({
     foreign: totals,
     tasks: z
-      .array(tenant.extend({ isPlaceholder: z.boolean(), isLeaving: z.boolean() }))
+      .array(tenant.extend({ isPlaceholder: z.boolean(), isLeaving: z.boolean(), devices: deviceShares.optional() }))
       .describe('Up to 1,000; `allocations` counts them all.'),
     reservations: z.array(tenant).describe('Waiting tasks for which it is kept.'),
     foreignUsage: z.array(z.object({ name: z.string().nullable(), resources: sizes, since: time })),

@@ -14,7 +14,9 @@ export const runStates = z
 const exitCode = z.int().nullable();
 
 export const timeText = wholeNumberText(0, LIMITS.latestTime);
-export const amountsHeld = amounts.describe('Amounts times milliseconds, by resource type. Exact, and may pass 2^53.');
+export const amountsHeld = amounts.describe(
+  'Amounts times milliseconds, by resource type. They may pass 2^53. With shares of a GPU, to the nearest whole.',
+);
 export const waits = z
   .record(z.string(), z.int())
   .describe(

@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { USAGE_HEADINGS } from '../../../history/model.js';
 import { USAGE_STEPS } from '../../../history/queries/steps.js';
+import { isModelType } from '../../../resources/models.js';
 import { MOST_PRICES, parsePrice, PRICE_FORM } from '../../../resources/prices.js';
+import { usualNameOf } from '../../../resources/usual-names.js';
 import { LIMITS } from '../limits.js';
 import { BAD_CURSOR, pageQuery } from '../paging.js';
 import { time } from './common.js';
@@ -17,8 +19,10 @@ const wait = z.int().nullable();
 const price = text(LIMITS.nameLength + LONGEST_PRICE).transform((entry, context): [string, number] => {
   const [, type, amount = ''] = /^(.+)=([^=]*)$/s.exec(entry) ?? [];
   const parsed = parsePrice(amount);
-  if (type !== undefined && parsed !== undefined) return [type, parsed];
-  context.addIssue({ code: 'custom', message: `must be RESOURCE=PRICE, with ${PRICE_FORM}` });
+  const isMisnamed = type !== undefined && isModelType(type) && usualNameOf(type) !== type;
+  if (type !== undefined && parsed !== undefined && !isMisnamed) return [type, parsed];
+  const message = isMisnamed ? `write ${usualNameOf(type)} for ${type}` : `must be RESOURCE=PRICE, with ${PRICE_FORM}`;
+  context.addIssue({ code: 'custom', message });
   return z.NEVER;
 });
 
@@ -51,7 +55,9 @@ export const usageQuery = z.strictObject({
   price: z
     .preprocess((value) => [value].flat(), prices)
     .optional()
-    .describe('RESOURCE=PRICE, for one of its `hours`. Repeat it for several resources.'),
+    .describe(
+      'RESOURCE=PRICE, for one of its `hours`. Repeat it for several resources. `nvidia.com/gpu` prices the models that have no price of their own.',
+    ),
 });
 
 export const usageRow = z
@@ -59,7 +65,9 @@ export const usageRow = z
     since: time,
     until: time,
     name: z.string(),
-    hours: hours.describe('By resource type: core-hours for `vcore`, GiB-hours for bytes. To six decimals.'),
+    hours: hours.describe(
+      'By resource type: core-hours for `vcore`, GiB-hours for bytes. To six decimals. Each `gpu.allot/MODEL` is a part of `nvidia.com/gpu`.',
+    ),
     lostHours: hours.describe('The part of `hours` that went to allocations which were preempted, then or later.'),
     used: amountsHeld,
     lostToPreemption: amountsHeld,

@@ -1,6 +1,7 @@
 // Allot's resources under YARN's names. These values are derived on reading, and never stored.
 import { YARN_BASICS, type TimelineSettings } from '../../../config/timeline-settings.js';
-import { modelOfResource, stepsIn, toSteps, WHOLE_GPU } from '../../../resources/gpus.js';
+import { stepsIn, toSteps, WHOLE_GPU } from '../../../resources/gpus.js';
+import { isModelType } from '../../../resources/models.js';
 import type { Amounts, Totals } from '../../../resources/quantity.js';
 
 export const [MEMORY, VCORES] = ['memory-mb', 'vcores'];
@@ -17,7 +18,7 @@ const NATIVE_PER_YARN = new Map([
 
 /** Undefined for a type that has no place among YARN's custom ones. A model would count its GPUs a second time. */
 export function customNameOf(type: string, aliases: Aliases): string | undefined {
-  return aliases.get(type) ?? (YARN_BASICS.includes(type) || modelOfResource(type) !== undefined ? undefined : type);
+  return aliases.get(type) ?? (YARN_BASICS.includes(type) || isModelType(type) ? undefined : type);
 }
 
 /** Rounded up, so that nothing that is held shows as zero. */
