@@ -1,5 +1,5 @@
 // What the history is told, and what it gives back. Times are Unix milliseconds.
-import type { ApplicationSpec, AskSpec } from '../engine/index.js';
+import type { ApplicationSpec, AskSpec, DeviceSpec, GpuNeeds } from '../engine/index.js';
 import type { JobChange } from '../jobs/model/changes.js';
 import { JOB_OUTCOMES } from '../jobs/model/states.js';
 import type { JobTimes } from '../jobs/model/times.js';
@@ -73,7 +73,15 @@ export interface RunRequest extends Pick<ApplicationSpec, 'queue' | 'tags' | 'ga
 /** The same of one task. What is left out has its default. */
 export type TaskRequest = Pick<
   AskSpec,
-  'timeLimitMs' | 'gang' | 'preemptible' | 'mayPreempt' | 'requiredNode' | 'taskGroup' | 'originator' | 'endless'
+  | keyof GpuNeeds
+  | 'timeLimitMs'
+  | 'gang'
+  | 'preemptible'
+  | 'mayPreempt'
+  | 'requiredNode'
+  | 'taskGroup'
+  | 'originator'
+  | 'endless'
 >;
 
 /** One life of an application, whose id may be used again afterwards. */
@@ -112,7 +120,10 @@ export interface AllocationFacts {
   /** What a user would look it up by, if not by its application. */
   readonly name: string | null;
   readonly node: string;
-  /** If these differ from what was told before, it was resized at `resizedAt` or, without that, just now. */
+  /**
+   * What it is charged, with the model of its GPUs. If these differ from what was told before, it was resized at
+   * `resizedAt` or, without that, just now.
+   */
   readonly resources: Resources;
   readonly resizedAt?: number | undefined;
   readonly isPlaceholder: boolean;
@@ -173,6 +184,8 @@ export interface NodeTraits {
   readonly attributes: Readonly<Record<string, string>>;
   /** What something other than Allot uses of it. */
   readonly foreign: Resources;
+  /** The GPUs that its capacity counts, if it lists them. */
+  readonly devices?: readonly Omit<DeviceSpec, 'health'>[] | undefined;
 }
 
 export interface NodeChange {

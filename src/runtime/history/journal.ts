@@ -102,7 +102,10 @@ export class Journal {
 function changeOf(node: string, at: number, view: NodeView | undefined): NodeChange {
   if (view === undefined) return { node, at, state: undefined };
   const { partition, capacity, drained, attributes, foreign } = view;
-  const traits = { attributes, foreign: asNumbers(foreign) };
+  const devices = view.devices?.flatMap(({ id, model, memoryBytes, health }) =>
+    health === 'failed' ? [] : { id, model, memoryBytes },
+  );
+  const traits = { attributes, foreign: asNumbers(foreign), devices };
   return { node, at, state: { partition, capacity: asNumbers(capacity), drained, traits } };
 }
 
