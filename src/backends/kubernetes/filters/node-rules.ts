@@ -43,7 +43,7 @@ export function toleratesOwnTaints(tolerations: readonly RawToleration[], { tain
   return taints.every((taint) => taint === CORDON || isTolerated(taint, tolerations));
 }
 
-function isTolerated(taint: Taint, tolerations: readonly RawToleration[]): boolean {
+export function isTolerated(taint: Taint, tolerations: readonly RawToleration[]): boolean {
   return tolerations.some(
     ({ key = '', effect = '', operator = 'Equal', value = '' }) =>
       (effect === '' || effect === taint.effect) &&
