@@ -7,27 +7,53 @@ import { formatElapsed, formatTime } from './terminal/format.js';
 import { printLines } from './terminal/output.js';
 import { duration, parseId } from './values.js';
 
+interface DrainOptions {
+  readonly at?: number;
+  readonly gpu?: string;
+}
+
+const RESULTS = { drain: 'is drained. Tasks that run on it go on.', undrain: 'takes tasks again.' };
+const LOOKS_LIKE_A_GPU = /^(\d+(:\d+)?$|GPU-|MIG-)/;
+
 export function addDrainCommand(program: Command): void {
-  addNodeCommand(program, 'drain', 'start no more tasks on a node', 'is drained. Tasks that run on it go on.').option(
-    '--at <time>',
-    'until then, start only what will have ended by then: 18:00, 2027-03-01T08:00 (local time) or +2h',
-    (text) => parseFutureTime(text, Date.now()),
+  const help = 'until then, start only what will have ended by then: 18:00, 2027-03-01T08:00 (local time) or +2h';
+  addNodeCommand(program, 'drain', 'start no more tasks on a node, or on one GPU').option('--at <time>', help, (text) =>
+    parseFutureTime(text, Date.now()),
   );
 }
 
 export function addUndrainCommand(program: Command): void {
-  addNodeCommand(program, 'undrain', 'start tasks on a node again', 'takes tasks again.');
+  addNodeCommand(program, 'undrain', 'start tasks on a node, or on one GPU, again');
 }
 
-function addNodeCommand(program: Command, name: string, description: string, result: string): Command {
+function addNodeCommand(program: Command, name: keyof typeof RESULTS, description: string): Command {
   return addClientCommand(program, name, description)
     .argument('[node]', 'the id of a node (default: the only one)', parseId)
-    .action(async (node: string | undefined, { at }: { at?: number }, command: Command) => {
+    .option('--gpu <gpu>', 'only this GPU, by its number or its UUID in `allot gpus`', parseId)
+    .action(async (typed: string | undefined, options: DrainOptions, command: Command) => {
       const client = connect(command);
-      const id = node ?? (await onlyNode(client)) ?? command.error('error: name a node; `allot nodes` lists them');
-      await client.send({ method: 'POST', path: ['nodes', id, name], query: { at } });
-      printLines([`Node ${id} ${at === undefined ? result : describeDrainTime(at)}`]);
+      const { node, gpu } = await targetOf(client, typed, options.gpu);
+      if (node === undefined) return command.error('error: name a node; `allot nodes` lists them');
+      const { at } = options;
+      if (gpu === undefined) {
+        await client.send({ method: 'POST', path: ['nodes', node, name], query: { at } });
+        printLines([`Node ${node} ${at === undefined ? RESULTS[name] : describeDrainTime(at)}`]);
+        return;
+      }
+      if (at !== undefined) command.error('error: --at is for a whole node, and not for one GPU');
+      const { ids } = await client.json<{ ids: string[] }>({
+        method: 'POST',
+        path: ['nodes', node, 'gpus', gpu, name],
+      });
+      printLines(ids.map((id) => `GPU ${id.startsWith(gpu) ? id : `${gpu} (${id})`} ${RESULTS[name]}`));
     });
+}
+
+/** Where there is only one node, a GPU may stand in its place, as in `allot drain 1`. */
+async function targetOf(client: Client, node?: string, gpu?: string): Promise<{ node?: string; gpu?: string }> {
+  if (node !== undefined && (gpu !== undefined || !LOOKS_LIKE_A_GPU.test(node))) return { node, gpu };
+  const only = await onlyNode(client);
+  return only === undefined || only === node ? { node, gpu } : { node: only, gpu: gpu ?? node };
 }
 
 function describeDrainTime(at: number): string {

@@ -6,6 +6,7 @@ import { JOB_LIMITS as LIMITS } from '../jobs/model/limits.js';
 import { WARNING_SIGNALS } from '../jobs/model/signals.js';
 import type { JobSpec } from '../jobs/model/spec.js';
 import type { TaskVariable } from '../jobs/service.js';
+import { isGpuRequest, modelNamed } from '../resources/gpus.js';
 import { amountOf, asFlag, duration, parseJobIds, parseNonEmpty, parseResources, wholeNumber } from './values.js';
 
 /** The fields of a spec that flags set, and short forms for three of its resources. */
@@ -27,7 +28,13 @@ const FLAGS: { readonly [Field in keyof Required<JobFlags>]: Flag<NonNullable<Jo
   name: ['--name <name>', 'a name to know the job by', parseNonEmpty],
   cpus: ['--cpus <cores>', 'cores for each task, such as 2, 0.5 or 500m (default: 1)', amountOf('vcore')],
   memory: ['--memory <amount>', 'memory for each task, such as 512Mi or 4Gi', amountOf('memory')],
-  gpus: ['--gpus <count>', 'GPUs for each task', wholeNumber(0, Number.MAX_SAFE_INTEGER)],
+  gpus: ['--gpus <count>', 'GPUs for each task, or a share of one, such as 0.25', parseGpus],
+  gpuMemoryBytes: [
+    '--gpu-memory <amount>',
+    'memory on each GPU, such as 10Gi; without --gpus, the share of one card that has this much',
+    parseGpuMemory,
+  ],
+  gpuModels: ['--gpu-model <model>', 'take only GPUs of this model, such as h100; repeatable', parseGpuModels],
   resources: ['--resource <name=amount>', 'any other resource for each task; repeatable', parseResources],
   priority: ['--priority <number>', 'higher goes first (default: 0)', parsePriority],
   timeLimitMs: ['--time <limit>', 'stop a task that runs longer than this, such as 90s, 2h or 1:30:00', parseTimeLimit],
@@ -68,6 +75,24 @@ export function jobFlagsOf(command: Command): JobFlags {
     return command.getOptionValueSource(key) === 'cli' ? [[field, command.getOptionValue(key)]] : [];
   });
   return Object.fromEntries(typed) as JobFlags;
+}
+
+function parseGpus(text: string): number {
+  const count = /^\+?(\d+\.?\d*|\.\d+)$/.test(text.trim()) ? Number(text) : NaN;
+  if (isGpuRequest(count)) return count;
+  throw new InvalidArgumentError('Use a whole number, or a share of one GPU from 0.001 to 0.999.');
+}
+
+function parseGpuMemory(text: string): number {
+  const bytes = amountOf('memory')(text);
+  if (bytes === 0) throw new InvalidArgumentError('Use an amount above zero, such as 10Gi.');
+  return bytes;
+}
+
+function parseGpuModels(text: string, earlier: readonly string[] = []): string[] {
+  const models = text.split(',').map(modelNamed);
+  if (models.includes('')) throw new InvalidArgumentError('Use names such as h100, with commas between several.');
+  return [...new Set([...earlier, ...models])];
 }
 
 /** A plain number is a count, with or without a throttle. The API would read it as an index if it came as text. */
@@ -116,6 +141,7 @@ const RESERVED_VARIABLES: Readonly<Record<TaskVariable | 'ALLOT_TOKEN', string>>
   ALLOT_GANG_SIZE: `${SET_BY_ALLOT} Use --gang COUNT.`,
   PWD: `${SET_BY_ALLOT} Use --cwd.`,
   CUDA_VISIBLE_DEVICES: `${SET_BY_ALLOT} Ask for GPUs with --gpus COUNT.`,
+  ALLOT_GPU_SHARE: `${SET_BY_ALLOT} Ask for a share with --gpus 0.25.`,
   CUDA_DEVICE_ORDER: 'Allot sets it to PCI_BUS_ID, so that a task gets the GPUs that were chosen for it.',
   ALLOT_TOKEN: "A job's environment is stored, so a token is never passed on in it.",
 };

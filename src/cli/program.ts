@@ -28,6 +28,7 @@ const COMMANDS = new Map<string | undefined, () => Promise<AddCommand>>([
   ['usage', async () => (await import('./usage.js')).addUsageCommand],
   ['queues', async () => (await import('./queues.js')).addQueuesCommand],
   ['nodes', async () => (await import('./nodes.js')).addNodesCommand],
+  ['gpus', async () => (await import('./gpus.js')).addGpusCommand],
   ['shadow', async () => (await import('./shadow.js')).addShadowCommand],
   ['drain', async () => (await import('./drain.js')).addDrainCommand],
   ['undrain', async () => (await import('./drain.js')).addUndrainCommand],

@@ -3,6 +3,7 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { DIRECTORY_IN_HOME, readCredentialFiles, SHARED_FILES } from '../backends/local/credentials.js';
+import { GPU, modelOfResource } from '../resources/gpus.js';
 import type { Resources } from '../resources/quantity.js';
 import { dataDirOf, type ConnectionOptions } from './client/connect.js';
 import { parseNamespace } from './cluster/options.js';
@@ -213,6 +214,9 @@ function addHostName(text: string, earlier: string[] = []): string[] {
 function parseCapacity(text: string, earlier: Resources | undefined): Resources {
   const capacity = parseResources(text, earlier);
   if (capacity.memory === 0) throw new InvalidArgumentError('Give some memory, or leave it out to have it detected.');
+  if (!Number.isInteger(capacity[GPU] ?? 0)) throw new InvalidArgumentError('A machine has a whole number of GPUs.');
+  if (Object.keys(capacity).some(modelOfResource))
+    throw new InvalidArgumentError(`A GPU's model comes from its name. Give only a count, as ${GPU}.`);
   return capacity;
 }
 

@@ -3,7 +3,7 @@ import type { JobDetail, RecordedAllocation, RecordedJobDetail, TaskDetail } fro
 import { describeChange } from '../diagnostics/wording/changes.js';
 import { describeWait } from '../diagnostics/wording/past.js';
 import { formatDuration } from '../resources/duration.js';
-import { formatResources } from '../resources/quantity.js';
+import { formatQuantity, formatResources } from '../resources/quantity.js';
 import type { Client } from './client/client.js';
 import { addClientCommand, connect } from './client/connect.js';
 import { exactParser, printExactJson } from './client/exact-json.js';
@@ -144,6 +144,8 @@ function factsOf(job: JobDetail): Facts {
     Queue: job.queue,
     Priority: job.priority,
     Resources: formatResources(job.resources),
+    'GPU model': job.gpuModels?.join(' or ') ?? null,
+    'GPU memory': job.gpuMemoryBytes ? formatQuantity('memory', job.gpuMemoryBytes) : null,
     Tasks: counts.join(', '),
     Indexes: job.indexes === '0' || job.gang !== null ? null : shorten(job.indexes, LONGEST_INDEX_LIST),
     Throttle: job.throttle && `${job.throttle} at a time`,
@@ -175,15 +177,23 @@ function timeLimitOf({ timeLimitMs: granted, requestedTimeLimitMs: asked = grant
   return `${limit}, ${asked === null ? 'set by the queue' : `cut by the queue from ${formatDuration(asked)}`}`;
 }
 
+/** As in `0,1 (h100)` or `0.25 of 2 (t4)`. */
+function describeGpus({ gpus, devices = [] }: Pick<TaskDetail['attempts'][number], 'gpus' | 'devices'>): string {
+  const names = gpus.length > 0 ? gpus : devices.map(({ id }) => id);
+  const shares = names.map((name, at) => ((devices[at]?.share ?? 1) < 1 ? `${devices[at]?.share} of ${name}` : name));
+  const models = [...new Set(devices.flatMap(({ model }) => model ?? []))];
+  return `${shares.join(',') || '-'}${models.length > 0 ? ` (${models.join(', ')})` : ''}`;
+}
+
 function rowsOf({ index, state, attempts }: TaskDetail, now: number): string[][] {
-  const rows = attempts.map(({ number, outcome, exitCode, signal, startedAt, endedAt, gpus }) => [
+  const rows = attempts.map(({ number, outcome, exitCode, signal, startedAt, endedAt, ...held }) => [
     String(index),
     String(number),
     outcome ?? state,
     `${exitCode ?? '-'}${signal === null ? '' : ` (${signal})`}`,
     formatTime(startedAt),
     formatElapsed((endedAt ?? now) - startedAt),
-    gpus.join(',') || '-',
+    describeGpus(held),
   ]);
   // A task that waits for its first or next attempt, or was cancelled while it did, is in no attempt's state.
   const isBetweenAttempts = rows.at(-1)?.[2] !== state;

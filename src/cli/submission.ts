@@ -4,6 +4,7 @@ import type { Command } from 'commander';
 import type { JobSpec } from '../jobs/model/spec.js';
 import type { SubmittedJob } from '../jobs/service.js';
 import { formatDuration } from '../resources/duration.js';
+import { GPU } from '../resources/gpus.js';
 import { isQueueAsAsked } from '../runtime/queue-names.js';
 import type { Client } from './client/client.js';
 import { addJobFlags, jobFlagsOf, type JobFlags } from './job-flags.js';
@@ -30,13 +31,17 @@ export function describeJob(command: Command, flags = jobFlagsOf(command)): Type
   const shortForms = [
     ['--cpus', 'vcore', cpus],
     ['--memory', 'memory', memory],
-    ['--gpus', 'nvidia.com/gpu', gpus],
+    ['--gpus', GPU, gpus],
   ] as const;
   for (const [flag, type, amount] of shortForms) {
     if (amount === undefined) continue;
     if (type in resources) command.error(`error: ${flag} and --resource both set ${type}`);
     if (amount > 0) resources[type] = amount;
   }
+  if (fields.gpuModels && !resources[GPU] && !fields.gpuMemoryBytes) {
+    command.error('error: --gpu-model needs --gpus or --gpu-memory');
+  }
+  if (fields.gpuMemoryBytes && gpus === 0) command.error('error: --gpu-memory cannot be given with --gpus 0');
   return { ...fields, resources, command: command.args };
 }
 

@@ -1,12 +1,16 @@
-// The settings that decide what a GPU's model is called, and so which `gpu.allot/MODEL` it counts as.
+// The settings of GPUs: what their models are called, and how one machine checks its cards.
 import { modelNamed } from '../resources/gpus.js';
-import type { Setting } from './setting-kinds.js';
+import { duration, flag, valuesOf, type Setting } from './setting-kinds.js';
 
 export interface GpuSettings {
   /** On Kubernetes, the first of these labels that a node has names the model of its GPUs. */
   readonly modelLabels: readonly string[];
   /** From a card's full name, as `modelNamed` spells it, to the model that stands for it. */
   readonly modelNames: ReadonlyMap<string, string>;
+  readonly checkIntervalMs: number;
+  /** For each call of `nvidia-smi`. */
+  readonly checkTimeoutMs: number;
+  readonly avoidsOutsideUse: boolean;
 }
 
 const MOST_ITEMS = 256;
@@ -41,7 +45,25 @@ const modelNames: Setting<ReadonlyMap<string, string>> = {
   },
 };
 
-export const GPU_SETTINGS = { 'allot.gpu.modelLabels': modelLabels, 'allot.gpu.modelNames': modelNames };
+export const GPU_SETTINGS = {
+  'allot.gpu.modelLabels': modelLabels,
+  'allot.gpu.modelNames': modelNames,
+  'allot.gpu.checkInterval': duration(10_000, 1),
+  // Without a persistence daemon, the driver takes seconds to wake each card.
+  'allot.gpu.checkTimeout': duration(30_000, 1),
+  'allot.gpu.avoidOutsideUse': flag(true),
+};
+
+export function readGpuSettings(raw: Readonly<Record<string, string>>): GpuSettings {
+  const value = valuesOf(GPU_SETTINGS, raw);
+  return {
+    modelLabels: value('allot.gpu.modelLabels'),
+    modelNames: value('allot.gpu.modelNames'),
+    checkIntervalMs: value('allot.gpu.checkInterval'),
+    checkTimeoutMs: value('allot.gpu.checkTimeout'),
+    avoidsOutsideUse: value('allot.gpu.avoidOutsideUse'),
+  };
+}
 
 /** The model for a card's name, a node label's value, or what a user typed. A name without a letter or digit has none. */
 export function modelOf(name: string, settings: GpuSettings): string | undefined {

@@ -1,6 +1,6 @@
 // Service settings: the flat map of text beside `queues.yaml` in YuniKorn's ConfigMap, and Allot's own keys in it.
 import { nearest, quote } from './findings.js';
-import { GPU_SETTINGS, type GpuSettings } from './gpu-settings.js';
+import { GPU_SETTINGS, readGpuSettings, type GpuSettings } from './gpu-settings.js';
 import { ADMISSION_SETTINGS, SCHEDULER_SETTINGS } from './kubernetes-settings.js';
 import { count, duration, flag, size, valuesOf, type Setting } from './setting-kinds.js';
 import { TIMELINE_SETTINGS, type TimelineSettings } from './timeline-settings.js';
@@ -132,7 +132,7 @@ export function readServiceSettings(raw: SettingsMap = {}): ServiceSettings {
       bufferSize: value('allot.history.bufferSize'),
     },
     timeline: { aliases: value('allot.timeline.resourceAliases'), units: value('allot.timeline.resourceUnits') },
-    gpu: { modelLabels: value('allot.gpu.modelLabels'), modelNames: value('allot.gpu.modelNames') },
+    gpu: readGpuSettings(raw),
   };
 }
 

@@ -10,8 +10,19 @@ export interface HealthFacts {
   readonly isConfigurationRefused: boolean;
   readonly partitions: readonly PartitionView[];
   readonly storageProblem: { readonly message: string; readonly remedy: string } | null;
+  /** Undefined for a server that checks no GPUs. */
+  readonly gpus?: GpuFacts | undefined;
   /** Undefined for a server that keeps no history. */
   readonly history: HistoryFacts | undefined;
+}
+
+export interface GpuFacts {
+  readonly gpus: number;
+  /** A sentence for each GPU that has failed. */
+  readonly faults: readonly string[];
+  readonly drained: readonly string[];
+  /** Why their state is not known, or why none was found. */
+  readonly problem: string | undefined;
 }
 
 export interface HistoryFacts {
@@ -50,6 +61,7 @@ export function healthChecks(facts: HealthFacts, { storesJobs, showsDiscrepancie
     { name: 'Accounting', ...ofAccounting(facts, showsDiscrepancies) },
     { name: 'Configuration', ...ofConfiguration(facts) },
     { name: 'Nodes', ...ofNodes(facts) },
+    ...(facts.gpus ? [{ name: 'GPUs', ...ofGpus(facts.gpus) }] : []),
     ...(storesJobs ? [{ name: 'Storage', ...ofStorage(facts) }] : []),
     ...(facts.history ? [{ name: 'History', ...ofHistory(facts.history) }] : []),
   ];
@@ -90,6 +102,16 @@ function ofNodes({ partitions }: HealthFacts): Verdict {
   const remedy = 'A drained node takes no new work until `allot undrain`, or `kubectl uncordon`';
   if (drained === all) return failing('Every node is drained, so nothing can start', remedy);
   return warning(`${numberOf(drained)} of ${count(all, 'node')} ${drained === 1 ? 'is' : 'are'} drained`, remedy);
+}
+
+function ofGpus({ gpus, faults, drained, problem }: GpuFacts): Verdict {
+  if (faults.length > 0) {
+    const remedy = "See `nvidia-smi` and the kernel's log. A GPU is given out again once it works";
+    return failing(faults.length === 1 ? String(faults[0]) : listSome(faults), remedy);
+  }
+  if (problem !== undefined) return warning(problem, 'Run `nvidia-smi` to see what is wrong with the driver');
+  if (drained.length === 0) return ok(`${count(gpus, 'GPU')}, none failed or drained`);
+  return warning(`Drained: ${drained.join(', ')}`, 'A drained GPU takes no new work until `allot undrain --gpu`');
 }
 
 function ofStorage({ storageProblem: problem }: HealthFacts): Verdict {

@@ -2,7 +2,7 @@
 import type { Decision, Outcome } from '../engine/index.js';
 import type { Follower, HeldJobs } from '../runtime/forecast/index.js';
 import { JobCounts, type Standing } from './counts.js';
-import type { Executor, ExecutorListener } from './executor.js';
+import type { Executor, ExecutorListener, Nodes } from './executor.js';
 import { LiveJob } from './live-job.js';
 import { cancelledTasksOf, type JobChange } from './model/changes.js';
 import { prerequisitesOf, unmetDependency } from './model/dependencies.js';
@@ -20,6 +20,7 @@ interface Parts {
   readonly table: JobTable;
   readonly placement: Placement;
   readonly executor: Executor;
+  readonly nodes: Nodes;
   readonly notices: Notices;
   readonly recorder: Recorder | undefined;
   readonly now: () => number;
@@ -87,10 +88,7 @@ export class Dispatcher implements ExecutorListener {
     for (const { record, attempts, endedPrerequisites } of stored) {
       const job = new LiveJob(record, attempts);
       restored.set(job.id, job);
-      for (const attempt of job.running.values()) {
-        this.#parts.executor.adopt?.(attempt);
-        this.#order(job, attempt);
-      }
+      for (const attempt of job.running.values()) this.#order(job, attempt);
       const live = prerequisitesOf(job.options).flatMap((id) => restored.get(id) ?? []);
       this.add(job, [...endedPrerequisites, ...live], attempts);
       if (record.status.halt?.outcome === 'cancelled') this.#stopAll(job, 'cancelled');
@@ -151,7 +149,7 @@ export class Dispatcher implements ExecutorListener {
       const task = Number(decision.key);
       const attempt = job.running.get(task);
       // A `stop` only echoes this class's own releases, or the loss of the nodes, which `restoreNodesIfGone` mends.
-      if (decision.kind === 'start') this.#start(job, task, decision.node, decision.timeLimitMs ?? null);
+      if (decision.kind === 'start') this.#start(job, task, decision);
       if (decision.kind !== 'evict' || attempt === undefined) continue;
       // The executor has the same time limit, and counts from the true start, which is a moment later.
       if (decision.cause === 'time-limit') this.#parts.placement.expectRelease(job, task, this.#graceOf(job));
@@ -203,6 +201,15 @@ export class Dispatcher implements ExecutorListener {
     if (!this.#closed) for (const job of this.#parts.placement.restoreNodesIfGone()) this.#settle(job);
   }
 
+  /** The settings may have given another name to a model that a waiting task has asked for. */
+  renameModels(): void {
+    for (const job of this.#closed ? [] : this.#jobs.values()) {
+      if (job.options.gpuModels === undefined || job.waiting.size === 0) continue;
+      this.#parts.placement.withdrawWaiting(job);
+      this.#settle(job);
+    }
+  }
+
   close(): void {
     this.#closed = true;
   }
@@ -246,9 +253,11 @@ export class Dispatcher implements ExecutorListener {
     if (job.refusal === undefined) this.#parts.notices.gangReturned(job);
   }
 
-  #start(job: LiveJob, task: number, node: string, timeLimitMs: number | null): void {
-    const { executor, now } = this.#parts;
-    const attempt = job.start(task, now(), timeLimitMs, { jobId: job.id, node, ...executor.reserve(job) });
+  #start(job: LiveJob, task: number, decision: Extract<Decision, { kind: 'start' }>): void {
+    const { executor, nodes, now } = this.#parts;
+    const { node, devices = [], timeLimitMs = null } = decision;
+    const place = { jobId: job.id, node, ...executor.nameAttempt(), ...nodes.describeGpus(node, devices) };
+    const attempt = job.start(task, now(), timeLimitMs, place);
     job.timeLimitMs = timeLimitMs;
     this.counts.changed(job);
     this.#save(job, attempt);
@@ -259,6 +268,7 @@ export class Dispatcher implements ExecutorListener {
   #order(job: LiveJob, attempt: TaskAttempt): void {
     const { table, executor, recorder } = this.#parts;
     recorder?.attemptOrdered(attempt);
+    executor.expect?.(attempt);
     this.#openAttempts.set(attempt.runId, { job, attempt });
     table.whenStored(job, (launch) => executor.start({ job, attempt, launch, graceMs: this.#graceOf(job) }));
   }

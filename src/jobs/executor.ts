@@ -1,11 +1,12 @@
 // What a back end supplies so that jobs can run on it: a way to start and stop tasks, its nodes and its accounts.
+import type { DeviceShare } from '../engine/index.js';
 import type { Account } from '../runtime/accounts.js';
 import type { LiveJob } from './live-job.js';
 import type { AttemptEnd } from './model/lifecycle.js';
 import type { Launch } from './model/spec.js';
 import type { StopCause } from './model/states.js';
 import type { JobRecord, TaskAttempt } from './records.js';
-import type { InputReceipt, LogRequest, TaskInput } from './service.js';
+import type { GpuReport, InputReceipt, LogRequest, TaskInput } from './service.js';
 
 export interface TaskOrder {
   readonly job: LiveJob;
@@ -32,10 +33,9 @@ export interface Executor {
    * are to run after a job that has not ended.
    */
   check?(account: Account, launches: readonly Launch[], awaitsJobs: boolean): Promise<void>;
-  /** Chooses what a new attempt holds, until its end is reported. */
-  reserve(job: LiveJob): Pick<TaskAttempt, 'runId' | 'bootId' | 'gpus'>;
-  /** The same for an attempt that an earlier server started. */
-  adopt?(attempt: TaskAttempt): void;
+  nameAttempt(): Pick<TaskAttempt, 'runId' | 'bootId'>;
+  /** Called as soon as an attempt is placed, or is taken over from an earlier server. `start` follows. */
+  expect?(attempt: TaskAttempt): void;
   /** Called once the attempt is stored, and again by each later server. The command must start at most once. */
   start(order: TaskOrder): void;
   /** These two may come before `start`, which then finds the news in the attempt. */
@@ -76,6 +76,13 @@ export interface Nodes {
   restoreIfGone?(): boolean;
   /** `at` is a later time from which the node is to be drained. Throws a `Refusal` for an unknown node. */
   setDrained(node: string, drained: boolean, at: number | undefined): Promise<void>;
+  /** These two serve the `JobService` methods of the same names. */
+  setGpuDrained(node: string, gpu: string, drained: boolean): Promise<string[]>;
+  gpuReports?(): Promise<ReadonlyMap<string, GpuReport>>;
+  /** What an attempt stores of the GPUs that the engine has given it. */
+  describeGpus(node: string, devices: readonly DeviceShare[]): Pick<TaskAttempt, 'gpus' | 'devices'>;
+  /** Called before a job that needs GPUs is placed, so that it is placed by how they are now. */
+  refreshGpus?(): Promise<void>;
 }
 
 export interface Accounts {

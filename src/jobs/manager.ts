@@ -21,6 +21,7 @@ import type {
   AttachRequest,
   Cancellation,
   DryRun,
+  GpuReport,
   InputReceipt,
   JobDetail,
   JobExplanation,
@@ -83,6 +84,7 @@ export class JobManager implements JobService {
     dispatcher.restore(unfinished);
     runtime.onDecisions((decisions) => dispatcher.act(decisions));
     runtime.onEvents(() => dispatcher.restoreNodesIfGone());
+    runtime.onSettings(() => dispatcher.renameModels());
   }
 
   /** What the executor is to tell its news to. */
@@ -133,8 +135,8 @@ export class JobManager implements JobService {
 
   async dryRun(caller: Caller, spec: JobSpec): Promise<DryRun> {
     const submission = submissionOf(spec, [spec.command]);
-    const { account, prerequisites } = await this.#submissions.check(caller, submission);
-    return this.#explainer.dryRun(account, submission.options, prerequisites, await this.#lookUpFor(caller));
+    const { account, options, prerequisites } = await this.#submissions.check(caller, submission);
+    return this.#explainer.dryRun(account, options, prerequisites, await this.#lookUpFor(caller));
   }
 
   async why(caller: Caller, id: string): Promise<JobExplanation> {
@@ -242,6 +244,15 @@ export class JobManager implements JobService {
   async setDrained(caller: Caller, node: string, drained: boolean, at?: number): Promise<void> {
     requireOwner(caller, 'drain or undrain a node');
     await this.#options.nodes.setDrained(node, drained, at);
+  }
+
+  async setGpuDrained(caller: Caller, node: string, gpu: string, drained: boolean): Promise<string[]> {
+    requireOwner(caller, 'drain or undrain a GPU');
+    return this.#options.nodes.setGpuDrained(node, gpu, drained);
+  }
+
+  async gpuReports(): Promise<ReadonlyMap<string, GpuReport>> {
+    return (await this.#options.nodes.gpuReports?.()) ?? new Map<string, GpuReport>();
   }
 
   async #control(

@@ -1,4 +1,5 @@
 // Jobs as the engine sees them: a job is an application, and each task is an ask whose key is its index.
+import { modelOf } from '../config/gpu-settings.js';
 import type {
   Admission,
   ApplicationSpec,
@@ -6,16 +7,19 @@ import type {
   DryRun,
   Engine,
   Explanation,
+  GpuNeeds,
   Outcome,
   WaitObstacle,
 } from '../engine/index.js';
 import { formatDuration } from '../resources/duration.js';
+import { modelOfResource } from '../resources/gpus.js';
 import type { Account } from '../runtime/accounts.js';
 import { Refusal } from '../runtime/callers.js';
 import type { Follower } from '../runtime/forecast/index.js';
 import { isQueueAsAsked } from '../runtime/queue-names.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Accounts, Nodes } from './executor.js';
+import { modelsMeant } from './gpus.js';
 import type { LiveJob } from './live-job.js';
 import type { IndexRange } from './model/indexes.js';
 import type { JobOptions } from './model/spec.js';
@@ -44,11 +48,21 @@ export class Placement {
   /** The queue that such a job would go to. Refused if it could never run. */
   queueFor(account: Account, options: JobOptions): string {
     const spec = this.#applicationOf('new', account, options.queue);
-    const admission = this.#runtime.read((engine) => engine.preview(spec, options.resources, gangOf(options)));
+    const admission = this.#runtime.read((engine) =>
+      engine.preview(spec, options.resources, gangOf(options), this.#gpuNeedsOf(options)),
+    );
     if (admission.ok) return admission.queue;
     const user = account.name;
     this.#runtime.notice({ level: 'error', message: `A job of ${user} was refused: ${admission.message}`, user });
     throw new Refusal('invalid', admission.message);
+  }
+
+  /** With the full names of the models, so that a job keeps its meaning whatever cards come later. */
+  withModelsMeant(options: JobOptions): JobOptions {
+    if (options.gpuModels === undefined) return options;
+    const types = this.#runtime.read((engine) => engine.partitions()).flatMap(({ capacity }) => Object.keys(capacity));
+    const present = types.flatMap((type) => modelOfResource(type) ?? []);
+    return { ...options, gpuModels: modelsMeant(options.gpuModels, present, this.#runtime.settings.gpu) };
   }
 
   /** Refused if the user may not have that priority or grace period in that queue. */
@@ -90,7 +104,15 @@ export class Placement {
 
   dryRun(account: Account, options: JobOptions, count: number): DryRun {
     const { queue, resources, priority, timeLimitMs, graceMs } = options;
-    const ask = { resources, priority, timeLimitMs, graceMs, count, gang: gangOf(options) };
+    const ask = {
+      resources,
+      priority,
+      timeLimitMs,
+      graceMs,
+      count,
+      gang: gangOf(options),
+      ...this.#gpuNeedsOf(options),
+    };
     return this.#runtime.read((engine) => engine.dryRun(this.#applicationOf('new', account, queue), ask));
   }
 
@@ -232,16 +254,24 @@ export class Placement {
       ignoresTimeMax: isTimeGranted,
       graceMs: this.graceOf(job),
       gang: gangOf(job.options),
+      ...this.#gpuNeedsOf(job.options),
     };
+  }
+
+  /** A model may have been given a short name since the job was submitted. */
+  #gpuNeedsOf({ gpuModels, gpuMemoryBytes }: JobOptions): GpuNeeds {
+    const { gpu } = this.#runtime.settings;
+    return { gpuModels: gpuModels?.map((model) => modelOf(model, gpu) ?? model), gpuMemoryBytes };
   }
 
   #specOf(job: LiveJob): ApplicationSpec {
     return { ...this.#applicationOf(job.id, job.account, job.options.queue), submittedAt: this.#placeInLine(job) };
   }
 
-  #recovered({ node, startedAt, timeLimitMs }: TaskAttempt): Partial<AskSpec> {
+  #recovered({ node, devices, startedAt, timeLimitMs }: TaskAttempt): Partial<AskSpec> {
     return {
       node: this.#nodes.soleNode ?? node,
+      devices: devices.length > 0 ? devices.map(({ id, share }) => ({ id, share })) : undefined,
       startedAt: Math.min(startedAt, this.#runtime.now()),
       grantedTimeLimitMs: timeLimitMs,
     };

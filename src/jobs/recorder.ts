@@ -3,6 +3,7 @@ import type { RunFacts, TaskRequest } from '../history/model.js';
 import type { Journal, Recount, RunEntry } from '../runtime/history/index.js';
 import { Slice } from '../runtime/slices.js';
 import type { Nodes } from './executor.js';
+import { chargeOf } from './gpus.js';
 import type { LiveJob } from './live-job.js';
 import { currentOptionsOf, tasksOf, type CurrentOptions, type JobChange } from './model/changes.js';
 import type { JobOutcome } from './model/states.js';
@@ -144,7 +145,7 @@ class RecordedJob {
       attempt: number,
       name: null,
       node: this.#soleNode ?? attempt.node,
-      resources: this.options.resources,
+      resources: chargeOf(this.options.resources, attempt.devices),
       isPlaceholder: false,
       priority: this.options.priority ?? 0,
       timeLimitMs,
@@ -162,8 +163,9 @@ class RecordedJob {
 }
 
 function requestOf(options: CurrentOptions): TaskRequest {
-  const { timeLimitMs, requeue } = options;
-  return { timeLimitMs, gang: gangOf(options), preemptible: requeue === false ? false : undefined };
+  const { timeLimitMs, requeue, gpuModels, gpuMemoryBytes } = options;
+  const preemptible = requeue === false ? false : undefined;
+  return { timeLimitMs, gang: gangOf(options), preemptible, gpuModels, gpuMemoryBytes };
 }
 
 function factsOf({ id, user, account, submittedAt, status }: JobRecord, options: CurrentOptions): RunFacts {

@@ -25,5 +25,17 @@ export interface TaskAttempt extends Attempt {
   readonly runId: string;
   /** The boot of the machine in which it was first ordered. */
   readonly bootId: string;
+  /** What `CUDA_VISIBLE_DEVICES` holds. */
   readonly gpus: readonly string[];
+  /** The same GPUs. Allot 0.1.0 did not store these. */
+  readonly devices: readonly HeldGpu[];
+}
+
+export interface HeldGpu {
+  /** Its UUID, if it has one. */
+  readonly id: string;
+  /** 1 for all of it. */
+  readonly share: number;
+  /** What it was called when the attempt started. */
+  readonly model: string | null;
 }

@@ -6,6 +6,7 @@ import type { JobChange } from './model/changes.js';
 import type { BatchSpec, JobSpec, JobUpdate } from './model/spec.js';
 import type { JobOutcome, JobState, LiveState, TaskCounts } from './model/states.js';
 import type { JobTimes } from './model/times.js';
+import type { HeldGpu } from './records.js';
 
 export type { StartEstimate };
 
@@ -19,7 +20,8 @@ export type TaskVariable =
   | 'ALLOT_GANG_SIZE'
   | 'PWD'
   | 'CUDA_VISIBLE_DEVICES'
-  | 'CUDA_DEVICE_ORDER';
+  | 'CUDA_DEVICE_ORDER'
+  | 'ALLOT_GPU_SHARE';
 
 /** What any caller may see of any job. */
 export interface JobSummary extends JobTimes {
@@ -57,6 +59,9 @@ export interface SubmittedJob extends JobSummary {
 export interface JobDetail extends SubmittedJob {
   /** What the job asked for, where the back end keeps that. */
   readonly requestedTimeLimitMs?: number | null;
+  /** What it needs of its GPUs, where the back end keeps that. */
+  readonly gpuModels?: readonly string[] | null;
+  readonly gpuMemoryBytes?: number | null;
   /** The number of tasks, if they are a gang. */
   readonly gang: number | null;
   /** Of its tasks, as in `0-9,12`. */
@@ -101,6 +106,19 @@ export interface AttemptDetail {
   readonly signal: string | null;
   /** What `CUDA_VISIBLE_DEVICES` held. */
   readonly gpus: readonly string[];
+  /** The same GPUs, where the back end knows them. */
+  readonly devices?: readonly HeldGpu[];
+}
+
+/** What a back end knows of a GPU, beyond what it tells the engine. */
+export interface GpuReport {
+  /** As `nvidia-smi` numbers it. A MIG slice has its card's number and its own, as in `1:0`. */
+  readonly number: string;
+  readonly usedBytes: number | undefined;
+  /** Why it is not given out. */
+  readonly cause: string | undefined;
+  /** Unless it is as little as a display takes. */
+  readonly outsideUse: { readonly memoryBytes: number; readonly pids: readonly number[] } | undefined;
 }
 
 /** Any caller may ask about any job. Of other jobs it tells no more than their details do. */
@@ -241,4 +259,8 @@ export interface JobService {
   sendInput(caller: Caller, id: string, input: TaskInput): Promise<InputReceipt>;
   /** For the owner alone. It lasts across restarts. With `at`, nothing starts that could run past that time. */
   setDrained(caller: Caller, node: string, drained: boolean, at?: number): Promise<void>;
+  /** The same for the GPUs that `gpu` names, by a number or an id. Resolves to their ids. */
+  setGpuDrained(caller: Caller, node: string, gpu: string, drained: boolean): Promise<string[]>;
+  /** By id, for a back end that watches its GPUs itself. It first checks them again, unless that takes long. */
+  gpuReports?(): Promise<ReadonlyMap<string, GpuReport>>;
 }

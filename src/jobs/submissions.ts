@@ -1,10 +1,11 @@
 // Turns requests into stored jobs.
 import { createHash } from 'node:crypto';
+import { GPU } from '../resources/gpus.js';
 import type { Account } from '../runtime/accounts.js';
 import { Refusal, type Caller } from '../runtime/callers.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Dispatcher, Prerequisite } from './dispatcher.js';
-import type { Accounts, Executor } from './executor.js';
+import type { Accounts, Executor, Nodes } from './executor.js';
 import { LiveJob } from './live-job.js';
 import { tasksOf } from './model/changes.js';
 import { prerequisitesOf } from './model/dependencies.js';
@@ -23,6 +24,7 @@ interface Parts {
   readonly dispatcher: Dispatcher;
   readonly placement: Placement;
   readonly executor: Executor;
+  readonly nodes: Nodes;
   readonly accounts: Accounts;
   readonly runtime: Runtime;
 }
@@ -31,6 +33,13 @@ interface Parts {
 export interface Submission {
   readonly options: JobOptions;
   readonly launches: readonly Launch[];
+}
+
+interface Checked {
+  readonly account: Account;
+  /** As they are to be stored. */
+  readonly options: JobOptions;
+  readonly prerequisites: readonly Prerequisite[];
 }
 
 /** A time that is further ahead than this came from a clock that was wrong, and is not held to. */
@@ -48,12 +57,12 @@ export class Submissions {
   /** Stores all the jobs or none. A request that is sent again with its key gets the jobs that it made the first time. */
   async submit(caller: Caller, submission: Submission, key?: string): Promise<ListedJob[]> {
     const { store, dispatcher, placement, runtime } = this.#parts;
-    const { options, launches } = submission;
+    const { launches } = submission;
     const idempotency = key === undefined ? undefined : { key, digest: digestOf(submission) };
     const earlier = idempotency && (await store.read((db) => repeated(db, caller, idempotency)));
     if (earlier) return orThrow(earlier);
 
-    const { account, prerequisites } = await this.check(caller, submission);
+    const { account, options, prerequisites } = await this.check(caller, submission);
     const queue = placement.queueFor(account, options);
     placement.requireAllowed(account, queue, options);
     const submittedAt = this.#nextTime();
@@ -76,16 +85,18 @@ export class Submissions {
   }
 
   /** The API checks the form of a request. This checks what only the server knows, apart from its placement. */
-  async check(caller: Caller, submission: Submission): Promise<{ account: Account; prerequisites: Prerequisite[] }> {
-    const { dispatcher, accounts, executor } = this.#parts;
+  async check(caller: Caller, submission: Submission): Promise<Checked> {
+    const { dispatcher, placement, accounts, executor, nodes } = this.#parts;
+    const { options } = submission;
     requireWithinLimits(submission, dispatcher.taskCountOf(caller.user));
     const account = await accounts.accountOf(caller.user);
     const prerequisites: Prerequisite[] = [];
-    for (const id of prerequisitesOf(submission.options)) prerequisites.push(await this.#findPrerequisite(id));
+    for (const id of prerequisitesOf(options)) prerequisites.push(await this.#findPrerequisite(id));
     const awaitsJobs = prerequisites.some(({ state }) => isLive(state));
     await executor.check?.(account, submission.launches, awaitsJobs);
+    if (GPU in options.resources || options.gpuMemoryBytes !== undefined) await nodes.refreshGpus?.();
     dispatcher.restoreNodesIfGone();
-    return { account, prerequisites };
+    return { account, options: placement.withModelsMeant(options), prerequisites };
   }
 
   /** Waiting jobs are ordered by their times, so none is given an earlier one than the last, even if the clock is set. */

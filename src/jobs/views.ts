@@ -34,7 +34,7 @@ export function summaryOf(job: JobRecord, command: readonly string[] | null, now
 export function detailOf(job: JobRecord, launch: Launch | undefined, now: number): JobDetail {
   const options = currentOptionsOf(job);
   const { timeLimitMs = null, gang = null, retries = 0, requeue = true, retryOf = null } = options;
-  const { signal = null, graceMs = null } = options;
+  const { signal = null, graceMs = null, gpuModels = null, gpuMemoryBytes = null } = options;
   const [after = [], afterAny = [], afterFailure = []] = [options.after, options.afterAny, options.afterFailure].map(
     (ids) => [...new Set(ids)],
   );
@@ -44,7 +44,7 @@ export function detailOf(job: JobRecord, launch: Launch | undefined, now: number
     ...summaryOf(job, launch?.command ?? null, now),
     ...{ timeLimitMs: job.status.timeLimitMs, requestedTimeLimitMs: timeLimitMs, indexes: String(indexes), throttle },
     ...{ gang, after, afterAny, afterFailure, retries, requeue, retryOf, signal, graceMs, changes: job.changes },
-    ...{ cwd, env, output, errorOutput },
+    ...{ gpuModels, gpuMemoryBytes, cwd, env, output, errorOutput },
   };
 }
 
@@ -86,8 +86,9 @@ function readTasks(store: Store, id: string, first: number, count: number) {
   });
 }
 
-function attemptDetailOf({ number, outcome, startedAt, endedAt, exitCode, signal, gpus }: TaskAttempt): AttemptDetail {
-  return { number, outcome, startedAt, endedAt, exitCode, signal, gpus };
+function attemptDetailOf(attempt: TaskAttempt): AttemptDetail {
+  const { number, outcome, startedAt, endedAt, exitCode, signal, gpus, devices } = attempt;
+  return { number, outcome, startedAt, endedAt, exitCode, signal, gpus, devices };
 }
 
 export function noSuchTask(id: string, task: number, tasks: IndexSet): Refusal {

@@ -49,6 +49,7 @@ export class Monitor {
       isConfigurationRefused: runtime.refusals.hasAny,
       partitions: runtime.read((engine) => engine.partitions()),
       storageProblem: runtime.storageProblem,
+      gpus: runtime.gpuHealth,
       history,
     };
   }

@@ -1,5 +1,6 @@
 import { Registry } from 'prom-client';
 import type { Configuration } from '../config/model.js';
+import type { GpuFacts } from '../diagnostics/health.js';
 import type { Turn } from '../diagnostics/metrics/latencies.js';
 import { Recorder, type Notice } from '../diagnostics/recorder.js';
 import { readServiceSettings, type ServiceSettings } from '../diagnostics/settings.js';
@@ -34,6 +35,8 @@ export class Runtime {
   readonly registry = new Registry();
   readonly recorder: Recorder;
   readonly refusals = new Refusals(this.registry, (message) => this.notice({ level: 'error', message }));
+  /** Kept up to date by a back end that checks its GPUs itself. */
+  gpuHealth: GpuFacts | undefined;
   readonly #engine: Engine;
   readonly #workTimer = new WorkTimer();
   readonly #schedules: boolean;

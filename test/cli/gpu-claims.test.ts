@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { gpusOfOtherServers } from '../../src/backends/local/gpu-claims.js';
+import { gpusOfOtherServers } from '../../src/backends/local/gpus/claims.js';
 import { eventually, startServer, type TestServer } from './harness.js';
 import { newAccount, twoGpus } from './shared-machine.js';
 

@@ -8,6 +8,7 @@ import { sendError } from './errors.js';
 import { adminRoutes } from './routes/admin.js';
 import { clusterRoutes } from './routes/cluster.js';
 import { eventRoutes } from './routes/events.js';
+import { gpuRoutes } from './routes/gpus.js';
 import { historyRoutes } from './routes/history.js';
 import { jobRoutes } from './routes/jobs.js';
 import { logRoutes } from './routes/log.js';
@@ -31,6 +32,7 @@ const ROUTES = [
   clusterRoutes,
   utilizationRoutes,
   nodeRoutes,
+  gpuRoutes,
   quotaRoutes,
   shareRoutes,
   overviewRoutes,

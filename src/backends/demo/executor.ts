@@ -43,8 +43,8 @@ export class SimulatedExecutor implements Executor {
     this.#now = now;
   }
 
-  reserve(): Pick<TaskAttempt, 'runId' | 'bootId' | 'gpus'> {
-    return { runId: String(++this.#runs), bootId: '', gpus: [] };
+  nameAttempt(): Pick<TaskAttempt, 'runId' | 'bootId'> {
+    return { runId: String(++this.#runs), bootId: '' };
   }
 
   start(order: TaskOrder): void {

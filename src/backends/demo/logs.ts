@@ -1,7 +1,7 @@
 // The output of a simulated task. It follows from the time alone, so that none is stored and a read can be resumed.
 import type { LogReader, LogSource } from '../../jobs/executor.js';
 import { formatUtc } from '../../resources/duration.js';
-import { GPU } from './site.js';
+import { GPU } from '../../resources/gpus.js';
 
 const MOST_STEPS = 2000;
 const SHORTEST_STEP_MS = 2000;

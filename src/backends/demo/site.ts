@@ -1,10 +1,11 @@
 // The made-up cluster: its nodes, and the queues that share them.
-import type { Engine } from '../../engine/index.js';
+import type { DeviceSpec, Engine } from '../../engine/index.js';
 import type { Nodes } from '../../jobs/executor.js';
+import { gpusNamed } from '../../jobs/gpus.js';
+import { GPU } from '../../resources/gpus.js';
 import { Refusal } from '../../runtime/callers.js';
 import type { Runtime } from '../../runtime/runtime.js';
 
-export const GPU = 'nvidia.com/gpu';
 export const GIB = 2 ** 30;
 
 export interface DemoSize {
@@ -18,7 +19,15 @@ export interface DemoSize {
 export const USUAL_SIZE: DemoSize = { nodes: 48, jobs: 7500, backlog: 0 };
 
 const NODES_PER_RACK = 8;
-const NODE = { vcore: 96_000, memory: 1024 * GIB, [GPU]: 8 };
+const NODE = { vcore: 96_000, memory: 1024 * GIB };
+const GPUS_PER_NODE = 8;
+const [H100, A100, L40S] = [
+  { model: 'h100', memoryBytes: 80 * GIB },
+  { model: 'a100', memoryBytes: 80 * GIB },
+  { model: 'l40s', memoryBytes: 48 * GIB },
+];
+/** The cards of each rack, over and over. */
+const RACKS = [H100, A100, H100, L40S, H100, A100];
 /** At their own lengths, this many jobs in a week keep a node busy. */
 const JOBS_PER_NODE = 312.5;
 const MONITORING = { vcore: 500, memory: 2 * GIB };
@@ -30,25 +39,50 @@ export function stretchOf({ nodes, jobs }: DemoSize): number {
 
 const nodeId = (index: number, nodes: number): string => `gpu-${String(index + 1).padStart(String(nodes).length, '0')}`;
 
+function cardOf(node: string): Pick<DeviceSpec, 'model' | 'memoryBytes'> | undefined {
+  return RACKS[rackOf(node) % RACKS.length];
+}
+
+/** From 0. */
+function rackOf(node: string): number {
+  return Math.floor((Number(node.slice('gpu-'.length)) - 1) / NODES_PER_RACK);
+}
+
 export function addNodes(engine: Engine, nodes: number): void {
   for (let index = 0; index < nodes; index++) {
     const id = nodeId(index, nodes);
-    engine.addNode({ id, capacity: NODE, attributes: { rack: `rack-${Math.floor(index / NODES_PER_RACK) + 1}` } });
+    const devices = Array.from({ length: GPUS_PER_NODE }, (_, number) => ({ id: String(number), ...cardOf(id) }));
+    engine.addNode({ id, capacity: NODE, devices, attributes: { rack: `rack-${rackOf(id) + 1}` } });
     engine.setForeignUsage({ key: `monitoring/agent-${id}`, node: id, resources: MONITORING });
   }
 }
 
 export function nodesOf(runtime: Runtime): Nodes {
+  const noSuchNode = (node: string): Promise<never> =>
+    Promise.reject(new Refusal('not-found', `There is no node ${JSON.stringify(node)}`));
   return {
     partition: undefined,
     setDrained(node, drained, at) {
       const { ok } = runtime.use(
         (engine) => (engine.setDrainTime(node, at), engine.setDrained(node, drained && at === undefined)),
       );
-      return ok
-        ? Promise.resolve()
-        : Promise.reject(new Refusal('not-found', `There is no node ${JSON.stringify(node)}`));
+      return ok ? Promise.resolve() : noSuchNode(node);
     },
+    setGpuDrained(node, gpu, drained) {
+      const present = runtime.read((engine) => engine.node(node))?.devices;
+      if (present === undefined) return noSuchNode(node);
+      const numbered = present.map(({ id }) => ({ id, number: id }));
+      const ids = gpusNamed(gpu, numbered, node).map(({ id }) => id);
+      const devices = present.map(({ id, model, memoryBytes, health }): DeviceSpec => {
+        return { id, model, memoryBytes, health: ids.includes(id) ? (drained ? 'drained' : 'healthy') : health };
+      });
+      runtime.use((engine) => engine.setDevices(node, devices));
+      return Promise.resolve(ids);
+    },
+    describeGpus: (node, devices) => ({
+      gpus: devices.map(({ id }) => id),
+      devices: devices.map(({ id, share }) => ({ id, share, model: cardOf(node)?.model ?? null })),
+    }),
   };
 }
 
@@ -58,7 +92,7 @@ export function drainForRepair(engine: Engine, nodes: number): void {
 }
 
 export function queuesOf(size: DemoSize): string {
-  const gpus = (share: number): number => Math.ceil(share * size.nodes) * NODE[GPU];
+  const gpus = (share: number): number => Math.ceil(share * size.nodes) * GPUS_PER_NODE;
   const withCores = (share: number): string =>
     `{ ${GPU}: ${gpus(share)}, vcore: ${gpus(share) * 8}, memory: ${gpus(share) * 96}Gi }`;
   const cores = (share: number): number => Math.ceil(share * size.nodes) * 96;

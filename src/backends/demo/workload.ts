@@ -1,9 +1,10 @@
 // What the made-up teams submit, and when. It is seeded, so that every demo tells the same story.
 import type { Submission } from '../../jobs/submissions.js';
+import { GPU } from '../../resources/gpus.js';
 import type { Resources } from '../../resources/quantity.js';
 import { simulating } from './executor.js';
 import type { Account } from '../../runtime/accounts.js';
-import { GIB, GPU, stretchOf, type DemoSize } from './site.js';
+import { GIB, stretchOf, type DemoSize } from './site.js';
 
 export const WEEK_MS = 7 * 86_400_000;
 const [MINUTE_MS, HOUR_MS, DAY_MS] = [60_000, 3_600_000, 86_400_000];
@@ -25,6 +26,7 @@ interface JobKind {
   readonly tasks: readonly number[];
   /** Of each task. */
   readonly gpus: readonly number[];
+  readonly gpuModels?: readonly string[];
   readonly hours: number;
   readonly topology?: string;
 }
@@ -32,7 +34,8 @@ interface JobKind {
 // prettier-ignore
 const JOB_KINDS: readonly JobKind[] = [
   { queue: 'research.language', teams: ['language'], weight: 90, tasks: [2, 2, 4, 4, 8], gpus: [8], hours: 4.5,
-    script: 'pretrain.py', names: ['pretrain-7b', 'pretrain-13b', 'pretrain-moe', 'long-context'], topology: 'rack' },
+    script: 'pretrain.py', names: ['pretrain-7b', 'pretrain-13b', 'pretrain-moe', 'long-context'], topology: 'rack',
+    gpuModels: ['h100', 'a100'] },
   { queue: 'research.language', teams: ['language'], weight: 700, tasks: [1], gpus: [2, 4, 4, 8], hours: 1.1,
     script: 'finetune.py', names: ['finetune-chat', 'finetune-code', 'distil', 'evaluate'] },
   { queue: 'research.vision', teams: ['vision'], weight: 2600, tasks: [1], gpus: [1, 1, 2, 4], hours: 1.4,
@@ -41,9 +44,9 @@ const JOB_KINDS: readonly JobKind[] = [
     script: 'score.py', names: ['embed-catalogue', 'rank-refresh', 'transcribe'] },
   { queue: 'production.etl', teams: ['analytics', 'platform'], weight: 3800, tasks: [1, 2, 4, 8], gpus: [0], hours: 0.6,
     script: 'spark_job.py', names: ['sessions-hourly', 'dedupe-corpus', 'feature-store', 'billing-rollup'] },
-  { queue: 'interactive', teams: ['language', 'vision', 'analytics'], weight: 1400, tasks: [1], gpus: [1], hours: 1.8,
+  { queue: 'interactive', teams: ['language', 'vision', 'analytics'], weight: 1400, tasks: [1], gpus: [0.25, 0.5, 1], hours: 1.8,
     script: 'notebook.py', names: ['notebook', 'debug-session'] },
-  { queue: 'scavenger', teams: ['vision', 'language'], weight: 310, tasks: [8, 16, 24], gpus: [1], hours: 0.9,
+  { queue: 'scavenger', teams: ['vision', 'language'], weight: 310, tasks: [8, 16, 24], gpus: [0.5, 1], hours: 0.9,
     script: 'sweep.py', names: ['sweep-learning-rate', 'sweep-augmentation', 'ablation'] },
 ];
 
@@ -96,6 +99,7 @@ export class Workload {
       queue: `root.${kind.queue}`,
       resources: sizeOf(this.#oneOf(kind.gpus)),
       [kind.topology === undefined ? 'array' : 'gang']: this.#oneOf(kind.tasks),
+      gpuModels: kind.gpuModels,
       topology: kind.topology,
       priority: this.#random() < SHARE_THAT_IS_URGENT ? 5 : 0,
       timeLimitMs: Math.ceil((runMs * allowance) / roundMs) * roundMs,
@@ -121,8 +125,6 @@ export function accountOf(name: string, group: string): Account {
   return { name, identity: { uid: -1, gid: -1, groups: [] }, groupNames: [group] };
 }
 
-const SIZES = Array.from({ length: 9 }, (_, gpus): Resources =>
-  gpus === 0 ? { vcore: 8000, memory: 32 * GIB } : { vcore: 8000 * gpus, memory: 96 * GIB * gpus, [GPU]: gpus },
-);
-
-const sizeOf = (gpus: number): Resources => SIZES[gpus] ?? {};
+function sizeOf(gpus: number): Resources {
+  return gpus === 0 ? { vcore: 8000, memory: 32 * GIB } : { vcore: 8000 * gpus, memory: 96 * GIB * gpus, [GPU]: gpus };
+}

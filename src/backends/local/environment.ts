@@ -10,7 +10,7 @@ import { gpuHolderOf } from './survivors.js';
 type Variables = Record<string, string>;
 
 /** A job that another job submits is no member of that one's gang, and holds none of its GPUs. */
-const OF_AN_OUTER_JOB = /^ALLOT_(GANG_RANK|GANG_SIZE|GPU_HOLDER)$/;
+const OF_AN_OUTER_JOB = /^ALLOT_(GANG_RANK|GANG_SIZE|GPU_HOLDER|GPU_SHARE)$/;
 /** `SLURM_CONF` says where a real Slurm is, and nothing about a job. */
 const OF_AN_OUTER_SLURM_JOB = /^SLURMD?_(?!CONF$)/;
 
@@ -23,7 +23,8 @@ export function marksOf({ job, attempt }: TaskOrder): Variables {
 
 export function environmentOf(order: TaskOrder, dataDir: string): Variables {
   const { job, attempt, launch } = order;
-  const { gpus, task, runId } = attempt;
+  const { gpus, devices, task, runId } = attempt;
+  const share = devices[0]?.share ?? 1;
   const { gang } = job.options;
   const own: Partial<Record<TaskVariable, string>> = {
     ...marksOf(order),
@@ -33,6 +34,7 @@ export function environmentOf(order: TaskOrder, dataDir: string): Variables {
     CUDA_VISIBLE_DEVICES: gpus.join(','),
     // The numbers are nvidia-smi's. Left alone, CUDA numbers the cards fastest first.
     ...(gpus.length > 0 && { CUDA_DEVICE_ORDER: 'PCI_BUS_ID' }),
+    ...(share < 1 && { ALLOT_GPU_SHARE: String(share) }),
   };
   const isScript = launch.batchScript !== undefined;
   const dropsSlurm = isScript || launch.env?.SLURM_JOB_ID !== undefined;

@@ -1,7 +1,6 @@
 // Runs tasks as processes on this machine: turns attempts into orders for the supervisor, and its results into their ends.
 import { randomUUID } from 'node:crypto';
 import type { Executor, ExecutorListener, LogReader, LogSource, TaskOrder } from '../../jobs/executor.js';
-import type { LiveJob } from '../../jobs/live-job.js';
 import type { AttemptEnd } from '../../jobs/model/lifecycle.js';
 import type { Launch } from '../../jobs/model/spec.js';
 import type { StopCause } from '../../jobs/model/states.js';
@@ -12,8 +11,7 @@ import type { Account } from '../../runtime/accounts.js';
 import { Refusal } from '../../runtime/callers.js';
 import { Attachments } from './attachments.js';
 import { environmentOf, marksOf } from './environment.js';
-import type { GpuPool } from './gpu-pool.js';
-import { GPU } from './machine.js';
+import type { LocalGpus } from './gpus/index.js';
 import { logPathOf, openLog, outputFileOf, outputNeedsOf } from './output-files.js';
 import { interpreterOf } from './supervisor/batch-script.js';
 import type { SupervisorClient } from './supervisor/client.js';
@@ -35,7 +33,7 @@ export interface TaskSettings {
 export class LocalExecutor implements Executor {
   readonly graceMs: number;
   readonly #supervisor: SupervisorClient;
-  readonly #gpus: GpuPool;
+  readonly #gpus: LocalGpus;
   readonly #settings: TaskSettings;
   readonly #files = new UserFiles();
   readonly #attachments: Attachments;
@@ -43,7 +41,7 @@ export class LocalExecutor implements Executor {
   /** By run id: the attempts that have been ordered and have not ended. */
   readonly #open = new Map<string, TaskAttempt>();
 
-  constructor(supervisor: SupervisorClient, gpus: GpuPool, settings: TaskSettings) {
+  constructor(supervisor: SupervisorClient, gpus: LocalGpus, settings: TaskSettings) {
     this.graceMs = settings.graceMs;
     this.#supervisor = supervisor;
     this.#gpus = gpus;
@@ -52,18 +50,27 @@ export class LocalExecutor implements Executor {
   }
 
   /** Resolves once the listener has heard of every attempt so far that has already ended. */
-  open(listener: ExecutorListener): Promise<void> {
-    return this.#supervisor.open({
+  async open(listener: ExecutorListener): Promise<void> {
+    let hasCaughtUp = false;
+    await this.#supervisor.open({
       attemptStarted: (runId, at) => listener.attemptStarted(runId, at),
       attemptEnded: (runId, result) => {
         const attempt = this.#open.get(runId);
         if (attempt === undefined) return;
         this.#open.delete(runId);
         this.#attachments.attemptEnded(runId);
-        this.#gpus.release(attempt.gpus);
-        listener.attemptEnded(runId, endOf(attempt, result), result.startedAt);
+        const end = endOf(attempt, result);
+        const report = (fault?: string): void => {
+          this.#gpus.attemptEnded(attempt);
+          listener.attemptEnded(runId, { ...end, message: fault ?? end.message }, result.startedAt);
+        };
+        // It keeps its room while its cards are checked, so that a dead one does not fail the next task too.
+        const mayBeTheCards = result.ending === 'exited' && end.outcome === 'failed' && attempt.gpus.length > 0;
+        if (mayBeTheCards && hasCaughtUp) void this.#gpus.faultAfter(attempt).then(report);
+        else report();
       },
     });
+    hasCaughtUp = true;
   }
 
   /** A job that runs first may build the program. The directories are still checked, as they are easy to make now. */
@@ -78,14 +85,12 @@ export class LocalExecutor implements Executor {
     if (unmet !== undefined) throw new Refusal('invalid', unmet);
   }
 
-  reserve(job: LiveJob): Pick<TaskAttempt, 'runId' | 'bootId' | 'gpus'> {
-    const gpus = this.#gpus.free(job.options.resources[GPU] ?? 0);
-    this.#gpus.hold(gpus);
-    return { runId: randomUUID(), bootId: this.#bootId, gpus };
+  nameAttempt(): Pick<TaskAttempt, 'runId' | 'bootId'> {
+    return { runId: randomUUID(), bootId: this.#bootId };
   }
 
-  adopt(attempt: TaskAttempt): void {
-    this.#gpus.hold(attempt.gpus);
+  expect(attempt: TaskAttempt): void {
+    this.#gpus.attemptOpened(attempt);
   }
 
   start(order: TaskOrder): void {

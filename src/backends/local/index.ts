@@ -1,9 +1,13 @@
 // The back end that runs jobs as processes on this machine.
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { JobManager } from '../../jobs/manager.js';
-import { unfinishedJobs } from '../../jobs/store/queries.js';
+import type { TaskAttempt } from '../../jobs/records.js';
+import { unfinishedJobs, type UnfinishedJob } from '../../jobs/store/queries.js';
+import { rowOfAttempt } from '../../jobs/store/rows.js';
 import { DATABASE_FILE, Store } from '../../jobs/store/store.js';
+import { GPU } from '../../resources/gpus.js';
 import type { Resources } from '../../resources/quantity.js';
 import { messageOf } from '../../runtime/errors.js';
 import type { Journal, Recount } from '../../runtime/history/index.js';
@@ -20,14 +24,13 @@ import {
   prepareDataDirectory,
 } from './data-directory.js';
 import { claimForThisHost, HOST_FILE, refuseIfOnAnotherHost, releaseClaim } from './host-claim.js';
-import { GpuClaim, gpusOfOtherServers, releaseGpus, type Holders } from './gpu-claims.js';
 import { LocalExecutor } from './executor.js';
-import { GpuPool } from './gpu-pool.js';
+import { releaseGpus } from './gpus/claims.js';
+import { LocalGpus } from './gpus/index.js';
 import { LocalNode } from './node.js';
 import { Retention } from './retention.js';
 import { refuseIfTasksAreForgotten } from './survivors.js';
 import { SupervisorClient } from './supervisor/client.js';
-import { describeHeld, describeLeftOut, detectMachine, GPU, holderByDevice } from './machine.js';
 import { monitorStorage } from './storage-monitor.js';
 import { Accounts } from './users/accounts.js';
 import { Users } from './users/service.js';
@@ -132,65 +135,39 @@ async function openJobs(
   onClose: OnClose,
 ): Promise<{ jobs: JobManager; gpusLeftOut: string | undefined }> {
   const { dataDir, runtime, graceMs = DEFAULT_GRACE_MS, logLimitBytes = DEFAULT_LOG_LIMIT_BYTES } = options;
-  const findHolders = options.shareGpus ? undefined : () => gpusOfOtherServers(dataDir);
-  const machine = await detectMachine(options.capacity ?? {}, options.logger, findHolders);
-  if (machine.leftOut !== undefined) options.logger.warn(machine.leftOut);
-  const node = await LocalNode.open(runtime, store, machine);
-  const gpus = new GpuPool(machine.gpus);
-  const { clientTimeoutMs = DEFAULT_CLIENT_TIMEOUT_MS } = options;
+  const { logger, journal, capacity = {}, shareGpus = false, clientTimeoutMs = DEFAULT_CLIENT_TIMEOUT_MS } = options;
+  const stored = await store.read(unfinishedJobs);
+  const running = stored.flatMap(({ attempts }) => attempts.filter(({ outcome }) => outcome === null));
+  refuseIfTasksAreForgotten(dataDir, running);
+  const gpus = await LocalGpus.open({ dataDir, runtime, store, logger, wanted: capacity[GPU], shareGpus }, running);
+  onClose(() => gpus.close());
+  const node = await LocalNode.open(runtime, store, gpus, capacity);
   const executor = new LocalExecutor(supervisor, gpus, { dataDir, graceMs, logLimitBytes, clientTimeoutMs });
   onClose(() => executor.close());
-  const unfinished = await store.read(unfinishedJobs);
-  refuseIfTasksAreForgotten(
-    dataDir,
-    unfinished.flatMap(({ attempts }) => attempts),
-  );
-  const { journal } = options;
+  const unfinished = stored.map((job) => withCardsIdentified(job, gpus, store));
   const jobs = new JobManager({ runtime, store, executor, nodes: node, accounts: users, journal }, unfinished);
   onClose(() => jobs.close());
   // This hands the client every open attempt, which it must have before the supervisor drops the records of all others.
   await store.flushed();
   await executor.open(jobs.listener);
-  if (options.shareGpus || options.capacity?.[GPU] === 0) releaseGpus(dataDir);
-  else if (machine.uuids.size > 0) onClose(claimGpus(options, machine.uuids, { supervisor, users, gpus, node }));
-  return { jobs, gpusLeftOut: machine.leftOut };
+  const { neighbours } = gpus;
+  if (neighbours === undefined || capacity[GPU] === 0) releaseGpus(dataDir);
+  else {
+    neighbours.startClaiming({ supervisorPid: () => supervisor.pid, isShared: () => users.isShared });
+    users.onChange(() => neighbours.renewClaim());
+    supervisor.onNewSupervisor = () => neighbours.renewClaim();
+  }
+  return { jobs, gpusLeftOut: neighbours?.leftOut };
 }
 
-/** Returns a function that stops renewing the claim. */
-function claimGpus(
-  { dataDir, runtime, logger }: LocalBackendOptions,
-  uuids: ReadonlyMap<string, string>,
-  { supervisor, users, gpus, node }: { supervisor: SupervisorClient; users: Users; gpus: GpuPool; node: LocalNode },
-): () => void {
-  function warn(message: string): void {
-    logger.warn(message);
-    runtime.notice({ level: 'warn', message, node: node.soleNode });
-  }
-  function giveUp(holders: Holders): void {
-    const holderOf = holderByDevice(holders, uuids);
-    const message = describeLeftOut(gpus.offered, holderOf);
-    if (message === undefined) return;
-    gpus.withdraw((device) => holderOf(device) !== undefined);
-    node.setGpuCount(gpus.offered.length);
-    warn(message);
-  }
-  function waitFor(holders: Holders): void {
-    const holderOf = holderByDevice(holders, uuids);
-    const awaited = gpus.offered.filter((device) => holderOf(device) !== undefined);
-    if (awaited.length === gpus.awaited.length) return;
-    gpus.awaited = awaited;
-    node.setForeignGpus(awaited.length);
-    if (awaited.length > 0) warn(`No task starts yet on ${describeHeld(awaited, holderOf)}`);
-  }
-  const claimant = {
-    gpus: () => gpus.offeredOrHeld.flatMap((device) => uuids.get(device) ?? []),
-    supervisorPid: () => supervisor.pid,
-    isShared: () => users.isShared,
-    giveUp,
-    waitFor,
-  };
-  const claim = new GpuClaim(dataDir, claimant, logger);
-  users.onChange(() => claim.renew());
-  supervisor.onNewSupervisor = () => claim.renew();
-  return () => claim.close();
+/** What is found is stored, since the cards may have other numbers at the next start. */
+function withCardsIdentified(job: UnfinishedJob, gpus: LocalGpus, store: Store): UnfinishedJob {
+  const attempts = job.attempts.map((attempt): TaskAttempt => {
+    const devices = attempt.outcome === null ? gpus.identify(attempt) : attempt.devices;
+    if (isDeepStrictEqual(devices, attempt.devices)) return attempt;
+    const row = rowOfAttempt({ ...attempt, devices });
+    store.record((db) => db.replaceInto('attempts').values(row).execute());
+    return { ...attempt, devices };
+  });
+  return { ...job, attempts };
 }

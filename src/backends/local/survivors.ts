@@ -3,7 +3,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { Refusal } from '../../runtime/callers.js';
-import { environmentOf, isSupervisorOf, listPids, readProcess, userOf } from './supervisor/processes.js';
+import { descendsFromSupervisorOf, environmentOf, listPids, userOf } from './supervisor/processes.js';
 import { RUN_DIRECTORY } from './supervisor/protocol.js';
 import { OWN_UID } from './programs.js';
 import type { TaskAttempt } from '../../jobs/records.js';
@@ -16,10 +16,10 @@ export function gpuHolderOf(runId: string, dataDir: string): string {
 }
 
 /** A task can be adopted only if the database has its attempt, still open, and the supervisor's record of it is there too. */
-export function refuseIfTasksAreForgotten(dataDir: string, attempts: readonly TaskAttempt[]): void {
+export function refuseIfTasksAreForgotten(dataDir: string, running: readonly TaskAttempt[]): void {
   if (process.platform !== 'linux') return;
   const recorded = new Set(readdirSync(join(dataDir, RUN_DIRECTORY)).map((name) => name.split('.')[0]));
-  const known = new Set(attempts.filter(({ outcome }) => outcome === null).map(({ runId }) => runId));
+  const known = new Set(running.map(({ runId }) => runId));
   const isForgotten = (entry: string): boolean => {
     const [, runId = '', directory] = /^ALLOT_GPU_HOLDER=([^@]*)@(.*)$/s.exec(entry) ?? [];
     return directory === dataDir && !(known.has(runId) && recorded.has(runId));
@@ -36,8 +36,5 @@ export function refuseIfTasksAreForgotten(dataDir: string, attempts: readonly Ta
 
 /** Anyone can set a variable, so another user's process counts only if it descends from a supervisor of this user's. */
 function isOurs(pid: number): boolean {
-  if (userOf(pid) === OWN_UID) return true;
-  for (let entry = readProcess(pid); entry; entry = readProcess(entry.parent))
-    if (isSupervisorOf(OWN_UID, entry.pid)) return true;
-  return false;
+  return userOf(pid) === OWN_UID || descendsFromSupervisorOf(OWN_UID, pid);
 }

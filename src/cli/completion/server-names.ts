@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
-import type { JobSummary, Node, Queue } from '../../api/native/types.js';
+import type { Gpu, JobSummary, Node, Queue } from '../../api/native/types.js';
 import type { Client } from '../client/client.js';
 import { connect } from '../client/connect.js';
 import { Failure } from '../failure.js';
@@ -23,6 +23,14 @@ const SOURCES: Readonly<Record<string, (client: Client) => Promise<Candidate[]>>
   async queue(client) {
     const { items } = await client.list<Queue>({ path: ['queues'] }, { most: MOST_NAMES });
     return items.map(({ path }) => ({ word: path, about: '' }));
+  },
+  async gpu(client) {
+    const { items } = await client.list<Gpu>({ path: ['gpus'] }, { most: MOST_NAMES });
+    return items.map(({ number, id, model }) => ({ word: number ?? id, about: model ?? '' }));
+  },
+  async model(client) {
+    const { items } = await client.list<Gpu>({ path: ['gpus'] }, { most: MOST_NAMES });
+    return Array.from(new Set(items.flatMap(({ model }) => model ?? [])), (word) => ({ word, about: '' }));
   },
   async node(client) {
     const { items } = await client.list<Node>({ path: ['nodes'] }, { most: MOST_NAMES });

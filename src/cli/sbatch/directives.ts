@@ -1,5 +1,6 @@
 // What each of sbatch's options means here. docs/slurm.md has the same table for users.
 import { InvalidArgumentError } from 'commander';
+import { modelNamed } from '../../resources/gpus.js';
 import {
   parseIndexList,
   parseOpenMode,
@@ -85,8 +86,14 @@ export const DIRECTIVES: Readonly<Record<string, Directive>> = {
   'mem-per-cpu': { outrankedBy: ['memory'], read: (text) => ({ memoryPerCpu: readMemory(text) }) },
   'mem-per-gpu': { outrankedBy: ['memory'], read: (text) => ({ memoryPerGpu: readMemory(text) }) },
   gres: { read: readResources },
-  ...each('gpus gpus-per-node', { outrankedBy: ['gpus'], read: (text, note) => ({ gpus: readGpus(text, note) }) }),
-  'gpus-per-task': { outrankedBy: ['gpus'], read: (text, note) => ({ gpusPerTask: readGpus(text, note) }) },
+  ...each('gpus gpus-per-node', { outrankedBy: ['gpus'], read: readGpus }),
+  'gpus-per-task': {
+    outrankedBy: ['gpus'],
+    read(text) {
+      const { gpus, ...model } = readGpus(text);
+      return { gpusPerTask: gpus, ...model };
+    },
+  },
 
   ...each('mail-type mail-user', ignored('Allot sends no mail')),
   ...each('account wckey', ignored('usage is charged to the user and the queue')),
@@ -132,23 +139,27 @@ function readMemory(text: string): number {
 }
 
 /** Reads `2`, `a100:2` or `a100`. */
-function readGpus(text: string, note: (text: string) => void): number {
+function readGpus(text: string): Settings & { readonly gpus: number } {
   const match = /^(?:(\d{1,9})|([\w.-]+)(?::(\d{1,9}))?)$/.exec(text) ?? refuse('Use a count, such as 2 or a100:2.');
   const [, plain, type, typed = 1] = match;
-  if (type !== undefined) note(`gets GPUs of any type, not only ${type}`);
-  return Number(plain ?? typed);
+  const gpus = Number(plain ?? typed);
+  return { gpus, ...(type !== undefined && gpus > 0 && { gpuModels: [modelNamed(type)] }) };
 }
 
-function readResources(text: string, note: (text: string) => void): Settings {
+function readResources(text: string): Settings {
   const resources = new Map<string, number>();
+  const models = new Set<string | undefined>();
   for (const entry of text.toLowerCase() === 'none' ? [] : text.split(',')) {
     const [, name, rest = '1'] = /^(?:gres[:/])?([^:]+)(?::(.*))?$/.exec(entry) ?? [];
     if (name === undefined) refuse('Use NAME:COUNT, such as gpu:2.');
-    const amount = name === 'gpu' ? readGpus(rest, note) : wholeNumber(0, Number.MAX_SAFE_INTEGER)(rest);
-    resources.set(name, (resources.get(name) ?? 0) + amount);
+    const asked = name === 'gpu' ? readGpus(rest) : undefined;
+    if (asked?.gpus) models.add(asked.gpuModels?.[0]);
+    resources.set(name, (resources.get(name) ?? 0) + (asked?.gpus ?? wholeNumber(0, Number.MAX_SAFE_INTEGER)(rest)));
   }
+  if (models.size > 1) refuse('Name one type of GPU; a job cannot ask for some of each.');
+  const [model] = models;
   const { gpu: gpus, ...others } = Object.fromEntries(resources);
-  return { resources: others, ...(gpus !== undefined && { gpus }) };
+  return { resources: others, ...(gpus !== undefined && { gpus }), ...(model !== undefined && { gpuModels: [model] }) };
 }
 
 function readDependencies(text: string): Settings {

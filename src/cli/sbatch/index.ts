@@ -104,7 +104,8 @@ function combine(file: string, settings: Settings, typed: JobFlags): JobFlags {
     throw new Failure(`${file}: --cpus-per-gpu and --mem-per-gpu need GPUs; ask for some with --gpus`);
   }
   // The script runs once, with the cores of all of Slurm's tasks.
-  const cpus = typed.cpus ?? own.vcore ?? 1000 * (cpusPerGpu ? cpusPerGpu * gpus : (cpusPerTask ?? 1) * tasks);
+  const cpus =
+    typed.cpus ?? own.vcore ?? Math.round(1000 * (cpusPerGpu ? cpusPerGpu * gpus : (cpusPerTask ?? 1) * tasks));
   const memory = set.memory ?? Math.ceil(((memoryPerCpu ?? 0) * cpus) / 1000 + (memoryPerGpu ?? 0) * gpus);
   const amounts = { vcore: cpus, ...(memory > 0 && { memory }), ...(gpus > 0 && { 'nvidia.com/gpu': gpus }) };
   const resources = new Map(Object.entries({ ...set.resources, ...amounts }));
@@ -117,6 +118,7 @@ function combine(file: string, settings: Settings, typed: JobFlags): JobFlags {
     name: basename(file),
     ...set,
     ...{ memory: undefined, gpus: undefined },
+    ...(typed.gpus === 0 && { gpuModels: undefined }),
     output: patternOf(set.output ?? 'slurm-%j.out', hasTasks),
     errorOutput: set.errorOutput && patternOf(set.errorOutput, hasTasks),
     ...typed,

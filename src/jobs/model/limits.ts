@@ -9,6 +9,7 @@ export const JOB_LIMITS = {
   nameLength: 256,
   queueLength: 4200,
   resourceTypes: 64,
+  gpuModels: 64,
   tasks: 100_000,
   /** As high as Slurm can be set to allow. */
   taskIndex: 4_000_000,

@@ -1,5 +1,6 @@
 // What a user asks for. The API checks requests against these schemas, and the command line and the store use their types.
 import { z } from 'zod';
+import { GPU, isGpuRequest, modelOfResource } from '../../resources/gpus.js';
 import { name, queuePath, text, wholeNumber, withAtMost } from './fields.js';
 import { parseArray, parseIndexes } from './indexes.js';
 import { JOB_LIMITS as LIMITS } from './limits.js';
@@ -55,7 +56,29 @@ const environment = z
     }
   });
 
-const resources = z.record(name, wholeNumber(0, Number.MAX_SAFE_INTEGER)).meta({ maxProperties: LIMITS.resourceTypes });
+const amount = wholeNumber(0, Number.MAX_SAFE_INTEGER);
+
+function problemWithAmount(type: string, value: number): string | undefined {
+  if (modelOfResource(type) !== undefined)
+    return `cannot be asked for; ask for ${GPU}, and name the model in gpuModels`;
+  if (type !== GPU) return amount.safeParse(value).error?.issues[0]?.message;
+  return value >= 0 && isGpuRequest(value) ? undefined : 'must be a whole number, or a share from 0.001 to 0.999';
+}
+
+const resources = z
+  .record(name, z.number('must be a number'))
+  .meta({ maxProperties: LIMITS.resourceTypes })
+  .superRefine((amounts, context) => {
+    for (const [type, value] of Object.entries(amounts)) {
+      const message = problemWithAmount(type, value);
+      if (message !== undefined) context.addIssue({ code: 'custom', path: [type], message });
+    }
+  });
+const gpuModels = z
+  .array(name.regex(/[a-z\d]/i, 'must have a letter or a digit'))
+  .min(1, 'must not be empty')
+  .max(LIMITS.gpuModels)
+  .readonly();
 const jobIds = withAtMost(LIMITS.dependencies, z.array(name).max(LIMITS.dependencies).readonly());
 const outputPath = bytes(LIMITS.pathBytes).min(1, 'must not be empty');
 export const terminalSize = z.strictObject({ rows: wholeNumber(1, 65_535), columns: wholeNumber(1, 65_535) });
@@ -90,7 +113,15 @@ export const launch = z.strictObject({
 export const options = z.strictObject({
   resources: withAtMost(LIMITS.resourceTypes, resources)
     .optional()
-    .describe('Of each task, in thousandths for `vcore` and bytes for `memory`. `vcore` defaults to 1000.'),
+    .describe(
+      'Of each task, in thousandths for `vcore` and bytes for `memory`. `vcore` defaults to 1000. All are whole numbers, but `nvidia.com/gpu` may be a share of one card, such as 0.25.',
+    ),
+  gpuModels: withAtMost(LIMITS.gpuModels, gpuModels).optional().describe('Its GPUs must be of one of these models.'),
+  gpuMemoryBytes: wholeNumber(1, Number.MAX_SAFE_INTEGER)
+    .optional()
+    .describe(
+      'On each of its GPUs. Unless it asks for whole ones, a task gets the share of one card that has this much.',
+    ),
   name: name.optional(),
   queue: queuePath.optional(),
   priority: wholeNumber(-(2 ** 31), 2 ** 31 - 1).optional(),
@@ -123,7 +154,7 @@ export const options = z.strictObject({
 const allFields = launch.extend(options.shape);
 
 function checkAcrossFields(
-  { array, gang, input, output, errorOutput }: Partial<JobSpec>,
+  { array, gang, input, output, errorOutput, resources, gpuModels, gpuMemoryBytes }: Partial<JobSpec>,
   context: z.RefinementCtx,
 ): void {
   if (array !== undefined && gang !== undefined) {
@@ -133,6 +164,9 @@ function checkAcrossFields(
     context.addIssue({ code: 'custom', path: ['input'], message: 'is only for a job of one task' });
   } else if (input === 'terminal' && (output ?? errorOutput) !== undefined) {
     context.addIssue({ code: 'custom', path: ['input'], message: "a terminal's output cannot go to a file" });
+  }
+  if (gpuModels !== undefined && gpuMemoryBytes === undefined && !resources?.[GPU]) {
+    context.addIssue({ code: 'custom', path: ['gpuModels'], message: `needs ${GPU} in resources, or gpuMemoryBytes` });
   }
 }
 

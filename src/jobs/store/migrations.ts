@@ -121,4 +121,5 @@ export const MIGRATIONS: Migrations = {
     ].map((column) => `alter table jobs drop column ${column}`),
     'create index jobs_by_idempotency_key on jobs (idempotency_key) where idempotency_key is not null',
   ),
+  '0004-devices': statements("alter table attempts add column devices text not null default '[]'"),
 };

@@ -2,7 +2,7 @@
 import type { Account } from '../../runtime/accounts.js';
 import type { JobChange } from '../model/changes.js';
 import type { JobOptions } from '../model/spec.js';
-import type { JobRecord, JobStatus, TaskAttempt } from '../records.js';
+import type { HeldGpu, JobRecord, JobStatus, TaskAttempt } from '../records.js';
 import type { AttemptRow, JobRow } from './schema.js';
 
 export function recordOf(row: JobRow): JobRecord {
@@ -30,6 +30,7 @@ export function attemptOf(row: AttemptRow): TaskAttempt {
     runId: row.run_id,
     bootId: row.boot_id,
     gpus: JSON.parse(row.gpus) as string[],
+    devices: JSON.parse(row.devices) as HeldGpu[],
     startedAt: row.started_at,
     timeLimitMs: row.time_limit_ms,
     stopCause: row.stop_cause,
@@ -52,6 +53,7 @@ export function rowOfAttempt(attempt: TaskAttempt): AttemptRow {
     run_id: attempt.runId,
     boot_id: attempt.bootId,
     gpus: JSON.stringify(attempt.gpus),
+    devices: JSON.stringify(attempt.devices),
     started_at: attempt.startedAt,
     time_limit_ms: attempt.timeLimitMs,
     stop_cause: attempt.stopCause,

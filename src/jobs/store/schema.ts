@@ -42,6 +42,7 @@ interface AttemptTable {
   run_id: string;
   boot_id: string;
   gpus: Json;
+  devices: Json;
   started_at: number;
   time_limit_ms: number | null;
   stop_cause: StopCause | null;
@@ -65,7 +66,7 @@ interface UserTable {
 }
 
 interface SettingTable {
-  name: 'drained';
+  name: 'drained' | 'drained-gpus';
   value: Json;
 }
 

@@ -91,7 +91,11 @@ export class ScriptedServer {
     const store = await Store.open(this.#directory, logger, { isDurable: false });
     runtime.use((engine) => engine.addNode({ id: 'node', capacity: { vcore: 4000 } }));
     const accounts = { accountOf: async () => ACCOUNT, isOwner: () => true };
-    const nodes = { partition: undefined, setDrained: async () => undefined };
+    const nodes = {
+      partition: undefined,
+      setDrained: async () => undefined,
+      describeGpus: () => ({ gpus: [], devices: [] }),
+    };
     const options = { runtime, store, executor: this.#executor(), nodes, accounts, journal: history?.journal };
     const jobs = new JobManager(options, await store.read(unfinishedJobs));
     [this.#life, this.#listener] = [{ runtime, store, jobs, history }, jobs.listener];
@@ -157,7 +161,7 @@ export class ScriptedServer {
   #executor(): Executor {
     return {
       graceMs: 10_000,
-      reserve: () => ({ runId: String(++this.#runs), bootId: '', gpus: [] }),
+      nameAttempt: () => ({ runId: String(++this.#runs), bootId: '' }),
       start: ({ attempt }) => {
         const end = this.#unheardEnds.get(attempt.runId);
         if (end) return this.#listener?.attemptEnded(attempt.runId, end);

@@ -80,6 +80,8 @@ export const jobDetail = submittedJob
   .extend({
     requestedTimeLimitMs: z.int().nullable().optional().describe('What the job asked for.'),
     gang: z.int().nullable().describe('The number of tasks, if they are a gang.'),
+    gpuModels: words.nullable().optional(),
+    gpuMemoryBytes: z.int().nullable().optional(),
     indexes: z.string().describe('Of its tasks, as in "0-9,12".'),
     throttle: z.int().nullable().describe('The most tasks that may run at once.'),
     after: words,
@@ -105,7 +107,12 @@ const attempt = z.object({
   endedAt: time.nullable(),
   exitCode,
   signal: z.string().nullable(),
-  gpus: words,
+  gpus: words.describe('What `CUDA_VISIBLE_DEVICES` held.'),
+  devices: z
+    .array(z.object({ id: z.string(), share: z.number(), model: z.string().nullable() }))
+    .readonly()
+    .optional()
+    .describe('The same GPUs by UUID, each with the share of it that the attempt held: 1 for all of it.'),
 });
 
 export const task = z

@@ -24,6 +24,7 @@ export function healthReport({
   history,
   isConfigurationRefused,
   storageProblem,
+  gpus,
 }: HealthFacts): Fields {
   const checks = checksOfAudit(audit).map((check) => (isAuditOn ? check : asStale(check)));
   if (history) checks.push(checkOfHistory(history));
@@ -31,6 +32,10 @@ export function healthReport({
   if (storageProblem) {
     const DiagnosisMessage = storageProblem.message;
     checks.push({ Name: 'Storage', Succeeded: false, Description: 'Jobs can be stored', DiagnosisMessage });
+  }
+  if (gpus?.faults.length) {
+    const DiagnosisMessage = listSome(gpus.faults);
+    checks.push({ Name: 'GPUs', Succeeded: false, Description: 'No GPU has failed', DiagnosisMessage });
   }
   return { Healthy: checks.every(({ Succeeded }) => Succeeded), HealthChecks: checks };
 }

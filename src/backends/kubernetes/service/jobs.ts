@@ -49,6 +49,7 @@ export function jobService(parts: Parts): JobService {
     log: unsupported(
       'On Kubernetes, the server has no logs: use `allot logs NAMESPACE/NAME`, or `kubectl logs`, with your own kubeconfig',
     ),
+    setGpuDrained: unsupported('On Kubernetes, taint the device with a DeviceTaintRule, or use `kubectl cordon NODE`'),
     setDrained: unsupported('On Kubernetes, use `kubectl cordon NODE` and `kubectl uncordon NODE`'),
 
     list: (caller, filter) => list(parts, caller, filter),

@@ -21,6 +21,10 @@ export interface TreeOwner {
   readonly hasTerminal?: boolean;
 }
 
+export function tagOfRun(id: string): number {
+  return createHash('sha256').update(id).digest().readUIntBE(0, 6);
+}
+
 /**
  * A process belongs to a task if it has the task's tag and user, or shares a session with one that belongs, or is the
  * child of one. Each task starts in a new session, and no stranger can join a session.
@@ -46,7 +50,7 @@ export class ProcessTree {
   #stopped: Promise<boolean> | undefined;
 
   constructor(owner: TreeOwner, scanner: ProcessScanner) {
-    this.tag = createHash('sha256').update(owner.id).digest().readUIntBE(0, 6);
+    this.tag = tagOfRun(owner.id);
     this.#owner = owner;
     this.#scanner = scanner;
     this.#isForeign = owner.uid !== process.geteuid?.();

@@ -73,6 +73,12 @@ export function isSupervisorOf(uid: number, pid: number): boolean {
   return (title === SUPERVISOR_TITLE || title === PREDECESSOR_TITLE) && userOf(pid) === uid;
 }
 
+export function descendsFromSupervisorOf(uid: number, pid: number): boolean {
+  for (let entry = readProcess(pid); entry; entry = readProcess(entry.parent))
+    if (isSupervisorOf(uid, entry.pid)) return true;
+  return false;
+}
+
 /** By its program, since a shell that runs a script takes the script's name. */
 export function isBash(pid: number): boolean {
   try {

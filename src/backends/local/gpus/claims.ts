@@ -5,9 +5,9 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
 import { z } from 'zod';
-import { codeOf, messageOf } from '../../runtime/errors.js';
-import { currentBootId, findProcess, identityOfLiving, isSupervisorOf } from './supervisor/processes.js';
-import { OWN_UID } from './programs.js';
+import { codeOf, messageOf } from '../../../runtime/errors.js';
+import { currentBootId, findProcess, identityOfLiving, isSupervisorOf } from '../supervisor/processes.js';
+import { OWN_UID } from '../programs.js';
 
 /** Every user can add a file there and none can remove another's. It survives a restart of the machine. */
 const DIRECTORY = '/var/tmp';
@@ -76,6 +76,14 @@ export class GpuClaim {
     });
     // Of two servers that start at once, at least one sees the other's file by now.
     claimant.giveUp(gpusOfOtherServers(dataDir));
+    this.renew();
+  }
+
+  /** Adds GPUs that have appeared since the start, by the rules that held for the others then. */
+  extend(uuids: readonly string[]): void {
+    if (OWN_UID === 0) this.#awaited.push(...uuids);
+    this.#attempt(() => this.#write());
+    this.#claimant.giveUp(new Map([...gpusOfOtherServers(this.#dataDir)].filter(([uuid]) => uuids.includes(uuid))));
     this.renew();
   }
 
