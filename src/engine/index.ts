@@ -6,6 +6,7 @@ export type * from './public/events.js';
 export type * from './public/explanation.js';
 export type * from './public/options.js';
 export type {
+  CardMiss,
   CurrentWait,
   Holder,
   Holders,

@@ -12,6 +12,13 @@ const MODEL_PREFIX = 'gpu.allot/';
 /** A `bigint`, unless it has a fraction, as only an amount of GPUs can. */
 export type Amount = bigint | number;
 
+/** What one task holds of one device. */
+export interface DeviceShare {
+  readonly id: string;
+  /** From 0.001 to 1. */
+  readonly share: number;
+}
+
 /** The resource that a GPU of this model counts as, besides `nvidia.com/gpu`. */
 export function resourceOfModel(model: string): string {
   return `${MODEL_PREFIX}${model}`;

@@ -1,3 +1,4 @@
+import { modelOfResource, toSteps } from './gpus.js';
 import type { Amounts } from './quantity.js';
 import type { ResourceTypes } from './resource-types.js';
 import type { Size } from './size.js';
@@ -10,6 +11,8 @@ export class Limit {
   /** The types that it names. */
   readonly types: readonly number[];
   readonly isSet: boolean;
+  /** The models of GPU that it names. */
+  readonly models: readonly string[];
   readonly #rounded: Vector = [Infinity];
   readonly #residues: Vector | undefined;
 
@@ -17,8 +20,10 @@ export class Limit {
     this.amounts = amounts;
     this.types = Array.from(Object.keys(amounts), (name) => types.intern(name));
     this.isSet = this.types.length > 0;
-    for (const [name, amount] of Object.entries(amounts)) {
+    this.models = Object.keys(amounts).flatMap((name) => modelOfResource(name) ?? []);
+    for (const [name, given] of Object.entries(amounts)) {
       const type = types.intern(name);
+      const amount = toSteps(name, given);
       while (this.#rounded.length < type) this.#rounded.push(Infinity);
       this.#rounded[type] = Number(amount);
       const residue = Number(amount - BigInt(Number(amount)));

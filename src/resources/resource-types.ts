@@ -1,7 +1,11 @@
+import { fromSteps, modelOfResource, stepsIn, type Amount } from './gpus.js';
+
 /** Gives each resource type a small index, so that vectors can be dense arrays. */
 export class ResourceTypes {
   readonly #indexes = new Map<string, number>();
   readonly #names: string[] = [];
+  readonly #steps: number[] = [];
+  readonly #isModel: boolean[] = [];
   #byName: readonly number[] | undefined;
 
   get count(): number {
@@ -23,6 +27,8 @@ export class ResourceTypes {
     if (index === undefined) {
       index = this.#names.push(name) - 1;
       this.#indexes.set(name, index);
+      this.#steps.push(stepsIn(name));
+      this.#isModel.push(modelOfResource(name) !== undefined);
       this.#byName = undefined;
     }
     return index;
@@ -30,5 +36,19 @@ export class ResourceTypes {
 
   nameOf(index: number): string {
     return this.#names[index] ?? '';
+  }
+
+  /** Vectors count in steps, of which this many make 1. */
+  stepsIn(index: number): number {
+    return index < this.#steps.length ? (this.#steps[index] as number) : 1;
+  }
+
+  /** Whether it only counts again, by their model, GPUs that `nvidia.com/gpu` counts. */
+  isModel(index: number): boolean {
+    return index < this.#isModel.length && (this.#isModel[index] as boolean);
+  }
+
+  amountOf(index: number, steps: bigint | number): Amount {
+    return fromSteps(this.nameOf(index), BigInt(steps));
   }
 }

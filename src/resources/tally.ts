@@ -1,4 +1,4 @@
-import type { Amounts } from './quantity.js';
+import type { Totals } from './quantity.js';
 import type { ResourceTypes } from './resource-types.js';
 import type { Size } from './size.js';
 import { amountIn, emptyVector, setAmount, type Vector } from './vector.js';
@@ -51,6 +51,10 @@ export class Tally {
 
   #addExactly(type: number, change: number): void {
     const before = this.of(type);
+    if (this.residues === undefined && before + change <= Number.MAX_SAFE_INTEGER) {
+      setAmount(this.rounded, type, before + change);
+      return;
+    }
     const error = roundingError(before, change) + this.residueOf(type);
     const residue = roundingError(before + change, error);
     setAmount(this.rounded, type, before + change + error);
@@ -67,9 +71,9 @@ export class Tally {
   }
 
   /** Without the types whose total is zero. */
-  toAmounts(types: ResourceTypes): Amounts {
+  toAmounts(types: ResourceTypes): Totals {
     const used = types.byName.filter((type) => this.of(type) !== 0);
     if (used.length === 0) return {};
-    return Object.fromEntries(used.map((type) => [types.nameOf(type), this.exactly(type)]));
+    return Object.fromEntries(used.map((type) => [types.nameOf(type), types.amountOf(type, this.exactly(type))]));
   }
 }

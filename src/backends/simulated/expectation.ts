@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Amounts } from '../../resources/quantity.js';
+import type { Totals } from '../../resources/quantity.js';
 import type { ApplicationSnapshot, NodeSnapshot, QueueSnapshot, Snapshot } from './snapshot.js';
 
 export type Collection = 'apps' | 'queues' | 'nodes';
 export type EntryField = keyof ApplicationSnapshot | keyof QueueSnapshot | keyof NodeSnapshot;
-export type Value = string | number | boolean | null | Amounts | ReadonlyMap<string, string> | readonly string[];
+export type Value = string | number | boolean | null | Totals | ReadonlyMap<string, string> | readonly string[];
 
 export type Claim =
   /** An entry is there or is not. */

@@ -15,6 +15,8 @@ export interface ApplicationFindings {
   readonly start: string | null;
   readonly unknownFor: string | null;
   readonly timeLimits: ReadonlyMap<string, string>;
+  /** By key, the ids of the GPUs that a task holds, as in `0,1`. */
+  readonly gpus: ReadonlyMap<string, string>;
   /** The queues, and then the user, that fair share puts first. */
   readonly yieldsTo: readonly string[];
 }
@@ -61,6 +63,12 @@ export function inquiriesOf(engine: Engine): {
         }
         return limits;
       },
+      gpus: (id) =>
+        new Map(
+          [...engine.eachAskOf(id)].flatMap(({ key, devices }) =>
+            devices ? [[key, devices.map((device) => device.id).join(',')]] : [],
+          ),
+        ),
       yieldsTo: (id) => engine.why(id)?.ahead.yields?.map(({ rival }) => rival) ?? [],
     },
     queues: { shares: (id) => sharesIn(engine, id) },

@@ -74,6 +74,8 @@ export class Simulation {
         return refusalOf(step.id, engine.setDrained(step.id, step.kind === 'drain'));
       case 'removeNode':
         return refusalOf(step.id, engine.removeNode(step.id));
+      case 'gpu':
+        return this.setHealth(step);
       case 'foreign':
         return refusalOf(step.usage.key, engine.setForeignUsage(step.usage));
       case 'app':
@@ -106,7 +108,21 @@ export class Simulation {
     const added = this.engine.addNode(node);
     if (added.ok || added.code !== 'duplicate-id') return added;
     if (node.attributes !== undefined) this.engine.setNodeAttributes(node.id, node.attributes);
-    return this.engine.resizeNode(node.id, node.capacity);
+    const resized = this.engine.resizeNode(node.id, node.capacity);
+    return resized.ok ? this.engine.setDevices(node.id, node.devices) : resized;
+  }
+
+  private setHealth({ node, id, health }: Step & { kind: 'gpu' }): Refusal[] {
+    const devices = this.engine.node(node)?.devices;
+    if (devices?.some((device) => device.id === id) !== true)
+      return [{ name: id, message: `node ${node} has no GPU ${id}` }];
+    return refusalOf(
+      id,
+      this.engine.setDevices(
+        node,
+        devices.map((device) => (device.id === id ? { ...device, health } : device)),
+      ),
+    );
   }
 
   /** The engine refuses an array that has a node or a known key, for instance. Each ask then gets its own answer. */

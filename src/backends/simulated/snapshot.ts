@@ -1,11 +1,11 @@
 import { stringify } from 'lossless-json';
 import type { ApplicationState, ApplicationView, EvictionCause, NodeView, QueueView } from '../../engine/index.js';
-import type { Amounts } from '../../resources/quantity.js';
+import type { Totals } from '../../resources/quantity.js';
 import type { ApplicationFindings, QueueFindings } from './inquiries.js';
 
 export type ReleaseCause = EvictionCause | 'stopped';
 
-/** What `allot simulate --json` prints and an `expect` is held against. Amounts of zero are left out. */
+/** What `allot simulate --json` prints and an `expect` is held against. Totals of zero are left out. */
 export interface Snapshot {
   readonly apps: ReadonlyMap<string, ApplicationSnapshot>;
   readonly queues: ReadonlyMap<string, QueueSnapshot>;
@@ -20,28 +20,28 @@ export interface Snapshot {
 export interface ApplicationSnapshot extends Partial<ApplicationFindings> {
   readonly state: ApplicationState;
   readonly queue: string | null;
-  readonly allocated: Amounts;
-  readonly pending: Amounts;
-  readonly placeholders: Amounts;
+  readonly allocated: Totals;
+  readonly pending: Totals;
+  readonly placeholders: Totals;
   readonly nodes: ReadonlyMap<string, string>;
   readonly reserved: ReadonlyMap<string, string>;
 }
 
 export interface QueueSnapshot extends Partial<QueueFindings> {
   readonly state: QueueView['state'];
-  readonly allocated: Amounts;
-  readonly pending: Amounts;
-  readonly max: Amounts;
-  readonly guaranteed: Amounts;
+  readonly allocated: Totals;
+  readonly pending: Totals;
+  readonly max: Totals;
+  readonly guaranteed: Totals;
 }
 
 export interface NodeSnapshot {
-  readonly allocated: Amounts;
-  readonly available: Amounts;
+  readonly allocated: Totals;
+  readonly available: Totals;
   readonly allocations: number;
 }
 
-export function withoutZeros(amounts: Amounts): Amounts {
+export function withoutZeros(amounts: Totals): Totals {
   return Object.fromEntries(Object.entries(amounts).filter(([, amount]) => amount !== 0n));
 }
 

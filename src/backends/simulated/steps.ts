@@ -1,6 +1,6 @@
 // What can happen to a simulated cluster, as plain data. A scenario file is one source of these; a generator is another.
 import type { Configuration } from '../../config/index.js';
-import type { ApplicationSpec, AskSpec, ForeignUsageSpec, NodeSpec } from '../../engine/index.js';
+import type { ApplicationSpec, AskSpec, DeviceHealth, ForeignUsageSpec, NodeSpec } from '../../engine/index.js';
 
 /** `count` turns the step's id or key `x` into `x-0`, `x-1` and so on. */
 interface Repeated {
@@ -11,6 +11,7 @@ interface Repeated {
 export type Step =
   | ({ readonly kind: 'node'; readonly node: NodeSpec } & Repeated)
   | { readonly kind: 'drain' | 'undrain' | 'removeNode' | 'removeApp'; readonly id: string }
+  | { readonly kind: 'gpu'; readonly node: string; readonly id: string; readonly health: DeviceHealth }
   | { readonly kind: 'foreign'; readonly usage: ForeignUsageSpec }
   | { readonly kind: 'app'; readonly application: ApplicationSpec }
   /** `ranForMs` says how long ago an ask with a `node` started. */

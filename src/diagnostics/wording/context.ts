@@ -1,6 +1,7 @@
 // What the wording needs beyond the engine's explanation, and the phrases that several obstacles share.
 import type { Holder, Holders, Shortage } from '../../engine/index.js';
-import { amountOf, amountsOf, count, figureOf, listOf, nameOf, spanOf } from './units.js';
+import { fromSteps, toSteps, type Amount } from '../../resources/gpus.js';
+import { amountOf, amountsOf, count, figureOf, listOf, nameOf, onceEach, spanOf } from './units.js';
 
 /** What the back end knows of another job, as far as the caller may see. */
 export interface JobFacts {
@@ -73,33 +74,36 @@ function describeHolder({ application, user, queue, resources }: Holder, context
 
 export const isBeyond = ({ needed, limit }: Shortage): boolean => needed > limit;
 
+const once = (shortages: readonly Shortage[]): Shortage[] => onceEach(shortages, ({ missing }) => missing);
+
 /** `6 of 8 GPUs in use, this needs 4`. */
 export function describeShortages(shortages: readonly Shortage[]): string {
-  return shortages.map(describeShortage).join('; ');
+  return once(shortages).map(describeShortage).join('; ');
 }
 
 function describeShortage(shortage: Shortage): string {
   const { resource, needed, limit, used, missing } = shortage;
-  const figure = (amount: bigint): string => figureOf(resource, amount);
+  const figure = (amount: Amount): string => figureOf(resource, amount);
   const needs = `this needs ${figure(needed)}`;
   if (isBeyond(shortage)) return `${amountOf(resource, limit)}${limit > 0n ? ' in all' : ''}, ${needs}`;
-  const kept = missing - (needed + used - limit);
+  const steps = (amount: Amount): bigint => toSteps(resource, amount);
+  const kept = fromSteps(resource, steps(missing) - (steps(needed) + steps(used) - steps(limit)));
   const promised = kept > 0n ? ` and ${figure(kept)} kept for jobs that have preempted` : '';
   return `${figure(used)} of ${figure(limit)} ${nameOf(resource)} in use${promised}, ${needs}`;
 }
 
 export function namesOf(shortages: readonly Shortage[]): string {
-  return listOf(shortages.map(({ resource }) => nameOf(resource)));
+  return listOf(once(shortages).map(({ resource }) => nameOf(resource)));
 }
 
 export function amountsIn(shortages: readonly Shortage[], field: 'missing' | 'needed' | 'limit'): string {
-  return listOf(shortages.map((shortage) => amountOf(shortage.resource, shortage[field])));
+  return listOf(once(shortages).map((shortage) => amountOf(shortage.resource, shortage[field])));
 }
 
 /** How to make the ask small enough for what it is beyond. */
 export function askForLess(shortages: readonly Shortage[]): string {
-  const bounds = shortages
-    .filter(isBeyond)
-    .map(({ resource, limit }) => `${limit > 0n ? 'at most ' : ''}${amountOf(resource, limit)}`);
+  const bounds = once(shortages.filter(isBeyond)).map(
+    ({ resource, limit }) => `${limit > 0n ? 'at most ' : ''}${amountOf(resource, limit)}`,
+  );
   return `ask for ${listOf(bounds)}`;
 }

@@ -35,7 +35,11 @@ function placeOf(key: string, { holder, name, queue, source }: Limit): string {
 /** `vcore to 5500m`: what the limit would have to be, exactly and as `queues.yaml` takes it. */
 export function enoughFor(shortages: readonly Shortage[]): string {
   return listOf(
-    shortages.map(({ resource, limit, missing }) => `${resource} to ${formatQuantity(resource, limit + missing)}`),
+    shortages.map(({ resource, limit, missing }) => {
+      // A limit on GPUs is a whole number.
+      const more = typeof missing === 'number' ? BigInt(Math.ceil(missing)) : missing;
+      return `${resource} to ${formatQuantity(resource, BigInt(limit) + more)}`;
+    }),
   );
 }
 

@@ -1,6 +1,8 @@
 // Why no node takes an ask.
 import type { NodeCause, NodeMiss, WaitObstacle } from '../../engine/index.js';
 import { formatUtc } from '../../resources/duration.js';
+import { isGpuType } from '../../resources/gpus.js';
+import { describeCards, isWrongKind, remedyForCards } from './cards.js';
 import {
   amountsIn,
   askForLess,
@@ -25,6 +27,10 @@ function describeCause(cause: NodeCause): string {
       return `short of ${nameOf(cause.resource)}`;
     case 'too-small':
       return `too small in ${nameOf(cause.resource)}`;
+    case 'no-card':
+      return 'without the cards free that it needs';
+    case 'wrong-gpus':
+      return 'without GPUs of the kind that it needs';
     case 'refused':
       return `ruled out (${cause.refusal})`;
     case 'draining':
@@ -43,7 +49,7 @@ function describeCauses(causes: readonly NodeCause[]): string {
 }
 
 function describeMiss(
-  { drained, drainsAt, reservedFor, refusal, shortages, foreign }: NodeMiss,
+  { drained, drainsAt, reservedFor, refusal, shortages, gpus, foreign }: NodeMiss,
   context: WordingContext,
 ): string {
   return [
@@ -52,31 +58,38 @@ function describeMiss(
     reservedFor !== undefined && `reserved for ${jobNamed(reservedFor, context)}`,
     refusal,
     shortages.length > 0 && describeShortages(shortages),
+    gpus && describeCards(gpus),
     Object.keys(foreign).length > 0 && `work outside Allot uses ${amountsOf(foreign)}`,
   ]
     .filter((part) => typeof part === 'string')
     .join('; ');
 }
 
-function summariseMiss({ node, drained, drainsAt, reservedFor, refusal, shortages }: NodeMiss): string {
+function summariseMiss({ node, drained, drainsAt, reservedFor, refusal, shortages, gpus }: NodeMiss): string {
   if (shortages.some(isBeyond)) return `node ${node} is too small (${namesOf(shortages.filter(isBeyond))})`;
+  if (gpus !== undefined && isWrongKind(gpus)) return `node ${node} lacks such GPUs`;
   if (drained || drainsAt !== undefined) return `node ${node} is ${drained ? '' : 'to be '}drained`;
   if (shortages.length > 0) return `not enough ${namesOf(shortages)} free`;
+  if (gpus !== undefined)
+    return gpus.share < 1 ? `no card has ${numberOf(gpus.share)} free` : 'not enough whole GPUs free';
   if (refusal !== undefined) return `node ${node}: ${refusal}`;
   return `node ${node} is reserved for ${jobNamed(reservedFor ?? UNNAMED_JOB, {})}`;
 }
 
 function remedyFor(
-  { node, drained, drainsAt, reservedFor, refusal, shortages }: NodeMiss,
+  { node, drained, drainsAt, reservedFor, refusal, shortages, gpus }: NodeMiss,
   context: WordingContext,
 ): string {
   const beyond = shortages.filter(isBeyond);
   if (beyond.length > 0) return `${askForLess(beyond)}, or provide a node with ${amountsIn(beyond, 'needed')}`;
+  if (gpus !== undefined && isWrongKind(gpus)) return remedyForCards(gpus, node, context);
+  const toFree = gpus === undefined ? shortages : shortages.filter(({ resource }) => !isGpuType(resource));
   return listOf(
     [
       (drained || drainsAt !== undefined) && `undrain the node (${context.undrainCommand ?? 'allot undrain'} ${node})`,
       reservedFor !== undefined && `wait for ${jobNamed(reservedFor, context)} to start`,
-      shortages.length > 0 && `wait for ${amountsIn(shortages, 'missing')} to be freed on ${node}`,
+      toFree.length > 0 && `wait for ${amountsIn(toFree, 'missing')} to be freed on ${node}`,
+      gpus && remedyForCards(gpus, node, context),
       refusal !== undefined && `change what rules out ${node}`,
     ].filter((step) => typeof step === 'string'),
   );

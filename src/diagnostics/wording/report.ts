@@ -11,7 +11,7 @@ import type {
   WaitingAsks,
   Yielding,
 } from '../../engine/index.js';
-import type { Amounts, Resources } from '../../resources/quantity.js';
+import type { Totals, Resources } from '../../resources/quantity.js';
 import { DEPENDENCIES_NAMED, wordObstacle, type Obstacle } from './obstacles.js';
 import { describePlan } from './plans.js';
 import { describeOutlook } from './preemption.js';
@@ -24,7 +24,7 @@ export interface HolderReport extends JobFacts {
   readonly job: string;
   readonly user: string;
   readonly queue: string;
-  readonly resources: Amounts;
+  readonly resources: Totals;
 }
 
 /** A field is absent where the kind has no such thing. */

@@ -1,7 +1,6 @@
 // Amounts, counts and times as a person would say them.
+import { GPU, modelOfResource, toSteps, type Amount } from '../../resources/gpus.js';
 import { isCountedInBytes } from '../../resources/hours.js';
-
-type Amount = bigint | number;
 
 const BYTE_UNITS = ['bytes', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB'];
 const NOUNS = new Map([
@@ -33,9 +32,14 @@ export function percentOf(part: number): string {
   return percent.format(part);
 }
 
+function nounOf(resource: string): string | undefined {
+  const model = modelOfResource(resource);
+  return model === undefined ? NOUNS.get(resource) : `${model} GPU`;
+}
+
 /** As in "short of GPUs". */
 export function nameOf(resource: string): string {
-  const noun = NOUNS.get(resource);
+  const noun = nounOf(resource);
   return noun === undefined ? resource : `${noun}s`;
 }
 
@@ -52,11 +56,25 @@ export function amountOf(resource: string, amount: Amount): string {
   const figure = figureOf(resource, amount);
   if (figure === '0') return `no ${nameOf(resource)}`;
   if (isCountedInBytes(resource)) return `${figure} of ${resource}`;
-  return `${figure} ${figure === '1' ? (NOUNS.get(resource) ?? resource) : nameOf(resource)}`;
+  return `${figure} ${figure === '1' ? (nounOf(resource) ?? resource) : nameOf(resource)}`;
 }
 
 export function amountsOf(amounts: Readonly<Record<string, Amount>>): string {
-  return listOf(Object.entries<Amount>(amounts).map(([resource, amount]) => amountOf(resource, amount)));
+  const parts = Object.entries<Amount>(amounts).map(([resource, amount]) => ({ resource, amount }));
+  return listOf(onceEach(parts, ({ amount }) => amount).map(({ resource, amount }) => amountOf(resource, amount)));
+}
+
+/** Leaves out the GPUs in all where those of some models already say as much, so that none is read as two. */
+export function onceEach<Part extends { readonly resource: string }>(
+  parts: readonly Part[],
+  amountIn: (part: Part) => Amount,
+): Part[] {
+  const stepsIn = (part: Part): bigint => toSteps(part.resource, amountIn(part));
+  const ofModels = parts.reduce(
+    (sum, part) => (modelOfResource(part.resource) === undefined ? sum : sum + stepsIn(part)),
+    0n,
+  );
+  return parts.filter((part) => part.resource !== GPU || ofModels === 0n || stepsIn(part) > ofModels);
 }
 
 const TIME_UNITS = [

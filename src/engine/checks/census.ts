@@ -1,4 +1,5 @@
 // Asks every node why it cannot take an ask. The search for a node skips most of them, so it cannot say.
+import { isGpuType } from '../../resources/gpus.js';
 import type { Size } from '../../resources/size.js';
 import type { Vector } from '../../resources/vector.js';
 import type { Ask } from '../model/ask.js';
@@ -6,7 +7,7 @@ import type { Node } from '../model/node.js';
 import { gapIn, gapTo } from '../model/room.js';
 import { outlasts } from '../model/whole-gang.js';
 import type { NodeCause, NodeMiss } from '../public/reasons.js';
-import { shortagesOn } from './shortages.js';
+import { cardMissOn, isBeyondLimit, shortagesOn } from './shortages.js';
 
 export interface Census {
   /** Most common first. */
@@ -23,6 +24,8 @@ class Tallies {
   drained = 0;
   draining = 0;
   reserved = 0;
+  wrongGpus = 0;
+  noCard = 0;
   readonly tooSmall = new Map<number, number>();
   readonly short = new Map<number, number>();
   readonly refused = new Map<string, number>();
@@ -53,7 +56,7 @@ export function takeCensus(ask: Ask): Census | undefined {
 /** The opposite of a census's `isHopeless`, found without looking at every node. */
 export function couldEverFit(ask: Ask): boolean {
   for (const node of ask.application.partition.nodes.values()) {
-    if (ask.size.fitsIn(node.capacity.amounts) && refusalOn(node, ask, 'vacant') === undefined) return true;
+    if (node.couldEverHold(ask.size) && refusalOn(node, ask, 'vacant') === undefined) return true;
   }
   return false;
 }
@@ -61,17 +64,19 @@ export function couldEverFit(ask: Ask): boolean {
 /** Counts the node under one cause, and returns its distance. */
 function countNode(node: Node, ask: Ask, tallies: Tallies): number {
   const { size } = ask;
-  const isTooSmall = !size.fitsIn(node.capacity.amounts);
+  const isTooSmall = !node.couldEverHold(size);
   // Such a refusal does not depend on what runs there, so it says more than a shortage does.
   const lasting = isTooSmall ? undefined : refusalOn(node, ask, 'vacant');
   const isReserved = isReservedAgainst(node, ask);
 
   if (node.drained) tallies.drained++;
+  else if (isTooSmall && size.fitsIn(node.capacity.amounts)) tallies.wrongGpus++;
   else if (isTooSmall) addOne(tallies.tooSmall, scarcestIn(size, node.capacity.amounts));
-  else if (lasting !== undefined) addRefusal(tallies, lasting, !isReserved && size.fitsIn(node.room.free));
+  else if (lasting !== undefined) addRefusal(tallies, lasting, !isReserved && node.room.fits(size));
   else if (outlasts(ask, node)) tallies.draining++;
   else if (isReserved) tallies.reserved++;
   else if (!size.fitsIn(node.room.free)) addOne(tallies.short, scarcestIn(size, node.room.free));
+  else if (!node.room.fits(size)) tallies.noCard++;
   else addRefusal(tallies, refusalOn(node, ask, 'allocate') ?? '', true);
 
   if (isTooSmall) return DISTANCE.tooSmall;
@@ -108,7 +113,7 @@ function scarcestIn(size: Size, room: Readonly<Vector>): number {
 }
 
 function causesIn(
-  { drained, draining, reserved, tooSmall, short, refused, refusedWithRoom }: Tallies,
+  { drained, draining, reserved, wrongGpus, noCard, tooSmall, short, refused, refusedWithRoom }: Tallies,
   ask: Ask,
 ): NodeCause[] {
   const { types } = ask.application.world;
@@ -120,6 +125,8 @@ function causesIn(
       ([refusal, count]) =>
         ({ cause: 'refused', refusal, count, withRoom: refusedWithRoom.get(refusal) ?? 0 }) as const,
     ),
+    { cause: 'no-card', count: noCard },
+    { cause: 'wrong-gpus', count: wrongGpus },
     { cause: 'drained', count: drained },
     { cause: 'draining', count: draining },
     { cause: 'reserved', count: reserved },
@@ -131,7 +138,13 @@ function causesIn(
 export function missOn(node: Node, ask: Ask): NodeMiss {
   const { types } = node.partition.world;
   const isOrdinary = ask.requiredNode === undefined;
-  const shortages = shortagesOn(node, ask);
+  const shortages = shortagesOn(node, ask.size);
+  const cards = cardMissOn(node, ask.size);
+  // A shortage of GPUs says it all, unless some are withheld, or no waiting would bring the right kind.
+  const isSaid =
+    shortages.some(({ resource }) => isGpuType(resource)) &&
+    cards?.withheld.length === 0 &&
+    (cards.suitable >= cards.cards || isBeyondLimit(shortages));
   const foreign = Object.entries(node.foreign.toAmounts(types));
   return {
     node: node.id,
@@ -140,6 +153,7 @@ export function missOn(node: Node, ask: Ask): NodeMiss {
     reservedFor: isOrdinary && isReservedAgainst(node, ask) ? node.reservations[0]?.ask.application.id : undefined,
     refusal: refusalOn(node, ask, 'vacant') ?? refusalOn(node, ask, 'allocate'),
     shortages,
+    ...(cards !== undefined && !isSaid && { gpus: cards }),
     foreign: Object.fromEntries(foreign.filter(([name]) => shortages.some(({ resource }) => resource === name))),
   };
 }

@@ -1,4 +1,5 @@
 // What a check is, and the job that it looks at.
+import type { Size } from '../../resources/size.js';
 import type { NodeSearch } from '../ledger/node-index.js';
 import { NO_PLAN, type Placement, type Plan } from '../ledger/timeline.js';
 import type { Ask } from '../model/ask.js';
@@ -15,12 +16,16 @@ import { startingIn, type HolderSearch, type Starter } from './holders.js';
 export class Job {
   readonly ask: Ask;
   readonly purpose: Purpose;
+  /** That of the ask, in the flavor that is being tried. */
+  readonly size: Size;
   /** The planned starts that it must not delay. */
   readonly plan: Plan;
   readonly nodeSearch: NodeSearch;
   /** Where the checks have found room: a node for one task, and placements for a gang. */
   node: Node | undefined = undefined;
   placements: readonly Placement[] | undefined = undefined;
+  /** What the one task would be charged on its node, with its cards. It is left out where that can only be `size`. */
+  charge: Size | undefined = undefined;
   /** The verdict. With a refusal and no action, the job has to wait. */
   refusal: Refusal | undefined = undefined;
   action: 'start' | 'reserve' | 'preempt' | 'back-off' | undefined = undefined;
@@ -28,6 +33,7 @@ export class Job {
   constructor(ask: Ask, purpose: Purpose, plan: Plan, nodeSearch: NodeSearch) {
     this.ask = ask;
     this.purpose = purpose;
+    this.size = ask.size;
     // What can only run on one node, or has preempted for its room, has nowhere else to go.
     this.plan = plan.length > 0 && (ask.requiredNode !== undefined || ask.hasClaim) ? NO_PLAN : plan;
     this.nodeSearch = nodeSearch;
@@ -48,7 +54,7 @@ export interface Refusal {
 }
 
 /** The bits of `Check.needs`. */
-export const Needs = { nothing: 0, admission: 1, backoff: 2, plan: 4 } as const;
+export const Needs = { nothing: 0, admission: 1, backoff: 2, plan: 4, devices: 8 } as const;
 
 /** One thing that can keep a job from starting. The cycle stops at the first that refuses, and `why` lists them all. */
 export interface Check {

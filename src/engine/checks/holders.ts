@@ -39,7 +39,9 @@ class Ranking {
   toHolders(types: readonly number[] = [], held: AmountHeld = amountHeld): Holders {
     const largest = this.#largest.map(({ application }) => {
       const { id, record, leaf, world } = application;
-      const amounts = types.map((type) => [world.types.nameOf(type), BigInt(held(application, type))] as const);
+      const amounts = types.map(
+        (type) => [world.types.nameOf(type), world.types.amountOf(type, held(application, type))] as const,
+      );
       const resources = Object.fromEntries(amounts.filter(([, amount]) => amount > 0n));
       return { application: id, user: record.user, queue: leaf.path, resources };
     });
@@ -110,7 +112,7 @@ export class HolderSearch {
     });
   }
 
-  ofRoom(budget: Budget, shortages: readonly Shortage[]): Holders {
+  ofRoom(budget: Budget, shortages: readonly Pick<Shortage, 'resource'>[]): Holders {
     const types = this.#typesOf(shortages);
     return this.#remember(budget, types.join(), () => {
       const ranking = new Ranking();
@@ -119,7 +121,7 @@ export class HolderSearch {
     });
   }
 
-  onNode(node: Node, shortages: readonly Shortage[]): Holders {
+  onNode(node: Node, shortages: readonly Pick<Shortage, 'resource'>[]): Holders {
     const types = this.#typesOf(shortages);
     const sums = new Map<Application, number[]>();
     for (const { application, size } of node.allocations) {
@@ -143,7 +145,7 @@ export class HolderSearch {
     return occupants;
   }
 
-  #typesOf(shortages: readonly Shortage[]): number[] {
+  #typesOf(shortages: readonly Pick<Shortage, 'resource'>[]): number[] {
     return shortages.flatMap(({ resource }) => this.#world.types.find(resource) ?? []);
   }
 

@@ -1,14 +1,15 @@
 // The checks of a queue's, user's or group's rules.
+import type { Size } from '../../resources/size.js';
 import { startShortOfQuota, type Plan } from '../ledger/timeline.js';
 import { holdsSlot, type Application } from '../model/application.js';
 import type { Ask } from '../model/ask.js';
 import type { Budget } from '../model/budget.js';
 import type { Blocker } from '../pending/class-set.js';
 import { Trait, type Purpose, type Shape } from '../pending/classes.js';
-import type { LimitRef, LimitSource } from '../public/reasons.js';
-import { Needs, type Check } from './check.js';
+import type { LimitRef, LimitSource, WaitObstacle, WaitReason } from '../public/reasons.js';
+import { Needs, type Check, type Evidence } from './check.js';
 import { NOBODY } from './holders.js';
-import { isBeyondLimit, shortagesIn } from './shortages.js';
+import { isBeyondLimit, shortagesUnder } from './shortages.js';
 
 /** A swap passes no limit, as it makes nothing grow. */
 const ALL_BUT_SWAPS: readonly Purpose[] = ['place', 'gang', 'required-node', 'own-node', 'other-node'];
@@ -78,13 +79,8 @@ export const resourceLimit: Check = {
   refuse({ ask }) {
     const budget = budgetWithoutRoom(ask);
     if (budget === undefined) return undefined;
-    const { demand, hasClaim, application } = ask;
-    const short = demand.types.find((type) => budget.room(type, hasClaim) < demand.of(type));
-    const resource = application.world.types.nameOf(short ?? 0);
     return {
-      reason: budget.isCluster
-        ? { kind: 'cluster-full', resource }
-        : { kind: 'resource-limit', ...limitRefOf(budget), resource },
+      reason: limitReason(budget, ask.demand, ask.hasClaim),
       blocker: roomBlocker(budget),
       invitesPreemption: budget.holder === 'queue',
     };
@@ -92,15 +88,25 @@ export const resourceLimit: Check = {
   explain: ({ ask }, evidence) =>
     ask.application.budgets
       .filter((budget) => lacksRoom(ask, budget))
-      .map((budget) => {
-        const shortages = shortagesIn(budget, ask);
-        const holders = evidence.holders?.ofRoom(budget, shortages) ?? NOBODY;
-        const facts = { permanent: isBeyondLimit(shortages), shortages, holders };
-        return budget.isCluster
-          ? { kind: 'cluster-full', ...facts }
-          : { kind: 'resource-limit', ...limitOf(budget), ...facts };
-      }),
+      .map((budget) => limitObstacle(budget, ask.demand, ask, evidence)),
 };
+
+export function limitReason(budget: Budget, size: Size, hasClaim: boolean): WaitReason {
+  const short = size.types.find((type) => budget.room(type, hasClaim) < size.of(type));
+  const resource = budget.queue.partition.world.types.nameOf(short ?? 0);
+  return budget.isCluster
+    ? { kind: 'cluster-full', resource }
+    : { kind: 'resource-limit', ...limitRefOf(budget), resource };
+}
+
+export function limitObstacle(budget: Budget, size: Size, { hasClaim }: Ask, evidence: Evidence): WaitObstacle {
+  const shortages = shortagesUnder(size, budget.max, budget, (type) => budget.room(type, hasClaim));
+  const holders = evidence.holders?.ofRoom(budget, shortages) ?? NOBODY;
+  const facts = { permanent: isBeyondLimit(shortages), shortages, holders };
+  return budget.isCluster
+    ? { kind: 'cluster-full', ...facts }
+    : { kind: 'resource-limit', ...limitOf(budget), ...facts };
+}
 
 function isAwaitingAdmission({ record: { state } }: Application): boolean {
   return state === 'Accepted' || state === 'Resuming';

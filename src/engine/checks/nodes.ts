@@ -1,18 +1,18 @@
 // The checks that look for room on the nodes. One that passes leaves what it has found in the job.
+import { GPU } from '../../resources/gpus.js';
 import { nodeIndexOf } from '../ledger/node-index.js';
-import { fitsNow, mostThatFit, placeNow, placeOnEmptyNodes } from '../ledger/placement.js';
+import { mostThatFit, placeNow, placeOn, placeOnEmptyNodes } from '../ledger/placement.js';
 import { NO_PLAN } from '../ledger/timeline.js';
 import { isAllowedIfGone } from '../ledger/trial.js';
 import type { Ask, Reservation } from '../model/ask.js';
 import type { Node } from '../model/node.js';
-import { Room } from '../model/room.js';
 import { requestOf, type GangRequest } from '../model/whole-gang.js';
 import type { Holders, NodeMiss, WaitObstacle } from '../public/reasons.js';
 import { couldEverFit, missOn } from './census.js';
+import { chargeInPlaceOf } from './charge.js';
 import { Needs, type Check, type Evidence, type Job, type Refusal } from './check.js';
 import { withDrainTime } from './drain-time.js';
 import { NOBODY } from './holders.js';
-import { isBeyondLimit } from './shortages.js';
 
 /** Each costs a walk over the nodes. */
 const GROUPS_EXPLAINED = 4;
@@ -51,7 +51,7 @@ export const requiredNode: Check = {
     if (node === undefined) return [{ kind: 'unknown-node', permanent: true, node: ask.requiredNode ?? '' }];
     if (node.canTake(ask)) return [];
     const miss = nearestMiss(node, ask, evidence);
-    const permanent = isBeyondLimit(miss.nearest.shortages) || !node.allows(ask.constraint, 'vacant');
+    const permanent = !node.couldEverHold(ask.size) || !node.allows(ask.constraint, 'vacant');
     return [{ kind: 'own-node', permanent, ...miss }];
   },
 };
@@ -84,7 +84,7 @@ export const placeholder: Check = {
     }
     // One that is too small is cancelled, which is also something to do.
     for (const free of taskGroup.free)
-      if (!ask.size.fitsIn(free.size.amounts) || maySwapInPlace(ask, free)) return undefined;
+      if (!ask.asked.fitsIn(free.size.amounts) || maySwapInPlace(ask, free)) return undefined;
     job.node = nodeIndexOf(application.partition).firstFit(job.nodeSearch);
     return job.node === undefined ? noNode(job) : undefined;
   },
@@ -95,7 +95,8 @@ export const placeholder: Check = {
 };
 
 export function maySwapInPlace(ask: Ask, free: Ask): boolean {
-  return free.node !== undefined && isAllowedIfGone(ask, free.node, [free]);
+  const { node, size } = free;
+  return node !== undefined && isAllowedIfGone(ask, node, [free]) && chargeInPlaceOf(size, node, ask) !== undefined;
 }
 
 export const gangIsComplete: Check = {
@@ -122,7 +123,8 @@ export const gangNodes: Check = {
   refuse(job) {
     const { plan, until } = job;
     const request = requestOf(job.ask);
-    if (job.placements !== undefined && fitsNow(request, job.placements, plan, until)) return undefined;
+    job.placements &&= placeOn(request, job.placements, plan, until);
+    if (job.placements !== undefined) return undefined;
     const most = mostThatFit(request);
     const beside = most < request.count ? most : placeNow(request, plan, until);
     job.placements = typeof beside === 'number' ? undefined : beside;
@@ -147,15 +149,20 @@ export const gangNodes: Check = {
   },
 };
 
-/** A drained node may come back, and what other schedulers run may end. */
+/** A drained node or card may come back, and what other schedulers run may end. */
 function couldFitLater({ application, groups, topology }: GangRequest): boolean {
   const nodes = [...application.partition.nodes.values()];
-  if (!nodes.some(({ drained, drainsAt, hasForeign }) => drained || drainsAt !== undefined || hasForeign)) return false;
+  const mayGain = ({ drained, drainsAt, hasForeign, room }: Node): boolean =>
+    drained ||
+    drainsAt !== undefined ||
+    hasForeign ||
+    room.cards?.list.some(({ health }) => health !== 'healthy') === true;
+  if (!nodes.some(mayGain)) return false;
   return groups.every(({ size, count }) => {
     const rooms = new Map<string | undefined, number>();
     for (const node of nodes) {
       const domain = node.domainBy(topology);
-      rooms.set(domain, (rooms.get(domain) ?? 0) + new Room(node.capacity.amounts.slice()).times(size));
+      rooms.set(domain, (rooms.get(domain) ?? 0) + node.timesAtBest(size));
     }
     return [...rooms].some(([domain, room]) => domain !== undefined && room >= count);
   });
@@ -179,5 +186,14 @@ function lackOfNodes(ask: Ask, evidence: Evidence): WaitObstacle[] {
 
 function nearestMiss(node: Node, ask: Ask, { holders }: Evidence): { nearest: NodeMiss; holders: Holders } {
   const nearest = missOn(node, ask);
-  return { nearest, holders: holders?.onNode(node, nearest.shortages) ?? NOBODY };
+  return {
+    nearest,
+    holders:
+      holders?.onNode(
+        node,
+        nearest.gpus && !nearest.shortages.some(({ resource }) => resource === GPU)
+          ? [...nearest.shortages, { resource: GPU }]
+          : nearest.shortages,
+      ) ?? NOBODY,
+  };
 }

@@ -3,6 +3,7 @@ import { nodeBeside, placeNow } from '../ledger/placement.js';
 import { earliestFirst, startShortOfQuota, type Plan, type PlannedStart } from '../ledger/timeline.js';
 import type { Ask } from '../model/ask.js';
 import type { Budget } from '../model/budget.js';
+import { inSomeFlavor } from '../model/flavors.js';
 import { requestOf } from '../model/whole-gang.js';
 import type { Blocker } from '../pending/class-set.js';
 import type { Holders } from '../public/reasons.js';
@@ -119,10 +120,9 @@ function startShortOfRoom({ demand }: Ask, budget: Budget, until: number, plan: 
 
 /** Whether its queues, user and group have room for the job now, and would have at each planned start. */
 export function hasQuota(ask: Ask, plan: Plan): boolean {
-  return ask.application.budgets.every(
-    (budget) =>
-      !budget.isQuota || (budget.hasRoomFor(ask.demand, false) && !startShortOfRoom(ask, budget, Infinity, plan)),
-  );
+  const admits = (budget: Budget): boolean =>
+    !budget.isQuota || (budget.hasRoomFor(ask.demand, false) && !startShortOfRoom(ask, budget, Infinity, plan));
+  return inSomeFlavor(ask, () => ask.application.budgets.every(admits));
 }
 
 function holderOf({ ask: { application } }: PlannedStart): Holders {

@@ -1,12 +1,14 @@
 // The one table of checks, and the verdict that follows from it. The cycle acts on that verdict, and `why` explains it.
 import { isWorthReserving } from '../ledger/evictable.js';
-import { nodeIndexOf } from '../ledger/node-index.js';
+import { nodeIndexOf, type NodeSearch } from '../ledger/node-index.js';
 import { NO_PLAN, type Placement, type Plan } from '../ledger/timeline.js';
 import type { Application } from '../model/application.js';
 import { byUrgency, type Ask } from '../model/ask.js';
+import { flavorsOf, inFlavor } from '../model/flavors.js';
 import { PURPOSES, Trait, type AskClass, type Purpose } from '../pending/classes.js';
 import { groupsOf } from '../pending/groups.js';
-import type { WaitObstacle } from '../public/reasons.js';
+import { causeOf, type WaitObstacle } from '../public/reasons.js';
+import { charge } from './charge.js';
 import { Job, Needs, type Check, type Evidence, type Refusal } from './check.js';
 import { applicationLimit, backoff, isAdmitted, resourceLimit, starting } from './limits.js';
 import { anyNode, gangIsComplete, gangNodes, placeholder, requiredNode, reservedNode } from './nodes.js';
@@ -26,6 +28,7 @@ const CHECKS: readonly Check[] = [
   gangNodes,
   keptSlot,
   keptRoom,
+  charge,
 ];
 
 const CHECKS_FOR = Object.fromEntries(
@@ -36,11 +39,12 @@ function absentIn({ ask: { application }, plan }: Job): number {
   return (
     (application.needsAdmission ? 0 : Needs.admission) |
     (application.backoff ? 0 : Needs.backoff) |
-    (plan.length > 0 ? 0 : Needs.plan)
+    (plan.length > 0 ? 0 : Needs.plan) |
+    (application.partition.gpuKinds.isListed || application.world.constraints?.grant !== undefined ? 0 : Needs.devices)
   );
 }
 
-export function firstRefusal(job: Job): Refusal | undefined {
+function firstRefusal(job: Job): Refusal | undefined {
   const checks = CHECKS_FOR[job.purpose];
   const absent = absentIn(job);
   for (let at = 0; at < checks.length; at++) {
@@ -72,20 +76,63 @@ export function decide(askClass: AskClass, plan: Plan, ask = askClass.head, plac
   return job;
 }
 
-/** The same, but the application never begins a backoff. */
+/** The same, but the application never begins a backoff. Only the `traits` that are given let it reserve or preempt. */
 export function decideAlone(
-  { purpose, nodeSearch, shape }: AskClass,
+  askClass: AskClass,
   plan: Plan,
   ask: Ask,
   placements?: readonly Placement[],
+  traits = askClass.shape.traits,
+): Job {
+  const { purpose, nodeSearch } = askClass;
+  const flavors = flavorsOf(ask);
+  if (flavors === undefined) return judge(ask, purpose, plan, nodeSearch, placements, traits);
+  const jobs: Job[] = [];
+  for (const flavor of flavors) {
+    const job = inFlavor(ask, flavor, () =>
+      judge(ask, purpose, plan, askClass.variantFor(ask, flavor).nodeSearch, placements, traits),
+    );
+    if (job.action === 'start') return job;
+    jobs.push(job);
+  }
+  return mostHopeful(jobs);
+}
+
+/** The job with what first refuses it, whatever it could do about that. */
+export function checked(askClass: AskClass, plan: Plan, ask: Ask): Job {
+  return decideAlone(askClass, plan, ask, undefined, 0);
+}
+
+function judge(
+  ask: Ask,
+  purpose: Purpose,
+  plan: Plan,
+  nodeSearch: NodeSearch,
+  placements: readonly Placement[] | undefined,
+  traits: number,
 ): Job {
   const job = new Job(ask, purpose, plan, nodeSearch);
   job.placements = placements;
   const refusal = (job.refusal = firstRefusal(job));
   if (refusal === undefined) job.action = purpose === 'own-node' && job.node === undefined ? 'preempt' : 'start';
-  else if ((shape.traits & Trait.mayReserve) !== 0 && hasNodeToReserve(job, refusal)) job.action = 'reserve';
-  else if ((shape.traits & Trait.attemptIsDue) !== 0 && refusal.invitesPreemption === true) job.action = 'preempt';
+  else if ((traits & Trait.mayReserve) !== 0 && hasNodeToReserve(job, refusal)) job.action = 'reserve';
+  else if ((traits & Trait.attemptIsDue) !== 0 && refusal.invitesPreemption === true) job.action = 'preempt';
   return job;
+}
+
+/** Of one job in each of its flavors, none of which can start. */
+function mostHopeful(jobs: readonly Job[]): Job {
+  const hopeOf = ({ action, refusal }: Job): number => {
+    if (action === 'reserve' || refusal === undefined) return 3;
+    return refusal.invitesPreemption === true ? 1 + Number(causeOf(refusal.reason) === 'held') : 0;
+  };
+  const best = jobs.reduce((a, b) => (hopeOf(b) > hopeOf(a) ? b : a));
+  const blocker = best.refusal?.blocker;
+  // Waiting for one limit alone, the job would miss room in another flavor, or on a node with a new kind of GPU.
+  const isShared =
+    blocker?.set?.name !== 'room' && jobs.every(({ refusal }) => refusal?.blocker?.subject === blocker?.subject);
+  if (best.refusal !== undefined && !isShared) best.refusal = { ...best.refusal, blocker: undefined };
+  return best;
 }
 
 function hasNodeToReserve({ ask, node, plan, nodeSearch }: Job, { reason }: Refusal): boolean {

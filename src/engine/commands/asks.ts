@@ -1,4 +1,5 @@
 // Adds, resizes, binds and ends asks on the back end's word.
+import { GPU, type DeviceShare } from '../../resources/gpus.js';
 import { Size } from '../../resources/size.js';
 import { book, clear, confirmEviction, returnToPending, stop } from '../cycle/allocations.js';
 import { settleState, signal } from '../cycle/application-states.js';
@@ -8,6 +9,7 @@ import { joinGang, noteGangChange, redefineGang } from '../cycle/gangs.js';
 import { enterPending, register } from '../cycle/phases.js';
 import { armIfOverMax } from '../cycle/quota-preemption.js';
 import { endClaim } from '../cycle/reservations.js';
+import { chargeAsFound } from '../ledger/charges.js';
 import { countPending, countUsage, noteLayoutChange, occupy, vacate } from '../ledger/ledger.js';
 import { firstIndexOf, type Application } from '../model/application.js';
 import { about, Ask } from '../model/ask.js';
@@ -22,7 +24,7 @@ import { isSmart, SmartOrder } from '../policies/run-times/smart-order.js';
 import type { AskSpec, Outcome, Rejection, WholeGangSpec } from '../public/commands.js';
 import { keysOf, parseTaskKey } from '../public/task-keys.js';
 import { HIGHEST_PRIORITY, LOWEST_PRIORITY } from '../structures/priority-counts.js';
-import { requestedSize } from './sizes.js';
+import { askedSize } from './gpus.js';
 
 export function ask(world: World, spec: AskSpec): Outcome {
   const outcome = acceptAsk(world, spec);
@@ -41,7 +43,7 @@ export function ask(world: World, spec: AskSpec): Outcome {
 function acceptAsk(world: World, spec: AskSpec): Outcome {
   const application = world.applications.get(spec.application);
   if (application === undefined) return unknownApplication(spec.application);
-  const size = requestedSize(world, spec.resources);
+  const size = askedSize(application.partition, spec);
   if (!(size instanceof Size)) return size;
   if (size.types.length === 0) return reject('invalid-resources', 'an ask needs a positive amount of some resource');
   const node = spec.node === undefined ? undefined : application.partition.nodes.get(spec.node);
@@ -59,7 +61,12 @@ function acceptAsk(world: World, spec: AskSpec): Outcome {
   if (found === undefined) return problemWithNew(application, spec) ?? addAsk(application, spec, size, node, 1);
   const known = isolate(found);
   if (spec.gang !== undefined && known.gang?.name === spec.gang.name) redefineGang(known.gang, spec.gang);
-  if (!size.equals(known.size)) resize(known, size);
+  const held = known.size.gpus?.held;
+  const devices = node !== undefined && node === known.node ? spec.devices : undefined;
+  if (!size.equals(known.asked) || (devices !== undefined && !areSameShares(devices, held ?? []))) {
+    const isAsMany = size.resources[GPU] === known.asked.resources[GPU];
+    resize(known, size, (its) => chargeAsFound(its, size, devices ?? (isAsMany ? held : undefined)));
+  }
   if (node !== undefined && known.phase !== 'allocated') recover(known, node, spec);
   return OK;
 }
@@ -179,15 +186,20 @@ function addAsk(application: Application, spec: AskSpec, size: Size, node: Node 
 }
 
 function recover(running: Ask, node: Node, spec: AskSpec): void {
-  book(running, node, true, spec);
+  book(running, node, undefined, spec);
   markUnranked(running.application);
   running.application.leaf.lineage.forEach(armIfOverMax);
 }
 
-/** Changes the size and nothing else, with no check. */
-function resize(known: Ask, size: Size): void {
-  const { application, phase, node, reservation } = known;
-  const formerSize = known.size;
+function areSameShares(a: readonly DeviceShare[], b: readonly DeviceShare[]): boolean {
+  return (
+    a.length === b.length && a.every(({ id, share }) => b.some((other) => other.id === id && other.share === share))
+  );
+}
+
+/** Changes what it asks for and is charged, and nothing else, with no check. */
+export function resize(known: Ask, size: Size, chargeOn: (node: Node) => Size): void {
+  const { application, phase, node, reservation, asked: formerlyAsked, size: formerSize } = known;
   const count = (sign: 1 | -1): void => {
     if (phase === 'pending') countPending(known, sign);
     if (phase === 'allocated') countUsage(known, sign);
@@ -196,12 +208,12 @@ function resize(known: Ask, size: Size): void {
   if (reservation !== undefined) application.partition.doubtedNodes.add(reservation.node);
   count(-1);
   vacate(known);
-  known.size = size;
+  known.asked = known.size = size;
   application.world.changed?.add(known);
-  if (node !== undefined) occupy(known, node);
+  if (node !== undefined) occupy(known, node, chargeOn(node));
   count(1);
   if (known.gang !== undefined) noteGangChange(known.gang);
-  if (isSmart(application)) application.partition.stateOf(SmartOrder).noteAsk(known, formerSize);
+  if (isSmart(application)) application.partition.stateOf(SmartOrder).noteAsk(known, formerlyAsked);
   noteLayoutChange(application.partition);
   refile(known);
   noteUsageChange(application);

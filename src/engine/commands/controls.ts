@@ -1,6 +1,5 @@
 // Changes that a user makes to a job after it was submitted: holding it, and giving it another time limit or priority.
 import { formatUtc } from '../../resources/duration.js';
-import { amountIn } from '../../resources/vector.js';
 import { newDeadline, stop } from '../cycle/allocations.js';
 import { nodeChanged, replaceDeadline } from '../ledger/ledger.js';
 import { spareOn, timelineOf, type PlannedStart } from '../ledger/timeline.js';
@@ -103,7 +102,7 @@ function lacksRoomBeside(start: PlannedStart, staying: readonly Ask[]): boolean 
     const room = rooms.get(node) ?? spareOn(node, start.at, plan);
     rooms.set(node, room);
     room.take(size);
-    if (size.types.some((type) => amountIn(room.free, type) < 0)) return true;
+    if (room.isOverdrawnIn(size)) return true;
   }
   return (staying[0]?.application.budgets ?? []).some(
     (budget) =>

@@ -1,18 +1,23 @@
+import { GPU, WHOLE_GPU } from '../../resources/gpus.js';
 import { Limit } from '../../resources/limit.js';
-import type { Resources } from '../../resources/quantity.js';
+import type { Amounts, Resources } from '../../resources/quantity.js';
 import { Size } from '../../resources/size.js';
 import { stop, undoSwap } from '../cycle/allocations.js';
 import { noteGangChange } from '../cycle/gangs.js';
 import { dropOrdinaryReservation, dropReservation } from '../cycle/reservations.js';
+import { chargeAsFound, chargeFor } from '../ledger/charges.js';
 import { nodeChanged, noteLayoutChange } from '../ledger/ledger.js';
 import { nodeIndexOf } from '../ledger/node-index.js';
 import type { Application } from '../model/application.js';
 import type { Ask } from '../model/ask.js';
-import { Node, type ForeignUsage } from '../model/node.js';
+import type { Cards } from '../model/cards.js';
+import { cardsOf, Node, type ForeignUsage } from '../model/node.js';
 import { DEFAULT_PARTITION, OK, reject, type World } from '../model/world.js';
 import { refileAll, unfile } from '../pending/filing.js';
 import { pendingOf, watchDrainTimes } from '../pending/pending-queue.js';
-import type { ForeignUsageSpec, NodeSpec, Outcome, Rejection } from '../public/commands.js';
+import type { DeviceSpec, ForeignUsageSpec, NodeSpec, Outcome, Rejection } from '../public/commands.js';
+import { resize } from './asks.js';
+import { capacityWith, problemWithDevices, problemWithShares } from './gpus.js';
 import { observedSize } from './sizes.js';
 
 export function addNode(world: World, spec: NodeSpec): Outcome {
@@ -23,7 +28,7 @@ export function addNode(world: World, spec: NodeSpec): Outcome {
     return reject('unknown-partition', message);
   }
   if (world.nodes.has(spec.id)) return reject('duplicate-id', `there is already a node ${spec.id}`);
-  const capacity = observedSize(world, spec.capacity);
+  const capacity = capacityOf(world, spec);
   if (!(capacity instanceof Size)) return capacity;
   if (!Number.isFinite(spec.drainsAt ?? 0)) return notATime(spec.drainsAt);
   const node = new Node(partition, spec, capacity);
@@ -37,19 +42,64 @@ export function addNode(world: World, spec: NodeSpec): Outcome {
   return OK;
 }
 
-export function resizeNode(node: Node, resources: Resources): Outcome {
-  const { world } = node.partition;
-  const capacity = observedSize(world, resources);
+function capacityOf(world: World, { capacity, devices }: Node['stated']): Size | Rejection {
+  const size = problemWithDevices(devices) ?? observedSize(world, capacityWith(capacity, devices));
+  if (!(size instanceof Size) || size.gpuTypes.every((type) => size.of(type) % WHOLE_GPU === 0)) return size;
+  return reject('invalid-resources', 'a node has a whole number of GPUs');
+}
+
+export function resizeNode(node: Node, capacity: Resources): Outcome {
+  return restate(node, { ...node.stated, capacity });
+}
+
+export function setDevices(node: Node, devices: readonly DeviceSpec[] | undefined): Outcome {
+  return restate(node, { ...node.stated, devices });
+}
+
+function restate(node: Node, stated: Node['stated']): Outcome {
+  const capacity = capacityOf(node.partition.world, stated);
   if (!(capacity instanceof Size)) return capacity;
   const before = node.capacity;
-  if (capacity.equals(before)) return OK;
+  const cards = cardsOf(stated.devices);
+  const hasSameCards = JSON.stringify(cards?.list) === JSON.stringify(node.room.cards?.list);
+  node.stated = stated;
+  node.partition.world.changed?.add(node);
+  if (hasSameCards && capacity.equals(before)) return OK;
   countCapacity(node, -1);
   node.capacity = capacity;
+  if (!hasSameCards) node.room.cards = cards;
   node.recount(before);
   node.recount(capacity);
   countCapacity(node, 1);
-  announce('node-resized', node);
+  if (!hasSameCards && cards !== undefined) recharge(node, cards);
+  if (!capacity.equals(before)) announce('node-resized', node);
   return OK;
+}
+
+/** Counts all that the node holds onto its new cards. A model is often learnt only after work has started on it. */
+function recharge(node: Node, cards: Cards): void {
+  const foreign = [...node.foreignKeys].flatMap((key) => node.partition.world.foreignUsage.get(key) ?? []);
+  const allocations = node.allocations.toSorted((a, b) => a.sequence - b.sequence);
+  for (const { size } of [...allocations, ...foreign]) cards.add(size.gpus?.held ?? [], -1);
+  const chargeNow = (size: Size): Size => {
+    const held = size.gpus?.held;
+    if (held === undefined) return chargeAsFound(node, size, undefined);
+    // The model of a card that has gone is known only from the charge.
+    if (held.some(({ id }) => cards.placeOf(id) < 0)) return size;
+    const charge = chargeFor(node, size, held, { [GPU]: size.resources[GPU] ?? 0 });
+    return charge.equals(size) ? size : charge;
+  };
+  for (const allocation of allocations) {
+    const charge = chargeNow(allocation.size);
+    if (charge !== allocation.size) resize(allocation, allocation.asked, () => charge);
+  }
+  for (const usage of foreign) {
+    const charge = chargeNow(usage.size);
+    if (charge === usage.size) continue;
+    countForeignUsage(usage, -1);
+    usage.size = charge;
+    countForeignUsage(usage, 1);
+  }
 }
 
 export function setAttributes(node: Node, attributes: Readonly<Record<string, string>>): Outcome {
@@ -136,7 +186,9 @@ function countCapacity(node: Node, sign: 1 | -1): void {
   const { partition } = node;
   const { types } = partition.world;
   partition.capacity.add(node.capacity, sign);
-  partition.root.budget.max = new Limit(partition.capacity.toAmounts(types), types);
+  partition.gpuKinds.count(node, sign);
+  // Nodes have whole GPUs.
+  partition.root.budget.max = new Limit(partition.capacity.toAmounts(types) as Amounts, types);
   partition.sharesVersion++;
   nodeIndexOf(partition).countCapacity(node, sign);
   partition.watcher?.notify();
@@ -148,11 +200,12 @@ function countCapacity(node: Node, sign: 1 | -1): void {
 export function setForeignUsage(world: World, spec: ForeignUsageSpec): Outcome {
   const node = world.nodes.get(spec.node);
   if (node === undefined) return reject('unknown-node', `there is no node ${spec.node}`);
-  const size = observedSize(world, spec.resources);
-  if (!(size instanceof Size)) return size;
+  const stated = problemWithShares(spec.devices) ?? observedSize(world, spec.resources);
+  if (!(stated instanceof Size)) return stated;
   const since = world.foreignUsage.get(spec.key)?.since ?? world.clock.now;
   removeForeignUsage(world, spec.key);
   const { key, tags, priority = 0, goneBy = -Infinity } = spec;
+  const size = chargeAsFound(node, stated, spec.devices);
   const usage: ForeignUsage = { key, node, size, tags, priority, since, leaving: undefined };
   if (goneBy > world.clock.now) usage.leaving = world.clock.set(goneBy, stopCountingOn, usage);
   world.foreignUsage.set(spec.key, usage);
@@ -180,7 +233,7 @@ function countForeignUsage({ key, node, size }: ForeignUsage, sign: 1 | -1): voi
   const { clock, events } = node.partition.world;
   node.foreign.add(size, sign);
   node.hasForeign = node.foreignKeys.size > 0;
-  node.recount(size);
+  node.count(size, sign);
   noteLayoutChange(node.partition);
   nodeChanged(node, sign < 0);
   events.push({

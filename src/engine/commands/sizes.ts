@@ -1,4 +1,5 @@
 import { MAX_RESOURCE_TYPES } from '../../config/model.js';
+import { isGpuType, stepsIn } from '../../resources/gpus.js';
 import type { Resources } from '../../resources/quantity.js';
 import type { Size } from '../../resources/size.js';
 import { reject, type World } from '../model/world.js';
@@ -6,12 +7,15 @@ import type { Rejection } from '../public/commands.js';
 
 export function problemWith(resources: Resources): Rejection | undefined {
   const entries = Object.entries(resources);
-  const invalid = entries.find(([, amount]) => !Number.isSafeInteger(amount) || amount < 0);
+  const invalid = entries.find(([name, amount]) => {
+    const steps = Math.round(amount * stepsIn(name));
+    return !Number.isSafeInteger(steps) || steps < 0 || steps / stepsIn(name) !== amount;
+  });
   if (invalid !== undefined) {
-    return reject(
-      'invalid-resources',
-      `${invalid[0]} is ${invalid[1]}, but an amount is a whole number from 0 to 2^53 - 1`,
-    );
+    const form = isGpuType(invalid[0])
+      ? 'of GPUs has at most three decimals, and is from 0 to 9 trillion'
+      : 'is a whole number from 0 to 2^53 - 1';
+    return reject('invalid-resources', `${invalid[0]} is ${invalid[1]}, but an amount ${form}`);
   }
   if (entries.length <= MAX_RESOURCE_TYPES) return undefined;
   return reject(

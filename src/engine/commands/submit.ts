@@ -15,8 +15,17 @@ import { gangNeverFits, gangRefusal, neverFits } from '../policies/admission/fea
 import { place, type Applicant } from '../policies/admission/placement-rules.js';
 import { creationTime, isForced, quotaIn, readTags, statedQuotaIn, type Tags } from '../policies/admission/tags.js';
 import { FairShare } from '../policies/fair-share/fair-share.js';
-import type { Admission, ApplicationSpec, GangSpec, Outcome, Rejection, WholeGangSpec } from '../public/commands.js';
+import type {
+  Admission,
+  ApplicationSpec,
+  GangSpec,
+  GpuNeeds,
+  Outcome,
+  Rejection,
+  WholeGangSpec,
+} from '../public/commands.js';
 import { applyQuota } from './configuration.js';
+import { problemWithGpuAmount, readRequest } from './gpus.js';
 import { problemWith, problemWithNewTypes, requestedSize } from './sizes.js';
 
 const LONGEST_ID = 1024;
@@ -66,6 +75,7 @@ export function preview(
   spec: ApplicationSpec,
   resources: Resources | undefined,
   wholeGang?: Omit<WholeGangSpec, 'name'>,
+  needs?: GpuNeeds,
 ): Admission {
   const partition = world.partitions.get(spec.partition ?? DEFAULT_PARTITION);
   if (partition === undefined) return unknownPartition(spec);
@@ -76,9 +86,11 @@ export function preview(
   if (!(leaf instanceof Queue)) return leaf;
   const gang = isForced(applicant.tags) ? undefined : spec.gang;
   const ofGang = gang && (problemWith(gang.total) ?? gangRefusal(leaf, gang, applicant.tags));
-  const ofAsk = resources && (problemWith(resources) ?? neverFits(leaf, applicant, resources));
-  const ofAll = resources && wholeGang && (ofAsk ?? gangNeverFits(leaf, applicant, resources, wholeGang));
-  return ofGang ?? ofAsk ?? ofAll ?? { ok: true, queue: leaf.path };
+  const admission = { ok: true, queue: leaf.path } as const;
+  const request = resources && readRequest(partition, resources, needs);
+  if (request === undefined || 'ok' in request) return ofGang ?? request ?? admission;
+  const ofAsk = problemWithGpuAmount(request.resources) ?? neverFits(leaf, applicant, request);
+  return ofGang ?? ofAsk ?? (wholeGang && gangNeverFits(leaf, applicant, request, wholeGang)) ?? admission;
 }
 
 export function setQuota(world: World, partition: string, path: string, tags: ApplicationSpec['tags']): Outcome {

@@ -1,5 +1,6 @@
 // Builds an engine from a copy. Totals, orders and the pending queue come from the same code that keeps them in any engine.
 import { Limit } from '../../resources/limit.js';
+import type { Size } from '../../resources/size.js';
 import { addNode, setForeignUsage } from '../commands/nodes.js';
 import { endBackoff } from '../cycle/actions.js';
 import { endAtDeadline, timeOut } from '../cycle/allocations.js';
@@ -18,6 +19,7 @@ import { Application } from '../model/application.js';
 import { Ask, newEntry, type Claim, type Deadline, type Reservation } from '../model/ask.js';
 import { joinBudgets, track, UserLimits } from '../model/budget.js';
 import type { Clock } from '../model/clock.js';
+import { inFlavor } from '../model/flavors.js';
 import { Partition } from '../model/partition.js';
 import { PlaceholderGang, taskGroupOf } from '../model/placeholders.js';
 import { Queue } from '../model/queue.js';
@@ -44,6 +46,7 @@ import type {
   SavedPartition,
   SavedQueue,
   SavedReservation,
+  SavedSize,
   SavedStart,
   SavedTimer,
   SavedWholeGang,
@@ -85,17 +88,29 @@ export function restoreEngine(copy: EngineCopy, constraints?: Constraints): Engi
 }
 
 /** A stale start may name nodes that have gone, and groups that its gang no longer has. */
-function restoreStart(ask: Ask, { isAtLimit, at, placements, awaited }: SavedStart): void {
+function restoreStart(ask: Ask, { flavor, isAtLimit, at, placements, awaited }: SavedStart): void {
   const { partition, world } = ask.application;
-  const request = requestOf(ask);
-  const restored = placements.flatMap(({ group, node: id, first, count }) => {
+  const request = inFlavor(ask, flavor, () => requestOf(ask));
+  const restored = placements.flatMap(({ group, node: id, first, count, size }) => {
     const node = partition.nodes.get(id);
-    return node === undefined ? [] : { group: request.groups[group] ?? request.groups[0], node, first, count };
+    return node === undefined
+      ? []
+      : { group: request.groups[group] ?? request.groups[0], node, first, count, size: restoreSize(world, size) };
   });
   const start = new PlannedStart(ask, request, isAtLimit, at, restored);
+  start.flavor = flavor;
   for (const application of awaited.flatMap((id) => world.applications.get(id) ?? [])) start.awaited.add(application);
   timelineOf(partition).setStart(ask, start, timelineOf(partition).plan.length);
   refile(ask);
+}
+
+function restoreSize({ sizes }: World, saved: SavedSize): Size {
+  const size = sizes.intern(saved.resources, saved);
+  return saved.held === undefined ? size : size.holding(saved.held);
+}
+
+function chargeOf(ask: Ask, { charge }: SavedAsk): Size {
+  return charge === undefined ? ask.asked : restoreSize(ask.application.world, charge);
 }
 
 function restoreAccount({ partitions }: World, { past, ...saved }: SavedAccount): void {
@@ -175,7 +190,7 @@ function restoreWorkload(world: World, copy: EngineCopy, timers: TimerList): Rea
     if (saved.phase === 'pending') enterPending(askOf(saved));
     if (saved.replaces === undefined) continue;
     const node = saved.node === undefined ? undefined : entryOf(world.nodes, saved.node);
-    enterSwapping(askOf(saved), entryOf(asks, saved.replaces), node);
+    enterSwapping(askOf(saved), entryOf(asks, saved.replaces), node, chargeOf(askOf(saved), saved));
   }
   for (const { id, gang } of applications) if (gang) restoreTaskGroups(entryOf(world.applications, id), gang, asks);
   for (const { id, wholeGangs = [] } of applications) {
@@ -260,7 +275,8 @@ function restoreTaskGroups(application: Application, saved: SavedGang, asks: Rea
 
 function makeAsk(world: World, saved: SavedAsk): Ask {
   const application = entryOf(world.applications, saved.application);
-  const ask = new Ask(application, saved, world.sizes.intern(saved.resources), saved.sequence);
+  const size = world.sizes.intern(saved.resources, { models: saved.gpuModels, memoryBytes: saved.gpuMemoryBytes });
+  const ask = new Ask(application, saved, size, saved.sequence);
   ask.count = saved.count ?? 1;
   if (saved.taskGroup !== undefined) ask.taskGroup = taskGroupOf(application, saved.taskGroup);
   ask.attemptedAt = saved.attemptedAt;
@@ -283,9 +299,15 @@ function restoreReservation(ask: Ask, saved: SavedReservation, timers: TimerList
   if (saved.timer !== undefined && saved.timer.at <= clock.now) markOld(reservation);
   if (saved.claim === undefined) return reservation;
 
-  const claim: Claim = { reservation, sequence: saved.claim.sequence, victims: 0, timer: undefined };
+  const claim: Claim = {
+    reservation,
+    sequence: saved.claim.sequence,
+    size: restoreSize(ask.application.world, saved.claim.size),
+    victims: 0,
+    timer: undefined,
+  };
   reservation.claim = claim;
-  countClaim(ask, 1);
+  countClaim(claim, 1);
   timers.add(saved.claim.timer, endClaim, claim, (timer) => (claim.timer = timer));
   return reservation;
 }
@@ -300,7 +322,7 @@ function restoreAllocation(ask: Ask, saved: SavedAsk, claims: ReadonlyMap<number
   // A victim may outlive the claim that it was preempted for.
   ask.victimOf = saved.victimOf === undefined ? undefined : claims.get(saved.victimOf);
   if (ask.victimOf !== undefined) ask.victimOf.victims++;
-  enterAllocated(ask, entryOf(ask.application.world.nodes, saved.node ?? ''), true);
+  enterAllocated(ask, entryOf(ask.application.world.nodes, saved.node ?? ''), chargeOf(ask, saved), true);
   ask.allocatedAt = saved.allocatedAt ?? ask.allocatedAt;
   ask.startedAt = saved.startedAt ?? ask.allocatedAt;
 }

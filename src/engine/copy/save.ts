@@ -1,4 +1,5 @@
 import type { Configuration } from '../../config/model.js';
+import type { Size } from '../../resources/size.js';
 import { timelineOf, type PlannedStart } from '../ledger/timeline.js';
 import type { Application } from '../model/application.js';
 import type { Ask, Reservation } from '../model/ask.js';
@@ -25,6 +26,7 @@ import type {
   SavedPartition,
   SavedQueue,
   SavedReservation,
+  SavedSize,
   SavedStart,
   SavedTimer,
   SavedWholeGang,
@@ -60,16 +62,18 @@ function savePartition(partition: Partition): SavedPartition {
   };
 }
 
-function saveStart({ ask, request, isAtLimit, at, placements, awaited }: PlannedStart): SavedStart {
+function saveStart({ ask, request, flavor, isAtLimit, at, placements, awaited }: PlannedStart): SavedStart {
   return {
     ask: ask.sequence,
+    flavor,
     isAtLimit,
     at,
-    placements: placements.map(({ group, node, first, count }) => ({
+    placements: placements.map(({ group, node, first, count, size }) => ({
       group: request.groups.indexOf(group),
       node: node.id,
       first,
       count,
+      size: saveSize(size),
     })),
     awaited: Array.from(awaited, ({ id }) => id),
   };
@@ -102,13 +106,13 @@ function saveQueue(queue: Queue): SavedQueue {
   };
 }
 
-export function saveNode({ id, partition, capacity, drained, drainsAt, attributes, foreignKeys }: Node): SavedNode {
+export function saveNode({ id, partition, stated, drained, drainsAt, attributes, foreignKeys }: Node): SavedNode {
   const { foreignUsage } = partition.world;
   const foreign = Array.from(foreignKeys, (key) => {
     const usage = foreignUsage.get(key);
-    return { key, resources: usage?.size.resources ?? {}, goneBy: usage?.leaving?.at };
+    return { key, resources: usage?.size.resources ?? {}, devices: usage?.size.gpus?.held, goneBy: usage?.leaving?.at };
   });
-  return { id, partition: partition.name, capacity: capacity.resources, drained, drainsAt, attributes, foreign };
+  return { id, partition: partition.name, ...stated, drained, drainsAt, attributes, foreign };
 }
 
 export function saveApplication(application: Application): SavedApplication {
@@ -176,11 +180,15 @@ function saveGang({ total, isHard, timeoutMs, timer, taskGroups }: PlaceholderGa
 
 export function saveAsk(ask: Ask): SavedAsk {
   const { sequence, phase, deadline } = ask;
+  const { gpus } = ask.asked;
   const saved: { -readonly [Field in keyof SavedAsk]: SavedAsk[Field] } = Object.assign(ask.spec, {
     sequence,
     phase,
-    resources: ask.size.resources,
+    resources: ask.asked.resources,
   });
+  if (gpus?.models !== undefined) saved.gpuModels = gpus.models;
+  if (gpus?.memoryBytes) saved.gpuMemoryBytes = gpus.memoryBytes;
+  if (ask.size !== ask.asked) saved.charge = saveSize(ask.size);
   if (ask.tags !== undefined) saved.tags = undefined;
   if (ask.count > 1) saved.count = ask.count;
   if (ask.taskGroup !== undefined) saved.taskGroup = ask.taskGroup.name;
@@ -206,8 +214,16 @@ function saveReservation({ node, since, timer, claim }: Reservation): SavedReser
     node: node.id,
     since,
     timer: timer && saveTimer(timer),
-    claim: claim && { sequence: claim.sequence, timer: claim.timer && saveTimer(claim.timer) },
+    claim: claim && {
+      sequence: claim.sequence,
+      size: saveSize(claim.size),
+      timer: claim.timer && saveTimer(claim.timer),
+    },
   };
+}
+
+function saveSize({ resources, gpus }: Size): SavedSize {
+  return { resources, models: gpus?.models, memoryBytes: gpus?.memoryBytes, held: gpus?.held };
 }
 
 function saveTimer({ at, order }: Timer): SavedTimer {

@@ -2,12 +2,13 @@
 // So is what no decision depends on: finished applications, state logs, tags and the causes of past waiting.
 import type { Configuration, PartitionConfig, QueueConfig, QueueTraits } from '../../config/model.js';
 import type { Resources } from '../../resources/quantity.js';
+import type { GpuTraits } from '../../resources/size.js';
 import type { PlannedStart } from '../ledger/timeline.js';
 import type { Ask } from '../model/ask.js';
 import type { Account, AccountName } from '../policies/fair-share/account.js';
 import type { SavedRunTimes } from '../policies/run-times/predictor.js';
 import type { JobRecord } from '../policies/run-times/smart-order.js';
-import type { AskSpec, NodeSpec, WholeGangSpec } from '../public/commands.js';
+import type { AskSpec, ForeignUsageSpec, NodeSpec, WholeGangSpec } from '../public/commands.js';
 import type { EvictionCause } from '../public/decisions.js';
 import type { ApplicationState } from '../public/views.js';
 import type { Timer } from '../structures/deadlines.js';
@@ -24,6 +25,10 @@ export interface CopyPart {
 }
 
 export type SavedTimer = Pick<Timer, 'at' | 'order'>;
+
+export interface SavedSize extends GpuTraits {
+  readonly resources: Resources;
+}
 
 /** All that does not grow with the workload. */
 export interface Frame {
@@ -61,13 +66,14 @@ export interface SavedAccount extends AccountName {
 }
 
 /** A promise that has been made, so it is a fact, although it was worked out from the others. */
-export interface SavedStart extends Pick<PlannedStart, 'isAtLimit' | 'at'> {
+export interface SavedStart extends Pick<PlannedStart, 'isAtLimit' | 'at' | 'flavor'> {
   readonly ask: number;
   readonly placements: readonly {
     readonly group: number;
     readonly node: string;
     readonly first: number;
     readonly count: number;
+    readonly size: SavedSize;
   }[];
   readonly awaited: readonly string[];
 }
@@ -85,7 +91,7 @@ export interface SavedQueue extends QueueTraits {
 }
 
 export interface SavedNode extends NodeSpec {
-  readonly foreign: readonly { readonly key: string; readonly resources: Resources; readonly goneBy?: number }[];
+  readonly foreign: readonly Omit<ForeignUsageSpec, 'node'>[];
 }
 
 export interface SavedApplication {
@@ -143,6 +149,8 @@ export interface SavedAsk extends Omit<AskSpec, 'gang'> {
   readonly sequence: number;
   readonly phase: Ask['phase'];
   readonly wholeGang?: string;
+  /** If that is not just what it asked for. */
+  readonly charge?: SavedSize;
   readonly allocatedAt?: number;
   readonly hasRunBefore?: boolean;
   readonly deadline?: { readonly limitMs: number; readonly at: number; readonly timer: SavedTimer | undefined };
@@ -162,5 +170,6 @@ export interface SavedReservation {
   readonly node: string;
   readonly since: number;
   readonly timer: SavedTimer | undefined;
-  readonly claim: { readonly sequence: number; readonly timer: SavedTimer | undefined } | undefined;
+  readonly claim:
+    { readonly sequence: number; readonly size: SavedSize; readonly timer: SavedTimer | undefined } | undefined;
 }

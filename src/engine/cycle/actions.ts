@@ -1,4 +1,5 @@
 // Carries out what a pass has decided.
+import type { Size } from '../../resources/size.js';
 import type { Job } from '../checks/check.js';
 import { maySwapInPlace } from '../checks/nodes.js';
 import { nodeIndexOf } from '../ledger/node-index.js';
@@ -30,7 +31,7 @@ export function act(job: Job): void {
   else start(job);
 }
 
-function start({ ask, node, placements, plan, purpose }: Job): void {
+function start({ ask, size, node, charge, placements, plan, purpose }: Job): void {
   const { partition, world } = ask.application;
   if (placements !== undefined) {
     const tasks = tasksIn(placements, ask);
@@ -38,12 +39,12 @@ function start({ ask, node, placements, plan, purpose }: Job): void {
     const { waits } = ask;
     for (const [member, its] of tasks.sort(([a], [b]) => a.sequence - b.sequence)) {
       member.waits = waits;
-      allocate(member, its);
+      allocate(member, its.node, its.size);
     }
     world.work += tasks.length - 1;
   } else if (node !== undefined) {
     if (purpose === 'required-node') dropOrdinaryReservation(node);
-    allocate(firstTaskOf(ask), node);
+    allocate(firstTaskOf(ask), node, charge ?? size);
   }
   // The job has taken nothing that these starts need, so they stand, and a burst of backfill plans only once.
   const timeline = timelineOf(partition);
@@ -51,8 +52,8 @@ function start({ ask, node, placements, plan, purpose }: Job): void {
     timeline.freshStarts++;
 }
 
-/** Each task of the placements, as an ask of its own, with its node. */
-function tasksIn(placements: readonly Placement[], leader: Ask): [Ask, Node][] {
+/** Each task of the placements, as an ask of its own, with its placement. */
+function tasksIn(placements: readonly Placement[], leader: Ask): [Ask, Placement][] {
   const members = new Map<MemberGroup, Ask[]>();
   for (const { group } of placements) {
     if (members.has(group)) continue;
@@ -63,9 +64,10 @@ function tasksIn(placements: readonly Placement[], leader: Ask): [Ask, Node][] {
     members.set(group, tasks);
   }
   leader.gang?.forgetSums();
-  return placements.flatMap(({ group, node, first, count }) =>
-    (members.get(group) ?? []).slice(first, first + count).map((ask): [Ask, Node] => [ask, node]),
-  );
+  return placements.flatMap((placement) => {
+    const { group, first, count } = placement;
+    return (members.get(group) ?? []).slice(first, first + count).map((ask): [Ask, Placement] => [ask, placement]);
+  });
 }
 
 function reserveFor({ ask, node: required, nodeSearch }: Job): void {
@@ -82,7 +84,7 @@ function makeAttempt(job: Job): void {
   noteAttempt(ask, ask.application.world.clock.now);
   if (preemption === undefined) refile(ask);
   else if (job.purpose === 'gang') carryOut(preemption);
-  else claimNodes([[ask, (preemption.placements[0] as Placement).node]], preemption.victims);
+  else claimNodes([[ask, preemption.placements[0] as Placement]], preemption.victims);
 }
 
 export function carryOut({ ask, placements, victims }: Preemption): void {
@@ -96,13 +98,13 @@ export function carryOut({ ask, placements, victims }: Preemption): void {
 }
 
 /** The first task's claim counts the victims, and those of a gang's other members last as long as it does. */
-function claimNodes(tasks: readonly (readonly [Ask, Node])[], victims: readonly Ask[]): void {
+function claimNodes(tasks: readonly (readonly [Ask, Placement])[], victims: readonly Ask[]): void {
   const first = tasks[0]?.[0];
-  for (const [ask, node] of tasks) if (ask.reservation?.node !== node) dropOrdinaryReservation(node);
+  for (const [ask, { node }] of tasks) if (ask.reservation?.node !== node) dropOrdinaryReservation(node);
   for (const victim of victims) preempt(victim, first);
-  for (const [ask, node] of tasks) {
-    if (ask === first) openClaim(reserve(ask, node), victims);
-    else shareClaim(reserve(ask, node));
+  for (const [ask, { node, group }] of tasks) {
+    if (ask === first) openClaim(reserve(ask, node), group.size, victims);
+    else shareClaim(reserve(ask, node), group.size);
   }
 }
 
@@ -117,11 +119,11 @@ function preemptOnRequiredNode(reservation: Reservation): void {
     return;
   }
   for (const victim of victims) preempt(victim, ask);
-  openClaim(reservation, victims);
+  openClaim(reservation, ask.size, victims);
 }
 
 /** The real ask takes the first placeholder whose node allows it, or else frees the first and goes to another node. */
-function swap({ ask, nodeSearch }: Job): void {
+function swap({ ask, nodeSearch, node: found, charge }: Job): void {
   const { partition, world } = ask.application;
   let first: Ask | undefined;
   for (const free of ask.taskGroup?.free ?? []) {
@@ -129,17 +131,19 @@ function swap({ ask, nodeSearch }: Job): void {
       world.events.push({ kind: 'placeholder-too-small', ...about(ask), placeholder: free.size.resources });
       evict(free, 'timeout');
     } else if (maySwapInPlace(ask, free)) {
-      replace(free, ask, undefined);
+      replace(free, ask, undefined, ask.size);
       return;
     } else first ??= free;
   }
-  const node = first && nodeIndexOf(partition).firstFit(nodeSearch);
-  if (first !== undefined && node !== undefined) replace(first, ask, node);
+  // After a placeholder that was too small, the checks have yet to find a node, and with it the cards.
+  const isPlain = ask.size.gpus === undefined || !partition.gpuKinds.isListed;
+  const node = found ?? (first && isPlain ? nodeIndexOf(partition).firstFit(nodeSearch) : undefined);
+  if (first !== undefined && node !== undefined) replace(first, ask, node, charge ?? ask.size);
 }
 
-function replace(free: Ask, ask: Ask, otherNode: Node | undefined): void {
+function replace(free: Ask, ask: Ask, otherNode: Node | undefined, charge: Size): void {
   leavePending(ask);
-  enterSwapping(ask, free, otherNode);
+  enterSwapping(ask, free, otherNode, charge);
   evict(free, 'replaced');
 }
 

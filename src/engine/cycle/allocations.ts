@@ -1,4 +1,7 @@
 // The ways in which allocations begin and end.
+import type { Size } from '../../resources/size.js';
+import { chargeInPlaceOf } from '../checks/charge.js';
+import { chargeAsFound } from '../ledger/charges.js';
 import type { Application } from '../model/application.js';
 import { timeLimitOf, type Ask, type Deadline } from '../model/ask.js';
 import type { Node } from '../model/node.js';
@@ -15,21 +18,22 @@ import { clearIfWithinMax } from './quota-preemption.js';
 import { dropReservationsOfAccepted } from './reservations.js';
 
 /** What is known of an allocation that began before the engine heard of it. */
-type Past = Pick<AskSpec, 'startedAt' | 'grantedTimeLimitMs'>;
+type Past = Pick<AskSpec, 'startedAt' | 'grantedTimeLimitMs' | 'devices'>;
 const NO_PAST: Past = {};
 
 /** Places the ask and tells the back end to start it. */
-export function allocate(ask: Ask, node: Node): void {
+export function allocate(ask: Ask, node: Node, charge: Size): void {
   const { application } = ask;
-  book(ask, node, false);
+  book(ask, node, charge);
   const start = { kind: 'start', application: application.id, key: ask.key, node: node.id } as const;
-  application.world.decisions.push(
-    ask.deadline === undefined ? start : { ...start, timeLimitMs: ask.deadline.limitMs },
-  );
+  const timed = ask.deadline === undefined ? start : { ...start, timeLimitMs: ask.deadline.limitMs };
+  const devices = charge.gpus?.held;
+  application.world.decisions.push(devices === undefined ? timed : { ...timed, devices });
 }
 
-/** Books the ask on the node, with no check, and moves its application on. */
-export function book(ask: Ask, node: Node, recovered: boolean, past: Past = NO_PAST): void {
+/** Books the ask on the node, with no check, and moves its application on. Without a charge, it is running there already. */
+export function book(ask: Ask, node: Node, charge: Size | undefined, past: Past = NO_PAST): void {
+  const recovered = charge === undefined;
   const { startedAt, grantedTimeLimitMs } = past;
   const { application } = ask;
   const { gang } = application;
@@ -39,14 +43,14 @@ export function book(ask: Ask, node: Node, recovered: boolean, past: Past = NO_P
   if (limitMs > 0) ask.deadline = newDeadline(ask, limitMs);
   if (recovered) ask.hasRunBefore = true;
   else if (isSmart(application)) noteStart(ask);
-  enterAllocated(ask, node, recovered);
+  enterAllocated(ask, node, charge ?? chargeAsFound(node, ask.asked, past.devices), recovered);
   application.firstAskedInRound = -1;
   if (!ask.isPlaceholder) {
     if (application.record.state !== 'Running') noteRealAllocation(ask);
   } else if (gang !== undefined && application.state === 'Accepted') {
     setSlot(application, 'hasQueueSlot', true);
     startGangTimer(application, gang);
-    if (gang.isComplete) signal(application, 'ran');
+    if (gang.isComplete(application.world.types)) signal(application, 'ran');
   } else if (gang !== undefined && recovered) startGangTimer(application, gang);
   setSlot(application, 'hasUserSlot', true);
 }
@@ -143,10 +147,16 @@ function announceStop(ask: Ask): void {
 function end(ask: Ask, cause: ReleaseCause): void {
   const real = ask.isPlaceholder ? ask.swapsWith : undefined;
   const node = real?.node ?? ask.node;
+  const held = real?.node === undefined ? ask.size : real.size;
   discard(ask, cause);
   if (real === undefined || node === undefined) return;
-  real.replacedPlaceholderAt = ask.createdAt;
-  allocate(real, node);
+  // The cards that were kept for it may have failed meanwhile.
+  const charge = chargeInPlaceOf(held, node, real, real.node === undefined ? real.constraint : undefined);
+  if (charge === undefined) undoSwap(real);
+  else {
+    real.replacedPlaceholderAt = ask.createdAt;
+    allocate(real, node, charge);
+  }
   clearIfWithinMax(real.application.leaf);
 }
 

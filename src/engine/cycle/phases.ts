@@ -1,4 +1,5 @@
 // Moves an ask into and out of each phase. Callers see to the application's state afterwards.
+import type { Size } from '../../resources/size.js';
 import { countPending, countUsage, occupy, setHeir, vacate } from '../ledger/ledger.js';
 import { about, type Ask } from '../model/ask.js';
 import type { Node } from '../model/node.js';
@@ -76,11 +77,11 @@ export function leavePending(ask: Ask): void {
 }
 
 /** `node` is given when the real ask cannot use its placeholder's, and is charged at once. */
-export function enterSwapping(ask: Ask, placeholder: Ask, node: Node | undefined): void {
+export function enterSwapping(ask: Ask, placeholder: Ask, node: Node | undefined, charge: Size): void {
   ask.phase = 'swapping';
   ask.swapsWith = placeholder;
   ask.application.realAllocations++;
-  if (node !== undefined) occupy(ask, node);
+  if (node !== undefined) occupy(ask, node, charge);
   setHeir(placeholder, ask);
 }
 
@@ -98,12 +99,12 @@ function unlinkSwap(ask: Ask): void {
   ask.swapsWith = other.swapsWith = undefined;
 }
 
-export function enterAllocated(ask: Ask, node: Node, recovered: boolean): void {
+export function enterAllocated(ask: Ask, node: Node, charge: Size, recovered: boolean): void {
   const { application } = ask;
   const { clock, events } = application.world;
   ask.phase = 'allocated';
   ask.allocatedAt = clock.now;
-  occupy(ask, node);
+  occupy(ask, node, charge);
   countUsage(ask, 1);
   noteUsageChange(application);
   if (ask.gang !== undefined) noteAllocated(ask, ask.gang);
@@ -131,12 +132,13 @@ function leaveAllocated(ask: Ask, cause: ReleaseCause): void {
   const { application } = ask;
   const { clock, events } = application.world;
   const node = ask.node?.id ?? '';
+  const { resources } = ask.size;
   if (learnFrom(ask, cause)) application.partition.stateOf(SmartOrder).review(application.record.user);
   const isReplaced = ask.swapsWith !== undefined;
   ask.phase = 'none';
   unlinkSwap(ask);
-  vacate(ask);
   countUsage(ask, -1);
+  vacate(ask);
   noteUsageChange(application);
   ask.deadline?.timer?.cancel();
   noteVictimGone(ask);
@@ -152,7 +154,7 @@ function leaveAllocated(ask: Ask, cause: ReleaseCause): void {
     at: clock.now,
     application: application.record.facts,
     key: ask.key,
-    resources: ask.size.resources,
+    resources,
     node,
     placeholder: ask.isPlaceholder,
     cause,

@@ -1,5 +1,4 @@
 // Quota preemption shrinks a queue that is over its maximum towards it, and never past it. It is rare, so it counts in bigint.
-import { amountNamed } from '../../resources/limit.js';
 import { candidatesIn } from '../ledger/evictable.js';
 import { newestFirst, type Ask } from '../model/ask.js';
 import { aboutQueue, type Queue } from '../model/queue.js';
@@ -54,7 +53,9 @@ function shrinkToMax(queue: Queue): void {
   }
   takeFrom(queue, excess);
   const { events, types } = queue.partition.world;
-  const amount = Object.fromEntries(Array.from(excess, ([type, over]) => [types.nameOf(type), over]));
+  const amount = Object.fromEntries(
+    Array.from(excess, ([type, over]) => [types.nameOf(type), types.amountOf(type, over)]),
+  );
   if (excess.size > 0) events.push({ kind: 'queue-shrunk', ...aboutQueue(queue), amount });
 }
 
@@ -112,8 +113,8 @@ function usageOverGuarantee(queue: Queue, type: number): bigint | undefined {
 }
 
 function boundOn(queue: Queue, which: 'max' | 'guaranteed', type: number): bigint | undefined {
-  const { amounts } = which === 'max' ? queue.budget.max : queue.guaranteed;
-  return amountNamed(amounts, queue.partition.world.types.nameOf(type));
+  const bound = which === 'max' ? queue.budget.max : queue.guaranteed;
+  return bound.of(type) === Infinity ? undefined : bound.exactly(type);
 }
 
 const larger = (a: bigint, b: bigint): bigint => (a > b ? a : b);

@@ -1,10 +1,12 @@
 // Reservations, which close a node for one ask, and the claims of asks that have preempted.
+import type { Size } from '../../resources/size.js';
 import { budgetWithoutRoom, isAdmitted } from '../checks/limits.js';
 import { isWorthReserving } from '../ledger/evictable.js';
 import { countClaim, nodeChanged } from '../ledger/ledger.js';
 import { nodeIndexOf } from '../ledger/node-index.js';
 import { about, newEntry, type Ask, type Claim, type Reservation } from '../model/ask.js';
 import { RETRY_INTERVAL_MS } from '../model/clock.js';
+import { inSomeFlavor } from '../model/flavors.js';
 import type { Node } from '../model/node.js';
 import type { Partition } from '../model/partition.js';
 import type { Queue } from '../model/queue.js';
@@ -89,15 +91,16 @@ export function dropFutileReservations(partition: Partition): boolean {
   doubtedNodes.clear();
   const futile = [...oldReservations].filter(
     ({ ask, node }) =>
-      !isAdmitted(ask.application) || budgetWithoutRoom(ask) !== undefined || !node.couldHold(ask.size),
+      !isAdmitted(ask.application) ||
+      !inSomeFlavor(ask, () => budgetWithoutRoom(ask) === undefined && node.couldHold(ask.size)),
   );
   for (const { ask } of [...futile, ...obstructed]) dropReservation(ask);
   return futile.length + obstructed.length > 0;
 }
 
-export function openClaim(reservation: Reservation, victims: readonly Ask[]): void {
+export function openClaim(reservation: Reservation, size: Size, victims: readonly Ask[]): void {
   const sequence = reservation.node.partition.world.arrivals++;
-  const claim: Claim = { reservation, sequence, victims: victims.length, timer: undefined };
+  const claim: Claim = { reservation, sequence, size, victims: victims.length, timer: undefined };
   reservation.claim = claim;
   for (const victim of victims) victim.victimOf = claim;
   if (victims.length === 0) startLapsing(claim);
@@ -107,9 +110,9 @@ export function openClaim(reservation: Reservation, victims: readonly Ask[]): vo
 }
 
 /** The claim of a gang's further member. It lasts as long as the leader's, which counts the victims. */
-export function shareClaim(reservation: Reservation): void {
+export function shareClaim(reservation: Reservation, size: Size): void {
   const sequence = reservation.node.partition.world.arrivals++;
-  reservation.claim = { reservation, sequence, victims: 0, timer: undefined };
+  reservation.claim = { reservation, sequence, size, victims: 0, timer: undefined };
   claimChanged(reservation.claim, 1);
 }
 
@@ -132,8 +135,9 @@ export function endClaim(claim: Claim): void {
   claimChanged(claim, -1);
 }
 
-function claimChanged({ reservation }: Claim, sign: 1 | -1): void {
-  countClaim(reservation.ask, sign);
+function claimChanged(claim: Claim, sign: 1 | -1): void {
+  const { reservation } = claim;
+  countClaim(claim, sign);
   nodeChanged(reservation.node, false);
   if (reservation.ask.gang !== undefined) noteGangChange(reservation.ask.gang);
   refile(reservation.ask);

@@ -1,7 +1,7 @@
 // The scheduling cycle. Each step runs the passes in order, and the first that finds something to do ends it.
 import { ActionSearch } from '../checks/action-search.js';
-import { Job } from '../checks/check.js';
-import { firstRefusal } from '../checks/table.js';
+import type { Job } from '../checks/check.js';
+import { checked } from '../checks/table.js';
 import { NO_PLAN, timelineOf } from '../ledger/timeline.js';
 import type { Partition } from '../model/partition.js';
 import { announceBlocked, RESERVED_PASS, SWAP_PASS, type AskClass } from '../pending/classes.js';
@@ -132,10 +132,10 @@ function fileChangedGangs({ changedGangs, world }: Partition): void {
 }
 
 function recordReason(askClass: AskClass): void {
-  const { head, purpose, nodeSearch, leaf } = askClass;
+  const { head, leaf } = askClass;
   // A reserved ask is in the main pass too, which speaks for it.
   if (askClass.pass === RESERVED_PASS) return;
-  const reason = firstRefusal(new Job(head, purpose, timelineOf(leaf.partition).planAhead(head), nodeSearch))?.reason;
+  const reason = checked(askClass, timelineOf(leaf.partition).planAhead(head), head).refusal?.reason;
   if (reason === undefined || isSameReason(reason, askClass.reason)) return;
   askClass.setReason(reason);
   announceBlocked(head, reason);

@@ -1,15 +1,18 @@
 // Runs the checks on an application and an ask that the engine never learns of.
 import { Limit } from '../../resources/limit.js';
 import { Size } from '../../resources/size.js';
+import { readRequest } from '../commands/gpus.js';
 import { applicantOf, preview } from '../commands/submit.js';
 import { ApplicationRecord } from '../model/application-record.js';
 import { Application } from '../model/application.js';
 import { Ask } from '../model/ask.js';
 import { Budget, chooseGroup, limitsOn } from '../model/budget.js';
+import { inEachFlavor } from '../model/flavors.js';
 import type { Partition } from '../model/partition.js';
 import { planLeaf, type Queue } from '../model/queue.js';
 import { WholeGang } from '../model/whole-gang.js';
 import { DEFAULT_PARTITION, reject, type World } from '../model/world.js';
+import type { Request } from '../policies/admission/feasibility.js';
 import { place, type Applicant } from '../policies/admission/placement-rules.js';
 import { keyOf } from '../policies/fair-share/account.js';
 import { FairShare } from '../policies/fair-share/fair-share.js';
@@ -25,13 +28,14 @@ export function dryRun(world: World, trial: TrialApplication, { count: given, ..
   const count = given ?? wanted.gang?.size ?? 1;
   const { user, groups, queue, partition: name = DEFAULT_PARTITION } = trial;
   const spec = { id: TRIAL_ID, user, groups, queue, partition: name };
-  const admission = preview(world, spec, wanted.resources, wanted.gang);
+  const admission = preview(world, spec, wanted.resources, wanted.gang, wanted);
   if (!admission.ok) return admission;
+  const partition = world.partitions.get(name) as Partition;
+  const { resources, traits } = readRequest(partition, wanted.resources, wanted) as Request;
   // The preview has found a node with every type, so the engine learns of no new one here.
-  const size = new Size(TRIAL_SIZE_ID, wanted.resources, world.types);
+  const size = Size.of(TRIAL_SIZE_ID, resources, world.types, traits);
   if (size.types.length === 0) return reject('invalid-resources', 'an ask needs a positive amount of some resource');
 
-  const partition = world.partitions.get(name) as Partition;
   const applicant = applicantOf(spec);
   const { arrivals } = world;
   const application = standIn(planLeaf(partition, admission.queue), applicant, trial.submittedAt);
@@ -85,6 +89,16 @@ function standIn(leaf: Queue, { user, groups }: Applicant, submittedAt: number |
 }
 
 function roomFor(ask: Ask): number {
+  const rooms = inEachFlavor(ask, () => Math.max(0, roomAsItIs(ask)));
+  // Flavors by memory have cards in common, and those by model have none.
+  if ((ask.size.gpus?.memoryBytes ?? 0) > 0) return Math.max(...rooms);
+  return Math.min(
+    roomAsItIs(ask),
+    rooms.reduce((sum, room) => sum + room),
+  );
+}
+
+function roomAsItIs(ask: Ask): number {
   const { size, application } = ask;
   const timesIn = (roomOf: (type: number) => number): number =>
     Math.min(...size.types.map((type) => Math.floor(roomOf(type) / size.of(type))));

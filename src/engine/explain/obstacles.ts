@@ -4,6 +4,7 @@ import { allObstacles } from '../checks/table.js';
 import { NodeSearch } from '../ledger/node-index.js';
 import { NO_PLAN, timelineOf } from '../ledger/timeline.js';
 import type { Ask } from '../model/ask.js';
+import { inEachFlavor } from '../model/flavors.js';
 import { canReplacePlaceholder } from '../model/placeholders.js';
 import type { Queue } from '../model/queue.js';
 import { holdOf, leaderOf, waitingGangOf } from '../model/whole-gang.js';
@@ -18,15 +19,32 @@ export function obstaclesOf(member: Ask, evidence: Evidence): WaitObstacle[] {
   const ask = leaderOf(member);
   if (ask.phase === 'swapping')
     return [{ kind: 'placeholder-leaving', permanent: false, node: ask.swapsWith?.node?.id ?? '' }];
-  const checked = allObstacles(jobOf(ask), evidence);
-  if (checked[0]?.kind === 'gang-incomplete') return checked;
-  const onNodes = checked.find(({ kind }) => kind === 'no-node' || kind === 'gang-no-room');
-  const found = checked.filter(
-    (obstacle) => obstacle.kind !== 'cluster-full' || !isSaidBy(onNodes, obstacle.shortages),
-  );
+  const found = inAnyFlavor(inEachFlavor(ask, () => obstaclesAsItIs(ask, evidence)));
+  if (found[0]?.kind === 'gang-incomplete') return found;
   return [...delaysOf(ask), ...(found.length > 0 ? victimsOf(ask) : []), ...found].sort(
     (a, b) => Number(b.permanent) - Number(a.permanent),
   );
+}
+
+function obstaclesAsItIs(ask: Ask, evidence: Evidence): WaitObstacle[] {
+  const checked = allObstacles(jobOf(ask), evidence);
+  const onNodes = checked.find(({ kind }) => kind === 'no-node' || kind === 'gang-no-room');
+  return checked.filter((obstacle) => obstacle.kind !== 'cluster-full' || !isSaidBy(onNodes, obstacle.shortages));
+}
+
+/** One flavor is enough to start in, so those that are hopeless are left out while any is not. Limits come first. */
+function inAnyFlavor(flavors: readonly WaitObstacle[][]): WaitObstacle[] {
+  const only = flavors.length === 1 ? flavors[0] : flavors.find((obstacles) => obstacles.length === 0);
+  if (only !== undefined) return only;
+  const hopeful = flavors.filter((obstacles) => obstacles.every(({ permanent }) => !permanent));
+  const textOf = (obstacle: WaitObstacle): string =>
+    JSON.stringify(obstacle, (_, value: unknown) => (typeof value === 'bigint' ? `${value}` : value));
+  const distinct = new Map(
+    (hopeful.length > 0 ? hopeful : flavors).flat().map((obstacle) => [textOf(obstacle), obstacle]),
+  );
+  const isAboutRoom = ({ kind }: WaitObstacle): number =>
+    Number(['cluster-full', 'no-node', 'gang-no-room'].includes(kind));
+  return [...distinct.values()].sort((a, b) => isAboutRoom(a) - isAboutRoom(b));
 }
 
 /** It need not be filed. */

@@ -3,6 +3,7 @@ import { budgetWithoutRoom } from '../checks/limits.js';
 import { shortagesUnder } from '../checks/shortages.js';
 import type { Ask } from '../model/ask.js';
 import { RETRY_INTERVAL_MS } from '../model/clock.js';
+import { inEachFlavor, inSomeFlavor } from '../model/flavors.js';
 import { canReplacePlaceholder } from '../model/placeholders.js';
 import { withWholeGangs } from '../model/whole-gang.js';
 import { firstAttemptAt, nextAttemptAt } from '../pending/attempt-times.js';
@@ -37,8 +38,11 @@ function isAboutLimitsOrRoom({ kind }: WaitObstacle): boolean {
 function obstacleBeforeAttempt(ask: Ask, obstacles: readonly WaitObstacle[]): WaitObstacle['kind'] | undefined {
   const admission = obstacles.find(({ kind }) => kind === 'application-limit' || kind === 'starting');
   if (admission !== undefined && ask.application.state === 'Accepted') return admission.kind;
-  const full = budgetWithoutRoom(ask);
-  if (full !== undefined && (full.holder !== 'queue' || ask.requiredNode !== undefined)) return 'resource-limit';
+  const getsPastLimits = (): boolean => {
+    const full = budgetWithoutRoom(ask);
+    return full === undefined || (full.holder === 'queue' && ask.requiredNode === undefined);
+  };
+  if (!inSomeFlavor(ask, getsPastLimits)) return 'resource-limit';
   return obstacles.find(({ kind }) => kind === 'resuming')?.kind;
 }
 
@@ -59,7 +63,8 @@ function amongQueues(ask: Ask): PreemptionOutlook {
       victims: withWholeGangs(plan.victims).length,
     };
   }
-  const guarantee = plan === 'over-guarantee' ? exceededGuarantee(ask) : undefined;
+  const guarantee =
+    plan === 'over-guarantee' ? inEachFlavor(ask, () => exceededGuarantee(ask)).find(Boolean) : undefined;
   return { kind: 'fails', cause: plan, at: plan === 'no-guarantee' ? undefined : at, guarantee };
 }
 
@@ -75,7 +80,10 @@ function exceededGuarantee(ask: Ask): Failure['guarantee'] {
   const [remaining] = new GuaranteeTrial(ask).exceeded;
   if (remaining === undefined) return undefined;
   const { path, guaranteed, budget } = remaining.queue;
-  return { queue: path, shortages: shortagesUnder(ask, guaranteed, budget, (type) => remaining.unclaimed(type)) };
+  return {
+    queue: path,
+    shortages: shortagesUnder(ask.demand, guaranteed, budget, (type) => remaining.unclaimed(type)),
+  };
 }
 
 function onRequiredNode(ask: Ask, id: string): PreemptionOutlook {

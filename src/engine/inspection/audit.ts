@@ -226,8 +226,8 @@ function countIntoBudgets(recount: Recount, ask: Ask): void {
     if (ask.termination !== undefined)
       recount.sum(ask.termination === 'overdue' ? budget.overdue : budget.leaving, size);
     if (ask.deadline !== undefined) recount.sum(budget.timeLimited, size);
-    if (!ask.hasClaim) continue;
-    recount.sum(budget.claimed, size);
+    if (ask.reservation?.claim === undefined) continue;
+    recount.sum(budget.claimed, ask.reservation.claim.size);
     recount.count(budget, 'claims');
   }
 }
@@ -265,6 +265,15 @@ function auditNode(node: Node): Discrepancy[] {
     const available = node.capacity.of(type) - node.allocated.of(type) - node.foreign.of(type);
     recount.check(available === amountIn(node.room.free, type), () => `${what}: what is available does not add up`);
   }
+  const holders = [...node.allocations, ...[...node.foreignKeys].flatMap((key) => world.foreignUsage.get(key) ?? [])];
+  const shares = holders.flatMap(({ size }) => size.gpus?.held ?? []);
+  node.room.cards?.list.forEach(({ id }, at) => {
+    const held = shares.reduce((sum, share) => sum + (share.id === id ? Math.round(1000 * share.share) : 0), 0);
+    recount.check(
+      1000 - held === node.room.cards?.free[at],
+      () => `${what}: what is free of GPU ${id} does not add up`,
+    );
+  });
   return recount.take();
 }
 

@@ -1,14 +1,15 @@
 // Finds the asks that only more nodes would help, for an autoscaler.
+import type { Size } from '../../resources/size.js';
 import { Tally } from '../../resources/tally.js';
-import { Job } from '../checks/check.js';
 import { isAdmitted, lacksRoom, limitRefOf } from '../checks/limits.js';
-import { firstRefusal } from '../checks/table.js';
+import { checked } from '../checks/table.js';
 import { noteGangChange } from '../cycle/gangs.js';
 import { nodeIndexOf } from '../ledger/node-index.js';
 import { timelineOf } from '../ledger/timeline.js';
 import { holdsSlot, type Application } from '../model/application.js';
 import { byUrgency, type Ask } from '../model/ask.js';
 import { NO_BUDGETS, type Budget } from '../model/budget.js';
+import { inEachFlavor } from '../model/flavors.js';
 import type { Partition } from '../model/partition.js';
 import type { Queue } from '../model/queue.js';
 import { leaderOf, waitingGangOf } from '../model/whole-gang.js';
@@ -41,13 +42,15 @@ export function findOutstanding(partitions: Iterable<Partition>): Findings {
     if (!isAdmitted(application)) continue;
     if (ask.constraint !== undefined && application.world.constraints?.wouldNodesHelp?.(ask.constraint) === false)
       continue;
-    const full = slots.lackedBy(application) ?? lackedByGang(ask) ?? room.lackedBy(ask);
+    const flavors = inEachFlavor(ask, () => ({ size: ask.size, full: lackedByGang(ask) ?? room.lackedBy(ask) }));
+    const flavor = flavors.find(({ full }) => full === undefined);
+    const full = slots.lackedBy(application) ?? (flavor === undefined ? flavors[0]?.full : undefined);
     if (full !== undefined) {
       if (!found.heldBack.has(application.id)) found.heldBack.set(application.id, limitRefOf(full));
       continue;
     }
     slots.take(application);
-    room.take(ask);
+    room.take(application, flavor?.size ?? ask.size);
     if (ask.requiredNode !== undefined || ask.hasClaim || hasNodeNow(leaderOf(ask), verdicts)) continue;
     ask.isReportedOutstanding = true;
     found.asks.push(ask);
@@ -70,7 +73,7 @@ class ExpectedRoom {
     });
   }
 
-  take({ application, size }: Ask): void {
+  take(application: Application, size: Size): void {
     for (const budget of application.budgets) {
       if (!budget.isQuota) continue;
       const tally = this.#taken.get(budget) ?? new Tally();
@@ -139,8 +142,7 @@ function hasNodeNow(ask: Ask, known: Map<AskClass, boolean>): boolean {
   if (askClass === undefined) return false;
   if (!known.has(askClass)) {
     const { partition } = ask.application;
-    const { purpose, nodeSearch } = askClass;
-    const refusal = firstRefusal(new Job(ask, purpose, timelineOf(partition).planAhead(ask), nodeSearch));
+    const { refusal, nodeSearch } = checked(askClass, timelineOf(partition).planAhead(ask), ask);
     const isBackingOff = refusal?.reason.kind === 'backoff' && partition.root.budget.hasRoomFor(ask.size, false);
     known.set(
       askClass,

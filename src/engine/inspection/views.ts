@@ -1,9 +1,11 @@
-import type { Amounts } from '../../resources/quantity.js';
+import { GPU, resourceOfModel, WHOLE_GPU } from '../../resources/gpus.js';
+import type { Amounts, Totals } from '../../resources/quantity.js';
 import { Tally } from '../../resources/tally.js';
 import type { ApplicationRecord } from '../model/application-record.js';
 import type { Application } from '../model/application.js';
 import { timeLimitOf, type Ask } from '../model/ask.js';
 import type { Budget } from '../model/budget.js';
+import type { Cards } from '../model/cards.js';
 import type { ForeignUsage, Node } from '../model/node.js';
 import type { Partition } from '../model/partition.js';
 import type { TaskGroup } from '../model/placeholders.js';
@@ -17,6 +19,7 @@ import type {
   ApplicationSummary,
   ApplicationView,
   AskView,
+  DeviceView,
   ForeignUsageView,
   NodeView,
   PartitionView,
@@ -75,7 +78,8 @@ export function viewOfAsk(ask: Ask, key = ask.key): AskView {
   return {
     application: ask.application.id,
     key,
-    resources: ask.size.resources,
+    resources: (isAllocated ? ask.size : ask.asked).resources,
+    ...(isAllocated && ask.size.gpus?.held && { devices: ask.size.gpus.held }),
     priority: ask.priority,
     createdAt: ask.createdAt,
     placeholder: ask.isPlaceholder,
@@ -139,26 +143,64 @@ export function viewOfQueue(queue: Queue): QueueView {
 
 export function viewOfNode(node: Node): NodeView {
   const { types, foreignUsage } = node.partition.world;
-  const amountsOf = (amountOf: (type: number) => bigint): Amounts =>
+  const amountsOf = (stepsOf: (type: number) => bigint): Totals =>
     Object.fromEntries(
-      types.byName.map((type) => [types.nameOf(type), amountOf(type)] as const).filter(([, amount]) => amount !== 0n),
+      types.byName
+        .map((type) => [types.nameOf(type), types.amountOf(type, stepsOf(type))] as const)
+        .filter(([, amount]) => amount !== 0n),
     );
+  const foreign = [...node.foreignKeys].flatMap((key) => foreignUsage.get(key) ?? []);
+  const { cards } = node.room;
+  const withheld = withheldOn(node);
   return {
     id: node.id,
     partition: node.partition.name,
     attributes: node.attributes,
     drained: node.drained,
     drainsAt: node.drainsAt,
-    capacity: amountsOf((type) => BigInt(node.capacity.of(type))),
+    capacity: amountsOf((type) => BigInt(node.capacity.of(type))) as Amounts,
     allocated: node.allocated.toAmounts(types),
     foreign: node.foreign.toAmounts(types),
-    foreignUsage: [...node.foreignKeys].flatMap((key) => foreignUsage.get(key) ?? []).map(viewOfForeignUsage),
+    foreignUsage: foreign.map(viewOfForeignUsage),
     available: amountsOf(
-      (type) => BigInt(node.capacity.of(type)) - node.allocated.exactly(type) - node.foreign.exactly(type),
+      (type) =>
+        BigInt(node.capacity.of(type)) -
+        node.allocated.exactly(type) -
+        node.foreign.exactly(type) -
+        BigInt(withheld.get(types.nameOf(type)) ?? 0),
     ),
     allocations: node.allocations.length,
     reservedFor: node.reservations.map(({ ask }) => ask.key),
+    ...(cards && { devices: viewsOfDevices(cards, node.allocations, foreign) }),
   };
+}
+
+/** By resource, the thousandths of a GPU that nothing holds, but that are not given out either. */
+function withheldOn({ room: { cards } }: Node): Map<string, number> {
+  const withheld = new Map<string, number>();
+  cards?.list.forEach(({ model, health }, at) => {
+    const idle = health === 'drained' || health === 'busy' ? Math.max(0, cards.free[at] ?? 0) : 0;
+    for (const type of idle > 0 ? [GPU, resourceOfModel(model)] : [])
+      withheld.set(type, (withheld.get(type) ?? 0) + idle);
+  });
+  return withheld;
+}
+
+function viewsOfDevices(cards: Cards, allocations: readonly Ask[], foreign: readonly ForeignUsage[]): DeviceView[] {
+  const holders = cards.list.map(() => new Array<DeviceView['holders'][number]>());
+  for (const holder of [...allocations.toSorted((a, b) => a.sequence - b.sequence), ...foreign]) {
+    const application = 'application' in holder ? holder.application.id : undefined;
+    for (const { id, share } of holder.size.gpus?.held ?? [])
+      holders[cards.placeOf(id)]?.push({ application, key: holder.key, share });
+  }
+  return cards.list.map(({ id, model, memoryBytes, health }, at) => ({
+    id,
+    model: model || undefined,
+    memoryBytes: memoryBytes || undefined,
+    health,
+    free: Math.max(0, cards.free[at] ?? 0) / WHOLE_GPU,
+    holders: holders[at] ?? [],
+  }));
 }
 
 function viewOfForeignUsage({ key, size, priority, tags, since }: ForeignUsage): ForeignUsageView {

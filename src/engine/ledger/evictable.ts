@@ -4,7 +4,7 @@ import { amountIn, emptyVector, setAmount, type Vector } from '../../resources/v
 import { newestFirst, type Ask } from '../model/ask.js';
 import type { ForeignUsage, Node } from '../model/node.js';
 import type { Queue } from '../model/queue.js';
-import { addTo } from '../model/room.js';
+import type { Room } from '../model/room.js';
 import { outlasts } from '../model/whole-gang.js';
 import { isAllowedIfGone } from './trial.js';
 
@@ -15,7 +15,7 @@ export interface Evictable {
   /** The most of each type that any one of them holds. */
   readonly largest: Readonly<Vector>;
   /** What will be available when the allocations that are being stopped have gone. */
-  readonly eventualRoom: Readonly<Vector>;
+  readonly eventualRoom: Room;
 }
 
 export function isCandidate(ask: Ask): boolean {
@@ -41,9 +41,9 @@ export function evictableOn(node: Node): Evictable {
   if (node.evictableSlot !== undefined) return node.evictableSlot as Evictable;
   const candidates = node.allocations.filter(isCandidate).sort(byVictimOrder);
   const largest = emptyVector();
-  const eventualRoom = node.room.free.slice();
+  const eventualRoom = node.room.copy();
   for (const { size } of candidates) raiseTo(largest, size);
-  for (const { size } of [...leavingFrom(node), ...foreignLeavingFrom(node)]) addTo(eventualRoom, size, 1);
+  for (const { size } of [...leavingFrom(node), ...foreignLeavingFrom(node)]) eventualRoom.giveBack(size);
   return (node.evictableSlot = { candidates, largest, eventualRoom });
 }
 

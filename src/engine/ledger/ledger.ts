@@ -1,7 +1,8 @@
 // The one place that charges and credits nodes, queues, users and groups. It announces what may let a refused ask pass,
 // to the watcher of that node or budget and by counting it among the partition's gains.
+import type { Size } from '../../resources/size.js';
 import type { Application, UsageAccount } from '../model/application.js';
-import type { Ask, Deadline } from '../model/ask.js';
+import type { Ask, Claim, Deadline } from '../model/ask.js';
 import { NO_BUDGETS, type Budget } from '../model/budget.js';
 import type { Node } from '../model/node.js';
 import type { Partition } from '../model/partition.js';
@@ -96,7 +97,8 @@ export function replaceDeadline(allocation: Ask, deadline: Deadline): void {
   nodeChanged(allocation.node as Node, true);
 }
 
-export function countClaim({ application: { budgets, partition }, size }: Ask, sign: Sign): void {
+export function countClaim({ reservation, size }: Claim, sign: Sign): void {
+  const { budgets, partition } = reservation.ask.application;
   for (const budget of budgets) {
     budget.claimed.add(size, sign);
     budget.claims += sign;
@@ -122,8 +124,10 @@ export function recountUserBudgets({ userBudgets, asks, hasUserSlot }: Applicati
   for (const budget of userBudgets) if (hasUserSlot) budget.slotsTaken++;
   for (const ask of userBudgets.length > 0 ? asks.values() : []) {
     if (ask.phase === 'allocated') countInBudgets(ask, userBudgets, 1);
-    for (const budget of ask.hasClaim ? userBudgets : []) {
-      budget.claimed.add(ask.size, 1);
+    const claim = ask.reservation?.claim;
+    if (claim === undefined) continue;
+    for (const budget of userBudgets) {
+      budget.claimed.add(claim.size, 1);
       budget.claims++;
     }
   }
@@ -137,17 +141,19 @@ export function countSlot(application: Application, slot: 'hasQueueSlot' | 'hasU
   application.world.changed?.add(application);
 }
 
-export function occupy(ask: Ask, node: Node): void {
+export function occupy(ask: Ask, node: Node, charge: Size): void {
   ask.node = node;
+  ask.size = charge;
   node.allocations.push(ask);
   if (ask.termination === 'under-way') node.leaving++;
   if (ask.outlastsPlans) noteLayoutChange(node.partition);
   node.allocated.add(ask.size, 1);
-  node.recount(ask.size);
-  node.partition.world.constraints?.assume(occupantOf(ask).ref, node.id);
+  node.count(charge, 1);
+  node.partition.world.constraints?.assume(occupantOf(ask).ref, node.id, charge.gpus?.held);
   nodeChanged(node, false);
 }
 
+/** Its size is then what it asked for again, so call it after `countUsage`. */
 export function vacate(ask: Ask): void {
   const { node } = ask;
   if (node === undefined) return;
@@ -157,7 +163,8 @@ export function vacate(ask: Ask): void {
   if (ask.termination === 'under-way') node.leaving--;
   if (ask.outlastsPlans) noteLayoutChange(node.partition);
   node.allocated.add(ask.size, -1);
-  node.recount(ask.size);
+  node.count(ask.size, -1);
+  ask.size = ask.asked;
   node.partition.world.constraints?.forget(occupantOf(ask).ref, node.id);
   nodeChanged(node, true);
 }
@@ -177,7 +184,7 @@ export function setHeir(placeholder: Ask, heir: Ask | undefined): void {
   const after = occupantOf(placeholder);
   if (constraints === undefined || node === undefined || before === after) return;
   constraints.forget(before.ref, node.id);
-  constraints.assume(after.ref, node.id);
+  constraints.assume(after.ref, node.id, placeholder.size.gpus?.held);
   nodeChanged(node, true);
 }
 

@@ -294,11 +294,11 @@ export function covers(room: Readonly<Vector>, wanted: Readonly<Vector>): boolea
   return true;
 }
 
-function leftOverOn({ room: { free: available } }: Node, size: Size): number {
+function leftOverOn({ room: { free: available }, partition }: Node, size: Size): number {
   let sum = 0;
   for (let type = 0; type < available.length; type++) {
     const room = available[type] as number;
-    if (room > 0) sum += Math.max(0, (room - size.of(type)) / room);
+    if (room > 0 && !partition.world.types.isModel(type)) sum += Math.max(0, (room - size.of(type)) / room);
   }
   return sum;
 }

@@ -6,27 +6,26 @@ import type { Room } from '../model/room.js';
 import type { GangRequest, MemberGroup } from '../model/whole-gang.js';
 import { nodeIndexOf } from './node-index.js';
 import { isNodeBefore } from './node-order.js';
-import { allowancesOn, isKept, NO_PLAN, OPEN_ENDED, type Placement, type Plan, type PlannedStart } from './timeline.js';
+import { allowanceOn, isKept, NO_PLAN, OPEN_ENDED, type Placement, type Plan, type PlannedStart } from './timeline.js';
 import { Trial } from './trial.js';
 
 /**
  * Fills the nodes in order, each with all that it takes, and returns how many tasks are left over. On each node the
- * tasks must also fit in all the rooms that `allowancesOf` gives.
+ * tasks must also fit in the room that `allowanceOf` gives.
  */
 export function fill(
   groups: readonly MemberGroup[],
   nodes: Iterable<Node>,
   trial: Trial,
-  allowancesOf?: (node: Node) => Room[],
+  allowanceOf?: (node: Node) => Room | undefined,
 ): number {
-  const allowances = new Map<Node, Room[]>();
+  const allowances = new Map<Node, Room | undefined>();
   const fillWith = (group: MemberGroup): void => {
     for (const node of trial.unplaced(group) > 0 ? nodes : []) {
       if (!trial.roomOn(node).fits(group.size)) continue;
-      const rooms = allowances.get(node) ?? allowancesOf?.(node) ?? [];
-      if (rooms.length > 0) allowances.set(node, rooms);
-      const placed = trial.place(group, node, Math.min(...rooms.map((room) => room.times(group.size))));
-      for (const room of rooms) room.take(group.size, placed);
+      const allowance = allowances.get(node) ?? allowanceOf?.(node);
+      if (allowance !== undefined) allowances.set(node, allowance);
+      trial.place(group, node, Infinity, allowance);
       if (trial.unplaced(group) === 0) return;
     }
   };
@@ -50,7 +49,8 @@ export function mostThatFit({ application, groups, asks, count, topology, isCons
 export function placeNow(request: GangRequest, plan: Plan, until: number): readonly Placement[] | number {
   const [first] = request.asks as [Ask];
   const claimed = first.hasClaim ? claimsOf(request) : [];
-  if (first.hasClaim && fitsNow(request, claimed, NO_PLAN, until)) return claimed;
+  const asClaimed = first.hasClaim ? placeOn(request, claimed, NO_PLAN, until) : undefined;
+  if (asClaimed !== undefined) return asClaimed;
 
   const ownNodes = [...new Set(claimed.map(({ node }) => node))].filter(
     (node) => request.mayUse(node) && isOpenTo(node, first),
@@ -68,7 +68,7 @@ export function placeNow(request: GangRequest, plan: Plan, until: number): reado
   const trial = new Trial(request);
   let most = 0;
   for (const domain of request.topology === undefined ? [nodes] : tightestFirst(request, nodes)) {
-    const left = fill(request.groups, domain, trial, (node) => allowancesOn(node, OPEN_ENDED, until, plan));
+    const left = fill(request.groups, domain, trial, (node) => allowanceOn(node, OPEN_ENDED, until, plan));
     const placements = trial.placementsSince(0);
     trial.undo();
     if (left === 0) return placements;
@@ -77,28 +77,32 @@ export function placeNow(request: GangRequest, plan: Plan, until: number): reado
   return most;
 }
 
-/** Whether the tasks can start now on exactly these nodes. */
-export function fitsNow(request: GangRequest, placements: readonly Placement[], plan: Plan, until: number): boolean {
+/** The tasks on exactly these nodes, if they can start there now. Their cards are chosen afresh. */
+export function placeOn(
+  request: GangRequest,
+  placements: readonly Placement[],
+  plan: Plan,
+  until: number,
+): readonly Placement[] | undefined {
   const trial = new Trial(request);
-  const allowances = new Map<Node, Room[]>();
+  const allowances = new Map<Node, Room | undefined>();
   const fits = placements.every(({ group, node, count }) => {
     if (!isOpenTo(node, request.asks[0] as Ask) || request.domainOf(node) === undefined) return false;
-    const rooms = allowances.get(node) ?? allowancesOn(node, OPEN_ENDED, until, plan);
-    allowances.set(node, rooms);
-    if (rooms.some((room) => room.times(group.size) < count)) return false;
-    for (const room of rooms) room.take(group.size, count);
-    return trial.place(group, node, count) === count;
+    const allowance = allowances.get(node) ?? allowanceOn(node, OPEN_ENDED, until, plan);
+    allowances.set(node, allowance);
+    return trial.place(group, node, count, allowance) === count;
   });
   const isWhole = request.groups.every((group) => trial.unplaced(group) === 0);
+  const found = fits && isWhole ? trial.placementsSince(0) : undefined;
   trial.undo();
-  return fits && isWhole;
+  return found;
 }
 
 /** The same as `placeNow` for one task, given the first node that would take it if there were no plan. */
 export function nodeBeside(plan: Plan, until: number, ask: Ask, first: Node): Node | undefined {
-  const fits = (room: Room): boolean => room.fits(ask.size);
   const kept = openNodesOf(plan).find(
-    (node) => node.canTake(ask) && allowancesOn(node, OPEN_ENDED, until, plan).every(fits),
+    (node) =>
+      node.canTake(ask) && allowanceOn(node, OPEN_ENDED, until, plan)?.narrowTo(node.room).fits(ask.size) !== false,
   );
   if (kept !== undefined || !isKept(first, plan)) return kept ?? first;
   for (const node of nodeIndexOf(first.partition).withRoomForAny([ask.size]))
@@ -118,7 +122,7 @@ function openNodesOf(plan: Plan): Node[] {
 function claimsOf({ groups }: GangRequest): Placement[] {
   return groups.flatMap((group) =>
     group.asks.flatMap(({ reservation }, first) =>
-      reservation ? { group, node: reservation.node, first, count: 1 } : [],
+      reservation ? { group, node: reservation.node, first, count: 1, size: group.size } : [],
     ),
   );
 }

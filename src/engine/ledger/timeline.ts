@@ -1,6 +1,6 @@
 // Free room over time: when the running tasks' time limits end, and the starts that are planned for blocked jobs.
 import { BTreeEx } from 'sorted-btree/extended/index.js';
-import type { Size } from '../../resources/size.js';
+import type { Flavor, Size } from '../../resources/size.js';
 import { Tally } from '../../resources/tally.js';
 import type { Application } from '../model/application.js';
 import type { Ask, Deadline } from '../model/ask.js';
@@ -17,6 +17,8 @@ export interface Placement {
   readonly node: Node;
   readonly first: number;
   readonly count: number;
+  /** What each is charged there. A task that holds cards has a placement of its own. */
+  readonly size: Size;
 }
 
 /** The start of a job that waits for work without a time limit. Its room is kept at all times. */
@@ -27,6 +29,8 @@ export class PlannedStart {
   /** The job, or the leader of its gang. */
   ask: Ask;
   readonly request: GangRequest;
+  /** That of the request, if the job has several. */
+  flavor: Flavor | undefined = undefined;
   /** Whether it got its place in the plan while a queue, user or group limit held it back. */
   readonly isAtLimit: boolean;
   readonly at: number;
@@ -60,13 +64,14 @@ export class PlannedStart {
   }
 
   isLike(other: PlannedStart): boolean {
-    const isSamePlace = ({ node, count, group }: Placement, index: number): boolean => {
+    const isSamePlace = ({ node, count, size }: Placement, index: number): boolean => {
       const its = other.placements[index];
-      return its?.node === node && its.count === count && its.group.size === group.size;
+      return its?.node === node && its.count === count && its.size.equals(size);
     };
     const isSameJob =
       this.ask === other.ask &&
       this.isAtLimit === other.isAtLimit &&
+      this.flavor?.key === other.flavor?.key &&
       (this.request === other.request || this.ask.gang === undefined);
     const isSameTime = this.at === other.at && this.endsAt === other.endsAt && this.at !== OPEN_ENDED;
     return (
@@ -184,23 +189,24 @@ export function spareOn(node: Node, at: number, plan: Plan): Room {
     if (deadline !== undefined && deadline.at <= at) room.giveBack(size);
   for (const start of plan) {
     if (start.at > at || start.endsAt <= at) continue;
-    for (const { group, count } of start.byNode.get(node) ?? []) room.take(group.size, count);
+    for (const { size, count } of start.byNode.get(node) ?? []) room.take(size, count);
   }
   return room;
 }
 
 /**
- * All the rooms that a job must fit in, to run on the node between these times without delaying the plan. Free room
- * only shrinks when a planned job starts, so those are the only times to look at. For a job that starts now, `from` is
- * `OPEN_ENDED`.
+ * The room that a job must fit in, to run on the node between these times without delaying the plan. Undefined if the
+ * plan has nothing there then. Free room only shrinks when a planned job starts, so those are the only times to look
+ * at. For a job that starts now, `from` is `OPEN_ENDED`.
  */
-export function allowancesOn(node: Node, from: number, until: number, plan: Plan): Room[] {
-  const rooms: Room[] = [];
+export function allowanceOn(node: Node, from: number, until: number, plan: Plan): Room | undefined {
+  let room: Room | undefined;
   for (const start of plan) {
-    const overlaps = start.at < until && start.endsAt > from && start.byNode.has(node);
-    if (overlaps) rooms.push(spareOn(node, Math.max(from, start.at), plan));
+    if (start.at >= until || start.endsAt <= from || !start.byNode.has(node)) continue;
+    const spare = spareOn(node, Math.max(from, start.at), plan);
+    room = room?.narrowTo(spare) ?? spare;
   }
-  return rooms;
+  return room;
 }
 
 export function isKept(node: Node, plan: Plan): boolean {

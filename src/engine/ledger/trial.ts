@@ -3,11 +3,13 @@
 // Every trial must therefore be undone.
 import type { Size } from '../../resources/size.js';
 import type { Ask } from '../model/ask.js';
+import type { CardPreference } from '../model/cards.js';
 import type { Node } from '../model/node.js';
 import type { Room } from '../model/room.js';
 import type { GangRequest, MemberGroup } from '../model/whole-gang.js';
 import type { AskRef, Constraints } from '../public/commands.js';
 import { emptyList } from '../structures/lists.js';
+import { chargeIn } from './charges.js';
 import { occupantOf } from './ledger.js';
 import type { Placement } from './timeline.js';
 
@@ -24,6 +26,8 @@ interface Move {
 const NO_REFS: readonly AskRef[] = emptyList();
 
 export class Trial {
+  /** Which cards it gives out first, of those that it has free: the ones that are busy now, or the nearest to free. */
+  prefersBusyCards = false;
   readonly #constraints: Constraints | undefined;
   readonly #rooms = new Map<Node, Room>();
   readonly #moves: Move[] = [];
@@ -56,27 +60,47 @@ export class Trial {
     return group.count - (this.#placed.get(group) ?? 0);
   }
 
-  /** Places as many of the group's tasks as the node takes, up to `most`, and returns how many that was. */
-  place(group: MemberGroup, node: Node, most = Infinity): number {
-    const count = Math.min(most, this.unplaced(group), this.roomOn(node).times(group.size));
+  /**
+   * Places as many of the group's tasks as the node takes, up to `most`, and returns how many that was. They must fit
+   * in the allowance too, and are taken from it.
+   */
+  place(group: MemberGroup, node: Node, most = Infinity, allowance?: Room): number {
+    const { size, constraint } = group;
+    const roomLeft = (): Room => allowance?.copy().narrowTo(this.roomOn(node)) ?? this.roomOn(node);
+    const count = Math.min(most, this.unplaced(group), roomLeft().times(size));
+    const hasCards = size.gpus !== undefined && node.room.cards !== undefined;
     // Each constrained task may rule out the next.
-    const atOnce = group.constraint === undefined ? count : 1;
+    const atOnce = constraint === undefined && !hasCards ? count : 1;
     let placed = 0;
-    for (; placed < count && node.allows(group.constraint, 'allocate'); placed += atOnce) {
-      const placement = { group, node, first: group.count - this.unplaced(group), count: atOnce };
-      this.#make({ node, size: group.size, freed: -atOnce, refs: this.#refsOf(placement), placement });
+    for (; placed < count && node.allows(constraint, 'allocate'); placed += atOnce) {
+      const charge = atOnce > 1 ? size : chargeIn(roomLeft(), node, size, constraint, this.#preferenceOn(node, size));
+      if (charge === undefined) break;
+      const placement = { group, node, first: group.count - this.unplaced(group), count: atOnce, size: charge };
+      this.#make({ node, size: charge, freed: -atOnce, refs: this.#refsOf(placement), placement });
+      allowance?.take(charge, atOnce);
     }
     return placed;
   }
 
-  /** Whether the node would take these tasks, were they not on it already. */
-  stillHolds(placement: Placement): boolean {
-    const { group, node, count } = placement;
-    const { mark } = this;
-    this.#make({ node, size: group.size, freed: count, refs: this.#refsOf(placement) });
-    const holds = this.roomOn(node).times(group.size) >= count && node.allows(group.constraint, 'allocate');
-    this.undo(mark);
-    return holds;
+  /** Whether one node would take all these tasks that the trial has placed on it, on the same cards or on others. */
+  stillHolds(placements: readonly Placement[]): boolean {
+    const { node } = placements[0] as Placement;
+    const room = this.roomOn(node).copy();
+    for (const { size, count } of placements) room.giveBack(size, count);
+    return placements.every((placement) => {
+      const { group, size, count } = placement;
+      // Only the back end could say which other cards would do for what it has granted.
+      const isGranted =
+        group.constraint !== undefined && this.#constraints?.grant?.(group.constraint, node.id, []) !== undefined;
+      const charge = !isGranted && room.fits(group.size) ? chargeIn(room, node, group.size, undefined) : size;
+      if (charge === undefined || room.times(charge) < count) return false;
+      room.take(charge, count);
+      const { mark } = this;
+      this.#make({ node, size, freed: count, refs: this.#refsOf(placement) });
+      const isAllowed = node.allows(group.constraint, 'allocate');
+      this.undo(mark);
+      return isAllowed;
+    });
   }
 
   remove(allocation: Ask): void {
@@ -108,6 +132,12 @@ export class Trial {
       this.#make({ node, size, freed, refs: this.#constraints ? [occupantOf(allocation).ref] : NO_REFS });
   }
 
+  #preferenceOn({ room: { cards } }: Node, { gpus }: Size): CardPreference | undefined {
+    if (cards === undefined || gpus === undefined) return undefined;
+    const lackOf = (at: number): number => Math.max(0, gpus.each - (cards.free[at] as number));
+    return this.prefersBusyCards ? (at) => -Math.sign(lackOf(at)) : lackOf;
+  }
+
   #refsOf({ group, first, count }: Placement): readonly AskRef[] {
     return this.#constraints === undefined ? NO_REFS : group.refs.slice(first, first + count);
   }
@@ -126,7 +156,7 @@ export class Trial {
     }
     for (const ref of refs) {
       if (direction * freed > 0) this.#constraints?.forget(ref, node.id);
-      else this.#constraints?.assume(ref, node.id);
+      else this.#constraints?.assume(ref, node.id, size.gpus?.held);
     }
   }
 }

@@ -46,6 +46,8 @@ export class Ask implements PendingEntry, Alarm {
   sequence: number;
   /** How many tasks it stands for. */
   count = 1;
+  asked: Size;
+  /** What it is charged while it has a node, with its cards. Otherwise it is `asked`, or that in the flavor being tried. */
   size: Size;
   priority: number;
   readonly createdAt: number;
@@ -112,6 +114,7 @@ export class Ask implements PendingEntry, Alarm {
     const { world } = application;
     this.application = application;
     this.key = spec.key;
+    this.asked = size;
     this.size = size;
     this.priority = spec.priority ?? 0;
     this.createdAt = Math.min(spec.createdAt ?? Infinity, world.clock.now);
@@ -221,6 +224,8 @@ export interface Claim {
   readonly reservation: Reservation;
   /** Tells it from an earlier claim of the same ask, whose victims may still be there. */
   readonly sequence: number;
+  /** What is kept for it under its limits: its size in the flavor that it preempted for. */
+  readonly size: Size;
   /** Victims that have not gone yet. */
   victims: number;
   timer: Timer | undefined;

@@ -1,20 +1,22 @@
 import { amountNamed } from '../../resources/limit.js';
-import type { Size } from '../../resources/size.js';
+import type { GpuNeed, Size } from '../../resources/size.js';
 import { Tally } from '../../resources/tally.js';
 import { setAmount } from '../../resources/vector.js';
 import type { NodeSpec } from '../public/commands.js';
 import type { Timer } from '../structures/deadlines.js';
 import { emptyList } from '../structures/lists.js';
 import type { Ask, Reservation } from './ask.js';
+import { Cards, takesCountedGpus } from './cards.js';
 import type { Partition } from './partition.js';
-import { Room } from './room.js';
+import { Room, timesIn } from './room.js';
 import { outlasts } from './whole-gang.js';
 import type { Watched, Watcher } from './world.js';
 
 export interface ForeignUsage {
   readonly key: string;
   readonly node: Node;
-  readonly size: Size;
+  /** With the cards that it holds. */
+  size: Size;
   readonly tags: Readonly<Record<string, string>> | undefined;
   readonly priority: number;
   readonly since: number;
@@ -26,6 +28,8 @@ export class Node implements Watched {
   readonly id: string;
   readonly partition: Partition;
   attributes: Readonly<Record<string, string>>;
+  /** The capacity and the devices as the back end gave them. */
+  stated: Pick<NodeSpec, 'capacity' | 'devices'>;
   capacity: Size;
   drained: boolean;
   /** Nothing starts here that could still run at this time. */
@@ -60,9 +64,17 @@ export class Node implements Watched {
     this.id = spec.id;
     this.partition = partition;
     this.attributes = { ...spec.attributes };
+    this.stated = { capacity: spec.capacity, devices: spec.devices };
     this.capacity = capacity;
+    this.room.cards = cardsOf(spec.devices);
     this.drained = spec.drained ?? false;
     this.recount(capacity);
+  }
+
+  /** Call it with each change to `allocated` or `foreign`. */
+  count(size: Size, sign: 1 | -1): void {
+    this.recount(size);
+    if (size.gpus?.held !== undefined) this.room.cards?.add(size.gpus.held, -sign);
   }
 
   /** Recomputes what is available of the types in `changed`. */
@@ -117,6 +129,23 @@ export class Node implements Watched {
   /** Whether the size would fit if all that Allot has placed here were gone. */
   couldHold(size: Size): boolean {
     for (const type of size.types) if (this.capacity.of(type) - this.foreign.of(type) < size.of(type)) return false;
-    return true;
+    return size.gpus === undefined || (this.room.cards?.couldHold(size.gpus) ?? takesCountedGpus(size.gpus));
   }
+
+  couldEverHold(size: Size): boolean {
+    return size.fitsIn(this.capacity.amounts) && (size.gpus === undefined || this.timesOnCardsAtBest(size.gpus) > 0);
+  }
+
+  /** How many tasks of the size it could hold if it were empty, and no card were drained or busy. */
+  timesAtBest(size: Size): number {
+    return Math.min(timesIn(this.capacity.amounts, size), size.gpus ? this.timesOnCardsAtBest(size.gpus) : Infinity);
+  }
+
+  timesOnCardsAtBest(need: GpuNeed): number {
+    return this.room.cards?.timesAtBest(need) ?? (takesCountedGpus(need) ? Infinity : 0);
+  }
+}
+
+export function cardsOf(devices: NodeSpec['devices']): Cards | undefined {
+  return devices === undefined || devices.length === 0 ? undefined : Cards.of(devices);
 }

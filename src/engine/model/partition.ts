@@ -3,6 +3,7 @@ import { Tally } from '../../resources/tally.js';
 import type { Timer } from '../structures/deadlines.js';
 import { emptyList, Stack } from '../structures/lists.js';
 import type { Ask, Reservation } from './ask.js';
+import { GpuKinds } from './gpu-kinds.js';
 import type { Node } from './node.js';
 import { Queue } from './queue.js';
 import type { WholeGang } from './whole-gang.js';
@@ -22,6 +23,7 @@ export class Partition implements Watched {
   readonly users = new Map<string, number>();
   readonly groups = new Map<string, number>();
   readonly capacity = new Tally();
+  readonly gpuKinds = new GpuKinds();
   /** Those that have a drain time. */
   readonly drainingNodes = new Set<Node>();
 

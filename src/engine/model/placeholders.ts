@@ -1,3 +1,4 @@
+import type { ResourceTypes } from '../../resources/resource-types.js';
 import type { Size } from '../../resources/size.js';
 import { Tally } from '../../resources/tally.js';
 import type { Timer } from '../structures/deadlines.js';
@@ -44,11 +45,10 @@ export class PlaceholderGang {
     this.timeoutMs = timeoutMs;
   }
 
-  get isComplete(): boolean {
+  isComplete(types: ResourceTypes): boolean {
     const { total, held } = this;
-    return (
-      total !== undefined && total.fitsIn(held.rounded) && held.rounded.every((sum, type) => sum === total.of(type))
-    );
+    if (total?.fitsIn(held.rounded) !== true) return false;
+    return held.rounded.every((sum, type) => sum === total.of(type) || types.isModel(type));
   }
 }
 

@@ -1,48 +1,77 @@
-import type { Size } from '../../resources/size.js';
+import type { GpuNeed, Size } from '../../resources/size.js';
 import { amountIn, emptyVector, setAmount, type Vector } from '../../resources/vector.js';
+import { takesCountedGpus, type Cards } from './cards.js';
 
-/**
- * What is free on one node, now or in a trial. Everything that places work asks this type whether a size fits and how
- * often, so a resource that is more than a number, such as a device, has to be taught here alone.
- */
+/** What is free on one node, now or in a trial. Everything that places work asks this type whether a size fits and how often. */
 export class Room {
   /** The amount of each type, which may be negative. Indexes use it as an upper bound on what fits. */
   readonly free: Vector;
+  /** On a node that lists its GPUs. A size must then fit in both. */
+  cards: Cards | undefined;
 
-  constructor(free: Vector = emptyVector()) {
+  constructor(free: Vector = emptyVector(), cards?: Cards) {
     this.free = free;
+    this.cards = cards;
   }
 
   copy(): Room {
-    return new Room(this.free.slice());
+    return new Room(this.free.slice(), this.cards?.copy());
   }
 
   fits(size: Size): boolean {
-    return size.fitsIn(this.free);
+    return size.fitsIn(this.free) && (size.gpus === undefined || this.timesOnCards(size.gpus) > 0);
   }
 
   /** How many tasks of this size fit. */
-  times({ types, amounts }: Size): number {
-    let times = Infinity;
-    for (let at = 0; at < types.length; at++) {
-      const type = types[at] as number;
-      times = Math.min(times, Math.floor(amountIn(this.free, type) / (amounts[type] as number)));
-    }
-    return Math.max(0, times);
+  times(size: Size): number {
+    const times = timesIn(this.free, size);
+    return times === 0 || size.gpus === undefined ? times : Math.min(times, this.timesOnCards(size.gpus));
   }
 
+  timesOnCards(need: GpuNeed): number {
+    return this.cards?.times(need) ?? (takesCountedGpus(need) ? Infinity : 0);
+  }
+
+  /** Cards change hands only with a size that names them, as that of an allocation does. */
   take(size: Size, count = 1): void {
-    addTo(this.free, size, -count);
+    this.giveBack(size, -count);
   }
 
   giveBack(size: Size, count = 1): void {
     addTo(this.free, size, count);
+    if (size.gpus?.held !== undefined) this.cards?.add(size.gpus.held, count);
   }
 
-  /** Zero if the size fits. Each type that is wholly missing adds one. */
+  /** Leaves no more of anything than the other room of the same node has. */
+  narrowTo(other: Room): this {
+    const { free } = this;
+    for (let type = 0; type < free.length || type < other.free.length; type++)
+      setAmount(free, type, Math.min(amountIn(free, type), amountIn(other.free, type)));
+    if (other.cards !== undefined) this.cards?.narrowTo(other.cards);
+    return this;
+  }
+
+  /** Whether more than all has been taken of something that the allocation holds. */
+  isOverdrawnIn({ types, gpus }: Size): boolean {
+    return (
+      types.some((type) => amountIn(this.free, type) < 0) ||
+      gpus?.held?.some(({ id }) => this.cards?.isOverdrawn(id)) === true
+    );
+  }
+
+  /** Zero if the amounts fit. Each type that is wholly missing adds one. */
   gapTo(size: Size): number {
     return gapTo(size, this.free);
   }
+}
+
+export function timesIn(room: Readonly<Vector>, { types, amounts }: Size): number {
+  let times = Infinity;
+  for (let at = 0; at < types.length; at++) {
+    const type = types[at] as number;
+    times = Math.min(times, Math.floor(amountIn(room, type) / (amounts[type] as number)));
+  }
+  return Math.max(0, times);
 }
 
 export function addTo(amounts: Vector, size: Size, times: number): void {

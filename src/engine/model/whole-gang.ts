@@ -2,7 +2,7 @@
 import type { QueueSettings } from '../../config/model.js';
 import type { Limit } from '../../resources/limit.js';
 import type { ResourceTypes } from '../../resources/resource-types.js';
-import { Size } from '../../resources/size.js';
+import { Size, type Flavor } from '../../resources/size.js';
 import { emptyVector } from '../../resources/vector.js';
 import type { AskRef } from '../public/commands.js';
 import { compareText } from '../structures/lists.js';
@@ -34,6 +34,9 @@ export class WholeGang {
   /** The members that hold a claim, after it has preempted. */
   claimants: readonly Ask[] = [];
 
+  /** The one that is being tried. */
+  flavor: Flavor | undefined = undefined;
+
   #request: GangRequest | undefined = undefined;
   #held: Size | undefined = undefined;
   #priority: number | undefined = undefined;
@@ -55,11 +58,22 @@ export class WholeGang {
 
   /** Undefined while it runs, or has too few members. */
   get request(): GangRequest | undefined {
+    return this.flavor === undefined ? this.plainRequest : this.plainRequest?.inFlavor(this.flavor);
+  }
+
+  /** The same, as it was asked for. */
+  get plainRequest(): GangRequest | undefined {
     if (this.#request?.isOutOfOrder === true) this.#request = undefined;
     if (this.#request !== undefined || this.isRunning || this.pendingTasks < this.needed) return this.#request;
     const [first] = this.staying;
     const asks = [...this.pending].sort((a, b) => a.sequence - b.sequence);
-    return (this.#request = new GangRequest(asks, this.needed, this.topology, first?.node?.domainBy(this.topology)));
+    return (this.#request = new GangRequest(
+      asks,
+      this.needed,
+      ({ asked }) => asked,
+      this.topology,
+      first?.node?.domainBy(this.topology),
+    ));
   }
 
   /** After failed starts, it is not served before this time. */
@@ -92,7 +106,7 @@ export class MemberGroup {
   count = 0;
   #refs: AskRef[] | undefined = undefined;
 
-  constructor({ size, constraint }: Ask) {
+  constructor(size: Size, constraint: string | undefined) {
     this.size = size;
     this.constraint = constraint;
   }
@@ -119,17 +133,19 @@ export class GangRequest {
   /** The cluster's capacity, by which the groups were put in order. */
   readonly #capacity: Limit;
   #hold: { readonly settings: QueueSettings; readonly ms: number } | undefined = undefined;
+  #flavors: Map<string, GangRequest> | undefined = undefined;
 
   /** Takes the first `count` tasks of these asks. */
-  constructor(asks: readonly Ask[], count: number, topology?: string, domain?: string) {
+  constructor(asks: readonly Ask[], count: number, sizeOf: (ask: Ask) => Size, topology?: string, domain?: string) {
     const groups = new Map<number | string, MemberGroup>();
     let left = count;
     let taken = 0;
     for (; left > 0; taken++) {
       const ask = asks[taken] as Ask;
-      const key = ask.constraint === undefined ? ask.size.id : `${ask.size.id} ${ask.constraint}`;
+      const size = sizeOf(ask);
+      const key = ask.constraint === undefined ? size.id : `${size.id} ${ask.constraint}`;
       let group = groups.get(key);
-      if (group === undefined) groups.set(key, (group = new MemberGroup(ask)));
+      if (group === undefined) groups.set(key, (group = new MemberGroup(size, ask.constraint)));
       group.asks.push(ask);
       group.count += Math.min(left, ask.count);
       left -= ask.count;
@@ -147,6 +163,15 @@ export class GangRequest {
     this.topology = topology;
     this.domain = domain;
     this.isConstrained = this.groups.some(({ constraint }) => constraint !== undefined);
+  }
+
+  inFlavor(flavor: Flavor): GangRequest {
+    const { sizes } = this.application.world;
+    const request =
+      this.#flavors?.get(flavor.key) ??
+      new GangRequest(this.asks, this.count, ({ asked }) => sizes.inFlavor(asked, flavor), this.topology, this.domain);
+    (this.#flavors ??= new Map()).set(flavor.key, request);
+    return request;
   }
 
   get isOutOfOrder(): boolean {
@@ -195,10 +220,14 @@ export class GangRequest {
 /** No size in the catalogue has this id. */
 const SUM_ID = -2;
 
-function sumOf(parts: readonly { readonly size: Size; readonly count: number }[], types: ResourceTypes): Size {
+export function sumOf(parts: readonly { readonly size: Size; readonly count: number }[], types: ResourceTypes): Size {
   const sums = emptyVector();
   for (const { size, count } of parts) addTo(sums, size, count);
-  return new Size(SUM_ID, Object.fromEntries(sums.map((sum, type) => [types.nameOf(type), sum])), types);
+  return Size.of(
+    SUM_ID,
+    Object.fromEntries(sums.map((sum, type) => [types.nameOf(type), sum / types.stepsIn(type)])),
+    types,
+  );
 }
 
 /** The ask's gang, if the ask waits for it instead of being placed alone. */
@@ -213,7 +242,7 @@ export function leaderOf(ask: Ask): Ask {
 
 /** What has to be placed for the ask to start: its whole gang, or its own first task. */
 export function requestOf(ask: Ask): GangRequest {
-  return waitingGangOf(ask)?.request ?? new GangRequest([ask], 1);
+  return waitingGangOf(ask)?.request ?? new GangRequest([ask], 1, ({ size }) => size);
 }
 
 /** For how long a plan must expect the job to hold its room. Only a leaf with backfill goes by time limits. */

@@ -1,5 +1,6 @@
 // Equivalence classes. The pending asks of one leaf that must all get the same verdict form a class, and only its first
 // ask is ever checked. So ten thousand alike asks cost one failed check.
+import type { Flavor } from '../../resources/size.js';
 import { amountIn, emptyVector, type Vector } from '../../resources/vector.js';
 import { nodeIndexOf, type NodeSearch } from '../ledger/node-index.js';
 import type { Application, UsageAccount } from '../model/application.js';
@@ -125,7 +126,15 @@ export class AskGroup extends PriorityQueue<PendingEntry> {
   }
 }
 
-export class AskClass extends PriorityQueue<AskGroup> implements Position {
+/** What is remembered of a class's jobs in one flavor. */
+export interface Variant {
+  readonly nodeSearch: NodeSearch;
+  /** Whether they would fit on empty nodes, as of that many `layoutChanges`. */
+  fitsEmptyNodes: boolean;
+  fitsEmptyNodesAt: number;
+}
+
+export class AskClass extends PriorityQueue<AskGroup> implements Position, Variant {
   readonly leaf: Queue;
   readonly key: string;
   readonly purpose: Purpose;
@@ -149,9 +158,9 @@ export class AskClass extends PriorityQueue<AskGroup> implements Position {
   userBox = 0;
   /** Its place in the partition's list of classes. */
   index = 0;
-  /** Whether it would fit on empty nodes, as of that many `layoutChanges`. */
   fitsEmptyNodes = false;
   fitsEmptyNodesAt = -1;
+  #variants: Map<string, Variant> | undefined = undefined;
 
   /** Fires when its jobs next become too long for a node that has a drain time. */
   drainTimer: Timer | undefined = undefined;
@@ -178,6 +187,25 @@ export class AskClass extends PriorityQueue<AskGroup> implements Position {
   /** The ask that is served next. */
   get head(): Ask {
     return (this.top as AskGroup).head;
+  }
+
+  /** The ask, which is one of its own, must be in that flavor now. */
+  variantFor(ask: Ask, flavor: Flavor | undefined): Variant {
+    if (flavor === undefined) return this;
+    const variant = this.#variants?.get(flavor.key) ?? {
+      nodeSearch: nodeIndexOf(this.leaf.partition).acquireSearch(ask, this.nodeSearch.holdMs),
+      fitsEmptyNodes: false,
+      fitsEmptyNodesAt: -1,
+    };
+    (this.#variants ??= new Map()).set(flavor.key, variant);
+    return variant;
+  }
+
+  /** Call it when the class is empty. */
+  releaseSearches(): void {
+    const nodeIndex = nodeIndexOf(this.leaf.partition);
+    nodeIndex.releaseSearch(this.nodeSearch);
+    this.#variants?.forEach(({ nodeSearch }) => nodeIndex.releaseSearch(nodeSearch));
   }
 
   isBefore(a: AskGroup, b: AskGroup): boolean {

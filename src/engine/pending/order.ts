@@ -48,12 +48,14 @@ export function rankOf(application: Application, rank: Rank = emptyRank(applicat
 }
 
 /** The largest first. */
-function fillShares(rank: Rank, { allocated, leaf }: Application): void {
+function fillShares(rank: Rank, { allocated, leaf, world: { types } }: Application): void {
   const used = allocated.rounded;
   for (let type = 0; type < used.length; type++) {
     const guarantee = leaf.guaranteed.of(type);
-    // With no guarantee the raw amount counts, as in YuniKorn.
-    const share = (used[type] as number) / (guarantee > 0 && guarantee < Infinity ? guarantee : 1);
+    // With no guarantee the raw amount counts, as in YuniKorn, and a GPU counts once.
+    const whole =
+      guarantee > 0 && guarantee < Infinity ? guarantee : types.isModel(type) ? Infinity : types.stepsIn(type);
+    const share = (used[type] as number) / whole;
     let at = SHARES + type;
     for (; at > SHARES && (rank[at - 1] as number) < share; at--) rank[at] = rank[at - 1] as number;
     rank[at] = share;
@@ -201,7 +203,8 @@ function presentShareOf(queue: Queue): number {
     if (amount <= 0) continue;
     let whole = queue.guaranteed.of(type);
     for (let above: Queue | undefined = queue; whole === Infinity && above !== undefined; above = above.parent) {
-      whole = above.budget.max.of(type);
+      // A model orders queues only where the configuration names it.
+      if (above.parent !== undefined || !queue.partition.world.types.isModel(type)) whole = above.budget.max.of(type);
     }
     share = Math.max(share, whole === 0 ? 1 : amount / whole);
   }
@@ -223,7 +226,7 @@ function hasMorePending(a: Queue, b: Queue): boolean {
   for (let at = 0; at < types.length; at++) {
     const type = types[at] as number;
     const lead = a.pending.of(type) - b.pending.of(type);
-    if (lead !== 0) return lead > 0;
+    if (lead !== 0 && !a.partition.world.types.isModel(type)) return lead > 0;
   }
   return a.name < b.name;
 }

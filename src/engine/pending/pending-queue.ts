@@ -4,7 +4,6 @@
 // cost. Only a refusal that shapes say nothing about moves it: to a blocked set, such as that of one user's limit, or
 // to the wait list of a node or an application.
 import { noteLayoutChange } from '../ledger/ledger.js';
-import { nodeIndexOf } from '../ledger/node-index.js';
 import { NO_PLAN } from '../ledger/timeline.js';
 import type { Application } from '../model/application.js';
 import type { Partition } from '../model/partition.js';
@@ -188,7 +187,7 @@ export class PendingQueue {
     const last = this.classes.pop() as AskClass;
     if (last !== askClass) this.classes[(last.index = askClass.index)] = last;
     workOf(askClass.leaf).classes.delete(askClass.key);
-    nodeIndexOf(askClass.leaf.partition).releaseSearch(askClass.nodeSearch);
+    askClass.releaseSearches();
     this.unexplained.delete(askClass);
     askClass.drainTimer?.cancel();
     takeOut(askClass);

@@ -1,5 +1,8 @@
 // What a back end tells the engine. Times are milliseconds on whatever clock the caller keeps.
+import type { DeviceShare } from '../../resources/gpus.js';
 import type { Resources } from '../../resources/quantity.js';
+
+export type { DeviceShare };
 
 /** Only a healthy GPU is given out. A failed one is no part of its node's capacity. `busy` is in use from outside Allot. */
 export type DeviceHealth = 'healthy' | 'drained' | 'busy' | 'failed';
@@ -15,13 +18,6 @@ export interface DeviceSpec {
   readonly health?: DeviceHealth | undefined;
 }
 
-/** What one task holds of one device. */
-export interface DeviceShare {
-  readonly id: string;
-  /** From 0.001 to 1. */
-  readonly share: number;
-}
-
 /** What a task needs of its GPUs, besides their number. */
 export interface GpuNeeds {
   /** It takes only these. Default: any that its limits allow. */
@@ -34,7 +30,10 @@ export interface NodeSpec {
   /** Unique across partitions. */
   readonly id: string;
   readonly capacity: Resources;
-  /** They stand in for any GPUs in `capacity`. GPUs that are only counted there have no model, and cannot be shared. */
+  /**
+   * They stand in for any GPUs in `capacity`. GPUs that are only counted there have no model, and cannot be shared.
+   * The array is kept, so it must not change.
+   */
   readonly devices?: readonly DeviceSpec[] | undefined;
   readonly partition?: string;
   readonly drained?: boolean;

@@ -1,6 +1,7 @@
 // What can keep an ask waiting, as plain data: briefly as a reason, and with its numbers as an obstacle.
 import type { Amount } from '../../resources/gpus.js';
 import type { Totals } from '../../resources/quantity.js';
+import type { DeviceHealth } from './commands.js';
 
 /** A queue's own limit, or that of a user or group within a queue. */
 export interface LimitRef {
@@ -72,12 +73,34 @@ export type NodeCause = { readonly count: number } & (
   | { readonly cause: 'draining' }
   /** Even empty, it would have too little. */
   | { readonly cause: 'too-small'; readonly resource: string }
+  /** Even empty, it would have too few GPUs of the kind that is asked for. */
+  | { readonly cause: 'wrong-gpus' }
   /** By the back end's constraint, in its own words. `withRoom` of these nodes would otherwise take it now. */
   | { readonly cause: 'refused'; readonly refusal: string; readonly withRoom: number }
   /** For another ask, of any application. */
   | { readonly cause: 'reserved' }
   | { readonly cause: 'short'; readonly resource: string }
+  /** Enough GPU is free in all, but not on cards that the ask could have. */
+  | { readonly cause: 'no-card' }
 );
+
+/** Why the GPUs of a node will not do, where their total does not say it. */
+export interface CardMiss {
+  /** It needs `share` of each of so many `cards`, of these models and with that much memory. */
+  readonly cards: number;
+  readonly share: number;
+  readonly models: readonly string[] | undefined;
+  readonly memoryBytes: number | undefined;
+  /** False if the node only counts its GPUs, so that they have no model and cannot be shared. */
+  readonly isListed: boolean;
+  /** How many of the node's working cards are of that kind. */
+  readonly suitable: number;
+  /** The cards of that kind that are not given out. */
+  readonly withheld: readonly { readonly id: string; readonly health: DeviceHealth }[];
+  /** What is free in all on the others, and how many of them have room for the share. */
+  readonly free: number;
+  readonly withRoom: number;
+}
 
 /** All that keeps an ask off one node. */
 export interface NodeMiss {
@@ -89,6 +112,7 @@ export interface NodeMiss {
   readonly reservedFor: string | undefined;
   readonly refusal: string | undefined;
   readonly shortages: readonly Shortage[];
+  readonly gpus?: CardMiss;
   /** What is not Allot's, of the resources that are short. */
   readonly foreign: Totals;
 }

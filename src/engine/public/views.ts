@@ -154,7 +154,7 @@ export interface NodeView {
   readonly foreign: Totals;
   /** What `foreign` is made of. */
   readonly foreignUsage: readonly ForeignUsageView[];
-  /** Capacity less all usage. It may be negative. */
+  /** Capacity less all usage, and less the GPUs that are drained or busy. It may be negative. */
   readonly available: Totals;
   readonly allocations: number;
   /** Keys of the asks that hold a reservation on it. */

@@ -2,6 +2,7 @@
 import type { Field } from '../../../config/yaml/field.js';
 import type { AskSpec, GangSpec } from '../../../engine/index.js';
 import type { Step } from '../steps.js';
+import { readDevices, readHealth, readMemory, readModels, readShares } from './gpus.js';
 import type { Budget } from './limits.js';
 import { choice, duration, integer, name, names, optionalName, required, resources, textByKey } from './values.js';
 
@@ -14,6 +15,7 @@ export const COMMAND_READERS: Record<CommandKind, (body: Field, budget: Budget) 
   drain: (body) => ({ kind: 'drain', id: name(body) }),
   undrain: (body) => ({ kind: 'undrain', id: name(body) }),
   removeNode: (body) => ({ kind: 'removeNode', id: name(body) }),
+  gpu: readHealth,
   foreign: readForeign,
   app: readApplication,
   removeApp: (body) => ({ kind: 'removeApp', id: name(body) }),
@@ -31,18 +33,21 @@ function readCount(field: Field, what: 'nodes' | 'asks' | 'releases', budget: Bu
 }
 
 function readNode(body: Field, budget: Budget): Step {
-  const { id, capacity, count, partition, attributes } = body.record([
+  const { id, capacity, gpus, count, partition, attributes } = body.record([
     'id',
     'capacity',
+    'gpus',
     'count',
     'partition',
     'attributes',
   ]);
+  const stated = resources(gpus.isSet ? capacity : required(capacity));
   return {
     kind: 'node',
     node: {
       id: name(id),
-      capacity: resources(required(capacity)),
+      capacity: stated,
+      devices: readDevices(gpus, stated),
       partition: partition.text(),
       attributes: attributes.isSet ? textByKey(attributes) : undefined,
     },
@@ -79,6 +84,9 @@ function readAsk(body: Field, budget: Budget): Step {
     'app',
     'key',
     'resource',
+    'gpuModel',
+    'gpuMemory',
+    'gpus',
     'count',
     'priority',
     'taskGroup',
@@ -93,12 +101,15 @@ function readAsk(body: Field, budget: Budget): Step {
     'ranFor',
   ]);
   const [key, count] = [name(fields.key), readCount(fields.count, 'asks', budget)];
-  if (fields.ranFor.isSet && !fields.node.isSet)
-    fields.ranFor.error('"ranFor" needs "node", where the task runs', 'key');
+  for (const field of fields.node.isSet ? [] : [fields.ranFor, fields.gpus])
+    if (field.isSet) field.error(`"${field.key}" needs "node", where the task runs`, 'key');
   const ask = {
     application: name(fields.app),
     key,
-    resources: resources(required(fields.resource)),
+    resources: resources(fields.gpuMemory.isSet ? fields.resource : required(fields.resource)),
+    gpuModels: readModels(fields.gpuModel),
+    gpuMemoryBytes: readMemory(fields.gpuMemory),
+    devices: readShares(fields.gpus),
     priority: integer(fields.priority, -(2 ** 31), 2 ** 31 - 1),
     taskGroup: optionalName(fields.taskGroup),
     placeholder: fields.placeholder.boolean(),

@@ -45,6 +45,8 @@ const ENTRY_READERS: Record<Collection, Partial<Record<EntryField, ValueReader>>
     start: (field) => (/^\p{L}/u.test(field.text() ?? '') ? choice(field, ['unknown', 'never']) : time(field)),
     unknownFor: (field) => field.text(),
     timeLimits: (field) => byKey(field, time),
+    gpus: (field) =>
+      byKey(field, (ids) => (ids.node.kind === 'list' ? names(ids).join(',') : ids.text()?.replaceAll(' ', ''))),
     yieldsTo: (field) => names(written(field, '[]')),
   },
   queues: {

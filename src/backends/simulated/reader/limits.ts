@@ -28,3 +28,6 @@ export class Budget {
     return false;
   }
 }
+
+/** A node with more in its `capacity` only counts them. */
+export const MAX_GPUS_PER_NODE = 64;

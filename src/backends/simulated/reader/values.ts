@@ -3,7 +3,8 @@
 import { quote, shorten, suggest } from '../../../config/findings.js';
 import type { Field } from '../../../config/yaml/field.js';
 import { parseDuration, parseLongDuration } from '../../../resources/duration.js';
-import { parseQuantity, type Amounts, type Resources } from '../../../resources/quantity.js';
+import { fromSteps, isGpuType, toSteps, type Amount } from '../../../resources/gpus.js';
+import { parseQuantity, type Resources, type Totals } from '../../../resources/quantity.js';
 import { MAX_NAME_LENGTH } from './limits.js';
 
 export function required(field: Field): Field {
@@ -61,25 +62,30 @@ export function duration(field: Field): number | undefined {
 
 /** What one node has or one ask needs. */
 export function resources(field: Field): Resources {
-  const entries = [...field.entries()].map(([type, entry]) => {
-    const amount = Number(quantity(entry, entry.text() ?? ''));
-    if (!Number.isSafeInteger(amount)) entry.error('one node, ask or gang may have at most 2^53 - 1 base units');
-    return [type, amount] as const;
-  });
-  return Object.fromEntries(entries);
+  return Object.fromEntries([...field.entries()].map(([type, entry]) => [type, amount(entry, type)]));
+}
+
+export function amount(field: Field, type: string): number {
+  const value = Number(quantity(field, type, field.text() ?? ''));
+  if (value > Number.MAX_SAFE_INTEGER) field.error('one node, ask or gang may have at most 2^53 - 1 base units');
+  return value;
 }
 
 /** A total in a snapshot, which is negative for a node that holds more than it has. */
-export function signedAmounts(field: Field): Amounts {
+export function signedAmounts(field: Field): Totals {
   const entries = [...field.entries()].map(([type, entry]) => {
     const text = entry.text() ?? '';
-    return [type, text.startsWith('-') ? -quantity(entry, text.slice(1)) : quantity(entry, text)] as const;
+    return [type, text.startsWith('-') ? -quantity(entry, type, text.slice(1)) : quantity(entry, type, text)] as const;
   });
   return Object.fromEntries(entries);
 }
 
-function quantity(field: Field, text: string): bigint {
-  const parsed = parseQuantity(field.key, text);
+function quantity(field: Field, type: string, text: string): Amount {
+  if (isGpuType(type) && /^\d{0,9}\.\d+$/.test(text)) {
+    if (/\.\d{3}0*[1-9]/.test(text)) field.error(`GPUs come in steps of 0.001, and ${quote(text)} is finer`);
+    return fromSteps(type, toSteps(type, Number(text)));
+  }
+  const parsed = parseQuantity(type, text);
   if (parsed.ok) return parsed.amount;
   if (!field.isFaulty) field.error(`${quote(text)} is not a quantity of ${shorten(field.key)}: ${parsed.problem}`);
   return 0n;

@@ -154,7 +154,7 @@ export class Backlog {
     const owner = ownerOf(application.id, -1, first.owner.quotas, awaited);
     const origin = { ...first, owner, priority: ask.priority ?? 0, submittedAt: application.submittedAt ?? this.now };
     this.#origins.set(application.id, origin);
-    const { amounts } = new Size(-1, ask.resources, this.#partition.world.types);
+    const { amounts } = Size.of(-1, ask.resources, this.#partition.world.types);
     const isGang = ask.gang !== undefined;
     yield* this.#addWaiting(origin, {
       isGang,

@@ -1,7 +1,11 @@
 // Whether a request could run at all, however long it waited.
+import { GPU, stepsIn, WHOLE_GPU } from '../../../resources/gpus.js';
 import { amountNamed } from '../../../resources/limit.js';
 import { formatQuantity, formatResources, type Amounts, type Resources } from '../../../resources/quantity.js';
+import { GpuNeed, withGpus, type GpuTraits } from '../../../resources/size.js';
 import { chooseGroup, limitsOn } from '../../model/budget.js';
+import { suits } from '../../model/cards.js';
+import type { Node } from '../../model/node.js';
 import type { Partition } from '../../model/partition.js';
 import type { Queue } from '../../model/queue.js';
 import { reject } from '../../model/world.js';
@@ -19,8 +23,18 @@ export function gangRefusal(leaf: Queue, { total }: GangSpec, tags: Tags): Rejec
   return excess === undefined ? undefined : reject('gang-refused', `the whole gang ${excess}`);
 }
 
-export function neverFits(leaf: Queue, applicant: Applicant, resources: Resources): Rejection | undefined {
-  const cause = noNodeHolds(leaf.partition, resources) ?? excessOverLimits(leaf, applicant, resources);
+/** What one task asks for, before the engine has learnt of its types. */
+export interface Request {
+  readonly resources: Resources;
+  readonly traits?: GpuTraits;
+}
+
+export function neverFits(leaf: Queue, applicant: Applicant, request: Request): Rejection | undefined {
+  const { partition } = leaf;
+  const cause =
+    noCardSuits(partition, request) ??
+    noNodeHolds(partition, request) ??
+    excessInEveryModel(leaf, applicant, request, request.resources);
   return cause === undefined ? undefined : reject('never-fits', `it can never run: it ${cause}`);
 }
 
@@ -36,31 +50,29 @@ export function problemWithGangSize(size: number): Rejection | undefined {
 export function gangNeverFits(
   leaf: Queue,
   applicant: Applicant,
-  each: Resources,
+  each: Request,
   gang: Omit<WholeGangSpec, 'name'>,
 ): Rejection | undefined {
   const invalid = problemWithGangSize(gang.size);
   if (invalid !== undefined) return invalid;
-  const total = Object.fromEntries(Object.entries(each).map(([type, amount]) => [type, amount * gang.size]));
-  const cause = tooFewNodes(leaf.partition, each, gang) ?? excessOverLimits(leaf, applicant, total);
+  const total = Object.fromEntries(
+    Object.entries(each.resources).map(([type, amount]) => [type, (inSteps(type, amount) * gang.size) / stepsIn(type)]),
+  );
+  const cause = tooFewNodes(leaf.partition, each, gang) ?? excessInEveryModel(leaf, applicant, each, total);
   return cause === undefined ? undefined : reject('never-fits', `it can never run: the whole gang ${cause}`);
 }
 
 function tooFewNodes(
   { nodes }: Partition,
-  each: Resources,
+  each: Request,
   { size, topology }: Omit<WholeGangSpec, 'name'>,
 ): string | undefined {
-  const wanted = Object.entries(each).filter(([, amount]) => amount > 0);
   const rooms = new Map<string, number>();
   let most = 0;
   for (const node of nodes.values()) {
     const domain = node.domainBy(topology);
     if (domain === undefined) continue;
-    const times = wanted.map(([type, amount]) =>
-      Math.floor((amountNamed(node.capacity.resources, type) ?? 0) / amount),
-    );
-    const sum = (rooms.get(domain) ?? 0) + Math.min(...times);
+    const sum = (rooms.get(domain) ?? 0) + timesOn(node, each);
     if (sum >= size) return undefined;
     rooms.set(domain, sum);
     most = Math.max(most, sum);
@@ -71,7 +83,58 @@ function tooFewNodes(
       : nodes.size === 1
         ? 'the only node holds'
         : 'the nodes hold';
-  return `needs room for ${size} tasks of ${formatResources(each)} at once, and ${where} ${most}`;
+  return `needs room for ${size} tasks of ${formatResources(each.resources)} at once, and ${where} ${most}`;
+}
+
+function inSteps(type: string, amount: number): number {
+  return Math.round(amount * stepsIn(type));
+}
+
+function gpusOf({ resources, traits }: Request): GpuNeed | undefined {
+  const steps = inSteps(GPU, resources[GPU] ?? 0);
+  return steps > 0 ? new GpuNeed(steps, traits) : undefined;
+}
+
+/** How many such tasks the node could hold at best. */
+function timesOn(node: Node, request: Request): number {
+  const gpus = gpusOf(request);
+  const times = Object.entries(request.resources)
+    .filter(([, amount]) => amount > 0)
+    .map(([type, amount]) =>
+      Math.floor(inSteps(type, amountNamed(node.capacity.resources, type) ?? 0) / inSteps(type, amount)),
+    );
+  return Math.min(...times, gpus === undefined ? Infinity : node.timesOnCardsAtBest(gpus));
+}
+
+function noCardSuits({ gpuKinds }: Partition, request: Request): string | undefined {
+  const [gpus, kinds] = [gpusOf(request), gpuKinds.all];
+  if (gpus === undefined || kinds.length === 0) return undefined;
+  const { models, memoryBytes, each } = gpus;
+  const ofModels = kinds.filter(({ model }) => models?.includes(model) ?? true);
+  if (ofModels.length === 0) {
+    const known = [...new Set(kinds.flatMap(({ model }) => model || []))].sort();
+    const have = known.length === 0 ? 'no GPU here has a known model' : `the models here are ${known.join(', ')}`;
+    return `needs a GPU of model ${models?.join(' or ')}, and ${have}`;
+  }
+  const most = Math.max(...ofModels.map((kind) => kind.memoryBytes));
+  if (memoryBytes > most) {
+    const have =
+      most === 0 ? 'the memory of the GPUs is not known' : `the largest has ${formatQuantity('memory', most)}`;
+    return `needs a GPU with ${formatQuantity('memory', memoryBytes)} of memory, and ${have}`;
+  }
+  return each < WHOLE_GPU && !gpuKinds.isListed
+    ? 'needs a share of a GPU, and the GPUs here are only counted'
+    : undefined;
+}
+
+/** A job that may take several models needs room in the limits of one. */
+function excessInEveryModel(leaf: Queue, applicant: Applicant, each: Request, total: Resources): string | undefined {
+  const gpus = gpusOf(each);
+  const kinds = gpus === undefined ? [] : leaf.partition.gpuKinds.all.filter((kind) => suits(kind, gpus));
+  const excesses = [...new Set(kinds.map(({ model }) => model))]
+    .sort()
+    .map((model) => excessOverLimits(leaf, applicant, withGpus(total, total[GPU] ?? 0, [model])));
+  return excessOverLimits(leaf, applicant, total) ?? (excesses.includes(undefined) ? undefined : excesses[0]);
 }
 
 function excessOverLimits(leaf: Queue, { user, groups, tags }: Applicant, resources: Resources): string | undefined {
@@ -92,11 +155,11 @@ function excessOverQueues(leaf: Queue, tags: Tags, resources: Resources): string
   return excess;
 }
 
-function noNodeHolds({ nodes }: Partition, resources: Resources): string | undefined {
+function noNodeHolds({ nodes }: Partition, request: Request): string | undefined {
+  for (const node of nodes.values()) if (timesOn(node, request) > 0) return undefined;
+  const { resources } = request;
   const capacities = [...nodes.values()].map((node) => node.capacity.resources);
   const wanted = Object.entries(resources);
-  if (capacities.some((capacity) => wanted.every(([type, amount]) => amount <= (amountNamed(capacity, type) ?? 0))))
-    return undefined;
   const most = wanted.map(([type]) => {
     const largest = capacities.reduce((sofar, capacity) => Math.max(sofar, amountNamed(capacity, type) ?? 0), 0);
     return [type, BigInt(largest)] as const;

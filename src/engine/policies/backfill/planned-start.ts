@@ -1,11 +1,10 @@
 // Where and when a blocked job will start, if all that runs now uses up its time limit.
 import type { Size } from '../../../resources/size.js';
 import { Tally } from '../../../resources/tally.js';
-import { amountIn } from '../../../resources/vector.js';
 import { nodeIndexOf } from '../../ledger/node-index.js';
 import { fill, lastingNodes, placeOnEmptyNodes } from '../../ledger/placement.js';
 import {
-  allowancesOn,
+  allowanceOn,
   NO_PLAN,
   OPEN_ENDED,
   PlannedStart,
@@ -31,6 +30,8 @@ export function planStart(ask: Ask, isAtLimit: boolean, kept: Plan, later: Plan)
   const { partition, world } = ask.application;
   const durationMs = durationOf(ask);
   const trial = new Trial(request);
+  // Cards that are idle now are kept last, as others could use them meanwhile.
+  trial.prefersBusyCards = true;
   const vacancies = new Vacancies(request, trial, kept, later);
   const quotas = new Quotas(request, kept);
   const plannedEnds = kept.map(({ endsAt }) => endsAt).sort((a, b) => b - a);
@@ -52,6 +53,7 @@ export function planStart(ask: Ask, isAtLimit: boolean, kept: Plan, later: Plan)
     while ((plannedEnds.at(-1) ?? Infinity) <= at) plannedEnds.pop();
     at = Math.min(deadline.done === true ? Infinity : deadline.value[0], plannedEnds.at(-1) ?? Infinity);
   }
+  trial.prefersBusyCards = false;
   const nearest = start === undefined ? nearestToFree(request, trial) : undefined;
   trial.undo();
   if (start !== undefined) return start;
@@ -144,7 +146,7 @@ class Vacancies {
       const { mark } = this.#trial;
       for (const nodes of nodesOfEach) {
         const left = fill(this.#request.groups, nodes, this.#trial, (node) =>
-          allowancesOn(node, at, until, starts.get(node) ?? NO_PLAN),
+          allowanceOn(node, at, until, starts.get(node) ?? NO_PLAN),
         );
         const placements = left === 0 ? this.#trial.placementsSince(mark) : undefined;
         this.#trial.undo(mark);
@@ -176,8 +178,8 @@ class Vacancies {
     const starts = this.#kept.get(node);
     if (starts === undefined) return true;
     if (at < (this.#fullUntil.get(node) ?? at)) return false;
-    const rooms = allowancesOn(node, at, until, starts);
-    if (groups.some(({ size }) => rooms.every((room) => room.fits(size)))) return true;
+    const allowance = allowanceOn(node, at, until, starts);
+    if (groups.some(({ size }) => allowance?.fits(size) !== false)) return true;
     this.#fullUntil.set(node, Math.min(...starts.map(({ endsAt }) => (endsAt > at ? endsAt : Infinity))));
     return false;
   }
@@ -217,9 +219,9 @@ function byNode(plan: Plan): Map<Node, PlannedStart[]> {
 /** Finds the applications that the start waits for, and that may not end until their further asks have run. */
 function openEnded(start: PlannedStart): PlannedStart {
   for (const node of start.byNode.keys()) {
-    const { free } = spareOn(node, OPEN_ENDED, [start]);
+    const spare = spareOn(node, OPEN_ENDED, [start]);
     for (const { application, isOriginator, isPlaceholder, deadline, size } of node.allocations) {
-      const isInTheWay = deadline === undefined && size.types.some((type) => amountIn(free, type) < 0);
+      const isInTheWay = deadline === undefined && spare.isOverdrawnIn(size);
       if (isInTheWay && (isOriginator || isPlaceholder)) start.awaited.add(application);
     }
   }

@@ -1,6 +1,7 @@
 // The main pass. It goes through the jobs in order of service: the first that can act does, and each blocked one before
 // it becomes a top job, with a planned start that later jobs must not delay. That ends once `depth` of them wait for
 // nodes and `depth` for quota. A top job keeps its place until it starts, or until a job comes that outranks it.
+import type { Flavor } from '../../../resources/size.js';
 import { ActionSearch } from '../../checks/action-search.js';
 import { Job } from '../../checks/check.js';
 import { isAdmitted, mayHaveRoom, mayHaveRoomLater } from '../../checks/limits.js';
@@ -11,11 +12,12 @@ import { placeOnEmptyNodes } from '../../ledger/placement.js';
 import { NO_PLAN, timelineOf, type Plan, type PlannedStart } from '../../ledger/timeline.js';
 import type { Ask } from '../../model/ask.js';
 import type { Budget } from '../../model/budget.js';
+import { inEachFlavor, inSomeFlavor } from '../../model/flavors.js';
 import type { Partition } from '../../model/partition.js';
 import type { Queue } from '../../model/queue.js';
 import { requestOf } from '../../model/whole-gang.js';
 import { firstTaskOf } from '../../pending/arrays.js';
-import { classOf, MAIN_PASS, Trait, type AskClass, type Shape } from '../../pending/classes.js';
+import { classOf, MAIN_PASS, Trait, type AskClass, type Shape, type Variant } from '../../pending/classes.js';
 import { refile } from '../../pending/filing.js';
 import type { Position } from '../../pending/order.js';
 import { workOf, type QueueWork } from '../../pending/pending-queue.js';
@@ -72,7 +74,8 @@ export class MainPass {
 function sparing(later: Plan, job: Job): Job {
   if (later.length === 0 || job.action !== 'start') return job;
   const beside = decide(classOf(job.ask) as AskClass, [...job.plan, ...later], job.ask);
-  if (beside.action === 'start') [job.node, job.placements] = [beside.node, beside.placements];
+  if (beside.action === 'start')
+    [job.node, job.placements, job.charge] = [beside.node, beside.placements, beside.charge];
   return job;
 }
 
@@ -82,7 +85,7 @@ function keepStart({ ask: head, purpose }: Job, kept: Plan, later: Plan): Planne
   if (known?.ask === head && timeline.freshStarts > kept.length) return known;
   const ask = purpose === 'gang' ? head : firstTaskOf(head);
   const wasTopJob = ask.isTopJob;
-  const start = planStart(ask, known?.ask === ask ? known.isAtLimit : !hasQuota(ask, kept), kept, later);
+  const start = earliestStart(ask, known?.ask === ask ? known.isAtLimit : !hasQuota(ask, kept), kept, later);
   if (start === undefined) return undefined;
   // Searches know a plan by its last start, so one that comes out the same spares them a fresh look at everything.
   const isSame = known !== undefined && known.follows === kept.at(-1) && known.isLike(start);
@@ -92,6 +95,17 @@ function keepStart({ ask: head, purpose }: Job, kept: Plan, later: Plan): Planne
   // An array that led a gang has just handed its place in the plan to its first task.
   if (wasTopJob && ask !== head) refile(head);
   return start;
+}
+
+/** In the flavor that starts first, of those that will have quota. */
+function earliestStart(ask: Ask, isAtLimit: boolean, kept: Plan, later: Plan): PlannedStart | undefined {
+  const starts = inEachFlavor(ask, (flavor) => {
+    const start = flavor === undefined || hasQuotaLater(ask) ? planStart(ask, isAtLimit, kept, later) : undefined;
+    if (start !== undefined) start.flavor = flavor;
+    return start;
+  });
+  const timeOf = (start: PlannedStart | undefined): number => start?.startsBy ?? (start ? Number.MAX_VALUE : Infinity);
+  return starts.reduce((a, b) => (timeOf(b) < timeOf(a) ? b : a));
 }
 
 /** Filling nodes in order can miss the way in which unlike members fit, though the planned start has found it. */
@@ -108,21 +122,33 @@ export function dropTopJob(ask: Ask): void {
 /** Whether keeping room for the job would be sure to let it start. */
 function qualifies(askClass: AskClass | undefined, ask: Ask): boolean {
   if (askClass === undefined || (askClass.shape.traits & Trait.mayBeTopJob) === 0) return false;
-  const { application, demand, gang } = ask;
+  const { application, gang } = ask;
   if (askClass.purpose === 'gang' ? gang?.request === undefined : application.backoff !== undefined) return false;
-  const hasRoomLater = (budget: Budget): boolean =>
-    !budget.isQuota || demand.types.every((type) => budget.roomLater(type, budget.timeLimited) >= demand.of(type));
-  if (!isAdmitted(application) || !application.budgets.every(hasRoomLater)) return false;
-  return fitsEmptyNodes(askClass, ask) || application.partition.drainingNodes.size > 0;
+  const hasDrainTimes = application.partition.drainingNodes.size > 0;
+  return (
+    isAdmitted(application) &&
+    inSomeFlavor(
+      ask,
+      (flavor) => hasQuotaLater(ask) && (fitsEmptyNodes(askClass.variantFor(ask, flavor), ask) || hasDrainTimes),
+    )
+  );
+}
+
+/** Whether time limits will free enough under all its limits. */
+function hasQuotaLater({ application, demand }: Ask): boolean {
+  return application.budgets.every(
+    (budget) =>
+      !budget.isQuota || demand.types.every((type) => budget.roomLater(type, budget.timeLimited) >= demand.of(type)),
+  );
 }
 
 /** Nodes with a drain time do not count. */
-function fitsEmptyNodes(askClass: AskClass, ask: Ask): boolean {
+function fitsEmptyNodes(variant: Variant, ask: Ask): boolean {
   const { layoutChanges } = ask.application.partition;
-  if (askClass.fitsEmptyNodesAt !== layoutChanges)
-    askClass.fitsEmptyNodes = placeOnEmptyNodes(requestOf(ask)) !== undefined;
-  askClass.fitsEmptyNodesAt = layoutChanges;
-  return askClass.fitsEmptyNodes;
+  if (variant.fitsEmptyNodesAt !== layoutChanges)
+    variant.fitsEmptyNodes = placeOnEmptyNodes(requestOf(ask)) !== undefined;
+  variant.fitsEmptyNodesAt = layoutChanges;
+  return variant.fitsEmptyNodes;
 }
 
 /** Looks for the job that takes the next place in the plan, or acts instead. */
@@ -195,7 +221,10 @@ class ContenderSearch extends ActionSearch {
     const { head } = askClass;
     if (!qualifies(askClass, head) || budgetWithSlotsKept(head, this.plan) !== undefined) return false;
     if (!this.hasPlaceForQuota && !hasQuota(head, this.plan)) return false;
-    return fitsEmptyNodes(askClass, head) || planStart(head, false, this.plan, NO_PLAN) !== undefined;
+    const hasNodes = (flavor: Flavor | undefined): boolean =>
+      fitsEmptyNodes(askClass.variantFor(head, flavor), head) ||
+      planStart(head, false, this.plan, NO_PLAN) !== undefined;
+    return inSomeFlavor(head, (flavor) => (flavor === undefined || hasQuotaLater(head)) && hasNodes(flavor));
   }
 
   /** The first contender that goes before the job, in the queues up to its own. Without a job, the first of all. */

@@ -67,7 +67,10 @@ export class Account implements AccountName, UsageAccount {
     return this.mean.every((amount) => amount === 0) || keptAfter(elapsedMs, this.halfLifeMs) === 0;
   }
 
-  /** The largest part that it has had of any one resource, and which that is: -1 if it has had none. */
+  /**
+   * The largest part that it has had of any one resource, and which that is: -1 if it has had none.
+   * A model of GPU counts only where it is guaranteed.
+   */
   dominantAt(time: number, queue?: Queue): { share: number; type: number } {
     const { mean, held, halfLifeMs } = this;
     const elapsedMs = horizonOf(time, halfLifeMs) - this.at;
@@ -76,7 +79,8 @@ export class Account implements AccountName, UsageAccount {
     let share = 0;
     let dominant = -1;
     for (let type = 0; type < mean.length || type < held.rounded.length; type++) {
-      const whole = guaranteeOf(queue, type) || this.partition.capacity.of(type);
+      const whole =
+        guaranteeOf(queue, type) || (this.partition.world.types.isModel(type) ? 0 : this.partition.capacity.of(type));
       const part = whole > 0 ? (amountIn(mean, type) * kept + held.of(type) * gained) / whole : 0;
       if (part <= share) continue;
       share = part;

@@ -188,9 +188,10 @@ export function beginRestoration(partition: Partition): ShareRestoration {
     const own = counted.get(keyOf(name)) ?? [];
     const kept = keptAfter(world.clock.now - until, halfLifeMs);
     account.settle();
-    for (const [resource, amount] of Object.entries(used)) {
-      if (!(amount > 0 && amount < Infinity)) continue;
+    for (const [resource, given] of Object.entries(used)) {
+      if (!(given > 0 && given < Infinity)) continue;
       const type = world.types.intern(resource);
+      const amount = given * world.types.stepsIn(type);
       const known = Math.min(amount, amountIn(own, type));
       setAmount(own, type, amountIn(own, type) - known);
       setAmount(account.mean, type, amountIn(account.mean, type) + (amount - known) * kept);

@@ -21,7 +21,9 @@ function viewOf(account: Account): ShareView {
   const queue = kind === 'queue' ? partition.queues.get(name) : undefined;
   const { share, type } = account.dominantAt(clock.now, queue);
   const mean = account.meanNow();
-  const used = types.byName.flatMap((each) => ((mean[each] ?? 0) > 0 ? [[types.nameOf(each), mean[each]]] : []));
+  const used = types.byName.flatMap((each) =>
+    (mean[each] ?? 0) > 0 ? [[types.nameOf(each), (mean[each] ?? 0) / types.stepsIn(each)]] : [],
+  );
   return {
     partition: partition.name,
     queue: within,

@@ -1,10 +1,12 @@
 // One job's attempt to preempt: an ask whose queue is short of its guarantee takes room from queues that are over theirs.
 import { emptyVector, setAmount } from '../../../resources/vector.js';
 import type { Job } from '../../checks/check.js';
+import { budgetWithoutRoom } from '../../checks/limits.js';
 import { isCandidate } from '../../ledger/evictable.js';
 import { nodeIndexOf } from '../../ledger/node-index.js';
 import type { Placement, Plan } from '../../ledger/timeline.js';
 import { about, type Ask } from '../../model/ask.js';
+import { inSomeFlavor } from '../../model/flavors.js';
 import type { Node } from '../../model/node.js';
 import { waitingGangOf } from '../../model/whole-gang.js';
 import { causeOf, type PreemptionFailure } from '../../public/reasons.js';
@@ -27,6 +29,18 @@ export function planPreemption(
   ask: Ask,
   nodes = nodeIndexOf(ask.application.partition).byId,
 ): Preemption | PreemptionFailure {
+  let outcome = 'no-guarantee' as Preemption | PreemptionFailure;
+  inSomeFlavor(ask, (flavor) => {
+    // No victim makes room under the limit of a user or group.
+    if (flavor !== undefined && (budgetWithoutRoom(ask)?.holder ?? 'queue') !== 'queue') return false;
+    const plan = planAsItIs(ask, nodes);
+    if (typeof plan !== 'string' || outcome === 'no-guarantee') outcome = plan;
+    return typeof plan !== 'string';
+  });
+  return outcome;
+}
+
+function planAsItIs(ask: Ask, nodes: readonly Node[]): Preemption | PreemptionFailure {
   const trial = new GuaranteeTrial(ask);
   if (!trial.hasGuarantee) return 'no-guarantee';
   const { guaranteed, children } = ask.application.leaf;

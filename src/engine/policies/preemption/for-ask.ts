@@ -23,7 +23,7 @@ export function planForAsk(ask: Ask, trial: GuaranteeTrial, nodes: readonly Node
   }
   const victims = inQueues.isCovered ? plan.victims : [...plan.victims, ...victimsForHeadroom(plan, trial, inQueues)];
   if (!inQueues.isCovered) return trial.donors.size === 0 ? 'no-victims' : 'not-enough';
-  const placements = [{ group: requestOf(ask).groups[0], node, first: 0, count: 1 }];
+  const placements = [{ group: requestOf(ask).groups[0], node, first: 0, count: 1, size: ask.size }];
   return {
     ask,
     placements,
@@ -32,7 +32,7 @@ export function planForAsk(ask: Ask, trial: GuaranteeTrial, nodes: readonly Node
 }
 
 function shortfallAfter(ask: Ask, node: Node, victims: readonly Ask[]): Shortfall {
-  const shortfall = new Shortfall(ask.size).given(evictableOn(node).eventualRoom);
+  const shortfall = new Shortfall(ask.size).on(evictableOn(node).eventualRoom);
   for (const victim of victims) if (victim.node === node) shortfall.credit(victim.size, 1);
   return shortfall;
 }

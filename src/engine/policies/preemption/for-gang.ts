@@ -13,6 +13,7 @@ import { PreemptionCache } from './cache.js';
 import type { GuaranteeTrial } from './guarantees.js';
 import { harmOf, yieldsTo } from './node-choice.js';
 import { eventualHeadroom, Shortfall } from './shortfall.js';
+import { targetCards } from './target-cards.js';
 
 /** With a topology, in the domain where it does least harm. Changes nothing. */
 export function planForGang(
@@ -102,14 +103,14 @@ class GangSearch {
       .sort((a, b) => a.harm - b.harm || a.lost - b.lost);
     const usable = new Set(nodes);
     for (const { node } of offers) {
-      for (
-        let before = this.#victims.length;
-        trial.unplaced(group) > 0 && this.#clearFor(group, node);
-        before = this.#victims.length
-      ) {
+      while (trial.unplaced(group) > 0) {
+        const [before, left] = [this.#victims.length, trial.unplaced(group)];
+        if (!this.#clearFor(group, node)) break;
         // A victim's gang may have left room on other nodes, which costs nothing more.
         const freed = withWholeGangs(this.#victims.slice(before)).flatMap((victim) => victim.node ?? []);
         for (const other of [node, ...freed]) if (usable.has(other)) trial.place(group, other);
+        // The back end may grant nothing on a node that has room.
+        if (trial.unplaced(group) === left) break;
       }
       if (trial.unplaced(group) === 0) return true;
     }
@@ -128,10 +129,13 @@ class GangSearch {
   #clearFor(member: MemberGroup, node: Node): boolean {
     const trial = this.#trial;
     const [victims, mark] = [this.#victims.length, trial.mark];
-    for (const candidate of evictableOn(node).candidates) {
+    const { candidates } = evictableOn(node);
+    const mayTake = (candidate: Ask): boolean => !this.#gone.has(candidate) && this.#guarantees.mayTake(candidate);
+    const targets = targetCards(trial.roomOn(node), member.size, candidates, mayTake);
+    for (const candidate of candidates) {
       if (this.#guarantees.donorOf(candidate) === undefined) continue;
       if (trial.canTake(node, member)) return true;
-      const shortfall = new Shortfall(member.size).given(trial.roomOn(node).free);
+      const shortfall = new Shortfall(member.size).on(trial.roomOn(node), targets);
       // With room enough, anything may be what is in the way: a port, or an anti-affinity.
       if (shortfall.isCovered || shortfall.isReducedBy(candidate.size)) this.#offer(candidate);
     }
@@ -180,11 +184,10 @@ class GangSearch {
       const { mark } = trial;
       for (const member of members) trial.putBack(member);
       this.#credit(victim, -1);
-      const nearby = [...new Set(members.map(({ node }) => node))].flatMap((node) => byNode.get(node) ?? []);
-      if (
-        this.#isWithinLimits() &&
-        (this.#request.isConstrained ? placements : nearby).every((placement) => trial.stillHolds(placement))
-      ) {
+      const nodes = this.#request.isConstrained ? byNode.keys() : new Set(members.map(({ node }) => node));
+      const stillHolds = (node: Node | undefined): boolean =>
+        !byNode.has(node) || trial.stillHolds(byNode.get(node) ?? []);
+      if (this.#isWithinLimits() && [...nodes].every(stillHolds)) {
         this.#victims.splice(at, 1);
         continue;
       }

@@ -1,9 +1,12 @@
 // Whom an ask may take from: fences, priorities and guarantees.
+import { resourceOfModel } from '../../../resources/gpus.js';
+import type { Limit } from '../../../resources/limit.js';
 import type { Size } from '../../../resources/size.js';
 import { amountIn, type Vector } from '../../../resources/vector.js';
 import type { Ask } from '../../model/ask.js';
+import { suits } from '../../model/cards.js';
 import type { Queue } from '../../model/queue.js';
-import { lossFrom, type WholeGang } from '../../model/whole-gang.js';
+import { lossFrom, requestOf, type WholeGang } from '../../model/whole-gang.js';
 
 /** Negative where the queue is over its guarantee. What is being stopped does not count as used. */
 export function unusedGuarantee({ budget, guaranteed }: Queue, type: number): number {
@@ -17,6 +20,24 @@ export function unclaimedGuarantee(queue: Queue, type: number): number {
 
 export function fitsGuarantee(queue: Queue, size: Size): boolean {
   return size.types.every((type) => size.of(type) <= unclaimedGuarantee(queue, type));
+}
+
+/** A guarantee of certain models gives no claim to other GPUs, unless it names `nvidia.com/gpu` too. */
+function coversGpusOf(guaranteed: Limit, { gpuTypes }: Size): boolean {
+  return (
+    guaranteed.models.length === 0 || gpuTypes.length === 0 || gpuTypes.some((type) => guaranteed.of(type) < Infinity)
+  );
+}
+
+function typesWantedBy(ask: Ask): readonly number[] {
+  const { demand, application } = ask;
+  if (demand.gpus === undefined) return demand.types;
+  const { groups } = requestOf(ask);
+  const kinds = application.partition.gpuKinds.all.filter((kind) =>
+    groups.some(({ size }) => size.gpus && suits(kind, size.gpus)),
+  );
+  const models = kinds.flatMap(({ model }) => application.world.types.find(resourceOfModel(model)) ?? []);
+  return [...new Set([...demand.types, ...models.sort((a, b) => a - b)])];
 }
 
 /** What is left of one queue's guarantee, as a trial takes victims. Negative where the queue is over it. */
@@ -66,6 +87,8 @@ export interface Donor {
 export class GuaranteeTrial {
   readonly #ask: Ask;
   readonly #demand: Size;
+  /** The types of the demand, and the models of GPU that would serve it, which a donor may be guaranteed. */
+  readonly #wanted: readonly number[];
   /** How many members of each whole gang have been credited. Its queue loses all of it with the first. */
   readonly #gangs = new Map<WholeGang, number>();
   /** The leaf's own guarantee if it has one, and otherwise all those above it. */
@@ -77,11 +100,12 @@ export class GuaranteeTrial {
     const guaranteed = leaf.guaranteed.isSet ? [leaf] : leaf.lineage.filter((queue) => queue.guaranteed.isSet);
     this.#ask = ask;
     this.#demand = ask.demand;
+    this.#wanted = typesWantedBy(ask);
     this.#asking = guaranteed.map((queue) => new Remaining(queue));
   }
 
   get hasGuarantee(): boolean {
-    return this.#asking.length > 0;
+    return this.#asking.length > 0 && this.#asking.every(({ queue }) => coversGpusOf(queue.guaranteed, this.#demand));
   }
 
   /** The guarantees that the ask does not fit in. */
@@ -134,7 +158,7 @@ export class GuaranteeTrial {
 
   /** Whether the donor has no guarantee, or is over one in a type that the ask wants. */
   hasExcess({ guarantees }: Donor): boolean {
-    const { types } = this.#demand;
+    const types = this.#wanted;
     return guarantees.length === 0 || guarantees.some((remaining) => types.some((type) => remaining.of(type) < 0));
   }
 
@@ -146,6 +170,11 @@ export class GuaranteeTrial {
     return allocation.size.sharesTypeWith(this.#demand) ? donor : undefined;
   }
 
+  mayTake(allocation: Ask): boolean {
+    const donor = this.donorOf(allocation);
+    return donor !== undefined && this.canSpare(donor, allocation);
+  }
+
   /**
    * Whether the donor would still have its guarantee without this allocation. A leaf's own guarantee protects it
    * even when an ancestor is over its own, or two such leaves could take from each other for ever.
@@ -155,7 +184,7 @@ export class GuaranteeTrial {
     const size = lossFrom(victim);
     for (const remaining of guarantees) {
       let isGuaranteed = false;
-      for (const type of this.#demand.types) {
+      for (const type of this.#wanted) {
         if (size.of(type) === 0 || remaining.of(type) === Infinity) continue;
         if (remaining.of(type) + size.of(type) <= 0) return true;
         isGuaranteed = true;
@@ -175,7 +204,7 @@ export class GuaranteeTrial {
     let standing = `${donor.threshold}`;
     for (const remaining of donor.guarantees) {
       standing += remaining.queue === leaf ? ' own' : ' above';
-      for (const type of this.#demand.types) {
+      for (const type of this.#wanted) {
         const left = remaining.of(type);
         if (left < 0 && left + amountIn(margin, type) > 0) return undefined;
         standing += left < 0 ? '-' : left === Infinity ? '.' : '+';

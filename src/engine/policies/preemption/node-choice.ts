@@ -8,6 +8,7 @@ import { outlasts, withWholeGangs } from '../../model/whole-gang.js';
 import { PreemptionCache } from './cache.js';
 import type { GuaranteeTrial } from './guarantees.js';
 import { Shortfall } from './shortfall.js';
+import { targetCards } from './target-cards.js';
 
 export interface NodeChoice {
   readonly node: Node;
@@ -33,18 +34,19 @@ export function chooseNode(ask: Ask, trial: GuaranteeTrial, nodes: readonly Node
     const node = nodes[at] as Node;
     if ((counts?.atLeast(at, node) ?? 0) >= toBeat || node.drained || !yieldsTo(node, ask)) continue;
     const { candidates, largest, eventualRoom } = evictableOn(node);
-    const fewest = shortfall.given(eventualRoom).fewestVictims(largest);
+    const fewest = shortfall.given(eventualRoom.free).fewestVictims(largest);
     if (fewest >= toBeat) {
       counts?.note(at, node, fewest, [], standingOf);
       continue;
     }
     if (!node.allows(ask.constraint, 'vacant')) continue;
-    const walk = new Walk(ask, trial, shortfall, toBeat);
+    const targets = targetCards(eventualRoom, ask.size, candidates, (candidate) => trial.mayTake(candidate));
+    const walk = new Walk(ask, trial, shortfall.on(eventualRoom, targets), toBeat);
     const lookedAt = walk.makeRoom(candidates);
     // On a node that holds more than it has, victims could come to more than `largestNode`.
-    // So could a whole gang.
+    // So could a whole gang. And which cards are cleared depends on more than the candidates that were looked at.
     const isWithinLargest = ask.size.types.every((type) => amountIn(node.room.free, type) >= 0);
-    if (isWithinLargest && candidates.every(({ gang }) => gang === undefined)) {
+    if (isWithinLargest && targets === undefined && candidates.every(({ gang }) => gang === undefined)) {
       counts?.note(at, node, walk.atLeast, candidates.slice(0, lookedAt), standingOf);
     }
     const victims = walk.finish(node, candidates);

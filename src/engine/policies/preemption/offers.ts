@@ -46,7 +46,7 @@ export class Offers {
   add(node: Node, victims: readonly Ask[], most?: Readonly<Vector>): number {
     const start = this.#nodes.length;
     if (node.drained) return start;
-    const room = (node.leaving > 0 || node.hasForeign ? evictableOn(node).eventualRoom : node.room.free).slice();
+    const room = (node.leaving > 0 || node.hasForeign ? evictableOn(node).eventualRoom : node.room).free.slice();
     let until = Infinity;
     for (let at = 0; at < victims.length; at++) {
       const { size, priority } = victims[at] as Ask;

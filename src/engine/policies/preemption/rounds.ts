@@ -1,8 +1,7 @@
 // Preemption in a deep backlog. Letting each of 100,000 jobs try every 15 s would take all the engine's time, so the
 // leaves are searched in rounds, which skip every job that is too large for what the other queues could give.
 import { emptyVector, setAmount, type Vector } from '../../../resources/vector.js';
-import { Job } from '../../checks/check.js';
-import { firstRefusal } from '../../checks/table.js';
+import { checked } from '../../checks/table.js';
 import { timelineOf } from '../../ledger/timeline.js';
 import type { Ask } from '../../model/ask.js';
 import { RETRY_INTERVAL_MS } from '../../model/clock.js';
@@ -141,12 +140,11 @@ class RoundSearch extends PendingSearch {
   }
 
   accept(askClass: AskClass): Position | undefined {
-    const { leaf, purpose, nodeSearch, shape } = askClass;
+    const { leaf, purpose, shape } = askClass;
     const ask = this.failed?.has(askClass) ? undefined : firstToAttempt(askClass);
     const position = ask && positionOf(ask);
     if (ask === undefined || position === undefined || !this.isBetter(shape, position)) return undefined;
-    const job = new Job(ask, purpose, timelineOf(leaf.partition).planAhead(ask), nodeSearch);
-    job.refusal = firstRefusal(job);
+    const job = checked(askClass, timelineOf(leaf.partition).planAhead(ask), ask);
     if (job.refusal?.invitesPreemption !== true) return undefined;
     const preemption = attempt(job, this.#offersTo(leaf, shape)?.nodesFor(shape));
     this.preemption = preemption ?? this.preemption;

@@ -1,15 +1,19 @@
 // Whether a set of victims makes room for one ask.
-import type { Size } from '../../../resources/size.js';
+import type { GpuNeed, Size } from '../../../resources/size.js';
 import { amountIn, emptyVector, setAmount, type Vector } from '../../../resources/vector.js';
 import { isAllowedWithout } from '../../ledger/evictable.js';
 import type { Ask } from '../../model/ask.js';
 import type { Node } from '../../model/node.js';
+import type { Room } from '../../model/room.js';
 import { withWholeGangs } from '../../model/whole-gang.js';
 
 /** How much more of each of its types an ask needs than there is. */
 export class Shortfall {
   readonly #size: Size;
   readonly #missing: number[];
+  /** On a node, for an ask with GPUs: its room as victims are credited, and the only cards that are worth clearing. */
+  #room: Room | undefined = undefined;
+  #targets: ReadonlySet<string> | undefined = undefined;
 
   constructor(size: Size) {
     this.#size = size;
@@ -25,19 +29,44 @@ export class Shortfall {
     return this;
   }
 
+  on(room: Room, targets?: ReadonlySet<string>): this {
+    this.#room = this.#size.gpus && room.copy();
+    this.#targets = targets;
+    return this.given(room.free);
+  }
+
   get isCovered(): boolean {
     for (let at = 0; at < this.#missing.length; at++) if ((this.#missing[at] ?? 0) > 0) return false;
-    return true;
+    return !this.#lacksCards();
+  }
+
+  #lacksCards(): boolean {
+    return this.#room?.timesOnCards(this.#size.gpus as GpuNeed) === 0;
+  }
+
+  #clearsCard({ gpus }: Size): boolean {
+    const [cards, need] = [this.#room?.cards, this.#size.gpus as GpuNeed];
+    return (gpus?.held ?? []).some(({ id }) => {
+      const at = cards?.placeOf(id) ?? -1;
+      return (
+        cards?.offers(at, need) === true && (cards.free[at] as number) < need.each && this.#targets?.has(id) !== false
+      );
+    });
   }
 
   isReducedBy(freed: Size): boolean {
-    const { types } = this.#size;
-    for (let at = 0; at < types.length; at++)
-      if ((this.#missing[at] ?? 0) > 0 && freed.of(types[at] ?? 0) > 0) return true;
-    return false;
+    const { types, gpuTypes } = this.#size;
+    // Until the cards will do, GPUs that are freed on others are of no use.
+    const lacksCards = this.#room?.cards !== undefined && this.#lacksCards();
+    for (let at = 0; at < types.length; at++) {
+      const type = types[at] ?? 0;
+      if ((this.#missing[at] ?? 0) > 0 && freed.of(type) > 0 && !(lacksCards && gpuTypes.includes(type))) return true;
+    }
+    return lacksCards && this.#clearsCard(freed);
   }
 
   credit(freed: Size, sign: 1 | -1): void {
+    this.#room?.giveBack(freed, sign);
     const { types } = this.#size;
     for (let at = 0; at < types.length; at++)
       this.#missing[at] = (this.#missing[at] ?? 0) - sign * freed.of(types[at] ?? 0);

@@ -8,7 +8,7 @@ export function kindOf(ask: Ask): TaskKind {
   return {
     user: ask.application.record.user,
     timeLimitMs: ask.phase === 'allocated' ? (ask.deadline?.limitMs ?? 0) : timeLimitOf(ask),
-    resources: ask.size.resources,
+    resources: ask.asked.resources,
     gangSize: ask.gang?.size ?? 1,
   };
 }

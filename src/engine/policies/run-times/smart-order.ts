@@ -189,7 +189,7 @@ export function loadJobs(jobs: readonly { readonly application: Application; rea
   }
 }
 
-function addDemand({ demand, width }: JobRecord, ask: Ask, count: number, size = ask.size): void {
+function addDemand({ demand, width }: JobRecord, ask: Ask, count: number, size = ask.asked): void {
   const { gang, taskGroup, isPlaceholder } = ask;
   // A placeholder has asked for the room of the task that takes its place.
   const tasks = isPlaceholder || (taskGroup?.added ?? 0) === 0 ? count : 0;
