@@ -9,7 +9,7 @@ import { Script } from 'node:vm';
 import { build } from 'esbuild';
 
 const COMMANDS =
-  'submit run jobs show why events logs wait cancel hold release update retry history usage queues nodes drain undrain'.split(
+  'submit run jobs show why events logs wait cancel hold release update retry history usage queues nodes gpus drain undrain'.split(
     ' ',
   );
 /** Other packages stay in node_modules, and are loaded when a command first needs them. */

@@ -28,6 +28,9 @@ test.each<[string, JobFlags]>([
     '--gres=gpu:2,fpga --cpus-per-gpu=4 --mem-per-gpu=2G',
     { resources: { vcore: 8000, memory: 4 * GiB, [GPU]: 2, fpga: 1 } },
   ],
+  ['--gres=gpu:H100:2', { resources: { vcore: 1000, [GPU]: 2 }, gpuModels: ['h100'] }],
+  ['--gpus=rtx_3090', { resources: { vcore: 1000, [GPU]: 1 }, gpuModels: ['rtx_3090'] }],
+  ['-n 2 --gpus-per-task=a100:2', { resources: { vcore: 2000, [GPU]: 4 }, gpuModels: ['a100'] }],
   ['--gres=gpu', { resources: { vcore: 1000, [GPU]: 1 } }],
   ['--ntasks-per-node=2 --gpus-per-task=2', { resources: { vcore: 2000, [GPU]: 4 } }],
   ['-n 2 --ntasks-per-node=4', { resources: { vcore: 2000 } }],
@@ -49,6 +52,7 @@ test.each([
   ['--tmp=1G', 'line 2: --tmp=1G is refused. Allot has no equivalent'],
   ['--constructor', 'Allot has no equivalent'],
   ['-C a100', '-C is refused'],
+  ['--gres=gpu:a100:1,gpu:t4:1', 'one type of GPU'],
   ['--wait', 'allot wait'],
   ['-N 2', 'one node'],
   ['--mem=0', 'all the memory'],
@@ -78,9 +82,7 @@ test('what has no effect is noted with its line', () => {
   const text =
     '#!/bin/sh\n#SBATCH --mail-type END\n##SBATCH -N 9\n\n#SBATCH -G a100:2\n #SBATCH -H\nsrun x\n#SBATCH -H\n';
   const { flags, notes } = applyDirectives(parseScript('a', text), {});
-  expect(notes.join('\n')).toMatch(
-    /^a, line 2: --mail-type .*no mail\na, line 5.*a100\na, line 6.*\na, line 8.*\na, line 7.*srun.*$/,
-  );
+  expect(notes.join('\n')).toMatch(/^a, line 2: --mail-type .*no mail\na, line 6.*\na, line 8.*\na, line 7.*srun.*$/);
   expect(flags.hold).toBeUndefined();
   const calls = `#!/bin/sh\n# a; srun b\necho no sbatch here\ntrap 'scontrol requeue 1' USR1\ncd x && srun y\n`;
   expect(applyDirectives(parseScript('a', calls), {}).notes.join()).toMatch(/^a, line 5.*srun.*line 4.*--retries$/);

@@ -36,7 +36,8 @@ export class Inventory {
    */
   get madeUp(): Gpu[] {
     const { visible = '', wanted = 0 } = this.#selection;
-    const count = Math.max(0, wanted - this.#visible.size);
+    // A card that does not tell its UUID may be one that the selection names.
+    const count = [...this.#known.values()].every(hasUuid) ? Math.max(0, wanted - this.#visible.size) : 0;
     const cannotBeChecked = this.isEmpty ? visible.split(',').map((entry) => entry.trim()) : [];
     const ids = new Set(cannotBeChecked.filter((entry) => /^(\d+|(GPU|MIG)-.+)$/.test(entry)).slice(0, count));
     let next = Math.max(0, ...[...this.#known.values()].map(({ number }) => Number.parseInt(number) + 1 || 0));
