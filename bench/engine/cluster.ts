@@ -42,11 +42,20 @@ export class Cluster {
     this.#observer.takeEvents();
   }
 
-  submit(id: string, queue: string, user: string, asks: number, resources: Resources): void {
+  /** Each has 8 GPUs of one of the models. */
+  addGpuNodes(count: number, models: readonly string[]): void {
+    for (let index = 0; index < count; index++) {
+      const devices = times(8, (card) => ({ id: `gpu-${card}`, model: models[index % models.length] }));
+      this.scheduler.addNode({ id: `node-${index}`, capacity: NODE, devices });
+    }
+    this.#observer.takeEvents();
+  }
+
+  submit(id: string, queue: string, user: string, asks: number, resources: Resources, gpuModels?: string[]): void {
     const admission = this.scheduler.submit({ id, queue, user });
     if (!admission.ok) throw new Error(admission.message);
     for (let index = 0; index < asks; index++) {
-      this.scheduler.ask({ application: id, key: `${id}-${index}`, resources });
+      this.scheduler.ask({ application: id, key: `${id}-${index}`, resources, gpuModels });
       if (index % STEPS_PER_TURN === STEPS_PER_TURN - 1) this.#observer.takeEvents();
     }
     this.#observer.takeEvents();

@@ -1,5 +1,6 @@
 // The workloads that docs/performance.md describes.
 import type { Configuration, Resources } from '../../src/index.js';
+import { Random } from '../../test/simulation/generator/random.js';
 import { configurationWith, GiB, GPU, NODE, PLAIN_ASK, times, type Cluster } from './cluster.js';
 
 export interface Workload {
@@ -80,6 +81,46 @@ function tenants(scale: number, nodeSort: string): Workload {
     allocations: 50_000 * scale,
     prepare: (cluster) => cluster.addNodes(5000 * scale),
     run: (cluster) => submitTenants(cluster, 5000 * scale),
+  };
+}
+
+const MODELS = ['a100', 'h100', 'l4'];
+const GPUS_ASKED = [1, 0.5, 0.25, 1, 0.5, 2, 0.1, 0, 0.75];
+
+/** Every eleventh application that wants GPUs names a model. */
+function gpuTenants(scale: number): Workload {
+  return {
+    ...tenants(scale, 'fair'),
+    configuration: tenantQueues(scale, 'fair', { 'allot.packing': 'gpu' }),
+    prepare: (cluster) => cluster.addGpuNodes(5000 * scale, MODELS),
+    run(cluster) {
+      for (let index = 0; index < 5000 * scale; index++) {
+        const gpus = GPUS_ASKED[index % GPUS_ASKED.length] ?? 0;
+        const resources = { ...tenantAsk(index), [GPU]: gpus };
+        const models = gpus > 0 && index % 11 === 0 ? MODELS.slice(0, 1) : undefined;
+        cluster.submit(`app-${index}`, tenantQueue(index), `user-${index % 499}`, 10, resources, models);
+      }
+      cluster.settle();
+    },
+  };
+}
+
+/** No two jobs are alike, so hardly two nodes are. */
+function variedGpus(scale: number, packing: string): Workload {
+  return {
+    configuration: configurationWith([{ name: 'a' }], 'fair', { 'allot.packing': packing }),
+    needsWarmUp: false,
+    allocations: undefined,
+    prepare: (cluster) => cluster.addGpuNodes(5000 * scale, MODELS),
+    run(cluster) {
+      const random = new Random(1);
+      for (let index = 0; index < 30_000 * scale; index++) {
+        const gpus = random.chance(0.5) ? random.between(50, 950) / 1000 : random.pick([0, 1, 1, 1, 1, 2, 4]);
+        const resources = { vcore: random.between(500, 12_000), memory: 2 ** 20 * random.between(512, 49_152) };
+        cluster.submit(`app-${index}`, 'root.a', 'user', 1, { ...resources, [GPU]: gpus });
+      }
+      cluster.settle();
+    },
   };
 }
 
@@ -165,4 +206,7 @@ export const WORKLOADS: ReadonlyMap<string, (scale: number) => Workload> = new M
   ['backlog', backlog],
   ['churn', churn],
   ['planned', planned],
+  ['tenants-gpu', gpuTenants],
+  ['varied-gpu', (scale: number) => variedGpus(scale, 'gpu')],
+  ['varied-gpu-off', (scale: number) => variedGpus(scale, 'off')],
 ]);

@@ -3,12 +3,20 @@ import { readFileSync } from 'node:fs';
 import { parse } from 'csv-parse/sync';
 import { stringify } from 'csv-stringify/sync';
 
-type Row = Record<string, string>;
+export type Row = Record<string, string>;
 
 const sizeOf = (row: Row): Row => ({ cpus: `${row.cpu_milli}m`, memory: `${row.memory_mib}Mi` });
 
 function nodeOf(row: Row): object {
-  return { name: row.sn, ...sizeOf(row), gpus: row.gpu, 'label:model': row.model };
+  return { name: row.sn, ...sizeOf(row), gpus: row.gpu, gpu_model: row.model };
+}
+
+export function gpusOf(pod: Row): number {
+  return (Number(pod.num_gpu) * Number(pod.gpu_milli)) / 1000;
+}
+
+export function requestOf(pod: Row): object {
+  return { ...sizeOf(pod), gpus: gpusOf(pod), gpu_model: pod.gpu_spec };
 }
 
 /** A pod that was never scheduled gets no run time, so that the replay counts it as skipped. */
@@ -18,17 +26,18 @@ function jobOf(row: Row): object {
     submitted: row.creation_time,
     runtime: row.scheduled_time ? Number(row.deletion_time) - Number(row.scheduled_time) : '',
     queue: row.qos,
-    ...sizeOf(row),
-    // A share of a GPU has `num_gpu` 1, which rounds it up.
-    gpus: row.num_gpu,
+    ...requestOf(row),
   };
+}
+
+export function readCsv(path: string): Row[] {
+  return parse<Row>(readFileSync(path), { columns: true });
 }
 
 /** Of a pod list or a node list. */
 export function convertAlibaba(path: string): string {
-  const rows = parse<Row>(readFileSync(path), { columns: true });
   return stringify(
-    rows.map((row) => ('sn' in row ? nodeOf(row) : jobOf(row))),
+    readCsv(path).map((row) => ('sn' in row ? nodeOf(row) : jobOf(row))),
     { header: true },
   );
 }

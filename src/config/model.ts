@@ -71,6 +71,8 @@ export interface QueueSettings {
   readonly backfill: 'off' | 'in-order' | 'shortest-first' | 'smart';
   /** `allot.backfill.depth`: how many blocked jobs keep a planned start. Only that of the root queue counts. */
   readonly backfillDepth: number;
+  /** `allot.packing`. */
+  readonly packing: 'off' | 'gpu';
   /** `allot.time.default`. Zero is none. */
   readonly defaultTimeLimitMs: number;
   /** `allot.time.max`. Zero is none. */
@@ -88,6 +90,7 @@ export function allotSettingsIn(settings: QueueSettings): Partial<QueueSettings>
   const {
     startingTimeoutMs,
     backfill,
+    packing,
     defaultTimeLimitMs,
     maxTimeLimitMs,
     maxGraceMs,
@@ -97,6 +100,7 @@ export function allotSettingsIn(settings: QueueSettings): Partial<QueueSettings>
   return {
     startingTimeoutMs,
     backfill,
+    packing,
     defaultTimeLimitMs,
     maxTimeLimitMs,
     maxGraceMs,
@@ -118,6 +122,7 @@ export const DEFAULT_QUEUE_SETTINGS: QueueSettings = {
   startingTimeoutMs: 0,
   backfill: 'off',
   backfillDepth: 1,
+  packing: 'off',
   defaultTimeLimitMs: 0,
   maxTimeLimitMs: 0,
   maxGraceMs: 600_000,

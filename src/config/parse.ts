@@ -26,6 +26,8 @@ partitions:
     queues:
       - name: root
         submitacl: '*'
+        properties:
+          allot.packing: gpu
 `;
 
 interface Reading {

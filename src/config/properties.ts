@@ -119,6 +119,7 @@ export const PROPERTIES: ReadonlyMap<string, Property> = new Map(
       },
       isInherited: () => false,
     },
+    'allot.packing': word('off', { gpu: { packing: 'gpu' }, off: { packing: 'off' } }),
     'allot.time.default': optionalDuration('4h', 'defaultTimeLimitMs'),
     'allot.time.max': optionalDuration('2d', 'maxTimeLimitMs'),
     'allot.grace.max': {

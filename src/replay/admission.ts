@@ -75,9 +75,20 @@ export class Admissions {
     return { spec: other, placed: engine.preview(other) };
   }
 
-  #verdictOn(spec: ApplicationSpec, queue: string, { resources, gang }: TaskRequest): Admission {
-    const key = JSON.stringify([queue, spec.user, spec.groups, spec.tags, resources, gang?.size, gang?.topology]);
-    const verdict = this.#verdicts.get(key) ?? this.#engine.preview(spec, resources, gang);
+  #verdictOn(spec: ApplicationSpec, queue: string, request: TaskRequest): Admission {
+    const { resources, gang, gpuModels, gpuMemoryBytes } = request;
+    const needs = { gpuModels, gpuMemoryBytes };
+    const key = JSON.stringify([
+      queue,
+      spec.user,
+      spec.groups,
+      spec.tags,
+      resources,
+      needs,
+      gang?.size,
+      gang?.topology,
+    ]);
+    const verdict = this.#verdicts.get(key) ?? this.#engine.preview(spec, resources, gang, needs);
     this.#verdicts.set(key, verdict);
     return verdict;
   }

@@ -1,5 +1,6 @@
 // Gives the engine the nodes of a replay as they come, change and go.
 import type { Engine } from '../engine/index.js';
+import { asTasks, devicesOf } from './devices.js';
 import type { Meter } from './meter.js';
 import { Unreplayable, type NodeChange, type NodeState } from './workload.js';
 
@@ -69,6 +70,7 @@ export class Cluster {
       return;
     }
     this.#meter.count('capacity', engine.now, before.capacity, -1);
+    engine.setDevices(id, devicesOf(state));
     engine.resizeNode(id, state.capacity);
     engine.setNodeAttributes(id, state.attributes ?? {});
     engine.setDrained(id, state.drained ?? false);
@@ -76,13 +78,17 @@ export class Cluster {
   }
 
   #add(id: string, state: NodeState): void {
-    const outcome = this.#engine.addNode({ ...state, id, partition: partitionFor(this.#engine, state.partition) });
+    const partition = partitionFor(this.#engine, state.partition);
+    const outcome = this.#engine.addNode({ ...state, id, partition, devices: devicesOf(state) });
     if (!outcome.ok) throw new Unreplayable(`Node ${id} cannot be used: ${outcome.message}`);
     this.#share(id, state);
   }
 
   #share(id: string, { foreign = {} }: NodeState): void {
-    if (Object.keys(foreign).length > 0) this.#engine.setForeignUsage({ key: id, node: id, resources: foreign });
-    else this.#engine.removeForeignUsage(id);
+    asTasks(foreign).forEach((resources, part) => {
+      const key = `${part} ${id}`;
+      if (Object.keys(resources).length > 0) this.#engine.setForeignUsage({ key, node: id, resources });
+      else this.#engine.removeForeignUsage(key);
+    });
   }
 }

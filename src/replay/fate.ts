@@ -1,3 +1,4 @@
+import type { Decision } from '../engine/index.js';
 import type { Sums } from './meter.js';
 import type { Job } from './workload.js';
 
@@ -21,8 +22,10 @@ export class Fate {
   hasTimedOut = false;
   /** A time limit ended the last try of one of its tasks. */
   isCutShort = false;
-  /** Amounts times milliseconds, of the engine's allocations. */
+  /** Amounts times milliseconds, of the engine's allocations. GPUs are in thousandths. */
   readonly used: Sums = new Map();
+  /** The first starts of its tasks that were given devices. */
+  gpuStarts: Extract<Decision, { kind: 'start' }>[] | undefined = undefined;
 
   constructor(job: Job) {
     this.job = job;

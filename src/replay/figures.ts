@@ -1,4 +1,5 @@
 // Turns the fates of jobs into the figures of a report.
+import { stepsIn } from '../resources/gpus.js';
 import { HOUR_DECIMALS, toHours } from '../resources/hours.js';
 import type { Fate } from './fate.js';
 import { addSums, sharesOf, type Meter, type Sums } from './meter.js';
@@ -64,7 +65,9 @@ function figuresOf(fates: readonly Fate[], capacity: Sums): Figures {
     preemptions,
     timedOut: counted.filter(({ hasTimedOut }) => hasTimedOut).length,
     coreSeconds: rounded(coreSeconds, coreSeconds < WHOLE_SECONDS_FROM ? 3 : 0),
-    hours: Object.fromEntries(Array.from(used, ([type, sum]) => [type, rounded(toHours(type, sum), HOUR_DECIMALS)])),
+    hours: Object.fromEntries(
+      Array.from(used, ([type, sum]) => [type, rounded(toHours(type, sum / stepsIn(type)), HOUR_DECIMALS)]),
+    ),
     utilization: sharesOf(used, capacity),
     waitSecondsByReason: Object.fromEntries(
       [...waits].sort(([, a], [, b]) => b - a).flatMap(([cause, ms]) => (ms >= 1 ? [[cause, toSeconds(ms)]] : [])),

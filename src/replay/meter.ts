@@ -1,4 +1,5 @@
 // Adds up over time what the nodes have, what is used and how many jobs wait.
+import { stepsIn } from '../resources/gpus.js';
 import type { Resources } from '../resources/quantity.js';
 import type { Stretch } from './report.js';
 
@@ -10,6 +11,12 @@ export type Sums = Map<string, number>;
 
 export function addTo(sums: Sums, amounts: Resources, factor: number): void {
   for (const type in amounts) sums.set(type, (sums.get(type) ?? 0) + (amounts[type] ?? 0) * factor);
+}
+
+/** GPUs are added in thousandths, so that shares which come and go leave exactly nothing. */
+export function addResources(sums: Sums, resources: Resources, factor: number): void {
+  for (const type in resources)
+    sums.set(type, (sums.get(type) ?? 0) + Math.round((resources[type] ?? 0) * stepsIn(type)) * factor);
 }
 
 export function addSums(sums: Sums, more: ReadonlyMap<string, number>, factor = 1): void {
@@ -60,7 +67,7 @@ export class Meter {
 
   count(what: 'used' | 'capacity', at: number, amounts: Resources, sign: 1 | -1): void {
     this.#advance(at);
-    addTo(this.#present[what], amounts, sign);
+    addResources(this.#present[what], amounts, sign);
   }
 
   /** The clock may have run on for days to learn that a job never starts, and that is not idle time. */
@@ -68,7 +75,7 @@ export class Meter {
     this.#isStopped = true;
   }
 
-  /** Amounts times milliseconds. */
+  /** Amounts, as `addResources` counts them, times milliseconds. */
   capacityOverTime(): Sums {
     return this.#stretches.reduce((sum, stretch) => sum.add(stretch, 1), new Levels()).capacity;
   }

@@ -8,7 +8,7 @@ import { Fate } from './fate.js';
 import { reportOn } from './figures.js';
 import { restorePast } from './history/past-usage.js';
 import { ReplayedJob, type Stage } from './replayed-job.js';
-import { addTo, Meter } from './meter.js';
+import { addResources, Meter } from './meter.js';
 import type { Report } from './report.js';
 import { openToTrace } from './stand-in.js';
 import type { Job, Policy, Workload } from './workload.js';
@@ -150,7 +150,7 @@ export class Replay {
         if (event.waits !== undefined) this.#live.get(event.application.id)?.noteWaits(event.key, event.waits);
       } else if (event.kind === 'released') {
         meter.count('used', event.at, event.resources, -1);
-        addTo((this.#fateOf.get(event.application.id) as Fate).used, event.resources, event.ranMs);
+        addResources((this.#fateOf.get(event.application.id) as Fate).used, event.resources, event.ranMs);
         this.#cluster.removeIfLeft(event.node);
       }
     }

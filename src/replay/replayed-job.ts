@@ -10,7 +10,7 @@ import type { Admissions } from './admission.js';
 import type { Cluster } from './cluster.js';
 import type { Fate } from './fate.js';
 import { addTo, type Meter } from './meter.js';
-import type { Job, TaskRequest, Tasks } from './workload.js';
+import { REPLAY_LIMITS, type Job, type TaskRequest, type Tasks } from './workload.js';
 
 /** A replay must end, even under a configuration whose queues preempt each other for ever. */
 const MOST_PREEMPTIONS = 1000;
@@ -85,6 +85,10 @@ export class ReplayedJob {
   act(decision: Decision): void {
     const task = this.#tasks[Number(decision.key)];
     if (task === undefined || this.#hasEnded) return;
+    if (decision.kind === 'start' && decision.devices !== undefined) {
+      const starts = (this.fate.gpuStarts ??= []);
+      if (starts.length < REPLAY_LIMITS.startsWithDevices) starts.push(decision);
+    }
     if (decision.kind === 'start') this.#start(task);
     else if (decision.kind === 'drop') this.#drop(task);
     else if (decision.kind === 'evict' && task.life.running.has(task.index)) this.#evict(task, decision.cause);
@@ -194,6 +198,8 @@ export class ReplayedJob {
       firstIndex: task.index,
       createdAt: task.createdAt,
       resources: request.resources,
+      gpuModels: request.gpuModels,
+      gpuMemoryBytes: request.gpuMemoryBytes,
       priority: request.priority,
       timeLimitMs: request.timeLimitMs,
       ignoresTimeMax: request.ignoresTimeMax,

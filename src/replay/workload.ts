@@ -9,6 +9,10 @@ export const REPLAY_LIMITS = {
   jobs: 2_000_000,
   tasksPerJob: 200_000,
   nodes: 200_000,
+  /** More GPUs than this are only counted: they have no model, and cannot be shared. */
+  devicesPerNode: 128,
+  /** Of one job, the starts whose devices are kept for `--starts`. */
+  startsWithDevices: 1000,
   /** Of the machine, or of one job, in an SWF log. */
   processors: 1_000_000_000,
   /** Of a period of history, in which each has a length of its own. */
@@ -23,6 +27,7 @@ export type TaskRequest = Omit<
   | 'firstIndex'
   | 'createdAt'
   | 'node'
+  | 'devices'
   | 'startedAt'
   | 'grantedTimeLimitMs'
   | 'constraint'
@@ -63,6 +68,8 @@ export interface Job {
 export interface NodeState extends Omit<NodeSpec, 'id'> {
   /** What something other than Allot uses of it. */
   readonly foreign?: Resources | undefined;
+  /** That of each GPU which `capacity` counts and `devices` does not list. */
+  readonly gpuMemoryBytes?: number | undefined;
 }
 
 export interface NodeChange {

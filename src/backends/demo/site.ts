@@ -113,6 +113,7 @@ partitions:
         submitacl: '*'
         properties:
           allot.backfill: in-order
+          allot.packing: gpu
           allot.priority.max: '5'
           allot.time.default: ${time(4)}
           allot.time.max: ${time(48)}

@@ -1,8 +1,9 @@
 // Reads a CSV file of jobs. docs/replay.md describes its columns.
 import { REPLAY_LIMITS, type Job } from '../../replay/workload.js';
+import { GPU } from '../../resources/gpus.js';
 import { Mistyped, readSpan } from '../../resources/typed.js';
 import { fullQueuePath } from '../../runtime/queue-names.js';
-import { BadRow, readRows, type Layout, type Row } from './rows.js';
+import { BadRow, GPU_COLUMNS, readRows, type Layout, type Row } from './rows.js';
 import { SECONDS, SubmissionTimes } from './submission-times.js';
 import { LONGEST_DAYS, named, TraceRows, UNKNOWN_USER, type Source } from './trace.js';
 
@@ -20,6 +21,7 @@ const LAYOUT: Layout = {
     gang: [],
     topology: [],
     after: [],
+    ...GPU_COLUMNS,
   },
   prefixes: [],
   isHeader: (columns) => columns.includes('submitted') && columns.includes('runtime'),
@@ -49,8 +51,12 @@ function jobOf(row: Row, number: string, earlier: TraceRows, clock: SubmissionTi
   if (size !== undefined && (array ?? 1) !== 1 && array !== size) throw new BadRow('it is both an array and a gang');
   const resources = row.resources();
   const namesCores = row.value('resource:vcore', String) !== undefined;
+  const gpuMemoryBytes = row.gpuMemoryBytes();
   const request = {
     resources: namesCores && Object.keys(resources).length > 0 ? resources : { ...ONE_CORE, ...resources },
+    // An export may give the model of the node for a job that used none of its GPUs.
+    gpuModels: GPU in resources || gpuMemoryBytes !== undefined ? row.gpuModels() : undefined,
+    gpuMemoryBytes,
     priority: row.wholeNumber('priority', -(2 ** 31), 2 ** 31 - 1),
     timeLimitMs: row.value('time_limit', (cell) => (/^unlimited$/i.test(cell) ? 0 : readLength(cell))) || undefined,
     gang: size === undefined ? undefined : { name: 'gang', size, topology: row.text('topology') },

@@ -1,6 +1,6 @@
 // A replay's report as one page, which runs no script and fetches nothing.
 import { describeWaitCause } from '../../diagnostics/wording/past.js';
-import { count, nameOf, numberOf } from '../../diagnostics/wording/units.js';
+import { count, numberOf } from '../../diagnostics/wording/units.js';
 import type { Report, Stretch, Tally } from '../../replay/report.js';
 import { totalOf } from '../../replay/tallies.js';
 import { formatUtc } from '../../resources/duration.js';
@@ -17,6 +17,7 @@ import {
   overallCells,
   tallyLine,
   typesOf,
+  utilisationTitle,
   type Cells,
   type Comparison,
   type Result,
@@ -112,7 +113,7 @@ function chartsOverTime(results: readonly Result[]): Markup[] {
     lineChart('Jobs waiting', waiting, { since, until, timeOf, valueOf: numberOf }),
     ...typesOf(results).map((type) => {
       const used = linesOf(({ utilization }) => utilization[type] ?? 0);
-      return lineChart(`Utilisation of ${nameOf(type)}`, used, shares);
+      return lineChart(utilisationTitle(type), used, shares);
     }),
   ];
 }

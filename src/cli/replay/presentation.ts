@@ -4,6 +4,8 @@ import { count, nameOf, numberOf, spanOf } from '../../diagnostics/wording/units
 import type { Outcome } from '../../replay/replay.js';
 import type { Change, Changes, Figures, Report, Tally } from '../../replay/report.js';
 import { formatUtc } from '../../resources/duration.js';
+import { modelOfResource } from '../../resources/gpus.js';
+import { isModelType } from '../../resources/models.js';
 import { inUsualOrder } from '../../resources/usual-names.js';
 
 export interface Result extends Outcome {
@@ -54,6 +56,12 @@ export function typesOf(results: readonly Result[]): string[] {
   return inUsualOrder(results.flatMap(({ report }) => Object.keys(report.utilization)));
 }
 
+/** The GPUs of a model are among all the GPUs, and its figure is a part of that model's own. */
+export function utilisationTitle(type: string): string {
+  const model = modelOfResource(type);
+  return `Utilisation of ${model === undefined ? nameOf(type) : `the ${model} GPUs`}`;
+}
+
 /** The longest first. */
 export function causesOf(results: readonly Result[]): string[] {
   const waits = results.flatMap(({ report }) => Object.entries(report.waitSecondsByReason));
@@ -79,7 +87,7 @@ export function overallCells(results: readonly Result[]): Cells {
     row('First arrival to last end', ({ since, until }) => lengthOf((until - since) / 1000)),
     row('Core-seconds', ({ coreSeconds }) => numberOf(coreSeconds)),
     ...typesOf(results).map((type) =>
-      row(`Utilisation of ${nameOf(type)}`, ({ utilization }) => percentOf(utilization[type] ?? 0)),
+      row(utilisationTitle(type), ({ utilization }) => percentOf(utilization[type] ?? 0)),
     ),
     ...causesOf(results).map((cause) =>
       row(`Waited ${describeWaitCause(cause)}`, ({ waitSecondsByReason }) => lengthOf(waitSecondsByReason[cause] ?? 0)),
@@ -89,7 +97,7 @@ export function overallCells(results: readonly Result[]): Cells {
 
 /** Those that waited longest in all come first. */
 export function groupCells(result: Result, by: 'queues' | 'users'): Cells {
-  const types = typesOf([result]);
+  const types = typesOf([result]).filter((type) => !isModelType(type));
   const weightOf = ({ jobs, meanWaitSeconds }: Figures): number => jobs * meanWaitSeconds;
   const header = ['Ran', 'Never ran', 'Mean wait', 'Median', '95th', 'Longest', 'Slowdown', 'Preempted'];
   const rows = result.report[by]

@@ -3,6 +3,7 @@ import { CsvError, parse } from 'csv-parse/sync';
 import { MAX_RESOURCE_TYPES } from '../../config/model.js';
 import { readText } from '../../config/read-text.js';
 import { count } from '../../diagnostics/wording/index.js';
+import { modelNamed } from '../../resources/gpus.js';
 import type { Resources } from '../../resources/quantity.js';
 import { Mistyped, readNeed } from '../../resources/typed.js';
 import { usualNameOf } from '../../resources/usual-names.js';
@@ -58,6 +59,9 @@ export interface Layout {
   /** For a file without a header. */
   readonly wanted: string;
 }
+
+/** Both jobs and nodes have these. */
+export const GPU_COLUMNS: Layout['columns'] = { gpu_model: ['gpu_models', 'gpu_type'], gpu_memory: [] };
 
 interface Header {
   readonly separator: string;
@@ -116,15 +120,32 @@ export class Row {
   resources(): Resources {
     const entries = this.prefixed('resource').map(([type, column]): [string, number | undefined] => [
       type,
-      this.value(column, (text) => (/^0+(\.0*)?$/.test(text) ? 0 : readNeed(type, text.replace(/(?<=i)B$/, '')))),
+      this.#amount(column, type),
     ]);
     return Object.fromEntries(entries.filter((entry): entry is [string, number] => Boolean(entry[1])));
+  }
+
+  /** Those of `gpu_model`, as the engine names them. */
+  gpuModels(): string[] | undefined {
+    return this.value('gpu_model', (text) => {
+      const models = [...new Set(text.split(/[|,;]/).map(modelNamed))].filter(Boolean);
+      if (models.length === 0) throw new Mistyped('Use a name such as h100, or several as in h100|a100.');
+      return models;
+    });
+  }
+
+  gpuMemoryBytes(): number | undefined {
+    return this.#amount('gpu_memory', 'memory') || undefined;
   }
 
   /** A cell with a separator in it, unquoted, has shifted all that follows. */
   requireWidth(): void {
     const { names } = this.#header;
     if (this.#cells.slice(names.length).some(Boolean)) throw new BadRow('it has more cells than the header');
+  }
+
+  #amount(column: string, type: string): number | undefined {
+    return this.value(column, (text) => (/^0+(\.0*)?$/.test(text) ? 0 : readNeed(type, text.replace(/(?<=i)B$/, ''))));
   }
 
   /** Where semicolons separate the cells, a comma is the decimal mark and a point may group thousands. */

@@ -1,9 +1,10 @@
 // Every job of a replay as CSV: those that started in that order, and then the rest.
 import { toCsv } from '../../diagnostics/spreadsheet.js';
+import type { Fate } from '../../replay/fate.js';
 import { toSeconds } from '../../replay/figures.js';
 import { isDated, type Result } from './presentation.js';
 
-const COLUMNS = 'config job user queue submitted started ended wait preemptions timed_out never_ran'.split(' ');
+const COLUMNS = 'config job user queue submitted started ended wait preemptions timed_out never_ran devices'.split(' ');
 
 export function startsCsv(results: readonly Result[]): string {
   const rows = results.flatMap(({ name, report, starts, fates }) => {
@@ -22,6 +23,7 @@ export function startsCsv(results: readonly Result[]): string {
           preemptions,
           hasTimedOut,
           failure,
+          gpuStarts,
         }) => [
           name,
           application.id,
@@ -33,8 +35,14 @@ export function startsCsv(results: readonly Result[]): string {
           preemptions,
           hasTimedOut ? 'yes' : undefined,
           failure,
+          gpuStarts?.flatMap(devicesIn).join(' '),
         ],
       );
   });
   return toCsv([COLUMNS, ...rows]);
+}
+
+/** Such as `gpu-1:3` for a whole card, and `gpu-1:3=0.25` for a share of it. */
+function devicesIn({ node, devices = [] }: NonNullable<Fate['gpuStarts']>[number]): string[] {
+  return devices.map(({ id, share }) => `${node}:${id}${share < 1 ? `=${share}` : ''}`);
 }

@@ -40,6 +40,8 @@ partitions:
           # Room is kept for the first job that does not fit.
           # Others go ahead only if that cannot delay it.
           allot.backfill: in-order
+          # Each job goes to the GPUs where it leaves the least that no other job could use.
+          allot.packing: gpu
         queues:
           - name: default
 `;

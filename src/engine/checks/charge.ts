@@ -83,7 +83,7 @@ function excessOf(job: Job): { budget: Budget; size: Size } | undefined {
   return size && budget && { budget, size };
 }
 
-function budgetShortOf({ ask, purpose }: Job, size: Size): Budget | undefined {
+export function budgetShortOf({ ask, purpose }: Job, size: Size): Budget | undefined {
   const { budgets, world } = ask.application;
   if (purpose !== 'swap') return budgets.find((budget) => budget.isQuota && !budget.hasRoomFor(size, ask.hasClaim));
   // A task is not charged until its placeholder has gone, so of a model that is limited it gets no more than that has.

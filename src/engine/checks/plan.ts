@@ -86,7 +86,7 @@ function keptFrom(job: Job): { start: PlannedStart; blocker?: Blocker | undefine
   const { ask, plan, until } = job;
   const budget = budgetKept(job, plan);
   if (budget === undefined) {
-    const node = job.node && nodeBeside(plan, until, ask, job.node);
+    const node = job.node && nodeBeside(plan, until, ask, job.nodeSearch, job.node);
     job.node = node ?? job.node;
     if ((node ?? job.placements) !== undefined) return undefined;
   }
@@ -101,7 +101,7 @@ function firstDelayed(job: Job): PlannedStart {
   const isSpared = (start: PlannedStart): boolean => {
     const upToIt = starts.slice(0, starts.indexOf(start) + 1);
     if (budgetKept(job, upToIt) !== undefined) return false;
-    if (node !== undefined) return nodeBeside(upToIt, until, ask, node) !== undefined;
+    if (node !== undefined) return nodeBeside(upToIt, until, ask, job.nodeSearch, node) !== undefined;
     return typeof placeNow(requestOf(ask), upToIt, until) !== 'number';
   };
   return starts[partitionPoint(starts, job, isSpared, 0, starts.length - 1)] ?? (plan[0] as PlannedStart);

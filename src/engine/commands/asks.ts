@@ -20,6 +20,7 @@ import { firstTaskOf, splitOffFront } from '../pending/arrays.js';
 import { refile } from '../pending/filing.js';
 import { markUnranked, noteUsageChange, wakeClassesOf } from '../pending/ranks.js';
 import { problemWithGangSize } from '../policies/admission/feasibility.js';
+import { isPacked, Packing } from '../policies/packing/packing.js';
 import { isSmart, SmartOrder } from '../policies/run-times/smart-order.js';
 import type { AskSpec, Outcome, Rejection, WholeGangSpec } from '../public/commands.js';
 import { keysOf, parseTaskKey } from '../public/task-keys.js';
@@ -169,6 +170,7 @@ function addAsk(application: Application, spec: AskSpec, size: Size, node: Node 
   if (spec.gang !== undefined) joinGang(added, spec.gang);
   register(added);
   if (isSmart(application)) application.partition.stateOf(SmartOrder).noteAsk(added);
+  if (isPacked(application)) application.partition.stateOf(Packing).noteArrival(added);
   if (record.state !== 'Accepted' && record.state !== 'Running') signal(application, 'asked');
   if (node !== undefined) recover(added, node, spec);
   else {

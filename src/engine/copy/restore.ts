@@ -30,6 +30,7 @@ import { refile } from '../pending/filing.js';
 import { resetSchedulingKey, setSlot } from '../pending/groups.js';
 import { pendingOf } from '../pending/pending-queue.js';
 import { FairShare } from '../policies/fair-share/fair-share.js';
+import { Packing } from '../policies/packing/packing.js';
 import { Rounds } from '../policies/preemption/rounds.js';
 import { RunTimePredictor } from '../policies/run-times/predictor.js';
 import { loadJobs } from '../policies/run-times/smart-order.js';
@@ -127,6 +128,7 @@ function restorePartition(world: World, saved: SavedPartition, timers: TimerList
   for (const queue of saved.queues) restoreQueue(partition, queue, timers);
   partition.stateOf(FairShare).reconfigure([]);
   partition.stateOf(RunTimePredictor).load(saved.runTimes);
+  partition.stateOf(Packing).load(saved.packing);
   timers.add(saved.sweepTimer, sweep, partition, (timer) => (partition.sweepTimer = timer));
 }
 

@@ -12,6 +12,7 @@ import type { World } from '../model/world.js';
 import { pendingOf, workOf } from '../pending/pending-queue.js';
 import { keyOf, type Account } from '../policies/fair-share/account.js';
 import { FairShare } from '../policies/fair-share/fair-share.js';
+import { Packing } from '../policies/packing/packing.js';
 import { Rounds } from '../policies/preemption/rounds.js';
 import { RunTimePredictor } from '../policies/run-times/predictor.js';
 import { copyOf, SmartOrder } from '../policies/run-times/smart-order.js';
@@ -58,6 +59,7 @@ function savePartition(partition: Partition): SavedPartition {
     doubtedNodes: Array.from(partition.doubtedNodes, ({ id }) => id),
     lastRoundAt: partition.stateOf(Rounds).lastAt,
     runTimes: partition.stateOf(RunTimePredictor).save(),
+    packing: partition.stateOf(Packing).save(),
     sweepTimer: partition.sweepTimer && saveTimer(partition.sweepTimer),
   };
 }

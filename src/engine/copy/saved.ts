@@ -6,6 +6,7 @@ import type { GpuTraits } from '../../resources/size.js';
 import type { PlannedStart } from '../ledger/timeline.js';
 import type { Ask } from '../model/ask.js';
 import type { Account, AccountName } from '../policies/fair-share/account.js';
+import type { SavedPacking } from '../policies/packing/packing.js';
 import type { SavedRunTimes } from '../policies/run-times/predictor.js';
 import type { JobRecord } from '../policies/run-times/smart-order.js';
 import type { AskSpec, ForeignUsageSpec, NodeSpec, WholeGangSpec } from '../public/commands.js';
@@ -56,6 +57,7 @@ export interface SavedPartition {
   readonly doubtedNodes: readonly string[];
   readonly lastRoundAt: number;
   readonly runTimes: SavedRunTimes;
+  readonly packing: SavedPacking;
   readonly sweepTimer: SavedTimer | undefined;
 }
 

@@ -14,6 +14,7 @@ import { classOf, stopTiming, type AskClass } from '../pending/classes.js';
 import { refile } from '../pending/filing.js';
 import { pendingOf } from '../pending/pending-queue.js';
 import { wakeClassesOf } from '../pending/ranks.js';
+import { isPacked, Packing } from '../policies/packing/packing.js';
 import { attempt, type Preemption } from '../policies/preemption/attempt.js';
 import { victimsOnRequiredNode } from '../policies/preemption/for-required-node.js';
 import { allocate } from './allocations.js';
@@ -31,8 +32,10 @@ export function act(job: Job): void {
   else start(job);
 }
 
-function start({ ask, size, node, charge, placements, plan, purpose }: Job): void {
-  const { partition, world } = ask.application;
+function start(job: Job): void {
+  const { partition, world } = job.ask.application;
+  if (isPacked(job.ask.application)) partition.stateOf(Packing).place(job);
+  const { ask, size, node, charge, placements, plan, purpose } = job;
   if (placements !== undefined) {
     const tasks = tasksIn(placements, ask);
     stopTiming(ask);

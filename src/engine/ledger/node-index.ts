@@ -90,6 +90,30 @@ export class NodeIndex {
     return found;
   }
 
+  /**
+   * The first node in order that takes the ask and is not excluded. On a full cluster the only room is often on the
+   * excluded nodes, so after a search that found none, only those and the nodes that have gained since are looked at.
+   */
+  firstFitExcept(search: NodeSearch, ask: Ask, isExcluded: (node: Node) => boolean): Node | undefined {
+    const gains = this.#gains;
+    const { emptyAt, excluded } = search.elsewhere;
+    let nodes: Iterable<Node> = this.withRoomForAny([search.size]);
+    if (gains.reaches(emptyAt, this.#scanCost())) {
+      const known = new Set(excluded);
+      for (let position = emptyAt; position < gains.end; position++) known.add(gains.at(position));
+      nodes = [...known]
+        .filter((node) => node.isOpen && node.room.fits(search.size))
+        .sort((a, b) => (isNodeBefore(a, b.score, b.id) ? -1 : 1));
+    }
+    const passedOver: Node[] = [];
+    for (const node of nodes) {
+      if (isExcluded(node)) passedOver.push(node);
+      else if (node.canTake(ask)) return node;
+    }
+    search.elsewhere = { emptyAt: gains.mark(), excluded: passedOver };
+    return undefined;
+  }
+
   /** In no order. On a full cluster they are few, and only the nodes that have gained room need to be looked at. */
   withAtLeast(least: Readonly<Vector>): ReadonlySet<Node> {
     const gains = this.#gains;
@@ -314,6 +338,8 @@ export class SearchMemory {
   emptyAt = -1;
 }
 
+const NEVER_EMPTY: { readonly emptyAt: number; readonly excluded: readonly Node[] } = { emptyAt: -1, excluded: [] };
+
 /** The search for a node for tasks of one size and constraint. It resumes where it last ended. */
 export class NodeSearch {
   readonly key: number | string;
@@ -323,6 +349,8 @@ export class NodeSearch {
   readonly holdMs: number;
   fit = new SearchMemory();
   reservable = new SearchMemory();
+  /** The last `firstFitExcept` that found nothing: its mark in the log of gains, and the nodes with room that it left out. */
+  elsewhere = NEVER_EMPTY;
   /** What the back end last said of a node that had room. */
   refusal: string | undefined = undefined;
   /** How many classes of pending asks share it. */
@@ -338,6 +366,7 @@ export class NodeSearch {
   forget(): void {
     this.fit = new SearchMemory();
     this.reservable = new SearchMemory();
+    this.elsewhere = NEVER_EMPTY;
   }
 }
 

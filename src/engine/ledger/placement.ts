@@ -4,7 +4,7 @@ import type { Node } from '../model/node.js';
 import type { Partition } from '../model/partition.js';
 import type { Room } from '../model/room.js';
 import type { GangRequest, MemberGroup } from '../model/whole-gang.js';
-import { nodeIndexOf } from './node-index.js';
+import { nodeIndexOf, type NodeSearch } from './node-index.js';
 import { isNodeBefore } from './node-order.js';
 import { allowanceOn, isKept, NO_PLAN, OPEN_ENDED, type Placement, type Plan, type PlannedStart } from './timeline.js';
 import { Trial } from './trial.js';
@@ -99,15 +99,13 @@ export function placeOn(
 }
 
 /** The same as `placeNow` for one task, given the first node that would take it if there were no plan. */
-export function nodeBeside(plan: Plan, until: number, ask: Ask, first: Node): Node | undefined {
+export function nodeBeside(plan: Plan, until: number, ask: Ask, search: NodeSearch, first: Node): Node | undefined {
   const kept = openNodesOf(plan).find(
     (node) =>
       node.canTake(ask) && allowanceOn(node, OPEN_ENDED, until, plan)?.narrowTo(node.room).fits(ask.size) !== false,
   );
   if (kept !== undefined || !isKept(first, plan)) return kept ?? first;
-  for (const node of nodeIndexOf(first.partition).withRoomForAny([ask.size]))
-    if (!isKept(node, plan) && node.canTake(ask)) return node;
-  return undefined;
+  return nodeIndexOf(first.partition).firstFitExcept(search, ask, (node) => isKept(node, plan));
 }
 
 /** These are tried first: what a short job takes there is of no use to a long one, and it leaves the others free. */

@@ -165,7 +165,10 @@ export function stepsOf(share: number): number {
   return Math.round(share * WHOLE_GPU);
 }
 
-export function suits(card: Pick<Card, 'model' | 'memoryBytes'>, { models, memoryBytes }: GpuNeed): boolean {
+export function suits(
+  card: Pick<Card, 'model' | 'memoryBytes'>,
+  { models, memoryBytes }: Pick<GpuNeed, 'models' | 'memoryBytes'>,
+): boolean {
   return card.memoryBytes >= memoryBytes && (models === undefined || models.includes(card.model));
 }
 

@@ -1,6 +1,8 @@
 // Finds the work that a recorded run had to do. What preemption did to it is taken out, for a replay to decide anew.
 import type { TaskRequest as RecordedRequest } from '../../history/model.js';
 import type { PeriodAllocation, PeriodRun } from '../../history/queries/period.js';
+import { GPU } from '../../resources/gpus.js';
+import { withoutModels } from '../../resources/models.js';
 import type { Resources } from '../../resources/quantity.js';
 import type { Tasks, TaskRequest } from '../workload.js';
 
@@ -90,15 +92,29 @@ export class TaskReader {
 
   #requestOf({ resources, priority, is_placeholder, request: stored, time_limit_ms }: PeriodAllocation): TaskRequest {
     const key = `${priority} ${is_placeholder} ${resources} ${stored ?? time_limit_ms}`;
-    const request = this.#requests.get(key) ?? {
-      ...(stored === null ? { timeLimitMs: time_limit_ms ?? undefined } : (JSON.parse(stored) as RecordedRequest)),
-      resources: JSON.parse(resources) as Resources,
+    const known = this.#requests.get(key);
+    if (known !== undefined) return known;
+    const recorded: RecordedRequest =
+      stored === null ? { timeLimitMs: time_limit_ms ?? undefined } : (JSON.parse(stored) as RecordedRequest);
+    const request = {
+      ...recorded,
+      resources: askedFor(resources, recorded),
       priority,
       placeholder: is_placeholder === 1,
     };
     this.#requests.set(key, request);
     return request;
   }
+}
+
+/**
+ * The history has what a task was charged. The model that it got was not its choice, unless its request names it, and
+ * the share that an amount of memory came to may be another on another card.
+ */
+function askedFor(charged: string, { gpuMemoryBytes }: RecordedRequest = {}): Resources {
+  const resources = withoutModels(JSON.parse(charged) as Resources);
+  const { [GPU]: gpus = 0, ...others } = resources;
+  return gpuMemoryBytes !== undefined && gpus < 1 ? others : resources;
 }
 
 /** A preempted pod does not return. The next one of its size that is made is taken for its second try. */
@@ -110,22 +126,24 @@ function attemptsByTask(allocations: readonly PeriodAllocation[]): Attempts[] {
   const lastOf = (attempts: Attempts): PeriodAllocation => attempts.at(-1) ?? attempts[0];
   const stopOf = ({ started_at, ended_at }: PeriodAllocation): number =>
     Math.max(started_at, (ended_at ?? 0) - GRACE_MS);
+  const sizeOf = ({ resources }: PeriodAllocation): string => JSON.stringify(askedFor(resources));
   const lastTries = Array.from(byKey.values(), lastOf);
   // By size, with the earliest last.
   const victims = new Map<string, PeriodAllocation[]>();
   for (const victim of lastTries
     .filter(({ outcome }) => outcome === 'preempted')
     .sort((a, b) => stopOf(b) - stopOf(a))) {
-    if (victims.get(victim.resources)?.push(victim) === undefined) victims.set(victim.resources, [victim]);
+    if (victims.get(sizeOf(victim))?.push(victim) === undefined) victims.set(sizeOf(victim), [victim]);
   }
   const tasks: Attempts[] = [];
   for (const [key, attempts] of byKey) {
-    const [{ resources, asked_at }] = attempts;
-    const victim = victims.get(resources)?.at(-1);
-    const task = victim && stopOf(victim) < asked_at ? byKey.get(victim.ask_key) : undefined;
+    const [first] = attempts;
+    const alike = victims.size === 0 ? undefined : victims.get(sizeOf(first));
+    const victim = alike?.at(-1);
+    const task = victim && stopOf(victim) < first.asked_at ? byKey.get(victim.ask_key) : undefined;
     if (task === undefined || task === attempts) tasks.push(attempts);
     else {
-      victims.get(resources)?.pop();
+      alike?.pop();
       task.push(...attempts);
       byKey.set(key, task);
     }

@@ -1,0 +1,194 @@
+// `allot.packing: gpu`. Once the checks have let a job start, it is moved to where it strands the least GPU, judged by
+// the tasks that have come of late. It decides only where a job starts, never whether.
+import { GPU, resourceOfModel, WHOLE_GPU } from '../../../resources/gpus.js';
+import type { Size } from '../../../resources/size.js';
+import { budgetShortOf, chargeOn } from '../../checks/charge.js';
+import type { Job } from '../../checks/check.js';
+import { isKept, timelineOf, type Plan } from '../../ledger/timeline.js';
+import { Trial } from '../../ledger/trial.js';
+import type { Application } from '../../model/application.js';
+import type { Ask } from '../../model/ask.js';
+import type { CardPreference } from '../../model/cards.js';
+import type { Node } from '../../model/node.js';
+import type { Partition } from '../../model/partition.js';
+import { requestOf, sumOf } from '../../model/whole-gang.js';
+import { Measure, type Mix, type Need } from './measure.js';
+import { ShapeCounts, type Shape } from './shapes.js';
+import { StockIndex, type Choice } from './stock-index.js';
+
+/** The mix is made anew once this part of the tasks that are counted has come since, or sooner if a shape is new. */
+const STALE_AFTER = 1 / 4;
+const STALE_AFTER_NEW_SHAPE = 1 / 32;
+const MOST_IN_MIX = 64;
+/** A shape that only a tenth of the GPUs can serve weighs five times as much. */
+const SCARCITY = 0.7;
+/** Added to each supply, so that a model with a card or two does not outweigh all else. */
+const SPARE_SUPPLY = 8 * WHOLE_GPU;
+/** Until a GPU task has been seen, other work leaves room for this one. */
+const FIRST_GUESS: Shape = {
+  cards: 1,
+  each: WHOLE_GPU,
+  models: undefined,
+  memoryBytes: 0,
+  vcore: 4000,
+  memory: 16 * 2 ** 30,
+  tasks: 1,
+};
+
+export interface SavedPacking {
+  readonly shapes: readonly Shape[];
+  readonly tasks: number;
+  readonly unmixed: number;
+  readonly hasNewShape: boolean;
+  readonly mix: Mix | undefined;
+}
+
+export function isPacked({ leaf }: Application): boolean {
+  return leaf.settings.packing === 'gpu';
+}
+
+export class Packing {
+  readonly #partition: Partition;
+  readonly #counts = new ShapeCounts();
+  readonly #index: StockIndex;
+  #measure: Measure | undefined = undefined;
+  /** How many tasks have been counted since the mix was made. */
+  #unmixed = 0;
+  #hasNewShape = false;
+
+  constructor(partition: Partition) {
+    this.#partition = partition;
+    this.#index = new StockIndex(partition);
+  }
+
+  /** A task counts as it arrives, and again as it starts. So the mix has what waits, and what a deep backlog now starts. */
+  noteArrival({ asked, count }: Ask): void {
+    // The share that an amount of memory comes to is not known before the card is.
+    if (asked.gpus !== undefined && (asked.gpus.memoryBytes === 0 || asked.gpus.each === WHOLE_GPU))
+      this.#count(asked, asked, count);
+  }
+
+  /** Moves a job that is about to start. */
+  place(job: Job): void {
+    if (this.#capacityOf(GPU) === 0 || job.ask.hasClaim) return;
+    const { ask, purpose } = job;
+    const { plan } = timelineOf(this.#partition);
+    if (job.placements !== undefined) this.#placeGang(job, plan);
+    else if (purpose === 'place' || purpose === 'other-node') this.#placeTask(job, plan);
+    for (const { group, size, count } of job.placements ?? []) this.#count((group.asks[0] as Ask).asked, size, count);
+    if (job.placements === undefined) this.#count(ask.asked, job.charge ?? job.size, 1);
+  }
+
+  save(): SavedPacking {
+    const [shapes, tasks] = [this.#counts.list(), this.#counts.tasks];
+    return { shapes, tasks, unmixed: this.#unmixed, hasNewShape: this.#hasNewShape, mix: this.#measure?.mix };
+  }
+
+  load({ shapes, tasks, unmixed, hasNewShape, mix }: SavedPacking): void {
+    this.#counts.load(shapes, tasks);
+    this.#unmixed = unmixed;
+    this.#hasNewShape = hasNewShape;
+    this.#measure = mix && new Measure(mix);
+  }
+
+  /** Nodes that the plan keeps are left to the checks. A job that they put on one takes only room that would stand idle. */
+  #placeTask(job: Job, plan: Plan): void {
+    const { ask, size, node: found } = job;
+    if (found === undefined || isKept(found, plan) || found.capacity.gpus === undefined) return;
+    const fits = (node: Node): boolean => !isKept(node, plan) && node.canTake(ask);
+    const take = (choice: Choice | undefined): boolean => {
+      const charge = choice && chargeOn(job, choice.node, preferenceFor(choice));
+      if (charge !== undefined) [job.node, job.charge] = [choice?.node, charge];
+      return charge !== undefined;
+    };
+    // Working out a charge takes longer than the whole search, and only a back end's grant can refuse one.
+    if (!take(this.#cheapest(size, fits)))
+      take(this.#cheapest(size, (node) => fits(node) && chargeOn(job, node) !== undefined));
+  }
+
+  /**
+   * Each node, the cheapest for one member first, gets all the members that it has room for. The gang stays in the
+   * domain that the checks chose, and as they placed it if it does not fit this way.
+   */
+  #placeGang(job: Job, plan: Plan): void {
+    const { placements: found = [] } = job;
+    const first = found.find(({ node }) => node.capacity.gpus !== undefined);
+    if (first === undefined || found.some(({ node }) => isKept(node, plan))) return;
+    const request = requestOf(job.ask);
+    const domain = request.domainOf(first.node);
+    const trial = new Trial(request);
+    // These groups, unlike the request's, are in the flavor that has passed the checks.
+    const isPlaced = [...new Set(found.map(({ group }) => group))].every((group) => {
+      const tried = new Set<Node>();
+      const fits = (node: Node): boolean =>
+        !tried.has(node) &&
+        request.domainOf(node) === domain &&
+        !isKept(node, plan) &&
+        trial.roomOn(node).fits(group.size) &&
+        node.allows(group.constraint, 'allocate');
+      while (trial.unplaced(group) > 0) {
+        const node = this.#cheapest(group.size, fits)?.node;
+        if (node === undefined) return false;
+        tried.add(node);
+        trial.place(group, node);
+      }
+      return true;
+    });
+    const placements = trial.placementsSince(0);
+    trial.undo();
+    if (isPlaced && budgetShortOf(job, sumOf(placements, this.#partition.world.types)) === undefined)
+      job.placements = placements;
+  }
+
+  #cheapest(
+    { resources: { vcore = 0, memory = 0 }, gpus }: Size,
+    accepts: (node: Node) => boolean,
+  ): Choice | undefined {
+    const need: Need = { vcore, memory, gpus };
+    const staleAfter = this.#counts.tasks * (this.#hasNewShape ? STALE_AFTER_NEW_SHAPE : STALE_AFTER);
+    if (this.#measure === undefined || this.#unmixed > staleAfter) {
+      this.#measure = new Measure(this.#mix());
+      this.#unmixed = 0;
+      this.#hasNewShape = false;
+    }
+    return this.#index.cheapest(this.#measure, need, accepts);
+  }
+
+  #count(asked: Size, { gpus }: Size, count: number): void {
+    if (gpus === undefined) return;
+    if (this.#counts.add(asked, gpus.cards * gpus.each, count)) this.#hasNewShape = true;
+    this.#unmixed += count;
+  }
+
+  /** A shape weighs by its number of tasks, and by how few of the GPUs can serve it. */
+  #mix(): Mix {
+    const all = this.#capacityOf(GPU);
+    const seen = this.#counts.list();
+    const weighed = (seen.length > 0 ? seen : [FIRST_GUESS]).flatMap((shape) => {
+      const supply = shape.models?.reduce((sum, model) => sum + this.#capacityOf(resourceOfModel(model)), 0) ?? all;
+      const scarcity = ((all + SPARE_SUPPLY) / (supply + SPARE_SUPPLY)) ** SCARCITY;
+      return supply > 0 ? { ...shape, weight: shape.tasks * scarcity } : [];
+    });
+    const volumeOf = ({ weight, cards, each }: Mix['shapes'][number]): number => weight * cards * each;
+    const shapes = weighed.sort((a, b) => volumeOf(b) - volumeOf(a)).slice(0, MOST_IN_MIX);
+    const total = shapes.reduce((sum, { weight }) => sum + weight, 0);
+    return {
+      shapes: shapes.map((shape) => ({ ...shape, weight: shape.weight / total })),
+      wholeNodeWeight: 1 / (this.#counts.tasks + 1),
+    };
+  }
+
+  #capacityOf(name: string): number {
+    const type = this.#partition.world.types.find(name);
+    return type === undefined ? 0 : this.#partition.capacity.of(type);
+  }
+}
+
+function preferenceFor({ node: { room }, stock, free }: Choice): CardPreference {
+  return (at) => {
+    const card = room.cards?.list[at];
+    return card?.model === stock.model && card.memoryBytes === stock.memoryBytes && room.cards?.free[at] === free
+      ? 0
+      : 1;
+  };
+}
