@@ -1,6 +1,8 @@
 // Each test breaks something in the middle of a burst. They run in order: the survivor of one leads in the next.
 import { text } from 'node:stream/consumers';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { claim, GPU, gpus, nvidiaClass, slice } from './allocation/manifests.js';
+import { byClaim, claimsIn, devicesOf, expectSoundClaims, oneGpu } from './devices/claims.js';
 import {
   eventually,
   expectExactAccounting,
@@ -46,14 +48,22 @@ async function refusedBinds(): Promise<number> {
 }
 
 /** There are more pods than room, so a replica that overlooked another's bind would over-commit a node. */
-async function beginBurst() {
+async function beginBurst({ withClaims = false } = {}) {
   const name = `burst-${++bursts}`;
   const [standby, binds] = [await startAllot(cluster, { kubeconfig }), await watchBinds(cluster)];
   onTestFinished(() => binds.close());
   const before = binds.times.length;
   const nodeOf = (i: number) => node(`${name}-${i}`, { cpu: `${PODS_PER_NODE}` });
   const labelsOf = (i: number) => ({ applicationId: `${name}-${i % 7}` });
-  const pods = Array.from({ length: ROOM + PODS_PER_NODE }, (_, i) => pod(`${name}-${i}`, { labels: labelsOf(i) }));
+  const hasClaim = (i: number) => withClaims && i % 3 === 0;
+  const pods = Array.from({ length: ROOM + PODS_PER_NODE }, (_, i) =>
+    pod(`${name}-${i}`, { labels: labelsOf(i), ...(hasClaim(i) && byClaim(`${name}-${i}`)) }),
+  );
+  if (withClaims) {
+    const slices = Array.from({ length: NODES + 1 }, (_, i) => slice(`${name}-${i}`, gpus(PODS_PER_NODE)));
+    const claims = pods.flatMap((_, i) => (hasClaim(i) ? claim(`${name}-${i}`, oneGpu()) : []));
+    await cluster.createAll([nvidiaClass(GPU, 'gpu'), ...slices, ...claims]);
+  }
   // The nodes come last, so that the burst begins at a known time.
   await cluster.createAll(pods);
   await cluster.createAll(Array.from({ length: NODES }, (_, i) => nodeOf(i)));
@@ -76,13 +86,16 @@ async function beginBurst() {
   };
 }
 
-test('a leader that is killed is replaced by the standby', { timeout: TIMEOUT_MS }, async () => {
-  const { standby, bound, expectSoundEnd } = await beginBurst();
+test('a leader that is killed is replaced, and no device is given twice or lost', { timeout: TIMEOUT_MS }, async () => {
+  const { standby, bound, expectSoundEnd } = await beginBurst({ withClaims: true });
+  // Some claims are then allocated for pods that are not bound.
+  await eventually(async () => expect((await claimsIn(cluster)).flatMap(devicesOf)).not.toEqual([]));
   await leader.kill('SIGKILL');
   const orphaned = await fetch(`${standby.url}/ws/v1/partitions`);
   expect([orphaned.status, orphaned.headers.get('retry-after'), await readiness(standby)]).toEqual([503, '1', 200]);
   expect(bound()).toBeLessThan(ROOM);
   await expectSoundEnd(standby);
+  await expectSoundClaims(cluster);
   expect(await refusedBinds()).toBe(0);
 });
 

@@ -106,6 +106,7 @@ describe('under the default chart', () => {
   const api = async (path) => JSON.parse((await read(`/api/v1/${path}`, 'admin')).body);
   const gpus = (count, more = {}) => ({ requests: { [GPU]: String(count) }, ...more });
   const elsewhere = { schedulerName: 'default-scheduler' };
+  const claiming = { ...elsewhere, resourceClaims: [{ name: 'gpu', resourceClaimName: 'gpu' }] };
 
   async function routing() {
     const [{ webhooks }] = await cluster.list('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration');
@@ -138,6 +139,7 @@ describe('under the default chart', () => {
       ['user', () => edit(own, { annotations: as('alice') })],
       ['node', () => create(podOf('b', 'pinned', gpus(8, { spec: { nodeName: 'spare' } })))],
       ['node', () => create(podOf('b', 'pinned', gpus(8, { spec: { ...elsewhere, nodeName: 'spare' } })))],
+      ['node', () => create(podOf('b', 'pinned', { requests: {}, spec: { ...claiming, nodeName: 'spare' } }))],
       ['grant', () => edit(own, { annotations: { [BINDING_NOTES.grantedSeconds]: '9999999' } })],
       ['grant', () => edit(own, { annotations: { [BINDING_NOTES.grantedSeconds]: null } })],
       ['grant', () => edit(own, { annotations: { [BINDING_NOTES.timeAnswer]: '1 granted' } })],

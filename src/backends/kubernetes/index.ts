@@ -13,6 +13,7 @@ import { ConfigMaps } from './cluster/config-maps.js';
 import { Mirror } from './cluster/mirror.js';
 import { settleUsers } from './cluster/users.js';
 import { DEFAULT_SCHEDULER_NAMES, readAdmissionSettings, readSchedulerSettings } from './conventions/index.js';
+import { ClaimWrites, DeviceFollower } from './devices/index.js';
 import { Filters } from './filters/index.js';
 import { openGroupResolver } from './groups/index.js';
 import { Catalogue } from './jobs/catalogue.js';
@@ -169,11 +170,13 @@ async function assemble(
   });
   mirror.listen({ namespaceRemoved: (name) => shadow?.findings.forget(name) });
   const storage = followStorage(client, filters.storage);
+  const devices = new DeviceFollower(client, filters.devices);
 
   const timeoutMs = settings.volumeBindTimeoutMs;
   const writes = new Writes({
     client,
     logger,
+    claims: new ClaimWrites({ client, devices: filters.devices, timeoutMs }),
     bindVolumes: ({ uid }, stop) =>
       filters.hasClaims(uid) ? bindVolumes(client, filters, uid, { timeoutMs, signal: stop.signal }) : undefined,
   });
@@ -211,7 +214,12 @@ async function assemble(
   async function lead(): Promise<void> {
     const since = await leadership.elected;
     if (shadow === undefined) configMaps.lead((configMap, cause) => reports.configurationRefused(configMap, cause));
-    await Promise.all([mirror.caughtUp(since), storage.caughtUp(since), history?.restorePast()]);
+    await Promise.all([
+      mirror.caughtUp(since),
+      storage.caughtUp(since),
+      devices.caughtUp(since),
+      history?.restorePast(),
+    ]);
     // A shadow reads user names as the scheduler that it follows does.
     if (shadow === undefined) {
       const leasePath = resourcePath('coordination.k8s.io/v1', 'leases', namespace, LEASE_NAME);
@@ -231,7 +239,7 @@ async function assemble(
   }
   async function start(own: Contact): Promise<void> {
     replica.listensAt(own);
-    await Promise.all([mirror.synced(), storage.synced]);
+    await Promise.all([mirror.synced(), storage.synced, devices.synced]);
     catalogue.follow(mirror);
     if (options.webhook !== undefined) await admit(options.webhook);
     replica.hasReadCluster();

@@ -119,13 +119,6 @@ test('a ReadWriteOncePod claim serves one pod at a time, once it exists', async 
   await site.bound(second);
 });
 
-test('a pod with a resource claim waits, says why, and asks for no more nodes', async () => {
-  const one = pod('device', { spec: { resourceClaims: [{ name: 'gpu', resourceClaimName: 'gpu' }] } });
-  await cluster.create(node('a'), one);
-  await untilTold(one, 'Allot cannot evaluate resource claims (DRA)');
-  expect((await cluster.get(one)).status.conditions[0].reason).not.toBe('Unschedulable');
-});
-
 test('a restart keeps to the node that was asked for, and a time-out takes the request back', async () => {
   const [kept, slow] = [user('kept'), user('slow')];
   await cluster.create(node('b', { cpu: '2' }), claim('kept', 'made'), kept);

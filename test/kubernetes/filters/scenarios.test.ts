@@ -133,7 +133,6 @@ const terms = (count: number) => ({
 });
 
 test.each([
-  [{ resourceClaims: [{ name: 'gpu' }] }, 'resource claims (DRA)'],
   [{ tolerations: [{ key: 'age', operator: 'Gt', value: '1' }] }, 'the operator Gt'],
   [{ affinity: { podAntiAffinity: terms(65) } }, 'more than 64 affinity, anti-affinity or spread terms'],
 ])('what Allot cannot evaluate keeps a pod waiting: %#', async (spec, what) => {

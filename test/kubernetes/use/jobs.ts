@@ -17,14 +17,28 @@ export function testJobs(stage: Stage) {
   const summaryOf = (id: string) => stage.get('alice', `jobs/${encodeURIComponent(id)}`);
 
   test('submit makes a Job of the flags, which runs under its quota until it is cancelled', async () => {
-    await cluster.create(node('a', { cpu: '8', 'nvidia.com/gpu': '4' }));
+    await cluster.create(
+      node('a', { cpu: '8', 'nvidia.com/gpu': '4' }, { labels: { 'nvidia.com/gpu.product': 'Tesla-T4' } }),
+    );
     const flags = '--queue root.small --array 3 --memory 1.5Gi --gpus 1 --time 90s --grace 5s --cwd /data --env A=$(B)';
-    const { stdout: id } = await submit('--name', 'My Sweep!', ...flags.split(' '), '--', 'echo', '$(HOME)', '$$');
+    const { stdout: id } = await submit(
+      '--name',
+      'My Sweep!',
+      '--gpu-model=tesla-t4',
+      ...flags.split(' '),
+      '--',
+      'echo',
+      '$(HOME)',
+      '$$',
+    );
     expect(id).toMatch(/^red\/my-sweep-[a-z\d]{8}$/);
 
     const [first] = await running(2);
     expect(first?.spec).toMatchObject({ schedulerName: 'allot', terminationGracePeriodSeconds: 5 });
-    expect(first?.metadata?.annotations).toMatchObject({ 'allot/granted-seconds': '90' });
+    expect(first?.metadata?.annotations).toMatchObject({
+      'allot/granted-seconds': '90',
+      'allot/gpu-models': 'tesla-t4',
+    });
     const [container] = first?.spec?.containers ?? [];
     expect(container).toMatchObject({ command: ['echo', '$$(HOME)', '$$$$'], workingDir: '/data' });
     expect(container?.resources?.requests).toEqual({ cpu: '1', memory: '1536Mi', 'nvidia.com/gpu': '1' });
@@ -120,6 +134,7 @@ export function testJobs(stage: Stage) {
       submit('--namespace=blue', '--', 'true'),
       submit('--kubeconfig', `${cluster.dir}/absent`, '--', 'true'),
       submit('--priority=1', '--', 'true'),
+      submit('--gpus=0.25', '--', 'true'),
       stage.cli('alice', ['submit', '--namespace=red', '--', 'true']),
       stage.cli('alice', ['logs', 'red/..']),
     ]);
@@ -130,6 +145,7 @@ export function testJobs(stage: Stage) {
       expect.stringMatching(/^1 .*User "alice" cannot create resource "jobs"/),
       expect.stringMatching(/^1 allot: Cannot use the kubeconfig/),
       expect.stringMatching(/^1 .*--priority does not work on Kubernetes: .*priorityClassName/),
+      expect.stringMatching(/^1 .*--gpus 0.25 does not work on Kubernetes: .*resource claim/),
       '2 error: --namespace needs --image',
       expect.stringMatching(/^2 .*NAMESPACE\/NAME/),
     ]);

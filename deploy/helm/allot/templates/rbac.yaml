@@ -24,6 +24,10 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
     verbs: [list, watch]
+  # Devices (DRA). The cluster need not have these resources.
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceslices, devicetaintrules, resourceclaims]
+    verbs: [list, watch]
   # The sizes of coscheduling's gangs. The cluster need not have this resource.
   - apiGroups: [scheduling.x-k8s.io]
     resources: [podgroups]
@@ -60,6 +64,14 @@ rules:
   # Volume binding.
   - apiGroups: ['']
     resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [patch]
+  # A claim is patched for its finalizer, and is created and deleted for a pod's extended resources.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [get, patch, create, delete]
+  # From Kubernetes 1.36, whoever writes an allocation to the status needs the second too.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims/status, resourceclaims/binding]
     verbs: [patch]
   {{- end }}
   {{- if include "allot.hasWebhook" . }}

@@ -140,6 +140,7 @@ function needsQueue({ settings, namespaces, isLimited }: GuardOptions): string {
         isAmong((override) => override === undefined, true),
         // A template in queues.yaml can limit every namespace, the drivers' too, and no node works without their agents.
         all(isIn(namespaces.filter(isLimited), true), `${USER} != ${literal(DAEMON_SET_CONTROLLER)}`),
+        'has(object.spec.resourceClaims)',
         `object.spec.containers.exists(each, ${isExtended})`,
         `has(object.spec.initContainers) && object.spec.initContainers.exists(each, ${isExtended})`,
       )

@@ -73,6 +73,7 @@ export function isRouted({ namespace: name, object }: AdmissionRequest, around: 
 /** Storage drivers and the like put such pods straight on a node. They request nothing, so they need no queue. */
 export function isNodeHelper(pod: AdmittedObject, { schedulerNames }: Surroundings): boolean {
   if (pod.spec?.nodeName === undefined || schedulerNames.includes(pod.spec.schedulerName ?? '')) return false;
+  if (pod.spec.resourceClaims !== undefined) return false;
   return Object.keys(new Sizes().ofPod(pod as object)).every((type) => type === 'pods');
 }
 

@@ -2,7 +2,8 @@
 import { request as post } from 'node:https';
 import { json } from 'node:stream/consumers';
 import type { Engine } from '../../../engine/index.js';
-import { formatResources, type Amounts, type Resources } from '../../../resources/quantity.js';
+import { toSteps } from '../../../resources/gpus.js';
+import { formatResources, type Amounts, type Resources, type Totals } from '../../../resources/quantity.js';
 import type { Replica } from '../../../runtime/replica.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import type { Mirror } from '../cluster/mirror.js';
@@ -27,7 +28,7 @@ export interface Peer {
 interface Quota {
   readonly holder: string;
   readonly max: Amounts;
-  readonly used: Amounts;
+  readonly used: Totals;
 }
 
 const FORWARD_TIMEOUT_MS = 5000;
@@ -78,7 +79,7 @@ function quotasOf(engine: Engine, application: string, leaf: string): Quota[] {
 function fits(growth: Resources, { max, used }: Quota): boolean {
   return Object.entries(growth).every(([type, more]) => {
     const most = max[type];
-    return most === undefined || (used[type] ?? 0n) + BigInt(more) <= most;
+    return most === undefined || toSteps(type, used[type] ?? 0n) + toSteps(type, more) <= toSteps(type, most);
   });
 }
 

@@ -51,6 +51,8 @@ export interface Pod {
   wasStopped: boolean;
   /** From its conditions, or from the scheduler as it stops the pod. */
   stopCause: StopCause | undefined;
+  /** Set by the scheduler, for a pod with claims: its resources with what those count as. */
+  withClaims?: Resources;
   /** Its own together with its Job's, oldest first. */
   changes: readonly JobChange[];
 }

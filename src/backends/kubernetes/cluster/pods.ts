@@ -33,7 +33,13 @@ import { Sizes } from './sizes.js';
 type Status = NonNullable<RawPod['status']>;
 
 const NO_LABELS: Labels = {};
-const NO_EXTENSIONS: Extensions = { gang: undefined, timeLimitMs: undefined, startsHeld: false, fault: undefined };
+const NO_EXTENSIONS: Extensions = {
+  gang: undefined,
+  timeLimitMs: undefined,
+  startsHeld: false,
+  gpuModels: undefined,
+  fault: undefined,
+};
 const MIRROR_ANNOTATION = 'kubernetes.io/config.mirror';
 const LONGEST_MESSAGE = 1024;
 /** A pod's own times are in whole seconds, so they are used only where Allot heard of the change this much later. */
@@ -198,7 +204,7 @@ export class PodReader {
       ?.flatMap(({ matchFields = [] }) => matchFields)
       .find(({ key, operator }) => key === 'metadata.name' && operator === 'In');
     const extensions = isPlaceholder(metadata) ? NO_EXTENSIONS : extensionsOf(metadata);
-    const { gang, timeLimitMs = Infinity, startsHeld, fault } = extensions;
+    const { gang, timeLimitMs = Infinity, startsHeld, gpuModels, fault } = extensions;
     const limitMs = Math.min(timeLimitMs, 1000 * (spec?.activeDeadlineSeconds ?? Infinity));
     const managed: Managed = {
       schedulerName: spec?.schedulerName ?? '',
@@ -210,6 +216,7 @@ export class PodReader {
       fault,
       gang,
       startsHeld,
+      gpuModels,
       isPlaceholder: isPlaceholder(metadata),
       taskGroup: annotations[ANNOTATIONS.taskGroupName] || undefined,
       taskGroups: annotations[ANNOTATIONS.taskGroups] || undefined,

@@ -1,4 +1,5 @@
 // Kubernetes' quantities, which unlike those of `queues.yaml` may have a sign, a fraction or an exponent.
+import { stepsIn } from '../../../resources/gpus.js';
 import type { Resources } from '../../../resources/quantity.js';
 
 /** The powers of ten and of two that each suffix stands for. */
@@ -33,9 +34,12 @@ export function readAmount(name: string, text: string): bigint | undefined {
   return readQuantity(text, name === 'cpu' ? 3 : 0);
 }
 
+/** The most that the engine counts. It keeps GPUs in thousandths. */
+export function mostOf(type: string): number {
+  return Math.floor(Number.MAX_SAFE_INTEGER / stepsIn(type));
+}
+
 /** For what exists and so cannot be refused. No real node has as much as the most that the engine counts. */
 export function withinRange(resources: Resources): Resources {
-  return Object.fromEntries(
-    Object.entries(resources).map(([type, amount]) => [type, Math.min(amount, Number.MAX_SAFE_INTEGER)]),
-  );
+  return Object.fromEntries(Object.entries(resources).map(([type, amount]) => [type, Math.min(amount, mostOf(type))]));
 }

@@ -1,5 +1,7 @@
-// What a pod asks for beyond YuniKorn's conventions: a whole gang, a time limit and a hold.
+// What a pod asks for beyond YuniKorn's conventions: a whole gang, a time limit, a hold and models of GPU.
 import { quote, suggest } from '../../../config/findings.js';
+import { JOB_LIMITS } from '../../../jobs/model/limits.js';
+import { modelNamed } from '../../../resources/gpus.js';
 import { Mistyped, readSpan } from '../../../resources/typed.js';
 import { ANNOTATIONS, BINDING_NOTES, CHANGES_ANNOTATION, HOLD_ANNOTATION } from './names.js';
 import { OWN_ANNOTATIONS, OWN_PREFIX, POD_GROUP_LABEL } from './names.js';
@@ -19,21 +21,31 @@ export interface Extensions {
   readonly gang: Membership | undefined;
   readonly timeLimitMs: number | undefined;
   readonly startsHeld: boolean;
+  /** As written: full names, or short ones. */
+  readonly gpuModels: readonly string[] | undefined;
   /** What is wrong with them. Such a pod is not scheduled, since it would run otherwise than its owner meant. */
   readonly fault: string | undefined;
 }
 
 export const MOST_MEMBERS = 10_000;
 const LONGEST_LIMIT_DAYS = 3650;
+const LONGEST_MODEL = 256;
 const LABEL_VALUE = /^[a-z\d]([-\w.]{0,61}[a-z\d])?$/i;
 const LABEL_PREFIX = /^[a-z\d]([-a-z\d.]{0,251}[a-z\d])?\//;
-const { gang: GANG, gangSize: SIZE, gangTopology: TOPOLOGY, timeLimit: TIME_LIMIT } = OWN_ANNOTATIONS;
-const WRITTEN_BY_USERS: readonly string[] = [GANG, SIZE, TOPOLOGY, TIME_LIMIT, HOLD_ANNOTATION];
+const {
+  gang: GANG,
+  gangSize: SIZE,
+  gangTopology: TOPOLOGY,
+  timeLimit: TIME_LIMIT,
+  gpuModels: GPU_MODELS,
+} = OWN_ANNOTATIONS;
+const WRITTEN_BY_USERS: readonly string[] = [GANG, SIZE, TOPOLOGY, TIME_LIMIT, GPU_MODELS, HOLD_ANNOTATION];
 const KNOWN = [...WRITTEN_BY_USERS, CHANGES_ANNOTATION, ...Object.values(BINDING_NOTES)];
 
 export function extensionsOf(metadata: Metadata): Extensions {
   const gang = membershipOf(metadata);
   const limit = timeLimitOf(metadata.annotations ?? {});
+  const models = gpuModelsOf(metadata.annotations ?? {});
   const hold = metadata.annotations?.[HOLD_ANNOTATION] ?? 'false';
   const holdFault = /^(true|false)$/.test(hold)
     ? undefined
@@ -42,7 +54,8 @@ export function extensionsOf(metadata: Metadata): Extensions {
     startsHeld: hold === 'true',
     gang: typeof gang === 'string' ? undefined : gang,
     timeLimitMs: typeof limit === 'string' ? undefined : limit,
-    fault: [misplacedIn(metadata), gang, limit, holdFault].find((each) => typeof each === 'string'),
+    gpuModels: typeof models === 'string' ? undefined : models,
+    fault: [misplacedIn(metadata), gang, limit, models, holdFault].find((each) => typeof each === 'string'),
   };
 }
 
@@ -106,4 +119,13 @@ function timeLimitOf(annotations: TextMap): number | string | undefined {
     if (!(error instanceof Mistyped)) throw error;
     return `The annotation ${TIME_LIMIT} is ${quote(text)}. ${error.message.replace(/\.$/, '')}`;
   }
+}
+
+function gpuModelsOf(annotations: TextMap): readonly string[] | string | undefined {
+  const text = annotations[GPU_MODELS]?.trim();
+  if (!text) return undefined;
+  const names = text.split(',').map(modelNamed);
+  if (names.length <= JOB_LIMITS.gpuModels && names.every((name) => name !== '' && name.length <= LONGEST_MODEL))
+    return names;
+  return `The annotation ${GPU_MODELS} is ${quote(text)}. Use up to ${JOB_LIMITS.gpuModels} models with commas between them, such as h100,a100`;
 }

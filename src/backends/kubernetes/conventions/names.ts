@@ -29,6 +29,7 @@ export const OWN_ANNOTATIONS = {
   gangSize: `${OWN_PREFIX}gang-size`,
   gangTopology: `${OWN_PREFIX}gang-topology`,
   timeLimit: `${OWN_PREFIX}time-limit`,
+  gpuModels: `${OWN_PREFIX}gpu-models`,
 } as const;
 
 /** On a pod or a template: with `true`, it starts out held. */

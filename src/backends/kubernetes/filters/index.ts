@@ -1,7 +1,9 @@
 import { isSameMap } from '../cluster/interner.js';
 import type { RawNamespace, RawNode, RawPod, RawPodSpec } from './raw.js';
 import { isDeepStrictEqual } from 'node:util';
-import type { AskRef, Constraints, Engine } from '../../../engine/index.js';
+import type { AskRef, Constraints, DeviceShare, Engine, Grant } from '../../../engine/index.js';
+import { Devices } from '../devices/devices.js';
+import { extendedAmong } from '../devices/model.js';
 import { podVolumesOf, type Placement } from '../volumes/model.js';
 import { Storage } from '../volumes/storage.js';
 import { NONE } from './collections.js';
@@ -9,9 +11,9 @@ import { Profiles } from './demands.js';
 import { exclusivesOf } from './exclusives.js';
 import { Groups } from './groups.js';
 import { Pod, type Node, type Taint } from './model.js';
-import { needsOf, termsOf } from './needs.js';
+import { needsOf, termsOf, type Needs } from './needs.js';
 import { drain, Wakeups } from './wakeups.js';
-import { taintsOf } from './node-rules.js';
+import { taintsOf, type NodeChoice } from './node-rules.js';
 import { Occupancy } from './occupancy.js';
 import { NO_LABELS, type Labels } from './selectors.js';
 import { Spreads } from './spread.js';
@@ -22,6 +24,11 @@ import { blockerOf, lastingRefusal, passingRefusal, wouldNodesHelp } from './ver
 export class Filters implements Constraints {
   readonly #wakeups = new Wakeups(() => this.#callSoon());
   readonly storage: Storage = new Storage(this.#wakeups, (name) => this.#occupancy.nodes.get(name)?.exists === true);
+  readonly devices: Devices = new Devices({
+    wakeups: this.#wakeups,
+    nodeNamed: (name) => this.#occupancy.nodes.get(name),
+    needsChanged: ({ uid }) => this.#reviewDevices(this.#pods.get(uid)),
+  });
   readonly #occupancy = new Occupancy(this.storage, this.#wakeups);
   readonly #groups = new Groups((pod) => this.#noteRenamed(pod));
   readonly #terms = new AffinityTerms(this.#groups);
@@ -40,7 +47,15 @@ export class Filters implements Constraints {
 
   /** How many records of all kinds it holds, storage apart. */
   get size(): number {
-    const parts = [this.#pods, this.#occupancy.nodes, this.#groups, this.#terms, this.#spreads, this.#profiles];
+    const parts = [
+      this.#pods,
+      this.#occupancy.nodes,
+      this.#groups,
+      this.#terms,
+      this.#spreads,
+      this.#profiles,
+      this.devices,
+    ];
     return parts.reduce((sum, { size }) => sum + size, this.#wakeups.topics);
   }
 
@@ -48,6 +63,11 @@ export class Filters implements Constraints {
     const node = this.#occupancy.nodeNamed(raw.metadata?.name ?? '');
     const labels = raw.metadata?.labels ?? NO_LABELS;
     const taints = taintsOf(raw);
+    const pluginResources = extendedAmong(raw.status?.allocatable).map(([name]) => name);
+    if (!isDeepStrictEqual(node.pluginResources, pluginResources)) {
+      node.pluginResources = pluginResources;
+      this.#wakeups.announceNode(node.name);
+    }
     if (node.exists && isSameMap(node.labels, labels) && isDeepStrictEqual(node.taints, taints)) return;
     node.exists = true;
     this.#changeNode(node, labels, taints);
@@ -80,15 +100,13 @@ export class Filters implements Constraints {
       this.#regroup(pod, labels, isTerminating);
     }
     pod.labels = labels;
+    if (pod.devices !== undefined) this.devices.setPod(pod.devices, raw);
     if (pod.boundTo !== undefined) return;
     if (spec.nodeName !== undefined && spec.nodeName !== '') {
       this.#bind(pod, spec.nodeName);
       return;
     }
-    const previous = pod.demands;
-    pod.demands = this.#profiles.acquireDemands(needsOf(raw, spec, pod));
-    this.#profiles.releaseDemands(previous);
-    if (pod.demands !== previous) this.#noteRenamed(pod);
+    this.#demand(pod, needsOf(raw, spec, pod, pod.devices && this.devices.needsOf(pod.devices)));
   }
 
   removePod(uid: string): void {
@@ -100,6 +118,7 @@ export class Filters implements Constraints {
     this.#groups.remove(pod);
     this.#stopJudging(pod);
     this.#terms.release(pod.repels);
+    if (pod.devices !== undefined) this.devices.removePod(pod.devices);
   }
 
   /** Counts a bound pod again that lives on after the engine has released it. */
@@ -135,22 +154,36 @@ export class Filters implements Constraints {
     const node = this.#occupancy.nodes.get(nodeName);
     if (profile === undefined) return 'the pod no longer waits';
     if (node?.exists !== true) return 'the node has gone';
-    const lasting = lastingRefusal(profile, node, this.storage);
-    return lasting ?? (mode === 'allocate' ? passingRefusal(profile, node, this.storage) : undefined);
+    const { devices } = profile.demands.needs;
+    return (
+      lastingRefusal(profile, node, this.storage) ??
+      (mode === 'allocate' ? passingRefusal(profile, node, this.storage) : undefined) ??
+      (devices && this.devices.refusal(devices, node, mode, profile))
+    );
   }
 
-  assume({ key }: AskRef, node: string): void {
+  grant(constraint: string, nodeName: string, offered: readonly string[]): Grant | null | undefined {
+    const devices = this.#profiles.named(constraint)?.demands.needs.devices;
+    const node = devices && this.#occupancy.nodes.get(nodeName);
+    return devices && node && this.devices.grant(devices, node, offered);
+  }
+
+  assume({ key }: AskRef, node: string, gpus?: readonly DeviceShare[]): void {
     const pod = this.#pods.get(key);
     if (pod !== undefined && (pod.boundTo ?? node) === node) this.#occupancy.place(pod, node);
+    // A pod that has gone may still be charged for its claims.
+    if (pod === undefined || pod.devices !== undefined) this.devices.assume(key, node, gpus);
   }
 
   forget({ key }: AskRef, node: string): void {
     const pod = this.#pods.get(key);
     if (pod?.node?.name === node) this.#occupancy.lift(pod);
+    if (pod === undefined || pod.devices !== undefined) this.devices.forget(key, node);
   }
 
   takeRelaxed(): readonly string[] {
     this.#occupancy.confirmDepartures();
+    this.devices.claims.confirmDepartures();
     return this.#wakeups.takeRelaxed();
   }
 
@@ -163,6 +196,11 @@ export class Filters implements Constraints {
   blockerOf(uid: string): string | undefined {
     const pod = this.#pods.get(uid);
     return pod?.node === undefined ? pod?.profile && blockerOf(pod.profile, this.storage) : undefined;
+  }
+
+  /** The node selector and affinity of a pod that is not bound. */
+  choiceOf(uid: string): NodeChoice | undefined {
+    return this.#pods.get(uid)?.demands?.needs.choice;
   }
 
   hasClaims(uid: string): boolean {
@@ -181,9 +219,23 @@ export class Filters implements Constraints {
     if (repels.length > 0) pod.repels = this.#terms.acquireRepelling(repels);
     pod.exclusives = exclusivesOf(spec);
     pod.volumes = podVolumesOf(raw);
+    pod.devices = this.devices.addPod(raw, spec);
     this.#groups.add(pod);
     this.#pods.set(uid, pod);
     return pod;
+  }
+
+  #demand(pod: Pod, needs: Needs): void {
+    const previous = pod.demands;
+    pod.demands = this.#profiles.acquireDemands(needs);
+    this.#profiles.releaseDemands(previous);
+    if (pod.demands !== previous) this.#noteRenamed(pod);
+  }
+
+  /** The writes for a pod's own bind change its claims, and are no reason to judge it again. */
+  #reviewDevices(pod: Pod | undefined): void {
+    if (pod?.devices === undefined || pod.demands === undefined || pod.devices.isBinding) return;
+    this.#demand(pod, { ...pod.demands.needs, devices: this.devices.needsOf(pod.devices) });
   }
 
   #bind(pod: Pod, node: string): void {

@@ -1,6 +1,7 @@
 // What the filters keep of each node and pod.
 import type { RawTaint } from './raw.js';
 import type { AskRef } from '../../../engine/index.js';
+import type { Consumer } from '../devices/claims.js';
 import type { Choice, PodVolumes } from '../volumes/model.js';
 import { NONE } from './collections.js';
 import type { Demands, Profile } from './demands.js';
@@ -18,6 +19,8 @@ export class Node {
   labels: Labels = NO_LABELS;
   /** Those that filter. A cordon is among them. */
   taints: readonly Taint[] = NONE;
+  /** The extended resources that its device plugins offer. */
+  pluginResources: readonly string[] = NONE;
   readonly pods = new Set<Pod>();
   /** How many of its pods hold each host port or disk. */
   readonly held = new Map<string, number>();
@@ -38,6 +41,7 @@ export class Pod {
   repels: readonly Term[] = NONE;
   exclusives: readonly Exclusive[] = NONE;
   volumes: PodVolumes | undefined = undefined;
+  devices: Consumer | undefined = undefined;
   /** Where it counts, whether bound or only placed. */
   node: Node | undefined = undefined;
 

@@ -1,5 +1,6 @@
 // Reads what a pod needs of a node, as plain data that alike pods have in common.
 import type { RawPod, RawPodSpec, RawToleration } from './raw.js';
+import type { DeviceNeeds } from '../devices/needs.js';
 import type { PodVolumes } from '../volumes/model.js';
 import { NONE } from './collections.js';
 import type { Exclusive } from './exclusives.js';
@@ -23,9 +24,15 @@ export interface Needs {
   readonly spreads: readonly SpreadSpec[];
   readonly exclusives: readonly Exclusive[];
   readonly volumes: PodVolumes | undefined;
+  readonly devices: DeviceNeeds | undefined;
 }
 
-export function needsOf(raw: RawPod, spec: RawPodSpec, { namespace, exclusives, volumes }: Pod): Needs {
+export function needsOf(
+  raw: RawPod,
+  spec: RawPodSpec,
+  { namespace, exclusives, volumes }: Pod,
+  devices: DeviceNeeds | undefined,
+): Needs {
   const choice = nodeChoiceOf(spec);
   const unsupported = excessIn(spec) ?? unknownIn(spec, choice);
   const isJudged = unsupported === undefined;
@@ -38,6 +45,7 @@ export function needsOf(raw: RawPod, spec: RawPodSpec, { namespace, exclusives, 
     spreads: isJudged ? spreadSpecsOf(raw, choice) : NONE,
     exclusives,
     volumes,
+    devices,
   };
 }
 
@@ -58,8 +66,7 @@ function excessIn({ affinity, topologySpreadConstraints }: RawPodSpec): string |
   return `Allot cannot evaluate more than ${MOST_TERMS} affinity, anti-affinity or spread terms`;
 }
 
-function unknownIn({ resourceClaims, tolerations }: RawPodSpec, { affinity }: NodeChoice): string | undefined {
-  if ((resourceClaims?.length ?? 0) > 0) return 'Allot cannot evaluate resource claims (DRA)';
+function unknownIn({ tolerations }: RawPodSpec, { affinity }: NodeChoice): string | undefined {
   const toleration = tolerations?.find(({ operator }) => !TOLERATION_OPERATORS.has(operator));
   const requirement = affinity
     ?.flatMap(({ matchExpressions = [] }) => matchExpressions)

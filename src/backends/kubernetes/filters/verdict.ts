@@ -1,4 +1,5 @@
 // Runs the filters, the cheap and the lasting ones first.
+import { isTiedToNode } from '../devices/needs.js';
 import { claimRefusal, isTiedToNodes, sharingRefusal, volumeRefusal } from '../volumes/checks.js';
 import { limitRefusal } from '../volumes/limits.js';
 import type { Storage } from '../volumes/storage.js';
@@ -15,6 +16,7 @@ export function lastingRefusal(profile: Profile, node: Node, storage: Storage): 
   const { volumes } = needs;
   let refusal =
     needs.unsupported ??
+    needs.devices?.fault ??
     (volumes && claimRefusal(storage, volumes, profile)) ??
     choiceRefusal(needs.choice, node) ??
     taintRefusal(needs.tolerations, node);
@@ -38,15 +40,18 @@ export function passingRefusal(profile: Profile, node: Node, storage: Storage): 
 
 /** What rules out every node, present or future. */
 export function blockerOf(profile: Profile, storage: Storage): string | undefined {
-  const { unsupported, volumes } = profile.demands.needs;
+  const { unsupported, volumes, devices } = profile.demands.needs;
   return (
-    unsupported ?? (volumes && (claimRefusal(storage, volumes, profile) ?? sharingRefusal(storage, volumes, profile)))
+    unsupported ??
+    devices?.fault ??
+    (volumes && (claimRefusal(storage, volumes, profile) ?? sharingRefusal(storage, volumes, profile)))
   );
 }
 
 export function wouldNodesHelp(profile: Profile, storage: Storage): boolean {
-  const { choice, volumes } = profile.demands.needs;
+  const { choice, volumes, devices } = profile.demands.needs;
   if (blockerOf(profile, storage) !== undefined) return false;
-  if (choice.selector.some(namesHosts) || namesNodes(choice.affinity)) return false;
+  if (choice.selector.some(namesHosts) || namesNodes(choice.affinity) || (devices && isTiedToNode(devices)))
+    return false;
   return volumes === undefined || !isTiedToNodes(storage, volumes, profile);
 }

@@ -238,7 +238,7 @@ export function detailOf(subject: Subject, now = Date.now()): JobDetail {
     queue: job.queue ?? first?.managed?.queue ?? batchJob?.queue ?? '',
     state: ending?.outcome ?? liveStateOf(counts),
     priority: first?.priority ?? 0,
-    resources: withoutPodSlot(first?.resources ?? {}),
+    resources: withoutPodSlot(first?.withClaims ?? first?.resources ?? {}),
     tasks: counts,
     submittedAt,
     startedAt,

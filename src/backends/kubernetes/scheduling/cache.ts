@@ -1,11 +1,14 @@
 // Keeps the engine's record of each pod up to date: as an ask, as an allocation, or as usage outside any queue.
+import { isDeepStrictEqual } from 'node:util';
 import type { AskView, Outcome } from '../../../engine/index.js';
+import { GPU, isGpuType, modelOfResource } from '../../../resources/gpus.js';
 import { boundAt, isService, type Pod } from '../cluster/model.js';
-import { withinRange } from '../cluster/quantity.js';
+import { mostOf, withinRange } from '../cluster/quantity.js';
 import { requestedTimeLimitOf } from '../jobs/pods.js';
 import type { Application } from './application.js';
 import type { Context } from './context.js';
 import type { Protection } from './protection.js';
+import { foreignResourcesOf, placedRequestOf, waitingRequestOf, type Request } from './requests.js';
 import { askTags, foreignTags } from './tags.js';
 import type { Task } from './task.js';
 import { maxGraceOf } from './time-limits.js';
@@ -31,7 +34,9 @@ export class Cache {
   /** Makes or updates its ask. With a node, it is charged there whatever the engine had in mind. */
   ask(task: Task, application: Application, node: string | undefined): Outcome {
     const { engine, filters } = this.#context;
-    const { uid: key, resources, managed, priority, createdAt } = task.pod;
+    const { uid: key, managed, priority, createdAt } = task.pod;
+    const request = this.#requestOf(task, node);
+    const { resources, gpuModels, devices } = request;
     const preemptible = this.#protection.isPreemptible(task);
     const timeLimitMs = requestedTimeLimitOf(task.pod);
     // The engine does not change a waiting ask's limit. A new ask keeps its place, which goes by `createdAt`.
@@ -44,25 +49,21 @@ export class Cache {
     task.isPreemptible = preemptible;
     const isInPlace = known !== undefined && (node === undefined || known.node === node);
     const gang = task.wholeGang?.spec;
-    if (isInPlace && task.asked === resources && task.askedGang === gang) return { ok: true };
+    if (isInPlace && isUpToDate(known, task.asked, request) && task.askedGang === gang) return { ok: true };
     if (!isInPlace && known?.node !== undefined) engine.returnToPending(application.id, key);
 
     // The engine would refuse it too, but would take that for a fault of the back end's and report itself unhealthy.
-    const huge = Object.keys(resources).find((type) => !Number.isSafeInteger(resources[type]));
-    if (huge !== undefined) {
-      return {
-        ok: false,
-        code: 'invalid-resources',
-        message: `Its request for ${huge} is above the limit of 2^53 - 1`,
-      };
-    }
+    const message = faultIn(request);
+    if (message !== undefined) return { ok: false, code: 'invalid-resources', message };
     this.#removeForeign(task);
-    task.asked = resources;
+    task.asked = request;
     task.askedGang = gang;
     return engine.ask({
       application: application.id,
       key,
       resources,
+      gpuModels,
+      devices,
       node,
       priority,
       createdAt,
@@ -85,6 +86,19 @@ export class Cache {
     });
   }
 
+  #requestOf(task: Task, node: string | undefined): Request {
+    const { pod, asked } = task;
+    const consumer = this.#context.filters.devices.consumer(pod.uid);
+    if (consumer === undefined) return { resources: pod.resources };
+    if (node !== undefined) {
+      const placed = placedRequestOf(this.#context, pod, consumer, node);
+      return placed.resources[GPU] ? { ...placed, gpuModels: asked?.gpuModels } : placed;
+    }
+    // The engine has just chosen its devices, for what it asked before.
+    if (consumer.node !== undefined && asked !== undefined) return asked;
+    return waitingRequestOf(this.#context, pod, consumer);
+  }
+
   /** Call it for an allocation whose pod is terminating, or that the engine has evicted. */
   expectRelease(task: Task, { application, key }: AskView): void {
     this.#context.engine.expectRelease(application, key, this.#goneBy(task.pod));
@@ -102,10 +116,11 @@ export class Cache {
     this.#release(task);
     if (task.foreign === pod.resources && !pod.isTerminating) return;
     task.foreign = pod.resources;
-    const { uid: key, resources, priority } = pod;
+    const { uid: key, priority } = pod;
+    const resources = foreignResourcesOf(this.#context, pod, node);
     const goneBy = pod.isTerminating ? this.#goneBy(pod) : undefined;
     const usage = { key, node, resources, priority, goneBy, tags: foreignTags(pod) };
-    if (!engine.setForeignUsage(usage).ok) engine.setForeignUsage({ ...usage, resources: withinRange(pod.resources) });
+    if (!engine.setForeignUsage(usage).ok) engine.setForeignUsage({ ...usage, resources: withinRange(resources) });
     if (pod.managed !== undefined) filters.restore(pod.uid);
   }
 
@@ -126,4 +141,26 @@ export class Cache {
     if (task.foreign !== undefined) this.#context.engine.removeForeignUsage(task.pod.uid);
     task.foreign = undefined;
   }
+}
+
+function isUpToDate(known: AskView, asked: Request | undefined, { resources, gpuModels, devices }: Request): boolean {
+  if (devices === undefined) {
+    const isSame = asked?.resources === resources || isDeepStrictEqual(asked?.resources, resources);
+    return isSame && asked?.devices === undefined && isDeepStrictEqual(asked?.gpuModels, gpuModels);
+  }
+  const types = Object.keys({ ...resources, ...known.resources }).filter((type) => !isGpuType(type));
+  const isSame = types.every((type) => (resources[type] ?? 0) === (known.resources[type] ?? 0));
+  return isSame && isDeepStrictEqual(known.devices ?? [], devices);
+}
+
+function faultIn({ resources }: Request): string | undefined {
+  for (const type in resources) {
+    if (modelOfResource(type) !== undefined) {
+      return `It requests ${type}, which only Allot counts. Request ${GPU}, and name the model in a node selector`;
+    }
+    if ((resources[type] ?? 0) > mostOf(type)) {
+      return `Its request for ${type} is above the limit of ${type === GPU ? mostOf(type) : '2^53 - 1'}`;
+    }
+  }
+  return undefined;
 }

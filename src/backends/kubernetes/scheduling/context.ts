@@ -3,6 +3,9 @@ import type { Journal } from '../../../runtime/history/index.js';
 import type { Runtime } from '../../../runtime/runtime.js';
 import type { ClusterView } from '../cluster/model.js';
 import type { SchedulerSettings } from '../conventions/index.js';
+import type { Devices } from '../devices/devices.js';
+import type { ModelLabels } from '../devices/models.js';
+import type { NodeChoice } from '../filters/node-rules.js';
 import type { Catalogue } from '../jobs/catalogue.js';
 import type { Recorder } from './recorder.js';
 import type { Actions, Reporter } from './ports.js';
@@ -20,6 +23,8 @@ export interface SchedulerOptions {
     constraintFor(ask: AskRef): string | undefined;
     /** A bound pod that the engine has let go of counts on its node again. */
     restore(uid: string): void;
+    choiceOf(uid: string): NodeChoice | undefined;
+    readonly devices: Devices;
   };
   readonly actions: Actions;
   readonly reporter: Reporter;
@@ -36,6 +41,7 @@ export interface Context extends SchedulerOptions {
   readonly recorder: Recorder | undefined;
   /** Whether the engine has it. */
   hasNode(name: string): boolean;
+  modelLabels(): ModelLabels;
   /** Every change begins here. It ends when all the tasks that it has touched are up to date. */
   run(change: () => void): void;
   /** Has the task brought up to date before the engine next decides anything. */

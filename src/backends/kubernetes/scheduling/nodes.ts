@@ -1,16 +1,27 @@
 // The nodes that the engine has, and the tasks on every node, known or not.
+import { isDeepStrictEqual } from 'node:util';
 import { isSameMap } from '../cluster/interner.js';
 import type { Labels, Node } from '../cluster/model.js';
+import { ModelLabels } from '../devices/models.js';
+import { equipmentOf, hasGpuPlugin, type Equipment } from '../devices/nodes.js';
+import type { Charges } from './charges.js';
 import type { Context } from './context.js';
 import type { Task } from './task.js';
 
 export class Nodes {
+  modelLabels: ModelLabels;
   readonly #context: Context;
-  readonly #known = new Map<string, Node>();
+  readonly #charges: Charges;
+  /** Called when the models that waiting pods are confined to may have changed. */
+  readonly #modelsChanged: () => void;
+  readonly #known = new Map<string, { readonly node: Node; readonly equipment: Equipment }>();
   readonly #tasks = new Map<string, Set<Task>>();
 
-  constructor(context: Context) {
+  constructor(context: Context, charges: Charges, modelsChanged: () => void) {
+    this.modelLabels = new ModelLabels(context.runtime.settings.gpu);
     this.#context = context;
+    this.#charges = charges;
+    this.#modelsChanged = modelsChanged;
   }
 
   has(name: string): boolean {
@@ -29,33 +40,54 @@ export class Nodes {
     if (others?.size === 0) this.#tasks.delete(listedOn);
   }
 
-  /** Makes the engine agree with the mirror about this node. */
-  reconcile(name: string, isNews: boolean): void {
-    const { engine, cluster } = this.#context;
-    const [known, node] = [this.#known.get(name), cluster.node(name)];
-    if (known !== undefined && known.uid !== node?.uid) this.#remove(known);
-    if (node === undefined) return;
-    if (!this.has(name)) {
-      this.#add(node, isNews);
-      return;
-    }
-    this.#known.set(name, node);
-    engine.resizeNode(name, node.capacity);
-    engine.setDrained(name, node.isCordoned);
-    if (!isSameMap(known?.labels ?? {}, node.labels)) engine.setNodeAttributes(name, attributesOf(node));
+  /** Call it when the settings have changed, since they name the models. */
+  reviewSettings(): void {
+    const { gpu } = this.#context.runtime.settings;
+    if (isDeepStrictEqual(gpu, this.modelLabels.settings)) return;
+    this.modelLabels = new ModelLabels(gpu);
+    for (const name of [...this.#known.keys()]) this.reconcile(name, true);
+    this.#modelsChanged();
   }
 
-  #add(node: Node, isNews: boolean): void {
+  /** Makes the engine agree with the mirror about this node. */
+  reconcile(name: string, isNews: boolean): void {
+    const { engine, cluster, filters } = this.#context;
+    const [known, node] = [this.#known.get(name), cluster.node(name)];
+    if (known !== undefined && known.node.uid !== node?.uid) this.#remove(known.node);
+    const equipment = node && equipmentOf(node, filters.devices.inventory, this.modelLabels.settings);
+    const gpus = equipment?.devices ?? (hasGpuPlugin(node) ? [{}] : []);
+    if (this.modelLabels.setNode(name, node?.labels ?? {}, gpus)) this.#modelsChanged();
+    if (node === undefined || equipment === undefined) return;
+    if (known === undefined || !this.has(name)) {
+      this.#add(node, equipment, isNews);
+      return;
+    }
+    this.#known.set(name, { node, equipment });
+    engine.resizeNode(name, equipment.capacity);
+    engine.setDrained(name, node.isCordoned);
+    if (!isSameMap(known.node.labels, node.labels)) engine.setNodeAttributes(name, attributesOf(node));
+    if (isDeepStrictEqual(known.equipment.devices, equipment.devices)) return;
+    engine.setDevices(name, equipment.devices);
+    this.#recount(name);
+  }
+
+  /** What is on the node may count otherwise now. */
+  #recount(name: string): void {
+    this.#context.touchAll(this.#tasks.get(name) ?? []);
+    this.#charges.nodeChanged(name);
+  }
+
+  #add(node: Node, equipment: Equipment, isNews: boolean): void {
     const { engine, reporter } = this.#context;
-    const { name, capacity, isCordoned } = node;
-    const outcome = engine.addNode({ id: name, capacity, drained: isCordoned, attributes: attributesOf(node) });
+    const { name, isCordoned } = node;
+    const outcome = engine.addNode({ id: name, ...equipment, drained: isCordoned, attributes: attributesOf(node) });
     if (!outcome.ok) {
       reporter.nodeEvent(node, { type: 'Warning', reason: 'NodeRejected', message: outcome.message });
       return;
     }
-    this.#known.set(name, node);
+    this.#known.set(name, { node, equipment });
     if (isNews) reporter.nodeEvent(node, { type: 'Normal', reason: 'NodeAccepted', message: 'Allot schedules to it' });
-    this.#context.touchAll(this.#tasks.get(name) ?? []);
+    this.#recount(name);
   }
 
   #remove(node: Node): void {

@@ -1,5 +1,6 @@
 // What the scheduler needs of the rest of the back end, and what it lets the rest see.
 import type { Labels, Node, Pod } from '../cluster/model.js';
+import type { ClaimState, Consumer } from '../devices/claims.js';
 import type { Stop } from './stop.js';
 import type { RawPod } from '../filters/raw.js';
 
@@ -123,6 +124,8 @@ export interface Actions {
   cancel(pod: Pod, signal: AbortSignal): Promise<void>;
   annotate(pod: Pod, annotations: Labels, signal: AbortSignal): Promise<void>;
   fail(pod: Pod, reason: string, message: string, signal: AbortSignal): Promise<void>;
+  /** Takes pods that do not run out of a resource claim and frees its devices, if that is still due when its turn comes. */
+  freeClaim(claim: ClaimState, pods: readonly Consumer[], isDue: () => boolean): Promise<void>;
   /** One try. A pod of that name that exists already is no failure. */
   create(namespace: string, pod: RawPod): Promise<CreateFailure | undefined>;
 }

@@ -4,11 +4,13 @@ import { quote } from '../../../config/findings.js';
 import type { AskView } from '../../../engine/index.js';
 import { isOver } from '../cluster/model.js';
 import { ANNOTATIONS, NOBODY, PREEMPTED } from '../conventions/index.js';
+import { withoutModels } from '../devices/nodes.js';
 import { holderOf, isCancelled } from '../jobs/pods.js';
 import type { WholeGangs } from '../whole-gangs/index.js';
 import { misdeclared } from '../whole-gangs/settings.js';
 import type { Applications } from './applications.js';
 import type { Cache } from './cache.js';
+import type { Charges } from './charges.js';
 import type { Context } from './context.js';
 import { delayAfter } from './delays.js';
 import type { BindOutcome, Deferral } from './ports.js';
@@ -27,8 +29,10 @@ export class Reconciler {
   readonly #applications: Applications;
   readonly #cache: Cache;
   readonly #wholeGangs: WholeGangs;
+  readonly #charges: Charges;
 
-  constructor(context: Context, applications: Applications, cache: Cache, wholeGangs: WholeGangs) {
+  constructor(context: Context, applications: Applications, cache: Cache, wholeGangs: WholeGangs, charges: Charges) {
+    this.#charges = charges;
     this.#context = context;
     this.#applications = applications;
     this.#cache = cache;
@@ -37,9 +41,20 @@ export class Reconciler {
 
   /** Returns false once the task is over. */
   reconcile(task: Task): boolean {
+    const consumer = this.#context.filters.devices.consumer(task.pod.uid);
+    const isLive = this.#update(task);
+    if (consumer === undefined || consumer.claims.length === 0) return isLive;
+    const ask = this.#cache.askOf(task);
+    if (ask !== undefined) task.pod.withClaims = withoutModels(ask.resources);
+    this.#charges.settle(consumer, task.node !== undefined && ask?.node !== undefined);
+    return isLive;
+  }
+
+  #update(task: Task): boolean {
     const { pod } = task;
     if (pod.node !== undefined) this.#sawBound(task);
     if (isOver(pod)) {
+      if (this.#linger(task)) return true;
       this.#end(task);
       return false;
     }
@@ -83,6 +98,13 @@ export class Reconciler {
     if (bind.node === pod.node && bind.isOwn) this.#context.reporter.bound(task, bind.node);
     bind.stop.abort(SETTLED);
     task.bind = task.bindFailure = undefined;
+  }
+
+  #linger(task: Task): boolean {
+    const until = this.#charges.lingersUntil(task);
+    const ask = until === undefined ? undefined : this.#cache.askOf(task);
+    if (until === undefined || ask === undefined) return false;
+    return this.#context.engine.expectRelease(ask.application, ask.key, until).ok;
   }
 
   #end(task: Task): void {

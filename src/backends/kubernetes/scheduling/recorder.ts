@@ -10,10 +10,14 @@ import {
   type TaskRequest,
 } from '../../../history/model.js';
 import type { JobChange } from '../../../jobs/model/changes.js';
+import { GPU, resourceOfModel } from '../../../resources/gpus.js';
+import type { Resources } from '../../../resources/quantity.js';
 import type { Journal, RunEntry } from '../../../runtime/history/index.js';
 import { Slice } from '../../../runtime/slices.js';
+import { isSameMap } from '../cluster/interner.js';
 import { isService, isFinished, withoutUnset, type Managed, type Pod } from '../cluster/model.js';
 import { namespaceTags } from '../cluster/namespaces.js';
+import { withoutModels } from '../devices/nodes.js';
 import { batchJobOf, isActive, type Job } from '../jobs/catalogue.js';
 import { endOfPod, requestedTimeLimitOf } from '../jobs/pods.js';
 import { endingOf } from '../jobs/views.js';
@@ -90,7 +94,7 @@ export class Recorder {
     const { pod, application } = task;
     const known = this.#allocations.get(task);
     if (known !== undefined) {
-      const { resources } = pod;
+      const resources = this.#chargeOf(task, known.facts.resources);
       const resizedAt = known.facts.resources === resources ? known.facts.resizedAt : Date.now();
       const timeLimitMs = task.grantedMs ?? known.facts.timeLimitMs;
       const isSame = known.facts.resources === resources && known.facts.timeLimitMs === timeLimitMs;
@@ -104,7 +108,12 @@ export class Recorder {
     }
     this.#unsubmitted.delete(task);
     const own = factsOfPod(pod, pod.node);
-    const facts = { ...own, timeLimitMs: this.#askOf(task)?.timeLimitMs ?? own.timeLimitMs, request: requestOf(task) };
+    const facts = {
+      ...own,
+      resources: this.#chargeOf(task, own.resources),
+      timeLimitMs: this.#askOf(task)?.timeLimitMs ?? own.timeLimitMs,
+      request: requestOf(task),
+    };
     this.#allocations.set(task, { run: run.entry, facts });
     run.entry.allocation(facts);
   }
@@ -157,7 +166,7 @@ export class Recorder {
     }
     await each(finished, ([id, { managed, pods }]) => {
       const run = runs.get(id) ?? this.#recall(pods.sort((a, b) => a.createdAt - b.createdAt)[0], managed);
-      for (const pod of pods) run.allocation({ ...factsOfPod(pod, pod.node ?? ''), end: endOf(pod) });
+      for (const pod of pods) run.allocation({ ...this.#withModel(factsOfPod(pod, pod.node ?? '')), end: endOf(pod) });
       const job = this.#context.catalogue.job(id);
       if (runs.has(id)) return;
       const awaitsPod = job?.livePods === 0 && isActive(job) && !this.#runs.has(job);
@@ -172,6 +181,23 @@ export class Recorder {
     if (application === undefined || application.state === 'retired' || pod.phase !== 'Running') return;
     this.#runOf(application);
     this.running(task);
+  }
+
+  /** With its claims and the model of its GPUs. It is `known` itself unless it differs. */
+  #chargeOf(task: Task, known: Resources): Resources {
+    // Only then can it differ from what the pod requests.
+    if (task.asked?.resources === task.pod.resources && !task.pod.resources[GPU]) return task.pod.resources;
+    const charged = this.#askOf(task)?.resources ?? known;
+    return isSameMap(charged, known) ? known : charged;
+  }
+
+  /** For a pod that ended while no server ran. Its claims have gone, so only its node can tell. */
+  #withModel(facts: AllocationFacts): AllocationFacts {
+    const resources = withoutModels(facts.resources);
+    const gpus = resources[GPU] && this.#context.runtime.read((engine) => engine.node(facts.node))?.devices;
+    const [model, ...others] = new Set(gpus ? gpus.map((gpu) => gpu.model) : []);
+    if (model === undefined || others.length > 0) return { ...facts, resources };
+    return { ...facts, resources: { ...resources, [resourceOfModel(model)]: resources[GPU] ?? 0 } };
   }
 
   #askOf({ application, pod }: Task): AskView | undefined {
@@ -263,6 +289,7 @@ function requestOf(task: Task): TaskRequest {
   const { pod, application, wholeGang, isPreemptible } = task;
   return {
     timeLimitMs: requestedTimeLimitOf(pod),
+    gpuModels: task.asked?.gpuModels,
     gang: wholeGang?.spec,
     preemptible: isPreemptible ? undefined : false,
     mayPreempt: pod.managed?.mayPreempt === false ? false : undefined,

@@ -9,6 +9,7 @@ import { gangWarning } from '../gangs/events.js';
 import { WholeGangs } from '../whole-gangs/index.js';
 import { Applications } from './applications.js';
 import { Cache } from './cache.js';
+import { Charges } from './charges.js';
 import { Recorder } from './recorder.js';
 import type { Context, SchedulerOptions } from './context.js';
 import { Nodes } from './nodes.js';
@@ -29,6 +30,7 @@ export class Scheduler {
   readonly #context: Context;
   readonly #tasks = new Map<string, Task>();
   readonly #nodes: Nodes;
+  readonly #charges: Charges;
   readonly #applications: Applications;
   readonly #protection: Protection;
   readonly #wholeGangs: WholeGangs;
@@ -45,18 +47,20 @@ export class Scheduler {
       engine: options.runtime.read((engine) => engine),
       recorder: options.journal && new Recorder(options.journal, options),
       hasNode: (name) => this.#nodes.has(name),
+      modelLabels: () => this.#nodes.modelLabels,
       run: (change) => this.#run(change),
       touch: (task) => void this.#touched.add(task),
       touchAll: (tasks) => this.#touchAll(tasks),
       later: (delayMs, change) => void setTimeout(() => this.#run(change), Math.min(delayMs, LONGEST_TIMER_MS)).unref(),
     };
     this.#context = context;
-    this.#nodes = new Nodes(context);
+    this.#charges = new Charges(context, (uid) => this.#tasks.get(uid));
+    this.#nodes = new Nodes(context, this.#charges, () => this.#touchAll(this.#waitingForDevices()));
     this.#applications = new Applications(context);
     this.#protection = new Protection(options.cluster);
     this.#wholeGangs = new WholeGangs(context);
     const cache = new Cache(context, this.#protection);
-    this.#reconciler = new Reconciler(context, this.#applications, cache, this.#wholeGangs);
+    this.#reconciler = new Reconciler(context, this.#applications, cache, this.#wholeGangs, this.#charges);
   }
 
   task(uid: string): TaskView | undefined {
@@ -100,6 +104,7 @@ export class Scheduler {
       podGroupChanged: (key) => this.#run(() => this.#wholeGangs.podGroupChanged(key)),
       protectionChanged: (namespace) => this.#reviewProtectionSoon(namespace),
     });
+    this.#followDevices();
     runtime.onDecisions((decisions) => this.#act(decisions));
     runtime.onEvents((events) => this.#hear(events));
 
@@ -114,6 +119,8 @@ export class Scheduler {
     changedMeanwhile = undefined;
     await this.#each(changed, (pod) => this.#see(pod));
     await this.#applications.lookedUp();
+    this.#charges.resume();
+    await this.#each([...this.#context.filters.devices.claims.values()], (claim) => this.#charges.review(claim));
     this.#toReview.add(undefined);
     await this.#reviewProtection();
     if (this.#closing.signal.aborted) return false;
@@ -133,6 +140,29 @@ export class Scheduler {
     for (const { bind, ending, answering } of this.#tasks.values()) {
       for (const work of [bind?.stop, ending, answering]) work?.abort('closed');
     }
+  }
+
+  #followDevices(): void {
+    const { runtime, cluster, filters } = this.#context;
+    runtime.onSettings(() => this.#run(() => this.#nodes.reviewSettings()));
+    filters.devices.listen({
+      nodesChanged: (touched) => {
+        const names = touched === 'all' ? Array.from(cluster.nodes(), ({ name }) => name) : touched;
+        this.#run(() => names.forEach((name) => this.#nodes.reconcile(name, true)));
+      },
+      changed: (claims, consumers) =>
+        this.#run(() => {
+          for (const claim of claims) this.#charges.review(claim);
+          // A task that has not been looked at yet must keep its turn in the order of recovery.
+          const tasks = consumers.flatMap(({ uid }) => this.#tasks.get(uid) ?? []);
+          this.#touchAll(tasks.filter(({ isWaiting, listedOn }) => isWaiting || listedOn !== undefined));
+        }),
+    });
+  }
+
+  #waitingForDevices(): Task[] {
+    const { devices } = this.#context.filters;
+    return [...this.#tasks.values()].filter(({ pod, isWaiting }) => isWaiting && devices.consumer(pod.uid));
   }
 
   #run(change: () => void): void {

@@ -32,3 +32,9 @@ export function foreignTags({ namespace, name, owner }: Pod): Labels {
     'kubernetes.io/meta/podName': name,
   };
 }
+
+/** `key` is the claim's namespace and name. */
+export function claimTags(key: string): Labels {
+  const [namespace = '', name = ''] = key.split('/');
+  return { foreign: 'default', 'kubernetes.io/meta/namespace': namespace, 'kubernetes.io/meta/resourceClaim': name };
+}

@@ -5,6 +5,7 @@ import type { TimeAnswer } from '../conventions/index.js';
 import type { WholeGang } from '../whole-gangs/gang.js';
 import type { Application } from './application.js';
 import type { Deferral, TaskView } from './ports.js';
+import type { Request } from './requests.js';
 import type { Stop } from './stop.js';
 
 /** From the engine's decision until the watch shows the pod bound, or the bind is known to have failed. */
@@ -34,7 +35,7 @@ export class Task implements TaskView {
   /** The node that it is listed under. */
   listedOn: string | undefined = undefined;
   /** What its ask was last given. */
-  asked: Resources | undefined = undefined;
+  asked: Request | undefined = undefined;
   askedTimeLimitMs: number | undefined = undefined;
   askedGang: WholeGangSpec | undefined = undefined;
   /** The time limit that it started with or was given since, or null for none. A later change of its queue's does not reach it. */
@@ -45,6 +46,8 @@ export class Task implements TaskView {
   isPreemptible = true;
   /** What it uses of its node outside any queue. */
   foreign: Resources | undefined = undefined;
+  /** Once it has gone: the latest that it keeps its room for the sake of its claims. */
+  lingersUntil: number | undefined = undefined;
 
   constructor(pod: Pod) {
     this.pod = pod;

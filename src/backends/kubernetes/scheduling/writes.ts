@@ -5,6 +5,8 @@ import { ApiError, hasStatus, messageOf, pause, resourcePath, STRATEGIC_PATCH } 
 import type { ApiRequest, Client } from '../client/index.js';
 import type { Labels, Pod } from '../cluster/model.js';
 import { BINDING_NOTES, CANCELLED_CONDITION, isBranchId } from '../conventions/index.js';
+import type { ClaimState, Consumer } from '../devices/claims.js';
+import type { ClaimBinding, ClaimWrites } from '../devices/index.js';
 import type { RawPod } from '../filters/raw.js';
 import { delayAfter } from './delays.js';
 import type { Actions, BindFailure, BindOutcome, BindOptions, CreateFailure } from './ports.js';
@@ -21,6 +23,7 @@ export interface WritesOptions {
   readonly logger: Logger;
   /** Resolves once the pod's claims are bound, and returns nothing if it has none. */
   readonly bindVolumes: (pod: Pod, stop: Stop) => Promise<void> | undefined;
+  readonly claims: ClaimWrites;
 }
 
 export class Writes implements Actions {
@@ -30,7 +33,34 @@ export class Writes implements Actions {
     this.#options = options;
   }
 
-  async bind(pod: Pod, node: string, stop: Stop, { timeLimitMs, permit }: BindOptions): Promise<BindOutcome> {
+  bind(pod: Pod, node: string, stop: Stop, options: BindOptions): Promise<BindOutcome> {
+    const claims = this.#options.claims.begin(pod.uid, node);
+    if (claims === undefined) return this.#bind(pod, node, stop, options);
+    if (typeof claims === 'string') return Promise.resolve(failure('binding', node, stop, new Error(claims)));
+    return this.#bindWithClaims(claims, pod, node, stop, options).finally(() => claims.end());
+  }
+
+  freeClaim(claim: ClaimState, pods: readonly Consumer[], isDue: () => boolean): Promise<void> {
+    return this.#options.claims.withdraw(claim, pods, isDue);
+  }
+
+  /** The claims are written before a gang's permit is asked for, so a claim that fails costs the gang no pod. */
+  async #bindWithClaims(
+    claims: ClaimBinding,
+    pod: Pod,
+    node: string,
+    stop: Stop,
+    options: BindOptions,
+  ): Promise<BindOutcome> {
+    const outcome = await claims.reserve(stop.signal).then(
+      () => this.#bind(pod, node, stop, options),
+      (error: unknown) => failure('binding', node, stop, error),
+    );
+    if (outcome.kind === 'failed' && pod.node === undefined) await claims.undo();
+    return outcome;
+  }
+
+  async #bind(pod: Pod, node: string, stop: Stop, { timeLimitMs, permit }: BindOptions): Promise<BindOutcome> {
     try {
       await this.#options.bindVolumes(pod, stop);
     } catch (error) {

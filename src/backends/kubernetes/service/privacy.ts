@@ -26,7 +26,10 @@ export function privacyOf(parts: Parts, namespaceNamed: (name: string) => Namesp
         },
         ofForeign({ tags = {} }) {
           const { 'kubernetes.io/meta/namespace': namespace = '', 'kubernetes.io/meta/podName': pod = '' } = tags;
-          return visibility.has(namespace) ? `${namespace}/${pod}` : undefined;
+          const claim = tags['kubernetes.io/meta/resourceClaim'];
+          return visibility.has(namespace)
+            ? `${namespace}/${claim === undefined ? pod : `${claim} (claim)`}`
+            : undefined;
         },
       };
     },

@@ -45,6 +45,7 @@ export class Shadow {
     },
     annotate: () => Promise.resolve(),
     cancel: () => Promise.resolve(),
+    freeClaim: () => Promise.resolve(),
     create: () => Promise.resolve(undefined),
     delete: (pod, disruption) => {
       const task = this.#options.taskOf(pod.uid);

@@ -52,6 +52,8 @@ export function jobManifest(request: ImageRequest, namespace: string): RawJob {
     ...(gang !== undefined && { [OWN_ANNOTATIONS.gang]: name, [OWN_ANNOTATIONS.gangSize]: String(gang) }),
     // Not `activeDeadlineSeconds`, which could never be extended.
     ...(timeLimitMs !== undefined && { [OWN_ANNOTATIONS.timeLimit]: formatDuration(timeLimitMs) }),
+    // Not a node affinity: only the server knows which label names a model, how it spells it, and the short names.
+    ...(request.gpuModels !== undefined && { [OWN_ANNOTATIONS.gpuModels]: request.gpuModels.join() }),
     ...(hold === true && { [HOLD_ANNOTATION]: 'true' }),
   };
   const rule = (type: string, action: string) => ({ action, onPodConditions: [{ type, status: 'True' }] });

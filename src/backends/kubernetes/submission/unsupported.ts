@@ -1,6 +1,7 @@
 // What works on one machine and has no meaning on Kubernetes, each with the reason that a user is given.
 import { parseArray } from '../../../jobs/model/indexes.js';
 import type { JobSpec, JobUpdate } from '../../../jobs/model/spec.js';
+import { GPU } from '../../../resources/gpus.js';
 import { Refusal } from '../../../runtime/callers.js';
 
 export const NO_RETRY =
@@ -9,12 +10,15 @@ export const NO_RETRY =
 const NO_DEPENDENCIES = 'a Job cannot wait for another. Use `allot wait`, or a workflow engine';
 const NO_CLIENT = 'nothing attaches to a Job. Use `kubectl run -it`';
 const NO_FILES = "a pod's output stays with its kubelet. Use `allot logs`, or write to a volume";
+const NO_SHARES =
+  'a pod shares a card only by a resource claim with capacity.requests, such as {memory: 10Gi}. Add one to the manifest of a dry run, or ask for whole GPUs';
 
 /** Every field is listed, so that a new one fails to compile until it is either mapped or refused. */
 const OF_SPEC: Readonly<Record<keyof JobSpec, readonly [flag: string, reason: string] | undefined>> = {
   ...{ command: undefined, cwd: undefined, env: undefined, resources: undefined, name: undefined, queue: undefined },
   ...{ timeLimitMs: undefined, array: undefined, gang: undefined, retries: undefined, requeue: undefined },
-  ...{ hold: undefined, graceMs: undefined },
+  ...{ hold: undefined, graceMs: undefined, gpuModels: undefined },
+  gpuMemoryBytes: ['--gpu-memory', NO_SHARES],
   priority: ['--priority', 'a pod takes its priority from a class. Add priorityClassName to the manifest of a dry run'],
   after: ['--after', NO_DEPENDENCIES],
   afterAny: ['--after-any', NO_DEPENDENCIES],
@@ -47,6 +51,8 @@ function refuseAny(given: object, reasons: Readonly<Record<string, readonly [str
 
 export function requireSupportedSpec(spec: Partial<JobSpec>): void {
   refuseAny(spec, OF_SPEC);
+  const gpus = spec.resources?.[GPU] ?? 0;
+  if (!Number.isInteger(gpus)) throw unsupported(`--gpus ${gpus}`, NO_SHARES);
   const { indexes } = parseArray(spec.array ?? 1);
   if (indexes.ranges.at(-1)?.end === indexes.size) return;
   throw unsupported(`--array ${String(indexes).slice(0, 40)}`, "a Job's indexes run from 0 without gaps, as in 0-99%4");

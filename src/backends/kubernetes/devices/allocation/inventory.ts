@@ -89,6 +89,15 @@ export class Inventory {
     );
   }
 
+  /** The classes that select any of the node's devices, with those devices. */
+  classesOf(node: NamedNode): (DeviceClass & { readonly devices: readonly Device[] })[] {
+    const reached = this.devicesOf(node);
+    return [...(reached.length > 0 ? this.#classes.values() : [])].flatMap((one) => {
+      const devices = reached.filter((device) => judgeAll(one.selectors, device, new Meter(Infinity)) === true);
+      return devices.length > 0 ? { ...one, devices } : [];
+    });
+  }
+
   /** A device stays known while its pool is being published anew. */
   device(id: string): Device | undefined {
     return this.#byId.get(id);

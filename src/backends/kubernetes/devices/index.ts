@@ -1,0 +1,2 @@
+export { ClaimWrites, type ClaimBinding } from './binding.js';
+export { DeviceFollower } from './follow.js';
