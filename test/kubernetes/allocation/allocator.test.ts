@@ -44,6 +44,13 @@ describe('selectors', () => {
   });
 
   test.each([
+    `['a', 'b'].join('-') == 'a-b' && type(${OF_GPU}.index) == int && ${MEMORY} == quantity('81920Mi')`,
+    `[3, 1, 3].distinct().sort().reverse() == [3, 1] && ${OF_GPU}.index.includes(3)`,
+  ])('%s holds, though Kubernetes 1.34 would not accept it', (expression) => {
+    expect(judge(expression).kind).toBe('allocated');
+  });
+
+  test.each([
     [`url('https://a').getHost() == 'a'`, 'does not support the function'],
     [`duration('1s') > duration('0s')`, 'does not support the function duration'],
     [`true || '%d'.format([1]) == '1'`, 'does not support the function format'],
@@ -169,6 +176,26 @@ describe('allocation', () => {
     expect(take([one()])).toBe(`no ${GPU} devices are free`);
     inventory.removeSlice('n1');
     expect(holdingsOf(inventory, read([one()])[0], thirds.claims[1].allocation)).toMatchObject([{ isGpu: true }]);
+  });
+
+  test('the devices of one request differ, even where they could be shared', () => {
+    const numa = times(4, (at) =>
+      gpu(`gpu-${at}`, 'T4', '16Gi', { ...SHARED, attributes: { numa: { int: at >> 1 } } }),
+    );
+    const { take } = site(slice('n1', numa));
+    const two = one({ count: 2, capacity: { requests: { memory: '1Gi' } } });
+    expect(take([two])).toEqual(['gpu-0', 'gpu-1']);
+    expect(take([{ ...two, constraints: [{ distinctAttribute: `${GPU}/numa` }] }])).toEqual(['gpu-0', 'gpu-2']);
+  });
+
+  test('a device that must be prepared comes last, and its result has its conditions and the tolerations', () => {
+    const conditions = { bindingConditions: ['attached'], bindingFailureConditions: ['failed'] };
+    const { attempt } = site(slice('n1', [gpu('remote', 'T4', '1', conditions), gpu('ready')]));
+    const tolerations = [{ key: 'ecc', operator: 'Exists', tolerationSeconds: 5 }];
+    expect(attempt([one({ count: 2, tolerations })]).claims[0].allocation.devices.results).toMatchObject([
+      { device: 'ready', tolerations },
+      { device: 'remote', ...conditions },
+    ]);
   });
 
   test('one claim given twice is allocated twice', () => {

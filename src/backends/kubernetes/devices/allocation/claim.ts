@@ -1,10 +1,10 @@
 // A claim's spec, read once.
 import { createHash } from 'node:crypto';
 import { amountOf } from './amounts.js';
-import { Selector } from './cel/selector.js';
+import { problemIn } from './cel/selector.js';
 import type { Inventory } from './inventory.js';
 import type { Meter } from './meter.js';
-import type { RawClaimSpec, RawConfig, RawDeviceToleration, RawExactRequest, RawRequest } from './raw.js';
+import type { RawClaimSpec, RawConfig, RawDeviceToleration, RawExactRequest, RawRequest, RawSelector } from './raw.js';
 
 /** What the API server lets one allocation hold. */
 export const MOST_DEVICES = 32;
@@ -27,7 +27,7 @@ export interface Alternative {
   readonly name: string;
   readonly request: string;
   readonly className: string;
-  readonly selectors: readonly Selector[];
+  readonly selectors: readonly RawSelector[];
   readonly count: number | 'all';
   readonly isAdmin: boolean;
   readonly tolerations: readonly RawDeviceToleration[];
@@ -60,7 +60,7 @@ export function readClaim(name: string, { devices = {} }: RawClaimSpec): Claim {
       name: fullName,
       request,
       className: raw.deviceClassName,
-      selectors: (raw.selectors ?? []).map((selector) => Selector.of(selector)),
+      selectors: raw.selectors ?? [],
       count: allocationMode === 'All' ? 'all' : (raw.count ?? 1),
       isAdmin: raw.adminAccess === true,
       tolerations: raw.tolerations ?? [],
@@ -100,7 +100,7 @@ export function appliesTo(requests: readonly string[], { name, request }: Altern
 }
 
 /** The class's selectors come first, so that they guard the request's. */
-export function selectorsOf(inventory: Inventory, { className, selectors }: Alternative): readonly Selector[] {
+export function selectorsOf(inventory: Inventory, { className, selectors }: Alternative): readonly RawSelector[] {
   return [...(inventory.deviceClass(className)?.selectors ?? []), ...selectors];
 }
 
@@ -113,7 +113,7 @@ export function errorIn(inventory: Inventory, claims: readonly Claim[], meter: M
       if (inventory.deviceClass(alternative.className) === undefined)
         return `claim ${claim.name}: the device class ${alternative.className} does not exist`;
       for (const selector of selectorsOf(inventory, alternative)) {
-        const problem = selector.problem(meter);
+        const problem = problemIn(selector, meter);
         if (problem !== undefined) return selectorError(claim, alternative, problem);
       }
     }

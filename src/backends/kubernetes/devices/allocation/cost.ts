@@ -1,6 +1,7 @@
 // The least that claims could be charged, before a node is chosen. It reads the kinds of device, and no device.
 import { WHOLE_GPU } from '../../../../resources/gpus.js';
 import { portionsOf, shareOf } from './capacity.js';
+import { judge } from './cel/selector.js';
 import { errorIn, leastCountOf, selectorsOf, type Alternative, type Claim } from './claim.js';
 import { GPU_CLASSES } from './device.js';
 import type { Inventory } from './inventory.js';
@@ -49,7 +50,7 @@ function waysOf(inventory: Inventory, alternative: Alternative, meter: Meter): W
   const [selectors, count] = [selectorsOf(inventory, alternative), leastCountOf(alternative)];
   return [...inventory.kinds()].flatMap(({ subject }): Way[] => {
     meter.spend(20);
-    if (selectors.some((selector) => selector.judgeSubject(subject, meter) === false)) return [];
+    if (selectors.some((selector) => judge(selector, subject, meter) === false)) return [];
     const portions = portionsOf(alternative.capacity, subject);
     if (portions === undefined) return [];
     if (!subject.isGpu) return [{ className: alternative.className, amount: count }];

@@ -1,19 +1,19 @@
 // The cluster's device classes, and its devices by the nodes that reach them.
 import { MultiMap, Pool as Shared, type Sign } from '../../filters/collections.js';
 import { selectsNode, type NamedNode } from '../../filters/selectors.js';
-import { judgeAll, Selector } from './cel/selector.js';
+import { judgeAll } from './cel/selector.js';
 import { compare } from './cel/values.js';
 import { Kind, type Device, type Traits } from './device.js';
 import { Meter } from './meter.js';
 import { Pool, reachesOf, type SliceSpec } from './pool.js';
-import type { RawConfig, RawDeviceClass, RawDeviceTaintRule, RawReach, RawResourceSlice } from './raw.js';
+import type { RawConfig, RawDeviceClass, RawDeviceTaintRule, RawReach, RawResourceSlice, RawSelector } from './raw.js';
 
 /** The nodes whose devices may have changed. */
 export type Touched = readonly string[] | 'all';
 
 export interface DeviceClass {
   readonly name: string;
-  readonly selectors: readonly Selector[];
+  readonly selectors: readonly RawSelector[];
   readonly config: readonly RawConfig[];
   readonly resource: string | undefined;
   readonly createdAt: number;
@@ -43,7 +43,7 @@ export class Inventory {
     const { name = '', creationTimestamp = 0 } = metadata;
     this.#classes.set(name, {
       name,
-      selectors: (spec.selectors ?? []).map((raw) => Selector.of(raw)),
+      selectors: spec.selectors ?? [],
       config: spec.config ?? [],
       resource: spec.extendedResourceName,
       createdAt: new Date(creationTimestamp).getTime(),
@@ -204,7 +204,7 @@ export class Inventory {
     const ofClass = deviceClassName === undefined ? [] : this.#classes.get(deviceClassName)?.selectors;
     if (name !== device.name || ofClass === undefined) return false;
     // Only an administrator can write a rule, so the limit on each evaluation is enough.
-    return judgeAll([...ofClass, ...selectors.map((raw) => Selector.of(raw))], device, new Meter(Infinity)) === true;
+    return judgeAll([...ofClass, ...selectors], device, new Meter(Infinity)) === true;
   }
 }
 

@@ -7,6 +7,7 @@ import { compare, Quantity, Semver } from './values.js';
 
 type Spend = (steps: number) => void;
 type Functions = Record<string, (...values: never[]) => unknown>;
+type Ordered = { compareTo(other: Ordered): number };
 type List = readonly unknown[];
 
 /** By signature. Their arguments are paid for already, so they spend only on work that grows faster than those. */
@@ -18,11 +19,12 @@ export function fail(message: string): never {
   throw new Error(message);
 }
 
-function comparisons<Value extends { compareTo(other: Value): number }>(type: string): Functions {
+/** The library checks that both values are of the type. */
+function comparisons(type: string): Functions {
   return {
-    [`${type}.compareTo(${type}): int`]: (a: Value, b: Value) => BigInt(a.compareTo(b)),
-    [`${type}.isGreaterThan(${type}): bool`]: (a: Value, b: Value) => a.compareTo(b) > 0,
-    [`${type}.isLessThan(${type}): bool`]: (a: Value, b: Value) => a.compareTo(b) < 0,
+    [`${type}.compareTo(${type}): int`]: (a: Ordered, b: Ordered) => BigInt(a.compareTo(b)),
+    [`${type}.isGreaterThan(${type}): bool`]: (a: Ordered, b: Ordered) => a.compareTo(b) > 0,
+    [`${type}.isLessThan(${type}): bool`]: (a: Ordered, b: Ordered) => a.compareTo(b) < 0,
   };
 }
 
