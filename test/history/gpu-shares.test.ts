@@ -35,6 +35,9 @@ onBothDatabases((database) => {
     const load = await perform('findLoad', { since: T0, until: T0 + 2 * DAY, stepMs: DAY });
     expect(load.map(({ allocated }) => allocated)).toEqual([share(0.633).resources, share(0.3).resources]);
 
+    const pastRuns = await perform('findPastRuns', { until: T0 + 2 * DAY });
+    expect(pastRuns.map(({ resources }) => resources)).toEqual([{ [GPU]: 0.333 }]);
+
     // Ten days on, bob's day is read from the daily totals.
     const query = { until: T0 + 10 * DAY, halfLifeMs: DAY, isRecounted: true };
     const decayed = Object.fromEntries(

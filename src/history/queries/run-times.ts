@@ -1,6 +1,7 @@
 // How long each user's latest jobs ran: the past that predictions of run times go by.
 import { sql } from 'kysely';
 import { RUNS_PER_USER, type PastRun } from '../../engine/index.js';
+import { withoutModels } from '../../resources/models.js';
 import type { Resources } from '../../resources/quantity.js';
 import type { TaskRequest } from '../model.js';
 import type { Store } from '../store/open.js';
@@ -42,7 +43,8 @@ export async function findPastRuns({ db }: Store, { until }: { until: number }):
     return {
       user: row.user_name,
       timeLimitMs: row.time_limit_ms ?? 0,
-      resources: JSON.parse(row.resources) as Resources,
+      // A waiting job is compared by what it asks for, and has no model yet.
+      resources: withoutModels(JSON.parse(row.resources) as Resources),
       gangSize: gang?.size ?? 1,
       ranMs: Math.max(0, row.ran_ms),
     };

@@ -5,7 +5,7 @@ import type { JobSpec } from '../../api/types';
 const LONGEST_DAYS = 3650;
 
 export type Field =
-  'command' | 'name' | 'queue' | 'cores' | 'memory' | 'gpus' | 'other' | 'tasks' | 'time' | 'priority' | 'cwd';
+  'command' | 'name' | 'queue' | 'cores' | 'memory' | 'gpus' | 'gpuMemory' | 'gpuModel' | 'other' | 'tasks' | 'time' | 'priority' | 'cwd';
 export type Draft = Readonly<Partial<Record<Field, string>>> & { readonly isGang?: boolean };
 
 export interface ReadDraft {
@@ -44,12 +44,19 @@ export function readDraft(draft: Draft, defaults: Pick<JobSpec, 'cwd' | 'env'>):
     'nvidia.com/gpu': read('gpus', (text) => readAmount('nvidia.com/gpu', text)),
   };
   const given = Object.fromEntries(Object.entries(named).flatMap(([type, amount]) => (amount ? [[type, amount]] : [])));
+  const gpuMemoryBytes = read('gpuMemory', (text) => readNeed('memory', text)) || undefined;
+  const gpuModel = read('gpuModel', String);
+  if (gpuModel !== undefined && !named['nvidia.com/gpu'] && gpuMemoryBytes === undefined) {
+    problems.gpus ??= `Say how many GPUs of the model ${gpuModel}, such as 1 or 0.25.`;
+  }
   const tasks = read('tasks', whole(1));
   const request = {
     command: ['/bin/sh', '-c', script ?? ''],
     cwd,
     env: defaults.env,
     resources: read('other', (text) => readResources(text, given)) ?? given,
+    gpuMemoryBytes,
+    gpuModels: gpuModel === undefined ? undefined : [gpuModel],
     name: read('name', String),
     queue: read('queue', String),
     priority: read('priority', whole(-Infinity)),

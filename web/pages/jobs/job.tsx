@@ -16,6 +16,7 @@ import { useClock } from '../../parts/time';
 import { useView } from '../../parts/view';
 import {
   count,
+  figureOf,
   hoursTitleOf,
   numberOf,
   resourcesIn,
@@ -158,6 +159,8 @@ function About({ known, job, record }: AboutProps): ReactNode {
           ['User', <UserLink user={known.user} />],
           ['Queue', known.queue && <QueueLink path={known.queue} partition={record?.partition} />],
           [tasks ? 'Each task' : 'Size', job && sizeOf(job.resources)],
+          ['GPU models', job?.gpuModels?.join(', ')],
+          ['GPU memory', job?.gpuMemoryBytes ? figureOf('memory', job.gpuMemoryBytes) : null],
           ['Tasks', tasks && tasks.join(', ')],
           ['Indexes', tasks && job.indexes],
           ['Throttle', job?.throttle ? `${count(job.throttle, 'task')} at a time` : null],

@@ -1,10 +1,11 @@
-import { Autocomplete, Button, Checkbox, Group, Stack, Text, Textarea, TextInput } from '@mantine/core';
+import { Autocomplete, Button, Checkbox, Group, NativeSelect, Stack, Text, Textarea, TextInput } from '@mantine/core';
 import { useSetState } from '@mantine/hooks';
 import { IconTerminal2 } from '@tabler/icons-react';
 import { useMutation } from '@tanstack/react-query';
 import { Link, useNavigate } from '@tanstack/react-router';
 import { useRef, useState, type ReactNode } from 'react';
 import { flushSync } from 'react-dom';
+import { GPU, modelOfResource } from '../../../src/resources/gpus';
 import { call } from '../../api/client';
 import { useAction, useServer } from '../../api/queries';
 import type { DryRun, JobSpec, JobSummary, ServerInfo } from '../../api/types';
@@ -39,6 +40,7 @@ function Form({ server }: { readonly server: ServerInfo }): ReactNode {
   const queues = useQueuePaths(({ isLeaf, state }) => isLeaf && state === 'active');
   const [draft, setDraft] = useSetState<Draft>({});
   const [wasTried, setTried] = useState(false);
+  const models = server.resources.flatMap((resource) => modelOfResource(resource) ?? []);
   const defaults = server.defaults ?? { cwd: '/', env: {} };
   const { request, problems } = readDraft(draft, defaults);
   const submit = useAction((body: JobSpec) => call<JobSummary>(['jobs'], { method: 'POST', body }));
@@ -103,10 +105,18 @@ function Form({ server }: { readonly server: ServerInfo }): ReactNode {
             <Columns least={7}>
               <TextInput label="Cores" placeholder="1" {...field('cores')} />
               <TextInput label="Memory" placeholder="Such as 4Gi" {...field('memory')} />
-              {server.resources.includes('nvidia.com/gpu') && (
-                <TextInput label="GPUs" placeholder="0" {...field('gpus')} />
-              )}
             </Columns>
+            {server.resources.includes(GPU) && (
+              <Columns least={7}>
+                <TextInput label="GPUs" placeholder="Such as 2 or 0.25" {...field('gpus')} />
+                {models.length > 0 && (
+                  <>
+                    <TextInput label="GPU memory" placeholder="Such as 10Gi" {...field('gpuMemory')} />
+                    <NativeSelect label="GPU model" data={[{ value: '', label: 'Any' }, ...models]} {...field('gpuModel')} />
+                  </>
+                )}
+              </Columns>
+            )}
             <Columns least={7}>
               <TextInput label="Tasks" placeholder="1" {...field('tasks')} />
               <TextInput label="Time limit" placeholder="Such as 2h" {...field('time')} />
@@ -150,6 +160,7 @@ function Form({ server }: { readonly server: ServerInfo }): ReactNode {
               Choose “Check first” to see which queue the job would go to and whether it would start now. Nothing is
               submitted. Cores, memory and GPUs are for each task, and a time limit lets Allot say when the jobs behind
               it will start.
+{models.length > 0 && ' GPU memory without a number of GPUs asks for the share of one card that has this much.'}
             </Text>
           )}
         </Panel>
