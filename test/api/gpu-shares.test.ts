@@ -38,12 +38,24 @@ test('the native API, the metrics and the tables give shares exactly, and models
   expect(node.tasks[0]).toMatchObject({ resources: { [GPU]: 0.1, [H100]: 0.1 }, devices: [{ id: 'a', share: 0.1 }] });
   // Who holds a card is not everybody's to see.
   expect((await get('/nodes')).items[0].devices[0]).toEqual({ ...DEVICES[0], health: 'healthy', free: 0.4 });
-  expect((await get('/overview')).resources).toContainEqual({ resource: GPU, capacity: 3, allocated: 0.6, pending: 0.25 });
+  expect((await get('/overview')).resources).toContainEqual({
+    resource: GPU,
+    capacity: 3,
+    allocated: 0.6,
+    pending: 0.25,
+  });
+
+  runtime.use((engine) => engine.setDevices('n1', [{ ...DEVICES[0]!, health: 'drained' }, ...DEVICES.slice(1)]));
+  const {
+    resources,
+    nodes: [{ unhealthy }],
+  } = await get('/node-usage');
+  expect([resources, unhealthy]).toEqual([[H100, T4, GPU, 'vcore'], { gpus: 2, idle: [0.4, 0, 0.4, 0] }]);
 
   const metrics = (await send('/metrics', as('alice'))).body.split('\n');
   expect(metrics).toEqual(
     expect.arrayContaining([
-      'allot_gpus{health="healthy",model="h100",partition="default"} 2',
+      'allot_gpus{health="drained",model="h100",partition="default"} 1',
       'allot_gpus{health="failed",model="h100",partition="default"} 0',
       'allot_gpus{health="failed",model="t4",partition="default"} 1',
       `yunikorn_queue_resource{partition="default",queue="root",resource="${GPU}",state="allocated"} 0.6`,
@@ -54,8 +66,12 @@ test('the native API, the metrics and the tables give shares exactly, and models
   const env = { ALLOT_SERVER: `http://127.0.0.1:${port}`, ALLOT_TOKEN: 'token-of-alice' };
   const cwd = temporaryDirectory();
   const [nodes, queues] = await Promise.all([allot(['nodes'], { cwd, env }), allot(['queues'], { cwd, env })]);
-  expect(nodes.stdout).toMatch(/nvidia.com\/gpu +\S+ +0.6 +3 +1 failed\n +of which h100 +\S+ +0.6 +2\n +of which t4 +\S+ +0 +1$/);
-  expect(queues.stdout).toMatch(/nvidia.com\/gpu +\S+ +0.6 +3 +- +0.25\n.* of which a100 .* 0.25\n.* of which h100 +\S+ +0.6 +2 /);
+  expect(nodes.stdout).toMatch(
+    /nvidia.com\/gpu +\S+ +0.6 +3 +1 drained, 1 failed\n +of which h100 +\S+ +0.6 +2\n +of which t4 +\S+ +0 +1$/,
+  );
+  expect(queues.stdout).toMatch(
+    /nvidia.com\/gpu +\S+ +0.6 +3 +- +0.25\n.* of which a100 .* 0.25\n.* of which h100 +\S+ +0.6 +2 /,
+  );
 });
 
 test("YuniKorn's dialect stays in integers: use is rounded up and room down, after adding", async () => {
@@ -84,7 +100,12 @@ test("YuniKorn's dialect stays in integers: use is rounded up and room down, aft
     maxUsedResource: one,
     resourceHistory: { resourceUsage: { UNKNOWN: { [GPU]: 3, [H100]: 3 } } },
   });
-  for (const path of ['/debug/fullstatedump', '/ws/v1/events/batch', '/ws/v1/clusters/utilization', '/ws/v1/partitions']) {
+  for (const path of [
+    '/debug/fullstatedump',
+    '/ws/v1/events/batch',
+    '/ws/v1/clusters/utilization',
+    '/ws/v1/partitions',
+  ]) {
     const { status, text } = await site.send(path);
     expect([status, text.includes(GPU), /":-?\d+\.\d.*/.exec(text)?.[0]], path).toEqual([200, true, undefined]);
   }

@@ -55,11 +55,11 @@ const leaves = (halfLife: string) =>
     `properties: { allot.fairshare.halflife: ${halfLife} }\n        submitacl`,
   );
 
-/** A history in which ann has had all four cores for the last week. */
-async function historyOfAWeek() {
+/** A history in which ann has had these, by default all four cores, for the last week. */
+async function historyOfAWeek(resources: Record<string, number> = { vcore: 4000 }) {
   const location = newSqliteLocation();
   const now = Date.now();
-  const allocations = [allocation(now - 7 * DAY, now, { resources: { vcore: 4000 } })];
+  const allocations = [allocation(now - 7 * DAY, now, { resources })];
   const write = await startWriting(connectTo(location));
   await write({ runs: [run('old', { user: 'ann', queue: 'root.busy', allocations, end: {} })] }, now);
   return location;
@@ -99,6 +99,14 @@ test('the first decision after a restart knows the past, and usage and why show 
   const [late, early] = [await server.get(`/jobs/${first}/wait`), await server.get(`/jobs/${second}/wait`)];
   expect(early.startedAt).toBeLessThan(late.startedAt);
   expect((await sharesOf(server)).ann).toBeCloseTo(0.5);
+});
+
+test('a share of a GPU in the past counts as that part of the GPUs', async () => {
+  const flags = ['--history', await historyOfAWeek({ [GPU]: 0.25 }), '--capacity', `vcore=4,${GPU}=2`];
+  const server = await startServer({ config: leaves('7d'), flags });
+  expect((await server.get('/shares?user=ann')).items).toMatchObject([
+    { share: expect.closeTo(0.0625, 3), resource: GPU, used: { [GPU]: expect.closeTo(0.125, 3) } },
+  ]);
 });
 
 test('a reload that turns fair share on brings in the past', async () => {

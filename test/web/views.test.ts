@@ -75,3 +75,25 @@ test('a what-if marks a mistake at its line, and once that is mended says who lo
   await eventually(async () => expect(await editor.inputValue()).toBe(text));
   expect(await page.evaluate("sessionStorage.getItem('allot-what-if')")).not.toContain('partitions');
 });
+
+test('a share of one model can be submitted, and the pages show it as a part of the GPUs', async () => {
+  const page = await at('/submit');
+  await page.getByLabel('Command').fill('sleep 600');
+  await page.getByLabel('Queue').first().fill('root.research.vision');
+  await page.getByLabel('GPU model').selectOption('a100');
+  await page.getByLabel('GPUs').fill('1.5');
+  await page.getByRole('button', { name: 'Submit' }).click();
+  await page.getByText('A share is a part of one GPU.').waitFor();
+  await page.getByLabel('GPUs').fill('0.125');
+  await page.getByRole('button', { name: 'Submit' }).click();
+  await page
+    .getByRole('region', { name: 'Details' })
+    .getByText(/0\.125 GPUs.*GPU modelsa100/)
+    .waitFor();
+
+  await page.goto(demo.url);
+  const models = page.getByRole('list', { name: 'By model' });
+  await models.waitFor();
+  expect(await models.innerText()).toMatch(/^a100\s+[\d.]+ of 64\s+h100\s+[\d.]+ of 64$/);
+  expect(await page.locator('main').innerText()).not.toContain('gpu.allot');
+});

@@ -19,7 +19,7 @@ export function ByModel({ resource, within, figureOf }: ByModelProps): ReactNode
   });
   if (lines.length === 0) return null;
   return (
-    <Stack gap={0} mt={6} role="list" aria-label="By model">
+    <Stack gap={0} my={4} role="list" aria-label="By model">
       {lines.map(({ model, figure }) => (
         <Group key={model} role="listitem" justify="space-between" gap="xs" wrap="nowrap">
           <Text size="xs" c="dimmed" truncate title={model}>

@@ -5,7 +5,19 @@ import type { JobSpec } from '../../api/types';
 const LONGEST_DAYS = 3650;
 
 export type Field =
-  'command' | 'name' | 'queue' | 'cores' | 'memory' | 'gpus' | 'gpuMemory' | 'gpuModel' | 'other' | 'tasks' | 'time' | 'priority' | 'cwd';
+  | 'command'
+  | 'name'
+  | 'queue'
+  | 'cores'
+  | 'memory'
+  | 'gpus'
+  | 'gpuMemory'
+  | 'gpuModel'
+  | 'other'
+  | 'tasks'
+  | 'time'
+  | 'priority'
+  | 'cwd';
 export type Draft = Readonly<Partial<Record<Field, string>>> & { readonly isGang?: boolean };
 
 export interface ReadDraft {

@@ -112,7 +112,11 @@ function Form({ server }: { readonly server: ServerInfo }): ReactNode {
                 {models.length > 0 && (
                   <>
                     <TextInput label="GPU memory" placeholder="Such as 10Gi" {...field('gpuMemory')} />
-                    <NativeSelect label="GPU model" data={[{ value: '', label: 'Any' }, ...models]} {...field('gpuModel')} />
+                    <NativeSelect
+                      label="GPU model"
+                      data={[{ value: '', label: 'Any' }, ...models]}
+                      {...field('gpuModel')}
+                    />
                   </>
                 )}
               </Columns>
@@ -160,7 +164,8 @@ function Form({ server }: { readonly server: ServerInfo }): ReactNode {
               Choose “Check first” to see which queue the job would go to and whether it would start now. Nothing is
               submitted. Cores, memory and GPUs are for each task, and a time limit lets Allot say when the jobs behind
               it will start.
-{models.length > 0 && ' GPU memory without a number of GPUs asks for the share of one card that has this much.'}
+              {models.length > 0 &&
+                ' GPU memory without a number of GPUs asks for the share of one card that has this much.'}
             </Text>
           )}
         </Panel>

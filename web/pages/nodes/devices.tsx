@@ -17,6 +17,13 @@ const HEALTHS: Record<Device['health'], readonly [Tone, string]> = {
   failed: ['bad', 'Failed'],
 };
 
+/** The room on GPUs that the capacity counts, but that are drained or in use from outside. */
+export function withheldIn({ devices = [] }: NodeDetail): number {
+  return exact(
+    devices.reduce((sum, { health, free }) => (health === 'drained' || health === 'busy' ? sum + free : sum), 0),
+  );
+}
+
 /** Each GPU of a node, with the jobs that hold it. */
 export function Devices({ node: { devices = [], tasks } }: { readonly node: NodeDetail }): ReactNode {
   if (devices.length === 0) return null;

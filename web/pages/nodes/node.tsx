@@ -1,6 +1,8 @@
 import { Button, Text } from '@mantine/core';
 import { Link, useParams } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
+import { GPU } from '../../../src/resources/gpus';
+import { withoutModels } from '../../../src/resources/models';
 import { call } from '../../api/client';
 import { useAction, useAnswer, useServer } from '../../api/queries';
 import type { NodeDetail } from '../../api/types';
@@ -24,7 +26,7 @@ import {
   sizeOf,
   titleOf,
 } from '../../parts/words';
-import { Devices } from './devices';
+import { Devices, withheldIn } from './devices';
 
 type Tenant = NodeDetail['reservations'][number] & Partial<NodeDetail['tasks'][number]>;
 
@@ -44,7 +46,7 @@ const TENANT_COLUMNS: readonly Column<Tenant>[] = [
     ),
   },
   { name: 'Queue', spare: 2, cell: ({ queue }) => queue && <QueueLink path={queue} /> },
-  { name: 'Size', cell: ({ resources }) => sizeOf(resources) },
+  { name: 'Size', cell: ({ resources }) => sizeOf(withoutModels(resources)) },
   { name: 'For', width: 92, isNumeric: true, spare: 1, cell: ({ since }) => <Elapsed since={since} /> },
 ];
 
@@ -136,7 +138,8 @@ function Details({ node }: { readonly node: NodeDetail }): ReactNode {
             amountIn(amounts, resource),
           );
           const taken = exact(used + others);
-          const free = exact(all - taken);
+          const withheld = resource === GPU ? withheldIn(node) : 0;
+          const free = exact(all - taken - withheld);
           return (
             <Figure
               key={resource}
@@ -148,6 +151,7 @@ function Details({ node }: { readonly node: NodeDetail }): ReactNode {
               <Text size="xs" c="dimmed" mt={8}>
                 {figureOf(resource, Math.abs(free))} {free < 0 ? 'more than it has' : 'free'}
                 {others > 0 && `, ${figureOf(resource, others)} in foreign use`}
+                {withheld > 0 && `, ${figureOf(resource, withheld)} not given out`}
               </Text>
               <ByModel resource={resource} within={[capacity, allocated]} figureOf={partIn} />
             </Figure>

@@ -35,6 +35,7 @@ function loadsOf(nodes: readonly Node[], at: number): NodeLoad[] {
       id: node.id,
       isDrained: node.drained,
       used: usedOf(node, at),
+      withheld: node.unhealthy?.idle[at] ?? 0,
       capacity: node.capacity[at] ?? 0,
       tenth: tenthOf(node, at),
     }));
@@ -85,9 +86,11 @@ function NodeList({
   const byName = useMemo(() => sorted(usage.nodes, false, ({ id }) => id), [usage]);
   const loadsByType = useMemo(() => usage.resources.map((_, index) => loadsOf(byName, index)), [usage, byName]);
   const loads = loadsByType[at] ?? [];
+  const modelsOf = ({ capacity }: Node): string[] =>
+    usage.resources.flatMap((each, index) => (capacity[index] ? (modelOfResource(each) ?? []) : []));
   const found = byName.filter(
     (node) =>
-      node.id.toLowerCase().includes(search) &&
+      (node.id.toLowerCase().includes(search) || modelsOf(node).some((model) => model.includes(search))) &&
       (tenth === undefined || tenthOf(node, at) === tenth) &&
       (state === undefined || node[state]),
   );
@@ -105,14 +108,12 @@ function NodeList({
     {
       name: 'Node',
       sortKey: 'name',
-      cell: ({ id, drained, reserved, capacity }) => (
+      cell: (node) => (
         <>
-          <NodeLink id={id} /> {drained && <Tag tone="warn">Drained</Tag>} {reserved && <Tag tone="info">Reserved</Tag>}
-          <small>
-            {usage.resources
-              .flatMap((each, index) => (capacity[index] ? (modelOfResource(each) ?? []) : []))
-              .join(', ')}
-          </small>
+          <NodeLink id={node.id} /> {node.drained && <Tag tone="warn">Drained</Tag>}{' '}
+          {node.reserved && <Tag tone="info">Reserved</Tag>}{' '}
+          {node.unhealthy && <Tag tone="warn">{count(node.unhealthy.gpus, 'GPU')} out</Tag>}
+          <small>{modelsOf(node).join(', ')}</small>
         </>
       ),
     },

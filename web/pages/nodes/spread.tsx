@@ -15,6 +15,8 @@ export interface NodeLoad {
   readonly id: string;
   readonly isDrained: boolean;
   readonly used: number;
+  /** Room on GPUs that are not given out. */
+  readonly withheld: number;
   readonly capacity: number;
   readonly tenth: number;
 }
@@ -24,7 +26,9 @@ const heatOf = (tenth: number): CSSProperties => ({ '--step': tenth }) as CSSPro
 
 /** Room that is scattered is why a task can wait in a cluster that is not full. */
 export function freeRoomIn(loads: readonly NodeLoad[], resource: string): string {
-  const free = loads.map(({ isDrained, used, capacity }) => (isDrained ? 0 : Math.max(0, exact(capacity - used))));
+  const free = loads.map(({ isDrained, used, withheld, capacity }) =>
+    isDrained ? 0 : Math.max(0, exact(capacity - used - withheld)),
+  );
   const [all, most] = [exact(free.reduce((sum, each) => sum + each, 0)), free.reduce((a, b) => Math.max(a, b), 0)];
   if (all === 0) return 'None free.';
   return `${figureOf(resource, all)} free${most < all ? `, at most ${figureOf(resource, most)} on one node` : ''}.`;

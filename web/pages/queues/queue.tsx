@@ -151,7 +151,11 @@ function Holding({ of, allocated }: { readonly of: QueueUsage; readonly allocate
         </Text>
         <UsageTag of={of} />
       </Group>
-      <ByModel resource={resource} within={[allocated]} figureOf={(model) => figureOf(model, allocated[model] ?? 0)} />
+      <ByModel
+        resource={resource}
+        within={[allocated]}
+        figureOf={(model) => `${figureOf(model, allocated[model] ?? 0)} in use`}
+      />
     </Figure>
   );
 }

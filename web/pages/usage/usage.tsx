@@ -238,14 +238,14 @@ function Report({
           ];
           return (
             <Figure key={each} name={capitalized(hoursTitleOf(each))} value={roundedOf(used)}>
-              <Text size="xs" c="dimmed">
-                {lost > 0 ? percentOf(lost / used) : 'None'} lost to preemption
-              </Text>
               <ByModel
                 resource={each}
                 within={rows.map(({ hours }) => hours)}
                 figureOf={(model) => roundedOf(sumOf(rows, (row) => hoursOf(row, model)))}
               />
+              <Text size="xs" c="dimmed">
+                {lost > 0 ? percentOf(lost / used) : 'None'} lost to preemption
+              </Text>
             </Figure>
           );
         })}

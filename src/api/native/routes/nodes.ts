@@ -1,7 +1,9 @@
 // Nodes as a page shows them: all at a glance, or one in full.
 import { z } from 'zod';
 import type { AskView, NodeView } from '../../../engine/index.js';
+import { GPU, resourceOfModel } from '../../../resources/gpus.js';
 import { amountNamed } from '../../../resources/limit.js';
+import { ResourceSum } from '../../../resources/sum.js';
 import { Refusal } from '../../../runtime/callers.js';
 import { PLAIN_NAMES } from '../../../runtime/privacy.js';
 import { forEachInSlices } from '../../../runtime/slices.js';
@@ -75,5 +77,25 @@ function usageOf(view: NodeView, resources: readonly string[]): NodeUsage['nodes
     resources.map((type) => Number(amountNamed(amounts, type) ?? 0)),
   );
   const { id, drained, allocations } = view;
-  return { id, drained, reserved: view.reservedFor.length > 0, allocations, capacity, allocated, foreign };
+  return {
+    id,
+    drained,
+    reserved: view.reservedFor.length > 0,
+    allocations,
+    capacity,
+    allocated,
+    foreign,
+    unhealthy: unhealthyOf(view, resources),
+  };
+}
+
+function unhealthyOf({ devices }: NodeView, resources: readonly string[]): NodeUsage['nodes'][number]['unhealthy'] {
+  const unhealthy = devices?.filter(({ health }) => health !== 'healthy') ?? [];
+  if (unhealthy.length === 0) return undefined;
+  const idle = new ResourceSum();
+  for (const { health, model, free } of unhealthy) {
+    if (health !== 'failed') idle.add({ [GPU]: free, ...(model !== undefined && { [resourceOfModel(model)]: free }) });
+  }
+  const totals = idle.toTotals();
+  return { gpus: unhealthy.length, idle: resources.map((type) => Number(amountNamed(totals, type) ?? 0)) };
 }

@@ -79,6 +79,10 @@ export const nodeUsage = z
         capacity: numbers,
         allocated: numbers,
         foreign: numbers,
+        unhealthy: z
+          .object({ gpus: z.int(), idle: numbers })
+          .optional()
+          .describe('Its GPUs that are not given out, and the room on them that `capacity` counts.'),
       }),
     ),
   })
