@@ -6,7 +6,7 @@ import { JOB_LIMITS as LIMITS } from '../jobs/model/limits.js';
 import { WARNING_SIGNALS } from '../jobs/model/signals.js';
 import type { JobSpec } from '../jobs/model/spec.js';
 import type { TaskVariable } from '../jobs/service.js';
-import { isGpuRequest, modelNamed } from '../resources/gpus.js';
+import { GPU, modelNamed } from '../resources/gpus.js';
 import { amountOf, asFlag, duration, parseJobIds, parseNonEmpty, parseResources, wholeNumber } from './values.js';
 
 /** The fields of a spec that flags set, and short forms for three of its resources. */
@@ -28,7 +28,7 @@ const FLAGS: { readonly [Field in keyof Required<JobFlags>]: Flag<NonNullable<Jo
   name: ['--name <name>', 'a name to know the job by', parseNonEmpty],
   cpus: ['--cpus <cores>', 'cores for each task, such as 2, 0.5 or 500m (default: 1)', amountOf('vcore')],
   memory: ['--memory <amount>', 'memory for each task, such as 512Mi or 4Gi', amountOf('memory')],
-  gpus: ['--gpus <count>', 'GPUs for each task, or a share of one, such as 0.25', parseGpus],
+  gpus: ['--gpus <count>', 'GPUs for each task, or a share of one, such as 0.25', amountOf(GPU)],
   gpuMemoryBytes: [
     '--gpu-memory <amount>',
     'memory on each GPU, such as 10Gi; without --gpus, the share of one card that has this much',
@@ -75,12 +75,6 @@ export function jobFlagsOf(command: Command): JobFlags {
     return command.getOptionValueSource(key) === 'cli' ? [[field, command.getOptionValue(key)]] : [];
   });
   return Object.fromEntries(typed) as JobFlags;
-}
-
-function parseGpus(text: string): number {
-  const count = /^\+?(\d+\.?\d*|\.\d+)$/.test(text.trim()) ? Number(text) : NaN;
-  if (isGpuRequest(count)) return count;
-  throw new InvalidArgumentError('Use a whole number, or a share of one GPU from 0.001 to 0.999.');
 }
 
 function parseGpuMemory(text: string): number {

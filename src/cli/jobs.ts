@@ -5,7 +5,15 @@ import { JOB_STATES } from '../jobs/model/states.js';
 import type { Client } from './client/client.js';
 import { addClientCommand, connect } from './client/connect.js';
 import { hasEnded } from './client/watch.js';
-import { formatAmounts, formatElapsed, formatTime, quoteWords, shorten, taskCount } from './terminal/format.js';
+import {
+  formatAmount,
+  formatAmounts,
+  formatElapsed,
+  formatTime,
+  quoteWords,
+  shorten,
+  taskCount,
+} from './terminal/format.js';
 import { note, printJson, printLines } from './terminal/output.js';
 import { table } from './terminal/table.js';
 import { parseNonEmpty, someOf, wholeNumber } from './values.js';
@@ -88,7 +96,8 @@ function rowOf(job: JobSummary): string[] {
     job.queue,
     stateOf(job),
     `${job.tasks.succeeded ?? 0}/${taskCount(job)}`,
-    formatAmounts(job.resources),
+    formatAmounts(job.resources) +
+      (job.gpuMemoryBytes ? `,gpu-memory=${formatAmount('memory', job.gpuMemoryBytes)}` : ''),
     formatElapsed(job.waitedMs),
     job.startedAt === null ? '-' : formatElapsed(job.ranMs),
   ];

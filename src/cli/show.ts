@@ -177,10 +177,12 @@ function timeLimitOf({ timeLimitMs: granted, requestedTimeLimitMs: asked = grant
   return `${limit}, ${asked === null ? 'set by the queue' : `cut by the queue from ${formatDuration(asked)}`}`;
 }
 
-/** As in `0,1 (h100)` or `0.25 of 2 (t4)`. */
+/** As in `0,1 (h100)` or `0.25 of GPU 2 (t4)`. */
 function describeGpus({ gpus, devices = [] }: Pick<TaskDetail['attempts'][number], 'gpus' | 'devices'>): string {
   const names = gpus.length > 0 ? gpus : devices.map(({ id }) => id);
-  const shares = names.map((name, at) => ((devices[at]?.share ?? 1) < 1 ? `${devices[at]?.share} of ${name}` : name));
+  const shares = names.map((name, at) =>
+    (devices[at]?.share ?? 1) < 1 ? `${devices[at]?.share} of GPU ${name}` : name,
+  );
   const models = [...new Set(devices.flatMap(({ model }) => model ?? []))];
   return `${shares.join(',') || '-'}${models.length > 0 ? ` (${models.join(', ')})` : ''}`;
 }

@@ -32,6 +32,9 @@ export interface JobSummary extends JobTimes {
   readonly state: JobState;
   readonly priority: number;
   readonly resources: Resources;
+  /** What it needs of its GPUs besides their number, if anything. */
+  readonly gpuModels?: readonly string[] | undefined;
+  readonly gpuMemoryBytes?: number | undefined;
   /** How many tasks are in each state; states without any are left out. */
   readonly tasks: TaskCounts;
   readonly submittedAt: number;
@@ -59,9 +62,6 @@ export interface SubmittedJob extends JobSummary {
 export interface JobDetail extends SubmittedJob {
   /** What the job asked for, where the back end keeps that. */
   readonly requestedTimeLimitMs?: number | null;
-  /** What it needs of its GPUs, where the back end keeps that. */
-  readonly gpuModels?: readonly string[] | null;
-  readonly gpuMemoryBytes?: number | null;
   /** The number of tasks, if they are a gang. */
   readonly gang: number | null;
   /** Of its tasks, as in `0-9,12`. */

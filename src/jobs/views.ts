@@ -20,9 +20,10 @@ const LONGEST_LIST = 60;
 export function summaryOf(job: JobRecord, command: readonly string[] | null, now: number): JobSummary {
   const { id, user, submittedAt, status } = job;
   const { queue, state, tasks, startedAt, endedAt, exitCode, message } = status;
-  const { name = null, priority = 0, resources, heldBy } = currentOptionsOf(job);
+  const { name = null, priority = 0, resources, gpuModels, gpuMemoryBytes, heldBy } = currentOptionsOf(job);
   return {
     ...{ id, name, user, queue, state, priority, resources, tasks, submittedAt, startedAt, endedAt, exitCode, message },
+    ...{ gpuModels, gpuMemoryBytes },
     ...timesOf({ ...status, submittedAt }, now),
     heldBy: endedAt === null ? heldBy : null,
     reason: null,
@@ -34,7 +35,7 @@ export function summaryOf(job: JobRecord, command: readonly string[] | null, now
 export function detailOf(job: JobRecord, launch: Launch | undefined, now: number): JobDetail {
   const options = currentOptionsOf(job);
   const { timeLimitMs = null, gang = null, retries = 0, requeue = true, retryOf = null } = options;
-  const { signal = null, graceMs = null, gpuModels = null, gpuMemoryBytes = null } = options;
+  const { signal = null, graceMs = null } = options;
   const [after = [], afterAny = [], afterFailure = []] = [options.after, options.afterAny, options.afterFailure].map(
     (ids) => [...new Set(ids)],
   );
@@ -44,7 +45,7 @@ export function detailOf(job: JobRecord, launch: Launch | undefined, now: number
     ...summaryOf(job, launch?.command ?? null, now),
     ...{ timeLimitMs: job.status.timeLimitMs, requestedTimeLimitMs: timeLimitMs, indexes: String(indexes), throttle },
     ...{ gang, after, afterAny, afterFailure, retries, requeue, retryOf, signal, graceMs, changes: job.changes },
-    ...{ gpuModels, gpuMemoryBytes, cwd, env, output, errorOutput },
+    ...{ cwd, env, output, errorOutput },
   };
 }
 

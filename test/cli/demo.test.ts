@@ -27,6 +27,11 @@ test('the demo says that it is simulated, has a week of teams, gangs and preempt
     expect.objectContaining({ name: 'Accounting', status: 'ok' }),
   );
 
+  const gpus = (await ask(demo, '/gpus?limit=1000')).items;
+  expect([gpus.length, ...new Set(gpus.map(({ model }) => model))]).toEqual([128, 'h100', 'a100']);
+  await allot(['drain', 'gpu-02', '--gpu', '3'], { env: { ALLOT_HOME: demo.dataDir } });
+  expect((await ask(demo, '/gpus?health=drained')).items).toMatchObject([{ node: 'gpu-02', id: '3' }]);
+
   const witness = `${temporaryDirectory()}/ran`;
   const run = await allot(['run', '--queue', 'production.etl', '--', 'sh', '-c', `touch ${witness}; sleep 1`], {
     env: { ALLOT_HOME: demo.dataDir },

@@ -38,7 +38,7 @@ test('a share of a model is shown by `gpus`, `show` and the history, beside card
   expect(first.items[0].holders).toEqual([{ job: id, task: '0', user, share: 0.25 }]);
   expect((await server.get(`/gpus?health=drained&cursor=${first.next}`)).items).toMatchObject([{ number: '2' }]);
   expect(await (await server.read('/ws/v1/scheduler/healthcheck')).text()).toContain('GPU 3 has failed');
-  expect(await server.ok('show', id)).toMatch(/GPU memory +3840Mi[^]* 0\.25 of GPU-\S+ \(tesla-t4\)/);
+  expect(await server.ok('show', id)).toMatch(/GPU memory +3840Mi[^]* 0\.25 of GPU GPU-\S+ \(tesla-t4\)/);
 
   server.open('go');
   await server.reaches(id, 'succeeded');
@@ -50,7 +50,7 @@ test('a share of a model is shown by `gpus`, `show` and the history, beside card
 
   writeFileSync(join(server.dir, 'list'), 'true\n');
   const refusals: [string[], string][] = [
-    [['submit', '--gpus', '1.5', 'true'], 'a share of one GPU'],
+    [['submit', '--gpus', '1.5', 'true'], 'share'],
     [['submit', '--gpu-model', 't4', 'true'], 'needs --gpus or --gpu-memory'],
     [['submit', '--from', 'list', '--gpus', '1', '--gpu-model', 'v100'], 'tesla-t4'],
     [['submit', '--dry-run', '--gpus', '1', '--gpu-model', 'v100', 'true'], 'tesla-t4'],

@@ -197,6 +197,31 @@ describe('restarts', () => {
     expect(await cardOfNextTask(server, gpus(0.5))).toBe('1 0.5');
   });
 
+  test('jobs wait for cards that are missing at a restart, and a task that runs again may get another card', async () => {
+    const [small, large] = [t4(), h100()];
+    const { site, smi } = machine({ cards: [small, large] }, OFTEN);
+    const first = await site.serve();
+    await first.jobs.setGpuDrained(first.owner, nodeOf(first).id, '1', true);
+    const script = `${TELL}; ${until('go')}; [ $ALLOT_ATTEMPT = 2 ]`;
+    const again = await hold(first, { script, resources: { vcore: 100 }, gpuMemoryBytes: 7.5 * GIB, retries: 1 });
+    const waiting = await first.submit({ ...gpus(0.5), gpuModels: ['h100'], gpuMemoryBytes: 20 * GIB });
+    await first.jobs.setDrained(first.owner, nodeOf(first).id, true);
+    await first.jobs.setGpuDrained(first.owner, nodeOf(first).id, '1', false);
+    await first.close();
+
+    smi.set({ cards: [], failure: 'NVIDIA-SMI has failed' });
+    const server = await site.serve();
+    await server.jobs.setDrained(server.owner, nodeOf(server).id, false);
+    site.open('go');
+    await eventually(async () => expect((await server.get(again.id)).state).toBe('waiting'));
+    smi.set({ cards: [large] });
+    expect([(await server.wait(waiting)).state, (await server.wait(again.id)).state]).toEqual([
+      'succeeded',
+      'succeeded',
+    ]);
+    expect([again.told, await server.log(again.id)]).toEqual(['0 0.5', '0 0.095\n']);
+  });
+
   test('a task whose cards were stored by number alone is taken over with them', async () => {
     const [a, b] = [h100(), t4()];
     const { site, smi } = machine({ cards: [a, b] });

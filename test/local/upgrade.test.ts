@@ -2,9 +2,10 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { transformWithOxc } from 'vite';
-import { DIST, eventually, isAlive, newSite, until } from './support/site.js';
+import { h100, standInForNvidiaSmi } from '../support/nvidia-smi.js';
+import { DIST, eventually, GPU, isAlive, newSite, until } from './support/site.js';
 
 const RELEASE = '6816c92';
 const ROOT = dirname(DIST);
@@ -32,12 +33,16 @@ test("the last release's jobs finish with whole logs, its supervisor leaves, and
 }) => {
   if (spawnSync('git', ['cat-file', '-e', `${RELEASE}^{commit}`], { cwd: ROOT }).status !== 0)
     skip(`This test needs a git checkout that has commit ${RELEASE}.`);
-  const site = newSite({ capacity: { vcore: 2000 } });
+  const cards = [h100(), h100()];
+  vi.stubEnv('PATH', standInForNvidiaSmi({ cards }).PATH).stubEnv('CUDA_VISIBLE_DEVICES', undefined);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const site = newSite({ capacity: { vcore: 2000, [GPU]: 2 } });
+  const resources = { vcore: 1000, [GPU]: 1 };
   const kill = await site.serveApart(
     [
-      { script: `seq 20000; echo $PPID > old; ${until('go')}; seq 20001 40000` },
+      { script: `seq 20000; echo $PPID > old; ${until('go')}; seq 20001 40000`, resources },
       { script: `timeout 1h sh -c 'echo $$ > child; ${until('never')}'; echo done` },
-      { script: `echo before; echo $PPID > new; ${until('go')}; echo after` },
+      { script: `echo on $CUDA_VISIBLE_DEVICES; echo $PPID > new; ${until('go')}; echo after`, resources },
     ],
     { dist: await buildRelease(join(site.root, 'release')) },
   );
@@ -58,7 +63,8 @@ test("the last release's jobs finish with whole logs, its supervisor leaves, and
   site.open('go');
   expect([(await server.wait('1')).state, (await server.wait('3')).state]).toEqual(['succeeded', 'succeeded']);
   expect((await server.log('1')) === execFileSync('seq', ['40000'], { encoding: 'utf8' })).toBe(true);
-  expect(await server.log('3')).toBe('before\nafter\n');
+  expect(await server.log('3')).toBe('on 1\nafter\n');
+  expect(await server.tasks('1')).toMatchObject([{ attempts: [{ devices: [{ id: cards[0]!.uuid, share: 1 }] }] }]);
   await eventually(() => expect(isAlive(oldSupervisor)).toBe(false));
   expect((await server.run('exec >&- 2>&-; kill -34 $$')).state).toBe('failed');
 });

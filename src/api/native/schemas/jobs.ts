@@ -26,6 +26,8 @@ export const jobSummary = z
     state,
     priority: z.int(),
     resources: sizes.describe('Of each task.'),
+    gpuModels: words.optional().describe('If it takes only GPUs of these models.'),
+    gpuMemoryBytes: z.int().optional().describe('If it needs this much on each GPU.'),
     tasks: z.partialRecord(state, z.int()).describe('How many tasks are in each state.'),
     submittedAt: time,
     startedAt: time.nullable(),
@@ -80,8 +82,6 @@ export const jobDetail = submittedJob
   .extend({
     requestedTimeLimitMs: z.int().nullable().optional().describe('What the job asked for.'),
     gang: z.int().nullable().describe('The number of tasks, if they are a gang.'),
-    gpuModels: words.nullable().optional(),
-    gpuMemoryBytes: z.int().nullable().optional(),
     indexes: z.string().describe('Of its tasks, as in "0-9,12".'),
     throttle: z.int().nullable().describe('The most tasks that may run at once.'),
     after: words,

@@ -126,7 +126,7 @@ function cardsIn(text: string): Card[] {
         id: known(uuid) ?? number,
         number,
         name: known(name),
-        memoryBytes: bytesIn(total),
+        memoryBytes: bytesIn(total) || undefined,
         usedBytes: bytesIn(used),
       },
       isInMigMode: migMode === 'Enabled',
