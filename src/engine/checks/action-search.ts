@@ -1,5 +1,6 @@
 // Finds the first job that can act, without putting the thousands that cannot through the checks.
-import { emptyVector, setAmount, type Vector } from '../../resources/vector.js';
+import { GPU } from '../../resources/gpus.js';
+import { amountIn, emptyVector, setAmount, type Vector } from '../../resources/vector.js';
 import { nodeIndexOf } from '../ledger/node-index.js';
 import { Openings, openingsBeside } from '../ledger/openings.js';
 import type { Plan } from '../ledger/timeline.js';
@@ -10,6 +11,7 @@ import type { Position } from '../pending/order.js';
 import { pendingOf, PendingSearch, workOf } from '../pending/pending-queue.js';
 import type { Job } from './check.js';
 import { mayHaveRoom } from './limits.js';
+import { isAtReservationLimit } from './nodes.js';
 import { decide } from './table.js';
 
 /** The traits of jobs that can act with no room at all. */
@@ -103,7 +105,7 @@ export class ActionSearch extends PendingSearch {
     if (!this.isFiltering || (traits & NEEDS_NO_ROOM) !== 0) return true;
     if ((traits & (Trait.hasOwnNode | Trait.hasClaim)) !== 0) return this.#mayHaveQuota(queue, shape);
     if (queue === this.#queue && !shape.isWithin(this.#headroom)) return false;
-    if (!this.#mayFindNodes(shape)) return false;
+    if (!this.#mayFindNodes(queue, shape)) return false;
     if (queue !== this.#queue && !shape.isWithin(this.#enter(queue))) return false;
     return !this.#isQuotaPlanned || this.#mayHaveQuota(queue, shape);
   }
@@ -130,11 +132,11 @@ export class ActionSearch extends PendingSearch {
     return this.partition.gains !== this.#gains || !isSamePlan(plan, this.plan);
   }
 
-  #mayFindNodes({ traits, amounts, count, durationMs }: Shape): boolean {
+  #mayFindNodes(queue: Queue, { traits, amounts, count, durationMs }: Shape): boolean {
     if (this.#openings === undefined || this.#openings.admit(amounts, count, durationMs)) return true;
-    return (
-      (traits & Trait.mayReserve) !== 0 && this.plan.length === 0 && nodeIndexOf(this.partition).mayReserve(amounts)
-    );
+    if ((traits & Trait.mayReserve) === 0 || this.plan.length > 0) return false;
+    if (amountIn(amounts, this.partition.world.types.find(GPU) ?? amounts.length) > 0 && isAtReservationLimit(queue)) return false;
+    return nodeIndexOf(this.partition).mayReserve(amounts);
   }
 
   #mayHaveQuota({ budgets }: Queue, shape: Shape): boolean {

@@ -6,6 +6,7 @@ import { NO_PLAN } from '../ledger/timeline.js';
 import { isAllowedIfGone } from '../ledger/trial.js';
 import type { Ask, Reservation } from '../model/ask.js';
 import type { Node } from '../model/node.js';
+import type { Queue } from '../model/queue.js';
 import { requestOf, type GangRequest } from '../model/whole-gang.js';
 import type { Holders, NodeMiss, WaitObstacle } from '../public/reasons.js';
 import { couldEverFit, missOn } from './census.js';
@@ -16,6 +17,7 @@ import { NOBODY } from './holders.js';
 
 /** Each costs a walk over the nodes. */
 const GROUPS_EXPLAINED = 4;
+const MOST_RESERVED_FOR_GPUS = 4;
 
 export const anyNode: Check = {
   needs: Needs.nothing,
@@ -33,6 +35,18 @@ export const anyNode: Check = {
     return isBrief && couldEverFit(ask) ? [] : withDrainTime(ask, lackOfNodes(ask, evidence));
   },
 };
+
+/**
+ * On a full cluster every ask that waits would close a node, and the gaps on its cards with it. So in a leaf that packs,
+ * an ask for GPUs reserves only while few nodes are closed for such asks. Those that are served first get them.
+ */
+export function isAtReservationLimit({ settings, partition, children }: Queue): boolean {
+  if (settings.packing === 'off' || children.size > 0) return false;
+  let left = MOST_RESERVED_FOR_GPUS;
+  for (const { reservations } of nodeIndexOf(partition).reserved)
+    if (reservations[0]?.ask.asked.gpus !== undefined && --left === 0) return true;
+  return false;
+}
 
 /** An ordinary reservation on the node is no obstacle: it is cancelled. */
 export const requiredNode: Check = {

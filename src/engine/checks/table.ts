@@ -11,7 +11,7 @@ import { causeOf, type WaitObstacle } from '../public/reasons.js';
 import { charge } from './charge.js';
 import { Job, Needs, type Check, type Evidence, type Refusal } from './check.js';
 import { applicationLimit, backoff, isAdmitted, resourceLimit, starting } from './limits.js';
-import { anyNode, gangIsComplete, gangNodes, placeholder, requiredNode, reservedNode } from './nodes.js';
+import { anyNode, gangIsComplete, gangNodes, isAtReservationLimit, placeholder, requiredNode, reservedNode } from './nodes.js';
 import { keptRoom, keptSlot } from './plan.js';
 
 const CHECKS: readonly Check[] = [
@@ -138,9 +138,9 @@ function mostHopeful(jobs: readonly Job[]): Job {
 function hasNodeToReserve({ ask, node, plan, nodeSearch }: Job, { reason }: Refusal): boolean {
   if (reason.kind === 'own-node') return node !== undefined && node.couldHold(ask.size) && isWorthReserving(ask, node);
   // A node that it closed could be one that a top job needs.
-  return (
-    reason.kind === 'no-node' && plan.length === 0 && nodeIndexOf(ask.application.partition).canReserveFor(nodeSearch)
-  );
+  if (reason.kind !== 'no-node' || plan.length > 0) return false;
+  if (ask.asked.gpus !== undefined && isAtReservationLimit(ask.application.leaf)) return false;
+  return nodeIndexOf(ask.application.partition).canReserveFor(nodeSearch);
 }
 
 /** Whether going through the application's asks in order would meet too many that no node takes, before one that can act. */

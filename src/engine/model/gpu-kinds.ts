@@ -10,6 +10,10 @@ export class GpuKinds {
   #listedNodes = 0;
   readonly #counts = new Map<string, { readonly kind: GpuKind; cards: number }>();
 
+  get isEmpty(): boolean {
+    return this.#counts.size === 0;
+  }
+
   get all(): GpuKind[] {
     return Array.from(this.#counts.values(), ({ kind }) => kind);
   }

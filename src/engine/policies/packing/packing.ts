@@ -70,7 +70,7 @@ export class Packing {
 
   /** Moves a job that is about to start. */
   place(job: Job): void {
-    if (this.#capacityOf(GPU) === 0 || job.ask.hasClaim) return;
+    if (this.#partition.gpuKinds.isEmpty || job.ask.hasClaim) return;
     const { ask, purpose } = job;
     const { plan } = timelineOf(this.#partition);
     if (job.placements !== undefined) this.#placeGang(job, plan);
