@@ -57,7 +57,7 @@ function rowsOf(
   const jobs = queue.waitingJobs > 0 ? `${running}, ${queue.waitingJobs} waiting` : running;
   const own = typesOf(queue, ceilings).map((type, line) => [
     ...(line === 0 ? [name, jobs] : [indent.later + (children.length > 0 ? '│' : ''), '']),
-    ...usageCells(queue, type, ceilings.get(type) ?? 0n),
+    ...usageCells(queue, type, ceilingOf(type, ceilings)),
   ]);
   const below = children.flatMap((child) => {
     const [first, later] = child === children.at(-1) ? ['└─ ', '   '] : ['├─ ', '│  '];
@@ -74,6 +74,13 @@ function typesOf({ parent, max, guaranteed, allocated, pending }: Queue, ceiling
     (type) => !isModelType(type) || hasModels || Object.hasOwn(configured, type),
   );
   return inUsualOrder(['vcore', ...types, ...(types.some(isModelType) ? [GPU] : [])]);
+}
+
+/** A limit on all GPUs bounds each model too. */
+function ceilingOf(type: string, ceilings: Map<string, bigint>): bigint {
+  const own = ceilings.get(type) ?? 0n;
+  const ofAll = isModelType(type) ? (ceilings.get(GPU) ?? own) : own;
+  return ofAll < own ? ofAll : own;
 }
 
 function usageCells({ allocated, guaranteed, pending }: Queue, type: string, ceiling: bigint): string[] {

@@ -2,6 +2,7 @@
 import { expect, test } from 'vitest';
 import { GPU } from '../../src/resources/gpus.js';
 import { allot, temporaryDirectory } from '../cli/harness.js';
+import { configurationOf } from '../diagnostics/site.js';
 import { openSite, queuesYaml } from '../yunikorn/site.js';
 import { as, openApi } from './site.js';
 
@@ -25,6 +26,7 @@ function shareACard(engine, queue: string) {
 
 test('the native API, the metrics and the tables give shares exactly, and models as parts of the GPUs', async () => {
   const { runtime, send, port } = await openApi();
+  runtime.use((engine) => engine.reload(configurationOf([{ name: 'team', resources: { max: { [GPU]: 1 } } }])));
   runtime.start();
   expect(runtime.use((engine) => shareACard(engine, 'root.team')).ok).toBe(true);
   const get = async (path: string) => JSON.parse((await send(`/api/v1${path}`, as('alice'))).body);
@@ -72,6 +74,8 @@ test('the native API, the metrics and the tables give shares exactly, and models
   expect(queues.stdout).toMatch(
     /nvidia.com\/gpu +\S+ +0.6 +3 +- +0.25\n.* of which a100 .* 0.25\n.* of which h100 +\S+ +0.6 +2 /,
   );
+  // The queue's one GPU in all bounds its H100s too.
+  expect(queues.stdout).toMatch(/of which h100 +\S+ +0.6 +1 +- +-$/);
 });
 
 test("YuniKorn's dialect stays in integers: use is rounded up and room down, after adding", async () => {

@@ -5,7 +5,7 @@ import type { FoundJob, JobSummary } from '../../api/types';
 import { JobLink, QueueLink } from '../../parts/links';
 import { Rows, type Column, type Sorting } from '../../parts/rows';
 import { When } from '../../parts/time';
-import { capitalized, count, sizeOf, waitOf } from '../../parts/words';
+import { capitalized, count, figureOf, sizeOf, waitOf } from '../../parts/words';
 import { JobState, taskCount, type AnyState } from './job-state';
 
 export type JobRow = Omit<FoundJob, 'run' | 'state' | 'used'> & {
@@ -44,13 +44,14 @@ const COLUMNS: readonly Column<JobRow>[] = [
   {
     name: 'Job',
     sortKey: 'name',
-    cell: ({ id, run, name, endedAt, resources, tasks }) => (
+    cell: ({ id, run, name, endedAt, resources, gpuMemoryBytes, tasks }) => (
       <>
         <JobLink id={id} name={name} run={endedAt === null ? undefined : run} />
         <small>
           {[
             name !== null && name !== id && `#${id}`,
             resources && (tasks > 1 ? `${count(tasks, 'task')} of ` : '') + sizeOf(resources),
+            gpuMemoryBytes && `${figureOf('memory', gpuMemoryBytes)} of GPU memory`,
           ]
             .filter(Boolean)
             .join(' · ')}

@@ -71,11 +71,14 @@ function unlessRefused(error: unknown): undefined {
 }
 
 function viewOf(id: string, run: FoundRun, live: JobSummary | undefined): FoundJob {
+  const asked = run.request.resources;
   return {
     ...run,
     id,
     run: run.id,
-    resources: live?.resources ?? run.request.resources ?? run.resources,
+    // A job that asked for GPU memory has its share only in what it was given.
+    resources: live?.resources ?? (asked ? { ...run.resources, ...asked } : run.resources),
+    gpuMemoryBytes: live?.gpuMemoryBytes,
     tasks: live ? taskCountOf(live.tasks) : (run.request.tasks ?? run.tasksStarted),
     heldBy: live?.heldBy ?? null,
     reason: live?.reason ?? null,

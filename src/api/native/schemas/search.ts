@@ -27,6 +27,7 @@ export const foundJob = z
     state: runState.describe('`running` while any of its tasks runs.'),
     priority: z.int(),
     resources: sizes.nullable().describe('Of each task. Null if that is not known.'),
+    gpuMemoryBytes: z.int().optional().describe('On each GPU, for a job that has not ended.'),
     tasks: z.int().describe('Of an application that has ended and had no set size, those that started.'),
     submittedAt: time,
     startedAt: time.nullable(),
