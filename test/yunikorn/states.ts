@@ -99,5 +99,18 @@ export async function ringState() {
   return site;
 }
 
-export const emptyState = () => Site.open();
+/** What YuniKorn supplies when it is given no configuration. Allot's own also turns packing on. */
+const DEFAULT_OF_YUNIKORN = `
+partitions:
+  - name: default
+    placementrules:
+      - name: tag
+        value: namespace
+        create: true
+    queues:
+      - name: root
+        submitacl: '*'
+`;
+
+export const emptyState = () => Site.open({ config: DEFAULT_OF_YUNIKORN });
 export const untrackedState = () => Site.open({ settings: { 'event.trackingEnabled': 'false' } });
