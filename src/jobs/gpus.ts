@@ -3,6 +3,7 @@ import { modelOf, type GpuSettings } from '../config/gpu-settings.js';
 import { fromSteps, GPU, resourceOfModel, toSteps } from '../resources/gpus.js';
 import type { Resources } from '../resources/quantity.js';
 import { Refusal } from '../runtime/callers.js';
+import type { JobOptions } from './model/spec.js';
 import type { HeldGpu } from './records.js';
 
 /**
@@ -21,6 +22,10 @@ export function modelsMeant(typed: readonly string[], present: readonly string[]
     return having.length > 0 ? having : name;
   });
   return [...new Set(meant)];
+}
+
+export function needsGpus({ resources, gpuMemoryBytes }: JobOptions): boolean {
+  return GPU in resources || gpuMemoryBytes !== undefined;
 }
 
 /** What a task asked for, with the GPUs that it got in place of those that it asked for. */

@@ -19,7 +19,7 @@ import type { Follower } from '../runtime/forecast/index.js';
 import { isQueueAsAsked } from '../runtime/queue-names.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Accounts, Nodes } from './executor.js';
-import { modelsMeant } from './gpus.js';
+import { modelsMeant, needsGpus } from './gpus.js';
 import type { LiveJob } from './live-job.js';
 import type { IndexRange } from './model/indexes.js';
 import type { JobOptions } from './model/spec.js';
@@ -54,7 +54,9 @@ export class Placement {
     if (admission.ok) return admission.queue;
     const user = account.name;
     this.#runtime.notice({ level: 'error', message: `A job of ${user} was refused: ${admission.message}`, user });
-    throw new Refusal('invalid', admission.message);
+    // The machine may be too small only for as long as a card is broken.
+    const { faults = [], problem } = (needsGpus(options) && this.#runtime.gpuHealth) || {};
+    throw new Refusal('invalid', [admission.message, faults[0] ?? problem].filter(Boolean).join('. '));
   }
 
   /** With the full names of the models, so that a job keeps its meaning whatever cards come later. */

@@ -1,11 +1,11 @@
 // Turns requests into stored jobs.
 import { createHash } from 'node:crypto';
-import { GPU } from '../resources/gpus.js';
 import type { Account } from '../runtime/accounts.js';
 import { Refusal, type Caller } from '../runtime/callers.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Dispatcher, Prerequisite } from './dispatcher.js';
 import type { Accounts, Executor, Nodes } from './executor.js';
+import { needsGpus } from './gpus.js';
 import { LiveJob } from './live-job.js';
 import { tasksOf } from './model/changes.js';
 import { prerequisitesOf } from './model/dependencies.js';
@@ -94,7 +94,7 @@ export class Submissions {
     for (const id of prerequisitesOf(options)) prerequisites.push(await this.#findPrerequisite(id));
     const awaitsJobs = prerequisites.some(({ state }) => isLive(state));
     await executor.check?.(account, submission.launches, awaitsJobs);
-    if (GPU in options.resources || options.gpuMemoryBytes !== undefined) await nodes.refreshGpus?.();
+    if (needsGpus(options)) await nodes.refreshGpus?.();
     dispatcher.restoreNodesIfGone();
     return { account, options: placement.withModelsMeant(options), prerequisites };
   }

@@ -103,6 +103,7 @@ describe('a card that fails', () => {
       status: 'failing',
       message: expect.stringMatching(/^GPU 1 .*0000:19:00.0/),
     });
+    await expect(server.submit(gpus(4))).rejects.toThrow(/never run.*GPU 1 has failed/);
     expect(await cardOfNextTask(server, gpus(3))).toBe([0, 2, 3].map((at) => cards[at]!.uuid).join());
 
     smi.set({ cards });

@@ -90,6 +90,7 @@ export class LocalGpus {
     for (const attempt of running) gpus.attemptOpened(attempt);
     if (options.wanted === 0) gpus.#checks.close();
     await gpus.#checks.next(START_WAITS_MS);
+    if (gpus.#checks.isRunning) gpus.#setProblem('No GPUs are known yet, as nvidia-smi has not answered');
     return gpus;
   }
 
@@ -195,7 +196,6 @@ export class LocalGpus {
 
   /** If `nvidia-smi` gives no answer, the cards count as they were last seen. */
   async #check(): Promise<void> {
-    const earlierProblem = this.#problem;
     this.#endedDuringCheck = [];
     try {
       const reading = await this.#reader.read();
@@ -207,14 +207,17 @@ export class LocalGpus {
       const attempts = [...this.#open.values(), ...this.#endedDuringCheck];
       const identified = attempts.map((attempt) => ({ ...attempt, devices: this.identify(attempt) }));
       this.#outsideUse = new Map(suspects.map((gpu) => [gpu.id, outsideUseOf(gpu, processes, identified)]));
-      this.#problem =
-        this.#inventory.isEmpty && reading.failure ? `No GPUs were detected: ${reading.failure}` : undefined;
+      const failure = this.#inventory.isEmpty ? reading.failure : undefined;
+      this.#setProblem(failure && `No GPUs were detected: ${failure}`);
     } catch (error) {
-      if (this.#isClosed) return;
       if (error instanceof NotInstalled && this.#inventory.isEmpty) this.#checks.close();
-      else this.#problem = `The GPUs cannot be checked: ${messageOf(error)}`;
+      else if (!this.#isClosed) this.#setProblem(`The GPUs cannot be checked: ${messageOf(error)}`);
     }
-    if (this.#problem !== undefined && this.#problem !== earlierProblem) this.#announce('warn', this.#problem);
+  }
+
+  #setProblem(problem: string | undefined): void {
+    if (problem !== undefined && problem !== this.#problem) this.#announce('warn', problem);
+    this.#problem = problem;
     this.#publish();
   }
 
