@@ -114,7 +114,7 @@ describe('the inventory', () => {
     inventory.setSlice(part('d', 'w', 2));
     expect(names()).toEqual(['z', 'w']);
     for (const name of 'abcd') inventory.removeSlice(name);
-    expect([inventory.device(`${GPU}/p/z`), ...inventory.kinds()]).toEqual([undefined]);
+    expect([...names(), ...inventory.kinds()]).toEqual([]);
   });
 
   test('knows which nodes reach a device, and which a change touches', () => {
@@ -174,8 +174,15 @@ describe('allocation', () => {
     expect(attempt([memory('1')]).claims[0].holdings).toMatchObject([{ share: 0.001, isGpu: true }]);
     inventory.setSlice(slice('n1', gpus(1, 'T4', '15Gi')));
     expect(take([one()])).toBe(`no ${GPU} devices are free`);
+  });
+
+  test('a share stays a share when its slice has gone, and counts as a card if the slice was never seen', () => {
+    const { attempt, inventory } = site(slice('n1', gpus(1, 'T4', '16Gi', SHARED)));
+    const [claim] = read([memory('4Gi')]);
+    const { allocation } = attempt([memory('4Gi')]).claims[0];
     inventory.removeSlice('n1');
-    expect(holdingsOf(inventory, read([one()])[0], thirds.claims[1].allocation)).toMatchObject([{ isGpu: true }]);
+    expect(holdingsOf(inventory, claim, allocation)).toMatchObject([{ isGpu: true, share: 0.25 }]);
+    expect(holdingsOf(new Inventory(), claim, allocation)).toMatchObject([{ isGpu: true, share: 1 }]);
   });
 
   test('the devices of one request differ, even where they could be shared', () => {
@@ -272,6 +279,9 @@ describe('the least cost', () => {
     expect(inventory.revision).toBe(revision);
     inventory.setSlice(slice('n3', gpus(8, 'NVIDIA B200')));
     expect(inventory.revision).toBeGreaterThan(revision);
+    expect(cost(one()).productNames).toContain('NVIDIA B200');
+    inventory.removeSlice('n3');
+    expect(cost(one()).productNames).not.toContain('NVIDIA B200');
   });
 });
 

@@ -166,7 +166,7 @@ export function randomCase(seed: number): Case {
   }
   const rules = dice.chance(0.08) ? [taintRule(name, dice.pick(devices).name)] : [];
 
-  const held = families.filter(() => dice.chance(0.3)).map((family) => dice.pick(family));
+  const held = families.filter(() => dice.chance(0.42)).map((family) => dice.pick(family));
   const results = held.map((device, at) => ({
     ...{ request: 'gpu', driver: GPU, pool: name, device: device.name, adminAccess: dice.maybe(0.1, () => true) },
     ...(device.allowMultipleAllocations && {

@@ -1,8 +1,9 @@
 // The least that claims could be charged, before a node is chosen. It reads the kinds of device, and no device.
+import { LruMap } from 'toad-cache';
 import { WHOLE_GPU } from '../../../../resources/gpus.js';
 import { portionsOf, shareOf } from './capacity.js';
 import { judge } from './cel/selector.js';
-import { errorIn, leastCountOf, selectorsOf, type Alternative, type Claim } from './claim.js';
+import { errorIn, leastCountOf, MOST_DEVICES, selectorsOf, type Alternative, type Claim } from './claim.js';
 import { GPU_CLASSES } from './device.js';
 import type { Inventory } from './inventory.js';
 import { Meter, OUT_OF_STEPS } from './meter.js';
@@ -25,17 +26,31 @@ type Way = { readonly amount: number } & (
 );
 
 const MOST_STEPS = 1_000_000;
+const MOST_ANSWERS = 10_000;
 const NOTHING: LeastCost = { gpus: 0, byClass: {}, productNames: undefined, error: undefined };
+
+const answers = new WeakMap<Inventory, LruMap<LeastCost>>();
 
 /** No allocation of the claims costs less, while the inventory's `revision` stays as it is. */
 export function leastCost(inventory: Inventory, claims: readonly Claim[]): LeastCost {
+  const known = answers.get(inventory) ?? new LruMap<LeastCost>(MOST_ANSWERS);
+  answers.set(inventory, known);
+  const key = [inventory.revision, ...claims.map((claim) => claim.key)].join();
+  const cost = known.get(key) ?? compute(inventory, claims);
+  // An error names a claim, and so is not the same for all that have its spec.
+  if (cost.error === undefined) known.set(key, cost);
+  return cost;
+}
+
+function compute(inventory: Inventory, claims: readonly Claim[]): LeastCost {
   const meter = new Meter(MOST_STEPS);
   try {
     const error = errorIn(inventory, claims, meter);
     if (error !== undefined) return { ...NOTHING, error };
     const charged = claims.flatMap(({ requests }) => requests).filter(([first]) => first?.isAdmin === false);
     return sum(
-      charged.map((alternatives) => {
+      charged.map((all) => {
+        const alternatives = all.filter((one) => leastCountOf(one) <= MOST_DEVICES);
         const ways = alternatives.flatMap((alternative) => waysOf(inventory, alternative, meter));
         return ways.length > 0 ? ways : alternatives.map(presumedWay);
       }),

@@ -1,4 +1,5 @@
 // The cluster's device classes, and its devices by the nodes that reach them.
+import { LruMap } from 'toad-cache';
 import { MultiMap, Pool as Shared, type Sign } from '../../filters/collections.js';
 import { selectsNode, type NamedNode } from '../../filters/selectors.js';
 import { judgeAll } from './cel/selector.js';
@@ -24,6 +25,7 @@ type Rule = RawDeviceTaintRule['spec'];
 const CLASS_RESOURCE_PREFIX = 'deviceclass.resource.kubernetes.io/';
 /** Stands in an index for all that is not local to one node. No node has this name. */
 const ANYWHERE = '';
+const MOST_WITHDRAWN = 20_000;
 
 export class Inventory {
   /** Changes whenever `leastCost` might give another answer. That is far less often than slices change. */
@@ -34,6 +36,7 @@ export class Inventory {
   readonly #poolsBySlice = new Map<string, Pool>();
   readonly #kinds = new Shared<Kind>(() => this.revision++);
   readonly #byId = new Map<string, Device>();
+  readonly #withdrawn = new LruMap<Device>(MOST_WITHDRAWN);
   /** Of whole pools only. */
   readonly #devicesByNode = new MultiMap<string, Device>();
   readonly #slicesByNode = new MultiMap<string, SliceSpec>();
@@ -98,9 +101,9 @@ export class Inventory {
     });
   }
 
-  /** A device stays known while its pool is being published anew. */
+  /** A device stays known after its slice has gone, as it does when a driver restarts, since pods go on using it. */
   device(id: string): Device | undefined {
-    return this.#byId.get(id);
+    return this.#byId.get(id) ?? this.#withdrawn.get(id);
   }
 
   /** A pool of the node's from which nothing can be allocated for now. */
@@ -183,11 +186,13 @@ export class Inventory {
       offer(pool, 1);
       if (pool.slices.size === 0) this.#pools.delete(pool.id);
       if (pool.devices === old) continue;
-      for (const { id, kind } of old) {
-        this.#byId.delete(id);
-        this.#kinds.release(kind);
-      }
       for (const device of pool.devices) this.#byId.set(device.id, device);
+      for (const device of old) {
+        this.#kinds.release(device.kind);
+        if (this.#byId.get(device.id) !== device) continue;
+        this.#byId.delete(device.id);
+        this.#withdrawn.set(device.id, device);
+      }
     }
     return nodes.has(ANYWHERE) ? 'all' : [...nodes];
   }

@@ -76,7 +76,7 @@ function nodeSelectorOf(devices: readonly Device[], node: string): RawNodeSelect
   return { nodeSelectorTerms: [{ matchExpressions: joined('matchExpressions'), matchFields: joined('matchFields') }] };
 }
 
-/** For a claim that is allocated already, by any scheduler. A device that no slice lists counts as a whole one. */
+/** For a claim that is allocated already, by any scheduler. A device that no slice has listed counts as a whole one. */
 export function holdingsOf(inventory: Inventory, claim: Claim, { devices }: RawAllocation): Holding[] {
   const alternatives = claim.requests.flat();
   return (devices?.results ?? [])
