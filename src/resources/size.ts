@@ -140,6 +140,7 @@ export class SizeCatalogue {
   readonly #byHash = new Map<number, Size>();
   readonly #withTraits = new Map<string, Size>();
   readonly #flavored = new WeakMap<Size, Map<string, Size>>();
+  readonly #onModels = new Map<string, WeakMap<Size, Size>>();
   /** The id of the next size. */
   #made = 0;
   #latest: Size | undefined = undefined;
@@ -183,6 +184,16 @@ export class SizeCatalogue {
     const flavored = this.intern(withGpus(resources, amount, models), { models, memoryBytes });
     this.#flavored.set(size, sizes.set(flavor.key, flavored));
     return flavored;
+  }
+
+  /** The same amounts, with all the GPUs counted as this model too. */
+  onModel(size: Size, model: string): Size {
+    const sizes = this.#onModels.get(model) ?? new WeakMap<Size, Size>();
+    const known = sizes.get(size);
+    if (known !== undefined) return known;
+    const counted = this.intern(withGpus(size.resources, size.resources[GPU] ?? 0, [model]));
+    this.#onModels.set(model, sizes.set(size, counted));
+    return counted;
   }
 
   #remember<Key>(sizes: Map<Key, Size>, key: Key, resources: Resources, traits?: GpuTraits): Size {

@@ -27,7 +27,9 @@ export function chargeIn(
   }
   if (size.gpus === undefined || cards === undefined) return size;
   const held = cards.choose(size.gpus, preference);
-  return held && chargeFor(node, size, held);
+  const { onlyModel } = cards;
+  if (held === undefined || onlyModel === undefined) return held && chargeFor(node, size, held);
+  return node.partition.world.sizes.onModel(size, onlyModel).holding(held);
 }
 
 /** For what runs there already, whether or not it fits. */

@@ -27,8 +27,11 @@ export class Cards {
   /** In thousandths, in the order of `list`. Negative if more than the card was reported as held. */
   readonly free: number[];
   readonly #places: ReadonlyMap<string, number>;
+  /** If all are healthy and of one kind, as on most nodes, this one stands for them, which saves reading the others. */
+  readonly #alike: Card | undefined;
 
-  private constructor(list: readonly Card[], free: number[], places: ReadonlyMap<string, number>) {
+  private constructor(list: readonly Card[], free: number[], places: ReadonlyMap<string, number>, alike?: Card) {
+    this.#alike = alike;
     this.list = list;
     this.free = free;
     this.#places = places;
@@ -43,10 +46,14 @@ export class Cards {
         memoryBytes,
         health,
       }));
+      const [first] = list;
+      const isLikeFirst = ({ model, memoryBytes, health }: Card): boolean =>
+        health === 'healthy' && model === first?.model && memoryBytes === first.memoryBytes;
       blank = new Cards(
         list,
         list.map(() => WHOLE_GPU),
         new Map(list.map(({ id }, at) => [id, at])),
+        list.every(isLikeFirst) ? first : undefined,
       );
       BLANKS.set(devices, blank);
     }
@@ -54,12 +61,12 @@ export class Cards {
   }
 
   copy(): Cards {
-    return new Cards(this.list, this.free.slice(), this.#places);
+    return new Cards(this.list, this.free.slice(), this.#places, this.#alike);
   }
 
   /** The same cards with that much of each free. */
   filledWith(free: number): Cards {
-    return new Cards(this.list, this.free.slice().fill(free), this.#places);
+    return new Cards(this.list, this.free.slice().fill(free), this.#places, this.#alike);
   }
 
   /** -1 for a card that is listed no more, which a task may still hold. */
@@ -67,9 +74,14 @@ export class Cards {
     return this.#places.get(id) ?? -1;
   }
 
+  /** Undefined unless all its cards are healthy and of one kind. */
+  get onlyModel(): string | undefined {
+    return this.#alike?.model;
+  }
+
   /** Whether the card at that place could be given to such a task, if it were free. */
   offers(at: number, need: GpuNeed): boolean {
-    const card = this.list[at];
+    const card = this.#alike ?? this.list[at];
     return card?.health === 'healthy' && suits(card, need);
   }
 
@@ -112,16 +124,17 @@ export class Cards {
 
   /** The cards of a task are of one model wherever one has enough. */
   choose(need: GpuNeed, preference?: CardPreference): DeviceShare[] | undefined {
-    const cards = this.rank(need, preference).map((at) => this.list[at] as Card);
-    if (cards.length < need.cards) return undefined;
-    let chosen = cards;
-    for (const model of need.cards > 1 ? new Set(cards.map((card) => card.model)) : []) {
-      const alike = cards.filter((card) => card.model === model);
+    const places = this.rank(need, preference);
+    if (places.length < need.cards) return undefined;
+    const modelAt = (at: number): string => (this.list[at] as Card).model;
+    let chosen = places;
+    for (const model of need.cards > 1 && this.#alike === undefined ? new Set(places.map(modelAt)) : []) {
+      const alike = places.filter((at) => modelAt(at) === model);
       if (alike.length < need.cards) continue;
       chosen = alike;
       break;
     }
-    return chosen.slice(0, need.cards).map(({ id }) => ({ id, share: need.each / WHOLE_GPU }));
+    return chosen.slice(0, need.cards).map((at) => ({ id: (this.list[at] as Card).id, share: need.each / WHOLE_GPU }));
   }
 
   /** For work that already runs on cards that nobody has named. If too few are free, it is counted on the emptiest. */

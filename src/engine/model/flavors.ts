@@ -14,6 +14,7 @@ export function flavorsOf(ask: Ask): readonly Flavor[] | undefined {
   const { application, asked, requiredNode } = ask;
   const { partition } = application;
   if (!partition.gpuKinds.isListed || (asked.gpus === undefined && ask.gang === undefined)) return undefined;
+  if (ask.gang === undefined && asked.gpus?.memoryBytes === 0 && !namesModels(application)) return undefined;
   const needs = (waitingGangOf(ask)?.plainRequest?.groups ?? [{ size: asked }]).flatMap(({ size }) => size.gpus ?? []);
   const isByMemory = needs.some(({ memoryBytes, each }) => memoryBytes > 0 && each < WHOLE_GPU);
   const named = needs.some(({ models }) => models?.length !== 1) ? modelsNamedFor(application) : [];
@@ -50,6 +51,13 @@ export function modelsNamedFor({ budgets, leaf }: Application): string[] {
   for (const budget of budgets) if (!budget.isCluster) named.push(...budget.max.models);
   for (const queue of leaf.lineage) named.push(...queue.guaranteed.models);
   return named;
+}
+
+/** Whether `modelsNamedFor` has any. It is asked for each ask that is checked, so it builds no list. */
+function namesModels({ budgets, leaf }: Application): boolean {
+  for (const budget of budgets) if (!budget.isCluster && budget.max.models.length > 0) return true;
+  for (const queue of leaf.lineage) if (queue.guaranteed.models.length > 0) return true;
+  return false;
 }
 
 /** While `read` runs, the pending ask and its gang have their size in that flavor. It must change nothing. */

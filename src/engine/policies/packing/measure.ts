@@ -9,12 +9,15 @@ import type { GpuNeed } from '../../../resources/size.js';
 import { suits } from '../../model/cards.js';
 import type { Shape } from './shapes.js';
 import { worthOfGaps } from './share-prices.js';
-import type { Stock } from './stock.js';
+import { asSmall, MEBIBYTE, type Stock } from './stock.js';
 
 /** Against 1 for the shapes. A gap that nothing fits is lost for sure, while a node short of cores may yet get a task that needs few. */
 const WEIGHT_OF_CARDS = 4;
 /** This part of a card's worth grows with the square of what is free, so that of equal choices the fullest card wins. */
 const BEST_FIT = 0.1;
+
+/** A stock keeps its worth as a whole number of these parts of a thousandth. */
+const FINE = 64;
 
 /** The shapes that placement goes by, until it next looks at the counts. */
 export interface Mix {
@@ -27,7 +30,8 @@ export interface Mix {
 /** What one task takes. */
 export interface Need {
   readonly vcore: number;
-  readonly memory: number;
+  /** Rounded down. */
+  readonly mebibytes: number;
   readonly gpus: GpuNeed | undefined;
 }
 
@@ -38,7 +42,7 @@ class Use {
   readonly each: number;
   /** How many thousandths of a GPU such tasks can use for each unit of these that is free. */
   readonly perVcore: number;
-  readonly perMemory: number;
+  readonly perMebibyte: number;
   /** Tasks of several cards need a node that fits a whole one. The means of the others stand for tasks of many sizes. */
   readonly least: number;
 
@@ -47,16 +51,23 @@ class Use {
     this.wholeCards = each === WHOLE_GPU ? cards : 0;
     this.each = Math.round(each);
     this.perVcore = (cards * each) / (vcore || Number.EPSILON);
-    this.perMemory = (cards * each) / (memory || Number.EPSILON);
+    this.perMebibyte = (cards * each) / (memory / MEBIBYTE || Number.EPSILON);
     this.least = cards > 1 ? cards * each : 0;
   }
+}
+
+/** The shapes that one kind of GPU can serve. */
+interface Uses {
+  readonly measure: Measure;
+  readonly list: readonly Use[];
 }
 
 export class Measure {
   readonly mix: Mix;
   /** By the thousandths that are free. */
-  readonly worthOfCard: Float64Array;
-  readonly #usesByKind = new Map<string, readonly Use[]>();
+  readonly #worthOfCard: Int32Array;
+  readonly #usesByKind = new Map<string, Uses>();
+  readonly #bestGaps = new Map<number, Int32Array>();
 
   constructor(mix: Mix) {
     this.mix = mix;
@@ -65,91 +76,71 @@ export class Measure {
       const share = Math.round(each);
       if (share < WHOLE_GPU) demand.set(share, (demand.get(share) ?? 0) + tasks);
     }
-    this.worthOfCard = worthOfGaps(demand).map(
-      (worth, free) => WHOLE_GPU * ((1 - BEST_FIT) * worth + BEST_FIT * (free / WHOLE_GPU) ** 2),
+    this.#worthOfCard = Int32Array.from(worthOfGaps(demand),
+      (worth, free) => Math.round(WHOLE_GPU * ((1 - BEST_FIT) * worth + BEST_FIT * (free / WHOLE_GPU) ** 2)),
     );
-    this.worthOfCard[WHOLE_GPU] = WHOLE_GPU;
+    this.#worthOfCard[WHOLE_GPU] = WHOLE_GPU;
   }
 
-  usesOf(stock: Stock): readonly Use[] {
-    const { kindKey, isShareable } = stock;
-    const uses =
-      this.#usesByKind.get(kindKey) ??
-      this.mix.shapes
-        .filter((shape) => suits(stock, shape) && (isShareable || shape.each === WHOLE_GPU))
-        .map((shape) => new Use(shape));
-    this.#usesByKind.set(kindKey, uses);
-    return uses;
-  }
-}
-
-/** The worth of one stock under one measure, and what tasks would cost there. */
-export class Appraisal {
-  readonly measure: Measure;
-  readonly #stock: Stock;
-  readonly #uses: readonly Use[];
-  /** The worth of the cards alone, that of an untouched node to a task that needs it all, and the rest. */
-  readonly #cards: number;
-  readonly #whole: number;
-  readonly #worth: number;
-  /** How fast the worth falls, at first, with the worth of the cards, with cores and with memory. It never falls slower. */
-  readonly #perCard: number = WEIGHT_OF_CARDS;
-  readonly #perVcore: number = 0;
-  readonly #perMemory: number = 0;
-
-  constructor(measure: Measure, stock: Stock) {
-    const { wholeCards, gaps, largest, vcore, memory } = stock;
-    this.measure = measure;
-    this.#stock = stock;
-    this.#uses = measure.usesOf(stock);
-    const cards = gaps.reduce((sum, gap) => sum + (measure.worthOfCard[gap] as number), wholeCards * WHOLE_GPU);
-    this.#cards = cards;
-    this.#whole = wholeCards === stock.cards ? cards * measure.mix.wholeNodeWeight : 0;
-    this.#worth = this.#worthOf(cards, wholeCards, largest, vcore, memory);
-    for (const use of this.#uses) {
-      const usable = usableBy(use, cards, wholeCards, largest, vcore, memory);
-      if (usable === 0) continue;
-      if (usable === cards) this.#perCard += use.weight;
-      else if (usable === (vcore + 1) * use.perVcore) this.#perVcore += use.weight * use.perVcore;
-      else this.#perMemory += use.weight * use.perMemory;
-    }
+  /** All the free parts of a card that have room for the share, by what the card would lose, and then the smallest first. */
+  bestGapsFor(share: number): Int32Array {
+    let gaps = this.#bestGaps.get(share);
+    if (gaps !== undefined) return gaps;
+    // Plain numbers sort many times faster than with a function, so each holds both the loss and the gap.
+    gaps = new Int32Array(WHOLE_GPU + 1 - share);
+    for (let at = 0; at < gaps.length; at++) gaps[at] = (this.#lossOf(share, share + at) << 10) + share + at;
+    gaps.sort();
+    for (let at = 0; at < gaps.length; at++) (gaps[at] as number) &= 1023;
+    this.#bestGaps.set(share, gaps);
+    return gaps;
   }
 
-  /** `free` is what the task finds free on each card that it takes. */
-  costOf({ vcore, memory, gpus }: Need, free: number): number {
-    const stock = this.#stock;
-    const { gaps } = stock;
-    const wholeCards = stock.wholeCards - (free === WHOLE_GPU ? (gpus?.cards ?? 0) : 0);
-    const otherGap = gaps[gaps[0] === free && gpus !== undefined ? 1 : 0] ?? 0;
-    const largest = wholeCards > 0 ? WHOLE_GPU : Math.max(otherGap, gpus === undefined ? 0 : free - gpus.each);
-    const cards = this.#cards - this.#cardsTakenBy(gpus, free);
-    const left = this.#worthOf(cards, wholeCards, largest, stock.vcore - vcore, stock.memory - memory);
-    return this.#worth - left + (gpus === undefined ? 0 : this.#whole);
+  /** In whole thousandths. `free` is what the task finds free on each card that it takes. */
+  costOf(stock: Stock, { vcore, mebibytes, gpus }: Need, free: number): number {
+    const uses = this.#appraise(stock);
+    const taken = gpus?.cards ?? 0;
+    const each = gpus?.each ?? 0;
+    const wholeCards = stock.wholeCards - (free === WHOLE_GPU ? taken : 0);
+    const largest = wholeCards > 0 ? WHOLE_GPU : largestGapLeft(stock.gaps, each, free);
+    const cards = stock.worthOfCards - taken * this.#lossOf(each, free);
+    const left = worthOf(uses, cards, wholeCards, largest, stock.vcore - vcore, stock.mebibytes - mebibytes);
+    const breaksNode = taken > 0 && stock.wholeCards === stock.cards;
+    return Math.round(stock.worth / FINE - left + (breaksNode ? stock.worthOfCards * this.mix.wholeNodeWeight : 0));
   }
 
-  /** No more than `costOf`, and found without a look at the shapes. */
-  leastCostOf({ vcore, memory, gpus }: Need, free: number): number {
-    const ofGpus = gpus === undefined ? 0 : this.#perCard * this.#cardsTakenBy(gpus, free) + this.#whole;
-    return ofGpus + this.#perVcore * vcore + this.#perMemory * memory;
+  #lossOf(share: number, free: number): number {
+    return (this.#worthOfCard[free] as number) - (this.#worthOfCard[free - share] as number);
   }
 
-  #cardsTakenBy(gpus: GpuNeed | undefined, free: number): number {
-    const { worthOfCard } = this.measure;
-    return gpus === undefined
-      ? 0
-      : gpus.cards * ((worthOfCard[free] as number) - (worthOfCard[free - gpus.each] as number));
-  }
-
-  #worthOf(cards: number, wholeCards: number, largest: number, vcore: number, memory: number): number {
-    let worth = WEIGHT_OF_CARDS * cards;
-    for (const use of this.#uses) worth += use.weight * usableBy(use, cards, wholeCards, largest, vcore, memory);
-    return worth;
+  #appraise(stock: Stock): readonly Use[] {
+    const known = stock.usesSlot as Uses | undefined;
+    if (known?.measure === this) return known.list;
+    const { kind, isShareable, wholeCards, gaps, vcore, mebibytes } = stock;
+    const serves = (shape: Shape): boolean => suits(stock, shape) && (isShareable || shape.each === WHOLE_GPU);
+    const uses = this.#usesByKind.get(kind) ?? { measure: this, list: this.mix.shapes.filter(serves).map((shape) => new Use(shape)) };
+    this.#usesByKind.set(kind, uses);
+    const cards = gaps.reduce((sum, gap) => sum + (this.#worthOfCard[gap] as number), wholeCards * WHOLE_GPU);
+    const largest = wholeCards > 0 ? WHOLE_GPU : (gaps[0] ?? 0);
+    stock.usesSlot = uses;
+    stock.worthOfCards = asSmall(cards);
+    stock.worth = asSmall(FINE * worthOf(uses.list, cards, wholeCards, largest, vcore, mebibytes));
+    return uses.list;
   }
 }
 
-/** The one unit of slack lets a task that needs none of a resource use a node that has none, and covers rounding. */
-function usableBy(use: Use, cards: number, wholeCards: number, largest: number, vcore: number, memory: number): number {
-  if (largest < use.each || wholeCards < use.wholeCards) return 0;
-  const fed = Math.min((vcore + 1) * use.perVcore, (memory + 1) * use.perMemory);
-  return fed < use.least ? 0 : Math.min(cards, fed);
+function largestGapLeft(gaps: readonly number[], share: number, free: number): number {
+  const [first = 0, second = 0] = gaps;
+  return share === 0 ? first : Math.max(first === free ? second : first, free - share);
+}
+
+/** `cards` is the worth of the cards alone, and `largest` the most that is free of one. */
+function worthOf(uses: readonly Use[], cards: number, wholeCards: number, largest: number, vcore: number, mebibytes: number): number {
+  let worth = WEIGHT_OF_CARDS * cards;
+  for (const use of uses) {
+    if (largest < use.each || wholeCards < use.wholeCards) continue;
+    // The one unit more lets a task that needs none of a resource use a node that has none, and covers rounding.
+    const fed = Math.min((vcore + 1) * use.perVcore, (mebibytes + 1) * use.perMebibyte);
+    if (fed >= use.least) worth += use.weight * Math.min(cards, fed);
+  }
+  return worth;
 }

@@ -14,6 +14,7 @@ import type { Partition } from '../../model/partition.js';
 import { requestOf, sumOf } from '../../model/whole-gang.js';
 import { Measure, type Mix, type Need } from './measure.js';
 import { ShapeCounts, type Shape } from './shapes.js';
+import { MEBIBYTE } from './stock.js';
 import { StockIndex, type Choice } from './stock-index.js';
 
 /** The mix is made anew once this part of the tasks that are counted has come since, or sooner if a shape is new. */
@@ -24,6 +25,8 @@ const MOST_IN_MIX = 64;
 const SCARCITY = 0.7;
 /** Added to each supply, so that a model with a card or two does not outweigh all else. */
 const SPARE_SUPPLY = 8 * WHOLE_GPU;
+/** On a cluster that is nearly full, a longer search would mostly come back to the node that the checks have found. */
+const FEW_LOOKS = 16;
 /** Until a GPU task has been seen, other work leaves room for this one. */
 const FIRST_GUESS: Shape = {
   cards: 1,
@@ -40,6 +43,7 @@ export interface SavedPacking {
   readonly tasks: number;
   readonly unmixed: number;
   readonly hasNewShape: boolean;
+  readonly searches: number;
   readonly mix: Mix | undefined;
 }
 
@@ -55,6 +59,7 @@ export class Packing {
   /** How many tasks have been counted since the mix was made. */
   #unmixed = 0;
   #hasNewShape = false;
+  #searches = 0;
 
   constructor(partition: Partition) {
     this.#partition = partition;
@@ -81,13 +86,14 @@ export class Packing {
 
   save(): SavedPacking {
     const [shapes, tasks] = [this.#counts.list(), this.#counts.tasks];
-    return { shapes, tasks, unmixed: this.#unmixed, hasNewShape: this.#hasNewShape, mix: this.#measure?.mix };
+    return { shapes, tasks, unmixed: this.#unmixed, hasNewShape: this.#hasNewShape, searches: this.#searches, mix: this.#measure?.mix };
   }
 
-  load({ shapes, tasks, unmixed, hasNewShape, mix }: SavedPacking): void {
+  load({ shapes, tasks, unmixed, hasNewShape, searches, mix }: SavedPacking): void {
     this.#counts.load(shapes, tasks);
     this.#unmixed = unmixed;
     this.#hasNewShape = hasNewShape;
+    this.#searches = searches;
     this.#measure = mix && new Measure(mix);
   }
 
@@ -95,15 +101,21 @@ export class Packing {
   #placeTask(job: Job, plan: Plan): void {
     const { ask, size, node: found } = job;
     if (found === undefined || isKept(found, plan) || found.capacity.gpus === undefined) return;
-    const fits = (node: Node): boolean => !isKept(node, plan) && node.canTake(ask);
+    const { constraint } = ask;
+    const chargeFor = (node: Node, preference?: CardPreference): Size | undefined =>
+      node.canTake(ask) ? chargeOn(job, node, preference) : undefined;
     const take = (choice: Choice | undefined): boolean => {
-      const charge = choice && chargeOn(job, choice.node, preferenceFor(choice));
-      if (charge !== undefined) [job.node, job.charge] = [choice?.node, charge];
+      const charge = choice && chargeFor(choice.stock.node, preferenceFor(choice));
+      if (charge !== undefined) [job.node, job.charge] = [choice?.stock.node, charge];
       return charge !== undefined;
     };
-    // Working out a charge takes longer than the whole search, and only a back end's grant can refuse one.
-    if (!take(this.#cheapest(size, fits)))
-      take(this.#cheapest(size, (node) => fits(node) && chargeOn(job, node) !== undefined));
+    // Reading a node takes longer than judging its stock, so at first only the winner is checked in full.
+    const mayUse = (node: Node): boolean => !isKept(node, plan) && (constraint === undefined || node.canTake(ask));
+    const first = this.#cheapest(size, mayUse, FEW_LOOKS);
+    if (take(first) || (first === undefined && constraint === undefined)) return;
+    // A short search can miss the few nodes that a constraint allows.
+    const looks = constraint === undefined ? FEW_LOOKS : Infinity;
+    take(this.#cheapest(size, (node) => !isKept(node, plan) && chargeFor(node) !== undefined, looks));
   }
 
   /**
@@ -127,7 +139,7 @@ export class Packing {
         trial.roomOn(node).fits(group.size) &&
         node.allows(group.constraint, 'allocate');
       while (trial.unplaced(group) > 0) {
-        const node = this.#cheapest(group.size, fits)?.node;
+        const node = this.#cheapest(group.size, fits, Infinity)?.stock.node;
         if (node === undefined) return false;
         tried.add(node);
         trial.place(group, node);
@@ -143,15 +155,16 @@ export class Packing {
   #cheapest(
     { resources: { vcore = 0, memory = 0 }, gpus }: Size,
     accepts: (node: Node) => boolean,
+    looks: number,
   ): Choice | undefined {
-    const need: Need = { vcore, memory, gpus };
+    const need: Need = { vcore, mebibytes: Math.floor(memory / MEBIBYTE), gpus };
     const staleAfter = this.#counts.tasks * (this.#hasNewShape ? STALE_AFTER_NEW_SHAPE : STALE_AFTER);
     if (this.#measure === undefined || this.#unmixed > staleAfter) {
       this.#measure = new Measure(this.#mix());
       this.#unmixed = 0;
       this.#hasNewShape = false;
     }
-    return this.#index.cheapest(this.#measure, need, accepts);
+    return this.#index.cheapest({ measure: this.#measure, need, accepts, looks, turn: this.#searches++ });
   }
 
   #count(asked: Size, { gpus }: Size, count: number): void {
@@ -184,7 +197,8 @@ export class Packing {
   }
 }
 
-function preferenceFor({ node: { room }, stock, free }: Choice): CardPreference {
+function preferenceFor({ stock, free }: Choice): CardPreference {
+  const { room } = stock.node;
   return (at) => {
     const card = room.cards?.list[at];
     return card?.model === stock.model && card.memoryBytes === stock.memoryBytes && room.cards?.free[at] === free

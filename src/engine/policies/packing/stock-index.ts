@@ -1,51 +1,59 @@
-// Finds the node on which a task costs least. Nodes with the same stock are judged once, and most stocks are ruled out
-// by a bound on their cost, so the answer is that of trying every node.
+// Finds a node on which a task costs little, in a time that does not grow with the cluster. For each kind of GPU, the
+// nodes are on shelves: one for each size of gap, and one for each number of whole cards. A search samples the shelves
+// whose cards suit the task best. That packs almost as tightly as trying every node, which it does on a small cluster.
 import { WHOLE_GPU } from '../../../resources/gpus.js';
 import { nodeIndexOf } from '../../ledger/node-index.js';
-import { isNodeBefore } from '../../ledger/node-order.js';
 import { suits } from '../../model/cards.js';
 import type { Node } from '../../model/node.js';
 import type { Partition } from '../../model/partition.js';
-import { Appraisal, type Measure, type Need } from './measure.js';
+import { compareText, insertAt, partitionPoint, removeAt } from '../../structures/lists.js';
+import type { Measure, Need } from './measure.js';
 import { stocksOf, type Stock } from './stock.js';
 
-/** Groups are shelved by the most that is free of one card, in steps of this many thousandths. */
-const SHELF_STEP = 100;
-/** So that rounding cannot lift a bound above the cost. */
-const SLACK = 1e-3;
+/** A shelf is cut into so many parts, and each gives one candidate. A cluster of up to 64 nodes has a part for each. */
+const partsFor = (nodes: number): number => Math.max(1, Math.floor(4096 / nodes));
+/** For each kind, ever worse gaps are tried until they have given this many candidates. */
+const candidatesFor = (parts: number): number => 2 * parts + 2;
+/** Nodes with more whole cards than this share a shelf. */
+const MOST_WHOLE = 16;
+/** A prime, so that one search after another begins all over each part. */
+const STRIDE = 7919;
 
-interface Member {
-  readonly node: Node;
-  /** The node's, when it joined. */
-  readonly score: number;
-  readonly group: Group;
-}
-
-interface Group {
-  readonly key: string;
-  readonly stock: Stock;
-  /** In the reverse of the node order, since it is mostly the first that leaves. */
-  readonly members: Member[];
-  readonly shelf: Group[];
-  /** Its place on the shelf. */
-  at: number;
-  appraisal: Appraisal | undefined;
+export interface Search {
+  readonly measure: Measure;
+  readonly need: Need;
+  readonly accepts: (node: Node) => boolean;
+  /** It decides where in each part the search begins. */
+  readonly turn: number;
+  /** How many nodes of a part are looked at for one that will do. */
+  readonly looks: number;
 }
 
 export interface Choice {
-  readonly node: Node;
   readonly stock: Stock;
   /** What is free of the cards to take. */
   readonly free: number;
   /** In whole thousandths of a GPU. */
   readonly cost: number;
+  readonly shelf: readonly Stock[];
+}
+
+interface Kind {
+  /** Any of its stocks. */
+  readonly example: Stock;
+  /** Each is in the node order. See `shelvesOf` for their numbers. */
+  readonly shelves: (Stock[] | undefined)[];
+  stocks: number;
+  /** How many more candidates the present search wants of it. */
+  wanted: number;
 }
 
 export class StockIndex {
   readonly #partition: Partition;
-  readonly #groups = new Map<string, Group>();
-  readonly #shelves = Array.from({ length: WHOLE_GPU / SHELF_STEP + 1 }, (): Group[] => []);
-  readonly #membersOf = new Map<Node, readonly Member[]>();
+  readonly #kinds = new Map<string, Kind>();
+  /** How many stocks have a card with that much free, so that a search passes quickly over the gaps that none has. */
+  readonly #withFree = new Int32Array(WHOLE_GPU + 1);
+  readonly #stocksOf = new Map<Node, readonly Stock[]>();
   /** In the node index's log of changes. */
   #mark = -1;
 
@@ -53,114 +61,144 @@ export class StockIndex {
     this.#partition = partition;
   }
 
-  /** Among the open nodes that `accepts` allows. Equal costs go by `compareStocks`, and then by the node order. */
-  cheapest(measure: Measure, need: Need, accepts: (node: Node) => boolean): Choice | undefined {
+  /** Among the open nodes. It depends on their state alone, and not on how they came to it, so a copy finds the same. */
+  cheapest(search: Search): Choice | undefined {
     this.#catchUp();
-    const { gpus } = need;
-    let best: Choice | undefined;
-    for (let level = Math.ceil((gpus?.each ?? 0) / SHELF_STEP); level < this.#shelves.length; level++) {
-      const shelf = this.#shelves[level] as Group[];
-      for (const group of shelf) {
-        const { stock } = group;
-        if (!mayHold(stock, need)) continue;
-        if (group.appraisal?.measure !== measure) group.appraisal = new Appraisal(measure, stock);
-        if (gpus === undefined || stock.wholeCards >= gpus.cards) best = better(best, group, need, WHOLE_GPU, accepts);
-        if (gpus === undefined) continue;
-        const { gaps } = stock;
-        for (let at = 0; at < gaps.length && (gaps[at] as number) >= gpus.each; at++)
-          if (at === 0 || gaps[at] !== gaps[at - 1]) best = better(best, group, need, gaps[at] as number, accepts);
+    const sample = new Sample(search, partsFor(this.#partition.nodes.size));
+    // Nothing is better for a task without GPUs than a node without them.
+    if (search.need.gpus === undefined) sample.addFirstOf(this.#kinds.get('')?.shelves[0] ?? []);
+    if (sample.best === undefined) this.#sampleShelves(search, sample);
+    this.#partition.world.noteNodesRead(sample.nodesRead);
+    return sample.best;
+  }
+
+  #sampleShelves({ measure, need: { gpus } }: Search, sample: Sample): void {
+    const kinds = [...this.#kinds.values()].filter(
+      ({ example }) => gpus === undefined || (suits(example, gpus) && (example.isShareable || gpus.each === WHOLE_GPU)),
+    );
+    for (const kind of kinds) kind.wanted = candidatesFor(sample.parts);
+    const gaps = measure.bestGapsFor(gpus?.each ?? 0);
+    const withFree = this.#withFree;
+    for (let at = 0, unmet = kinds.length; at < gaps.length && unmet > 0; at++) {
+      const free = gaps[at] as number;
+      if (withFree[free] === 0) continue;
+      const first = free < WHOLE_GPU ? free : WHOLE_GPU + Math.min(gpus?.cards ?? 1, MOST_WHOLE);
+      const last = free < WHOLE_GPU ? free : WHOLE_GPU + MOST_WHOLE;
+      for (const kind of kinds) {
+        if (kind.wanted <= 0) continue;
+        for (let number = first; number <= last; number++) kind.wanted -= sample.add(kind.shelves[number], free);
+        if (kind.wanted <= 0) unmet--;
       }
-      this.#partition.world.noteNodesRead(shelf.length);
-      // No node is better for a task without GPUs than one that has none free.
-      if (best?.stock.free === 0) break;
     }
-    return best;
+    sample.addHead();
   }
 
   #catchUp(): void {
-    const { changes, byId } = nodeIndexOf(this.#partition);
+    const index = nodeIndexOf(this.#partition);
+    const { changes } = index;
     if (changes.reaches(this.#mark)) for (let at = this.#mark; at < changes.end; at++) this.#refile(changes.at(at));
-    else for (const node of new Set([...this.#membersOf.keys(), ...byId.toReversed()])) this.#refile(node);
+    else {
+      this.#kinds.clear();
+      this.#withFree.fill(0);
+      this.#stocksOf.clear();
+      for (const node of index.byId) this.#refile(node);
+    }
     this.#mark = changes.mark();
   }
 
   #refile(node: Node): void {
-    for (const member of this.#membersOf.get(node) ?? []) this.#leave(member);
-    if (!node.isOpen) this.#membersOf.delete(node);
-    else
-      this.#membersOf.set(
-        node,
-        stocksOf(node).map((stock) => this.#join(node, stock)),
-      );
+    for (const stock of this.#stocksOf.get(node) ?? []) this.#file(stock, -1);
+    const stocks = node.isOpen ? stocksOf(node) : [];
+    for (const stock of stocks) this.#file(stock, 1);
+    if (node.isOpen) this.#stocksOf.set(node, stocks);
+    else this.#stocksOf.delete(node);
   }
 
-  #join(node: Node, stock: Stock): Member {
-    const { key } = stock;
-    let group = this.#groups.get(key);
-    if (group === undefined) {
-      const shelf = this.#shelves[Math.ceil(stock.largest / SHELF_STEP)] as Group[];
-      this.#groups.set(key, (group = { key, stock, members: [], shelf, at: shelf.length, appraisal: undefined }));
-      shelf.push(group);
+  #file(stock: Stock, sign: 1 | -1): void {
+    let kind = this.#kinds.get(stock.kind);
+    if (kind === undefined) {
+      const shelves = Array.from({ length: WHOLE_GPU + MOST_WHOLE + 1 }, () => undefined);
+      this.#kinds.set(stock.kind, (kind = { example: stock, shelves, stocks: 0, wanted: 0 }));
     }
-    const member = { node, score: node.score, group };
-    group.members.splice(placeOf(member), 0, member);
-    return member;
-  }
-
-  #leave(member: Member): void {
-    const { group } = member;
-    group.members.splice(placeOf(member), 1);
-    if (group.members.length > 0) return;
-    this.#groups.delete(group.key);
-    const last = group.shelf.pop() as Group;
-    if (last !== group) group.shelf[(last.at = group.at)] = last;
+    for (const number of shelvesOf(stock)) {
+      const shelf = (kind.shelves[number] ??= []);
+      if (sign > 0) insertAt(shelf, partitionPoint(shelf, stock, isBefore), stock);
+      else removeAt(shelf, shelf.indexOf(stock));
+      (this.#withFree[Math.min(number, WHOLE_GPU)] as number) += sign;
+    }
+    if ((kind.stocks += sign) === 0) this.#kinds.delete(stock.kind);
   }
 }
 
-function mayHold(stock: Stock, { vcore, memory, gpus }: Need): boolean {
-  if (stock.vcore < vcore || stock.memory < memory) return false;
-  return gpus === undefined || (suits(stock, gpus) && (stock.isShareable || gpus.each === WHOLE_GPU));
+/** That of each size of gap that it has, and 1,000 plus its whole cards. With nothing free it is on shelf 0. */
+function shelvesOf({ gaps, wholeCards, free }: Stock): number[] {
+  const numbers = gaps.filter((gap, at) => at === 0 || gap !== gaps[at - 1]);
+  if (wholeCards > 0) numbers.push(WHOLE_GPU + Math.min(wholeCards, MOST_WHOLE));
+  return free === 0 ? [0] : numbers;
 }
 
-/** The better of the rival, and of the first node in the group that accepts the task on a card with that much free. */
-function better(
-  rival: Choice | undefined,
-  { stock, members, appraisal }: Group,
-  need: Need,
-  free: number,
-  accepts: (node: Node) => boolean,
-): Choice | undefined {
-  const leadAt = (cost: number): number => (rival ? rival.cost - cost || compareStocks(rival.stock, stock) : 1);
-  if (leadAt(Math.round((appraisal as Appraisal).leastCostOf(need, free) - SLACK)) < 0) return rival;
-  const cost = Math.round((appraisal as Appraisal).costOf(need, free));
-  const lead = leadAt(cost);
-  for (let at = lead < 0 ? -1 : members.length - 1; at >= 0; at--) {
-    const { node } = members[at] as Member;
-    if (lead === 0 && rival !== undefined && !goesBefore(node, stock, free, rival)) break;
-    if (accepts(node)) return { node, stock, free, cost };
+function isBefore(a: Stock, b: Stock): boolean {
+  return a.score < b.score || (a.score === b.score && a.node.id < b.node.id);
+}
+
+/** The candidates of one search, and the best of them. */
+class Sample {
+  best: Choice | undefined = undefined;
+  nodesRead = 0;
+  readonly parts: number;
+  readonly #search: Search;
+
+  constructor(search: Search, parts: number) {
+    this.#search = search;
+    this.parts = parts;
   }
-  return rival;
-}
 
-/** Fewer free GPUs go first, which keeps the others together, and then fewer GPUs in all. */
-function compareStocks(a: Stock, b: Stock): number {
-  return a.free - b.free || a.cards - b.cards;
-}
-
-/** On one node the fuller card goes first. The order of the groups, which a copy does not share, must never decide. */
-function goesBefore(node: Node, stock: Stock, free: number, rival: Choice): boolean {
-  if (node !== rival.node) return isNodeBefore(node, rival.node.score, rival.node.id);
-  return free === rival.free ? stock.kindKey < rival.stock.kindKey : free < rival.free;
-}
-
-/** Where the member is, or belongs, in its group. */
-function placeOf({ node: { id }, score, group: { members } }: Member): number {
-  let [low, high] = [0, members.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    const other = members[middle] as Member;
-    if (other.score > score || (other.score === score && other.node.id > id)) low = middle + 1;
-    else high = middle;
+  addFirstOf(shelf: readonly Stock[]): void {
+    shelf.some((stock) => this.#try(stock, 0, shelf));
   }
-  return low;
+
+  /** Returns how many candidates the shelf gave. */
+  add(shelf: readonly Stock[] | undefined, free: number): number {
+    if (shelf === undefined) return 0;
+    const parts = Math.min(this.parts, shelf.length);
+    let found = 0;
+    for (let part = 0; part < parts; part++) {
+      const from = Math.floor((part * shelf.length) / parts);
+      const length = Math.floor(((part + 1) * shelf.length) / parts) - from;
+      found += this.#addFrom(shelf, from, length, (this.#search.turn * STRIDE) % length, free);
+    }
+    return found;
+  }
+
+  /** Tries the first node on the shelf of the best, so that the node order decides among nodes that are all alike. */
+  addHead(): void {
+    if (this.best !== undefined) this.#addFrom(this.best.shelf, 0, this.best.shelf.length, 0, this.best.free);
+  }
+
+  #addFrom(shelf: readonly Stock[], from: number, length: number, offset: number, free: number): number {
+    const looks = Math.min(length, this.#search.looks);
+    for (let look = 0; look < looks; look++)
+      if (this.#try(shelf[from + ((offset + look) % length)] as Stock, free, shelf)) return 1;
+    return 0;
+  }
+
+  /** Returns whether the node counts as a candidate. */
+  #try(stock: Stock, free: number, shelf: readonly Stock[]): boolean {
+    const { measure, need, accepts } = this.#search;
+    this.nodesRead++;
+    if (stock.vcore < need.vcore || stock.mebibytes < need.mebibytes) return false;
+    if (free === WHOLE_GPU && stock.wholeCards < (need.gpus?.cards ?? 0)) return false;
+    if (!accepts(stock.node)) return false;
+    const choice = { stock, free, cost: measure.costOf(stock, need, free), shelf };
+    if (this.best === undefined || isBetter(choice, this.best)) this.best = choice;
+    return true;
+  }
+}
+
+/** At equal cost, fewer free GPUs go first, which keeps the others together. Then fewer GPUs in all, and then the node order. */
+function isBetter(a: Choice, b: Choice): boolean {
+  const lead = b.cost - a.cost || b.stock.free - a.stock.free || b.stock.cards - a.stock.cards;
+  if (lead !== 0) return lead > 0;
+  if (a.stock.node !== b.stock.node) return isBefore(a.stock, b.stock);
+  return (a.free - b.free || compareText(a.stock.kind, b.stock.kind)) < 0;
 }

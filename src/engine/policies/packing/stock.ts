@@ -3,15 +3,22 @@ import { amountIn } from '../../../resources/vector.js';
 import { NO_MODEL } from '../../model/cards.js';
 import type { GpuKind } from '../../model/gpu-kinds.js';
 import type { Node } from '../../model/node.js';
+import { insertAt, partitionPoint } from '../../structures/lists.js';
 
-/** All that packing reads of a node: its free GPUs of one kind, and the cores and memory that are free beside them. */
+export const MEBIBYTE = 2 ** 20;
+
+/** All that packing reads of a node at one time: its free GPUs of one kind, and the cores and memory that are free beside them. */
 export class Stock implements GpuKind {
+  readonly node: Node;
+  readonly score: number;
   readonly model: string;
   readonly memoryBytes: number;
   /** False for GPUs that the node only counts. */
   readonly isShareable: boolean;
+  /** Names those three. It is empty for a node without a GPU that works. */
+  readonly kind: string;
   readonly vcore: number;
-  readonly memory: number;
+  readonly mebibytes: number;
   /** Its healthy cards, and how many of those nothing uses. */
   cards = 0;
   wholeCards = 0;
@@ -19,58 +26,64 @@ export class Stock implements GpuKind {
   readonly gaps: number[] = [];
   /** Of all the cards together, in thousandths. */
   free = 0;
+  /** The measure's own: what it knows of this kind, the worth of the cards alone, and that of the whole stock. */
+  usesSlot: unknown = undefined;
+  worthOfCards = 0;
+  worth = 0;
 
-  constructor({ model, memoryBytes }: GpuKind, isShareable: boolean, vcore: number, memory: number) {
-    this.model = model;
-    this.memoryBytes = memoryBytes;
-    this.isShareable = isShareable;
-    this.vcore = vcore;
-    this.memory = memory;
-  }
-
-  /** The most that is free of any one card. */
-  get largest(): number {
-    return this.wholeCards > 0 ? WHOLE_GPU : (this.gaps[0] ?? 0);
-  }
-
-  get kindKey(): string {
-    return `${this.isShareable ? this.memoryBytes : -1} ${this.model}`;
-  }
-
-  /** The same for stocks that no task could tell apart. */
-  get key(): string {
-    return `${this.vcore} ${this.memory} ${this.cards} ${this.wholeCards} ${this.gaps.join()} ${this.kindKey}`;
+  constructor(node: Node, kind: GpuKind | undefined) {
+    this.node = node;
+    this.score = node.score;
+    this.model = kind?.model ?? NO_MODEL;
+    this.memoryBytes = kind?.memoryBytes ?? 0;
+    this.isShareable = node.room.cards !== undefined;
+    this.kind = kind === undefined ? '' : `${this.isShareable ? this.memoryBytes : 'counted'} ${this.model}`;
+    this.vcore = asSmall(freeOn(node, 'vcore'));
+    this.mebibytes = asSmall(freeOn(node, 'memory') / MEBIBYTE);
   }
 
   addCard(free: number): void {
     this.cards++;
     if (free <= 0) return;
-    this.free += free;
+    this.free += asSmall(free);
     if (free === WHOLE_GPU) this.wholeCards++;
-    else this.gaps.splice(this.gaps.findLastIndex((gap) => gap >= free) + 1, 0, free);
+    else insertAt(this.gaps, partitionPoint(this.gaps, free, isLarger), free);
   }
 }
 
-const COUNTED: GpuKind = { model: NO_MODEL, memoryBytes: 0 };
+/** V8 keeps such a number in the object itself. Any other is one more read from memory for each node that is tried. */
+export function asSmall(amount: number): number {
+  return Math.min(amount, 2 ** 30) | 0;
+}
+
+const isLarger = (a: number, b: number): boolean => a > b;
+
+function freeOn({ room: { free }, partition }: Node, name: string): number {
+  return Math.max(0, amountIn(free, partition.world.types.find(name) ?? free.length));
+}
 
 /** One for each kind of GPU that the node has. A node without any has one that is empty. */
-export function stocksOf({ room: { free, cards }, capacity, partition }: Node): Stock[] {
-  const { types } = partition.world;
-  const freeOf = (name: string): number => Math.max(0, amountIn(free, types.find(name) ?? free.length));
-  const [vcore, memory] = [freeOf('vcore'), freeOf('memory')];
+export function stocksOf(node: Node): Stock[] {
+  const { cards } = node.room;
+  const counted = node.capacity.gpus?.cards;
+  if (cards === undefined && counted !== undefined) {
+    const stock = new Stock(node, { model: NO_MODEL, memoryBytes: 0 });
+    stock.cards = asSmall(counted);
+    stock.wholeCards = asSmall(freeOn(node, GPU) / WHOLE_GPU);
+    stock.free = asSmall(stock.wholeCards * WHOLE_GPU);
+    return [stock];
+  }
   const stocks: Stock[] = [];
+  if (cards?.onlyModel !== undefined) {
+    const stock = new Stock(node, cards.list[0]);
+    for (const free of cards.free) stock.addCard(free);
+    return [stock];
+  }
   cards?.list.forEach((card, at) => {
     if (card.health !== 'healthy') return;
     let stock = stocks.find(({ model, memoryBytes }) => model === card.model && memoryBytes === card.memoryBytes);
-    if (stock === undefined) stocks.push((stock = new Stock(card, true, vcore, memory)));
+    if (stock === undefined) stocks.push((stock = new Stock(node, card)));
     stock.addCard(cards.free[at] as number);
   });
-  if (stocks.length > 0) return stocks;
-  const stock = new Stock(COUNTED, false, vcore, memory);
-  if (cards === undefined && capacity.gpus !== undefined) {
-    stock.cards = capacity.gpus.cards;
-    stock.wholeCards = Math.floor(freeOf(GPU) / WHOLE_GPU);
-    stock.free = stock.wholeCards * WHOLE_GPU;
-  }
-  return [stock];
+  return stocks.length > 0 ? stocks : [new Stock(node, undefined)];
 }
