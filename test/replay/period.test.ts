@@ -184,3 +184,23 @@ test('smart backfill knows the run times from before the period, and none from a
   expect(await startsAfter([])).toEqual({ slow: 0, quick: 3000 });
   expect(await startsAfter(past)).toEqual({ quick: 0, slow: 10 });
 });
+
+test('shares and named models are kept, and a job is not held to a model that it only happened to get', async () => {
+  const [GPU, H100] = ['nvidia.com/gpu', 'gpu.allot/h100'];
+  const got = (share: number, request = {}) => ({ resources: { [GPU]: share, [H100]: share }, request });
+  const runs = [
+    job('named', [task(0, 0, 3600, got(0.75, { gpuModels: ['h100'] }))]),
+    job('also-named', [task(1, 3600, 7200, got(0.5, { gpuModels: ['h100'] }))]),
+    job('by-memory', [task(2, 7200, 10_800, got(0.125, { gpuModels: ['t4', 'h100'], gpuMemoryBytes: 10 }))]),
+    job('any', [task(3, 7200, 10_800, got(0.5))]),
+  ];
+  const gpuNode = (model: string, memoryBytes: number, foreign = {}) => {
+    const traits = { attributes: {}, foreign, devices: [{ id: 'GPU-0', model, memoryBytes }] };
+    const capacity = { [GPU]: 1, [`gpu.allot/${model}`]: 1 };
+    return { node: model, at: at(-9), state: { partition: 'default', capacity, drained: false, traits } };
+  };
+  const nodes = [gpuNode('h100', 80, { [GPU]: 0.25, [H100]: 0.25 }), gpuNode('t4', 20)];
+  const outcome = replayUnder(OPEN, (await record({ runs, nodes })).workload);
+  expect(startsOf(outcome)).toEqual({ named: 0, 'also-named': 3600, 'by-memory': 2, any: 3 });
+  expect(outcome.report.hours).toEqual({ [GPU]: 2.25, [H100]: 1.25, 'gpu.allot/t4': 1 });
+});

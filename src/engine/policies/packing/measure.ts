@@ -76,8 +76,8 @@ export class Measure {
       const share = Math.round(each);
       if (share < WHOLE_GPU) demand.set(share, (demand.get(share) ?? 0) + tasks);
     }
-    this.#worthOfCard = Int32Array.from(worthOfGaps(demand),
-      (worth, free) => Math.round(WHOLE_GPU * ((1 - BEST_FIT) * worth + BEST_FIT * (free / WHOLE_GPU) ** 2)),
+    this.#worthOfCard = Int32Array.from(worthOfGaps(demand), (worth, free) =>
+      Math.round(WHOLE_GPU * ((1 - BEST_FIT) * worth + BEST_FIT * (free / WHOLE_GPU) ** 2)),
     );
     this.#worthOfCard[WHOLE_GPU] = WHOLE_GPU;
   }
@@ -117,7 +117,10 @@ export class Measure {
     if (known?.measure === this) return known.list;
     const { kind, isShareable, wholeCards, gaps, vcore, mebibytes } = stock;
     const serves = (shape: Shape): boolean => suits(stock, shape) && (isShareable || shape.each === WHOLE_GPU);
-    const uses = this.#usesByKind.get(kind) ?? { measure: this, list: this.mix.shapes.filter(serves).map((shape) => new Use(shape)) };
+    const uses = this.#usesByKind.get(kind) ?? {
+      measure: this,
+      list: this.mix.shapes.filter(serves).map((shape) => new Use(shape)),
+    };
     this.#usesByKind.set(kind, uses);
     const cards = gaps.reduce((sum, gap) => sum + (this.#worthOfCard[gap] as number), wholeCards * WHOLE_GPU);
     const largest = wholeCards > 0 ? WHOLE_GPU : (gaps[0] ?? 0);
@@ -134,7 +137,14 @@ function largestGapLeft(gaps: readonly number[], share: number, free: number): n
 }
 
 /** `cards` is the worth of the cards alone, and `largest` the most that is free of one. */
-function worthOf(uses: readonly Use[], cards: number, wholeCards: number, largest: number, vcore: number, mebibytes: number): number {
+function worthOf(
+  uses: readonly Use[],
+  cards: number,
+  wholeCards: number,
+  largest: number,
+  vcore: number,
+  mebibytes: number,
+): number {
   let worth = WEIGHT_OF_CARDS * cards;
   for (const use of uses) {
     if (largest < use.each || wholeCards < use.wholeCards) continue;

@@ -86,7 +86,14 @@ export class Packing {
 
   save(): SavedPacking {
     const [shapes, tasks] = [this.#counts.list(), this.#counts.tasks];
-    return { shapes, tasks, unmixed: this.#unmixed, hasNewShape: this.#hasNewShape, searches: this.#searches, mix: this.#measure?.mix };
+    return {
+      shapes,
+      tasks,
+      unmixed: this.#unmixed,
+      hasNewShape: this.#hasNewShape,
+      searches: this.#searches,
+      mix: this.#measure?.mix,
+    };
   }
 
   load({ shapes, tasks, unmixed, hasNewShape, searches, mix }: SavedPacking): void {
