@@ -41,14 +41,7 @@ export class Evaluator {
       .registerOperator('Quantity == Quantity', (a: Quantity, b: Quantity) => a.compareTo(b) === 0)
       .registerOperator('Semver == Semver', (a: Semver, b: Semver) => a.compareTo(b) === 0)
       .registerOperator('Semver == string', () => fail("a version is no string: compare it with semver('1.2.3')"))
-      .registerFunction('_pay(ast): dyn', ({ args: [node] }: { args: [ASTNode] }) => ({
-        async: false,
-        typeCheck: (checker: Checker, _: unknown, context: unknown) => {
-          checker.check(node, context);
-          return checker.getType('dyn');
-        },
-        evaluate: (runner: Runner, _: unknown, context: unknown) => this.#pay(runner, node, context),
-      }));
+      .registerFunction('_pay(ast): dyn', ({ args: [node] }: { args: [ASTNode] }) => this.#payment(node));
     const functions = Object.entries(functionsOf((steps) => this.#meter.spend(steps)));
     for (const [signature, handler] of functions)
       environment.registerFunction(signature, handler as (...values: unknown[]) => unknown, { async: false });
@@ -78,8 +71,21 @@ export class Evaluator {
     return [verdict, STEPS_TO_BEGIN + STEPS_PER_EVALUATION - Math.max(meter.left, 0)];
   }
 
-  #pay(runner: Runner, node: ASTNode, context: unknown): unknown {
-    this.#meter.spend(2);
+  /** The library's form of a macro. */
+  #payment(node: ASTNode): object {
+    const steps = 1 + stepsIn(node);
+    return {
+      async: false,
+      typeCheck: (checker: Checker, _: unknown, context: unknown) => {
+        checker.check(node, context);
+        return checker.getType('dyn');
+      },
+      evaluate: (runner: Runner, _: unknown, context: unknown) => this.#pay(steps, runner, node, context),
+    };
+  }
+
+  #pay(steps: number, runner: Runner, node: ASTNode, context: unknown): unknown {
+    this.#meter.spend(steps);
     try {
       const value = runner.run(node, context);
       this.#weigh(value);
@@ -101,13 +107,23 @@ export class Evaluator {
     else if (value instanceof Optional) this.#weigh(value.orValue(null));
     else if (typeof value === 'object' && value !== null) {
       const items = Array.isArray(value) ? value : (value instanceof Map ? [...value] : Object.entries(value)).flat();
-      this.#meter.spend(items.length);
+      this.#meter.spend(items.length * (items === value ? 1 : 10));
       for (const item of items) this.#weigh(item);
     }
   }
 }
 
+/** Of the operations in a part of an expression, less those that a `_pay` within it pays for. */
+function stepsIn(part: unknown): number {
+  if (Array.isArray(part)) return part.reduce((sum: number, item) => sum + stepsIn(item), 0);
+  if (typeof part !== 'object' || part === null || !('op' in part)) return 0;
+  const { op, args } = part as ASTNode;
+  if (op === 'value' || (op === 'call' && args[0] === '_pay')) return 0;
+  return (op === 'call' || op === 'rcall' ? 15 : 1) + stepsIn(args);
+}
+
 function failure(error: unknown): { error: string } {
+  if (error instanceof RangeError && error.message.includes('stack')) return { error: 'it is nested too deeply' };
   // After its first line, a message of the library quotes the rewritten expression.
   const [line = ''] = (error instanceof Error ? error.message : String(error)).split('\n', 1);
   return { error: line.slice(0, 200).replace(/\b_(has|matches|join)\(/, '$1(') };

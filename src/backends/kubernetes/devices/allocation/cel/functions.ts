@@ -99,13 +99,17 @@ function strings(spend: Spend): Functions {
 
 function patterns(spend: Spend): Functions {
   const compiled = new LruMap<RE2JS>(100);
-  const prepare = (pattern: string, text: string, passes = 1): RE2JS => {
+  const compile = (pattern: string): RE2JS => {
     // Counted repeats are unrolled, up to RE2's 1,000 times, and Unicode classes are built a character at a time.
     const repeats = [...pattern.matchAll(/(\d{1,4}),?\}/g)].reduce((all, [, count]) => all * (Number(count) || 1), 1);
     const wide = pattern.match(/\\[pP]|\\x\{|[\u0100-\uffff]/g)?.length ?? 0;
-    spend(pattern.length * Math.min(repeats, 1000) * 2 + wide * 30_000);
-    const expression = compiled.get(pattern) ?? RE2JS.compile(pattern);
+    spend(1000 + pattern.length * Math.min(repeats, 1000) * 4 + wide * 30_000);
+    const expression = RE2JS.compile(pattern);
     compiled.set(pattern, expression);
+    return expression;
+  };
+  const prepare = (pattern: string, text: string, passes = 1): RE2JS => {
+    const expression = compiled.get(pattern) ?? compile(pattern);
     spend(Math.ceil((expression.programSize() * text.length * passes) / 8));
     return expression;
   };
@@ -145,7 +149,10 @@ function lists(spend: Spend): Functions {
     return list.some((other) => isSame(other, item));
   };
   const contains = (list: List, items: List): boolean => items.every((item) => includes(list, item));
-  const sorted = (list: List): List => list.toSorted(order);
+  const sorted = (list: List): List => {
+    spend(list.length * 10);
+    return list.toSorted(order);
+  };
   const optional = (item: unknown): Optional => (item === undefined ? Optional.none() : Optional.of(item));
   return {
     'list.indexOf(dyn): int': (list: List, item: unknown) => BigInt(list.findIndex((one) => isSame(one, item))),
