@@ -2,7 +2,7 @@
 import { afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { resourcePath } from '../../../src/backends/kubernetes/client/index.js';
 import { apiVersion, cel, claim, deviceClass, exactly, GPU, gpu, gpus } from '../allocation/manifests.js';
-import { nvidiaClass, OF_GPU, slice } from '../allocation/manifests.js';
+import { MIG, nvidiaClass, OF_GPU, slice } from '../allocation/manifests.js';
 import { gang, group, memberOf, podIn, queuesFile } from '../scheduling/manifests.js';
 import { namesOf, useSite } from '../scheduling/site.js';
 import { startBindWebhook } from '../scheduling/webhook.js';
@@ -172,6 +172,16 @@ test('a pod waits with a reason until its claim can be met, and a plain pod need
   expect(await site.notes(member, 'PodBindFailure')).toEqual([]);
   await site.kubelet.finish(member);
   await expectSoundClaims(cluster);
+});
+
+test('a MIG slice counts as a model of its own', async () => {
+  const mig = await cluster.create(nvidiaClass(MIG, 'mig'));
+  onTestFinished(() => cluster.remove(mig));
+  const attributes = { type: { string: 'mig' }, profile: { string: '1g.10gb' } };
+  await draNode('a', gpus(2, undefined, '10Gi', { attributes }));
+  await cluster.createAll(['first', 'second'].map((name) => claim(name, oneGpu({ deviceClassName: MIG }))));
+  await cluster.createAll(['first', 'second'].map((name) => podIn('limited', name, byClaim(name))));
+  await expectCharged('limited', { [GPUS]: 2, 'gpu.allot/nvidia-h100-mig-1g.10gb': 2 });
 });
 
 test('four quarters fill a card, and count as one GPU', async () => {

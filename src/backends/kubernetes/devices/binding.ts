@@ -74,12 +74,18 @@ export class ClaimWrites {
     const { closing, logger } = this.#client;
     await inTurn(claim, async () => {
       for (let failures = 1; !closing.aborted && isDue(); failures++) {
+        const known = claim.stored;
         try {
           await this.#withdraw(claim, consumers);
           return;
         } catch (error) {
-          const isFinal = hasStatus(error, 400, 403, 404, 422);
-          if (isFinal ? error.status !== 404 : failures === 2) {
+          if (hasStatus(error, 404)) {
+            // The watch may never tell of a claim that came and went while it was interrupted.
+            if (known !== undefined) this.#devices.removeClaim(known);
+            return;
+          }
+          const isFinal = hasStatus(error, 400, 403, 422);
+          if (isFinal || failures === 2) {
             logger?.warn({ claim: claim.key, cause: messageOf(error) }, 'cannot free a resource claim');
           }
           if (isFinal) return;

@@ -1,7 +1,6 @@
 // The cluster's devices as the filters see them: what the API server has said, and what placed pods are about to take.
 import type { DeviceShare, Grant } from '../../../engine/index.js';
 import { GPU } from '../../../resources/gpus.js';
-import { Sizes } from '../cluster/sizes.js';
 import { MultiMap } from '../filters/collections.js';
 import type { Node } from '../filters/model.js';
 import type { RawPod, RawPodSpec } from '../filters/raw.js';
@@ -9,13 +8,12 @@ import { drain, type Wakeups, type Watcher } from '../filters/wakeups.js';
 import { deviceIdOf, Inventory, Usage, type RawAllocation, type Touched } from './allocation/index.js';
 import { Claims, ClaimState, Consumer, type Plan } from './claims.js';
 import { costOf, holdingsIn } from './costs.js';
-import { claimUsesOf, CLASS_RESOURCE_PREFIX, extendedClaimName, extendedRequestsOf } from './model.js';
-import { hasExtendedRequests, type StoredClaim } from './model.js';
+import { claimUsesOf, CLASS_RESOURCE_PREFIX, extendedClaimName, ExtendedReader, type StoredClaim } from './model.js';
 import { chooseDevices, needsOf, type DeviceNeeds } from './needs.js';
 
 /** The topic for any change to a class, or to a device that several nodes reach. */
 const EVERY_NODE = {};
-/** A change of one slice can alter what any waiting claim costs, so they are all looked at again, but no more often. */
+/** A new kind of device can alter what any waiting claim costs, so they are all looked at again, but no more often. */
 const REVIEW_NEEDS_MS = 100;
 const NOTHING_IN_USE = new Usage();
 
@@ -38,7 +36,7 @@ export class Devices {
   /** Why the cluster's devices are not known, if they are not. */
   #trouble: string | undefined = undefined;
   readonly #options: DevicesOptions;
-  readonly #sizes = new Sizes();
+  readonly #extended = new ExtendedReader();
   readonly #consumers = new Map<string, Consumer>();
   readonly #waiting = new Set<Consumer>();
   readonly #changedClaims = new Set<ClaimState>();
@@ -47,6 +45,8 @@ export class Devices {
   #listener: DevicesListener | undefined;
   #isFlushDue = false;
   #isReviewDue = false;
+  /** Of the inventory, when the waiting pods were last looked at. */
+  #reviewedRevision: number | undefined;
 
   constructor(options: DevicesOptions) {
     this.#options = options;
@@ -78,6 +78,7 @@ export class Devices {
   setTrouble(trouble: string | undefined): void {
     if (trouble === this.#trouble) return;
     this.#trouble = trouble;
+    this.#reviewedRevision = undefined;
     this.inventoryChanged('all');
   }
 
@@ -86,10 +87,11 @@ export class Devices {
     if (nodes === 'all') this.#options.wakeups.announce(EVERY_NODE);
     else for (const node of nodes) this.#options.wakeups.announceNode(node);
     this.#listener?.nodesChanged(nodes);
-    if (this.#isReviewDue || this.#waiting.size === 0) return;
+    if (this.#isReviewDue || this.#reviewedRevision === this.inventory.revision) return;
     this.#isReviewDue = true;
     setTimeout(() => {
       this.#isReviewDue = false;
+      this.#reviewedRevision = this.inventory.revision;
       for (const consumer of this.#waiting) if (consumer.uses.length > 0 || namesClass(consumer)) this.#note(consumer);
     }, REVIEW_NEEDS_MS).unref();
   }
@@ -114,7 +116,7 @@ export class Devices {
 
   /** Undefined for a pod that can need no device. */
   addPod({ metadata = {} }: RawPod, spec: RawPodSpec): Consumer | undefined {
-    const extended = hasExtendedRequests(spec) ? extendedRequestsOf(spec, this.#sizes) : undefined;
+    const extended = this.#extended.read(spec);
     if (extended === undefined && !spec.resourceClaims?.length) return undefined;
     const { uid = '', namespace = '', name = '' } = metadata;
     const consumer = new Consumer(uid, namespace, name, extended);
@@ -245,8 +247,9 @@ export class Devices {
   }
 
   #link(consumer: Consumer): void {
+    if (this.claims.size + consumer.uses.length === 0 && consumer.statedExtendedClaim === undefined) return;
     const keys = new Set(consumer.uses.flatMap(({ key }) => key ?? []));
-    if (consumer.extended !== undefined && (this.claims.size > 0 || consumer.statedExtendedClaim !== undefined)) {
+    if (consumer.extended !== undefined) {
       const key = this.extendedKeyOf(consumer);
       if (this.claims.get(key) !== undefined || consumer.statedExtendedClaim !== undefined) keys.add(key);
     }

@@ -2,8 +2,9 @@
 import { createHash } from 'node:crypto';
 import { GPU } from '../../../resources/gpus.js';
 import type { RawObject } from '../client/index.js';
+import { Interner } from '../cluster/interner.js';
 import { readQuantity } from '../cluster/quantity.js';
-import type { Sizes } from '../cluster/sizes.js';
+import { Sizes } from '../cluster/sizes.js';
 import { NONE } from '../filters/collections.js';
 import type { RawPod, RawPodSpec } from '../filters/raw.js';
 import { readClaim, type Claim, type RawAllocation, type RawClaimSpec } from './allocation/index.js';
@@ -60,7 +61,6 @@ export interface StoredClaim {
   readonly isOwn: boolean;
   readonly isTerminating: boolean;
   readonly finalizers: readonly string[];
-  readonly rawSpec: RawClaimSpec;
   readonly spec: Claim;
   readonly allocation: RawAllocation | undefined;
   readonly reservedFor: readonly Reservation[];
@@ -78,7 +78,6 @@ export function claimOf({ metadata = {}, spec = {}, status = {} }: RawResourceCl
     isOwn: owner !== undefined && name.includes(EXTENDED_INFIX) && name === extendedClaimName(owner.name, owner.uid),
     isTerminating: metadata.deletionTimestamp !== undefined,
     finalizers: metadata.finalizers ?? NONE,
-    rawSpec: spec,
     spec: readClaim(name, spec),
     allocation: status.allocation,
     reservedFor: status.reservedFor ?? NONE,
@@ -116,15 +115,11 @@ export interface ExtendedRequests {
 
 type Container = RawPodSpec['containers'][number];
 
-export const isExtendedResource = (name: string): boolean => name.includes('/');
+const isExtendedResource = (name: string): boolean => name.includes('/');
 
 function requestsExtended({ resources }: Container): boolean {
   for (const name in resources?.requests) if (isExtendedResource(name)) return true;
   return false;
-}
-
-export function hasExtendedRequests({ containers, initContainers }: RawPodSpec): boolean {
-  return containers.some(requestsExtended) || initContainers?.some(requestsExtended) === true;
 }
 
 /** The extended resources of which there is more than none. */
@@ -132,7 +127,25 @@ export function extendedAmong(quantities: Readonly<Record<string, string>> = {})
   return Object.entries(quantities).filter(([name, text]) => isExtendedResource(name) && Boolean(readQuantity(text)));
 }
 
-export function extendedRequestsOf(spec: RawPodSpec, sizes: Sizes): ExtendedRequests | undefined {
+/** Alike pods share what is read of them. */
+export class ExtendedReader {
+  readonly #sizes = new Sizes();
+  readonly #known = new Interner<ExtendedRequests | null>();
+
+  read(spec: RawPodSpec): ExtendedRequests | undefined {
+    const { containers, initContainers = NONE } = spec;
+    if (!containers.some(requestsExtended) && !initContainers.some(requestsExtended)) return undefined;
+    const parts = [...initContainers, ...containers].map((each) => [
+      each.name,
+      each.restartPolicy,
+      each.resources?.requests,
+    ]);
+    const key = JSON.stringify([initContainers.length, parts]);
+    return this.#known.get(key, () => extendedRequestsOf(spec, this.#sizes) ?? null) ?? undefined;
+  }
+}
+
+function extendedRequestsOf(spec: RawPodSpec, sizes: Sizes): ExtendedRequests | undefined {
   const cut = ({ name, restartPolicy, resources }: Container): Container => ({
     name,
     restartPolicy,

@@ -43,7 +43,7 @@ export function needsOf(inventory: Inventory, consumer: Consumer, trouble: strin
     if (claim === undefined) return unmet(`its resource claim ${use.name} has not been made from its template yet`);
     const fault = faultOf(claim, use, consumer);
     if (fault !== undefined) return unmet(`resource claim ${claim.name} ${fault}`);
-    const spec = claim.stored?.allocation ? undefined : readClaim(use.name, claim.stored?.rawSpec ?? {});
+    const spec = claim.stored?.allocation ? undefined : claim.stored && { ...claim.stored.spec, name: use.name };
     if (spec !== undefined) pending.push(spec);
     claims.set(claim, spec === undefined || claim.consumers.size > 1 ? claim : spec);
   }

@@ -29,7 +29,7 @@ export class Charges {
   readonly #entries = new Map<ClaimState, Entry>();
   readonly #byNode = new MultiMap<string, ClaimState>();
   readonly #stranded = new Set<ClaimState>();
-  readonly #spent = new WeakSet<ClaimState>();
+  readonly #spent = new Set<ClaimState>();
   #isRestored = false;
 
   constructor(context: Context, taskOf: (uid: string) => Task | undefined) {
@@ -122,7 +122,7 @@ export class Charges {
     };
     if (this.#spent.has(claim) || !isSpent()) return;
     this.#spent.add(claim);
-    void this.#context.actions.freeClaim(claim, [], isSpent);
+    void this.#context.actions.freeClaim(claim, [], isSpent).then(() => this.#spent.delete(claim));
   }
 
   #freeIfStranded(claim: ClaimState): void {

@@ -3,6 +3,7 @@ import type { Decision, EngineEvent } from '../../../engine/index.js';
 import { formatResources } from '../../../resources/quantity.js';
 import type { Recount } from '../../../runtime/history/index.js';
 import { forEachInSlices } from '../../../runtime/slices.js';
+import { pause } from '../client/index.js';
 import type { BatchJob } from '../cluster/batch-jobs.js';
 import { isFinished, isOver, type Pod } from '../cluster/model.js';
 import { gangWarning } from '../gangs/events.js';
@@ -22,6 +23,7 @@ import { Task } from './task.js';
 const MOST_TOUCHED_AT_ONCE = 200;
 /** The least time between two reviews, since a budget's status changes with each of its pods. */
 const REVIEW_PROTECTION_MS = 1000;
+const REVIEW_NODES_MS = 100;
 const FIRST_PLAN_MS = 1000;
 /** Node would fire a longer one at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -39,6 +41,8 @@ export class Scheduler {
   /** The namespaces whose pods may be protected otherwise than they were. Undefined stands for all. */
   readonly #toReview = new Set<string | undefined>();
   #reviewedAt = -Infinity;
+  #isNodeReviewDue = false;
+  #nodeReview = Promise.resolve();
   readonly #closing = new AbortController();
 
   constructor(options: SchedulerOptions) {
@@ -143,12 +147,12 @@ export class Scheduler {
   }
 
   #followDevices(): void {
-    const { runtime, cluster, filters } = this.#context;
+    const { runtime, filters } = this.#context;
     runtime.onSettings(() => this.#run(() => this.#nodes.reviewSettings()));
     filters.devices.listen({
       nodesChanged: (touched) => {
-        const names = touched === 'all' ? Array.from(cluster.nodes(), ({ name }) => name) : touched;
-        this.#run(() => names.forEach((name) => this.#nodes.reconcile(name, true)));
+        if (touched === 'all') this.#reviewNodesSoon();
+        else this.#run(() => touched.forEach((name) => this.#nodes.reconcile(name, true)));
       },
       changed: (claims, consumers) =>
         this.#run(() => {
@@ -157,6 +161,17 @@ export class Scheduler {
           const tasks = consumers.flatMap(({ uid }) => this.#tasks.get(uid) ?? []);
           this.#touchAll(tasks.filter(({ isWaiting, listedOn }) => isWaiting || listedOn !== undefined));
         }),
+    });
+  }
+
+  /** A driver may change hundreds of slices at once that every node reaches. */
+  #reviewNodesSoon(): void {
+    if (this.#isNodeReviewDue) return;
+    this.#isNodeReviewDue = true;
+    this.#nodeReview = this.#nodeReview.then(async () => {
+      await pause(REVIEW_NODES_MS, this.#closing.signal);
+      this.#isNodeReviewDue = false;
+      await this.#each([...this.#context.cluster.nodes()], ({ name }) => this.#nodes.reconcile(name, true));
     });
   }
 

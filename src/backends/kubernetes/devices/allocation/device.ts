@@ -10,6 +10,7 @@ export const GPU_CLASSES: ReadonlySet<string> = new Set(['gpu.nvidia.com', 'mig.
 export interface Traits extends Subject {
   /** A card or a MIG slice of NVIDIA's driver. */
   readonly isGpu: boolean;
+  /** That of a MIG slice includes its profile, so that it does not count as a whole card of its model. */
   readonly productName: string | undefined;
   readonly memoryBytes: number | undefined;
 }
@@ -60,6 +61,8 @@ function keyOf({ int, bool, string, version }: RawAttribute = {}): string | unde
 
 export function traitsOf(driver: string, { attributes = {}, capacity = {}, ...raw }: RawDevice): Traits {
   const type = lookUp(attributes, driver, `${driver}/type`)?.string;
+  const card = lookUp(attributes, driver, `${driver}/productName`)?.string;
+  const profile = type === 'mig' ? lookUp(attributes, driver, `${driver}/profile`)?.string : undefined;
   const memory = lookUp(capacity, driver, `${driver}/memory`)?.value;
   return {
     driver,
@@ -67,7 +70,7 @@ export function traitsOf(driver: string, { attributes = {}, capacity = {}, ...ra
     capacity,
     isShareable: raw.allowMultipleAllocations === true,
     isGpu: driver === GPU_DRIVER && (type === 'gpu' || type === 'mig'),
-    productName: lookUp(attributes, driver, `${driver}/productName`)?.string,
+    productName: card && profile ? `${card} MIG ${profile}` : card,
     memoryBytes: memory === undefined ? undefined : Math.min(Number(amountOf(memory) / ONE), Number.MAX_SAFE_INTEGER),
   };
 }
