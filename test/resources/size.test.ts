@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { ResourceTypes } from '../../src/resources/resource-types.js';
 import { SizeCatalogue } from '../../src/resources/size.js';
 
-const NAMES = ['vcore', 'memory', 'nvidia.com/gpu', 'constructor', '__proto__'];
+const NAMES = ['vcore', 'memory', 'licence', 'constructor', '__proto__'];
 const amount = fc.oneof(fc.constantFrom(0, 1, 2 ** 32, 2 ** 32 + 1, Number.MAX_SAFE_INTEGER), fc.maxSafeNat());
 const entries = fc.uniqueArray(fc.tuple(fc.constantFrom(...NAMES), amount), { selector: ([name]) => name });
 const exactly = (list: [string, number][], name: string) => BigInt(new Map(list).get(name) ?? 0);

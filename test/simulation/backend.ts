@@ -8,6 +8,8 @@ export const CONSTRAINTS = ['east', 'west', 'apart'];
 export class Backend implements Constraints {
   readonly applications = new Map<string, ApplicationSpec>();
   readonly asks = new Map<string, AskSpec>();
+  /** What each was last asked for with, which its view does not show once it is allocated. */
+  readonly asked = new Map<string, AskSpec['resources']>();
   readonly foreign = new Map<string, ForeignUsageSpec>();
   /** For each allocation, when it began to run and, if it is being stopped, when it should have gone. */
   readonly runs = new Map<string, { readonly startedAt: number; goneBy?: number }>();

@@ -1,7 +1,8 @@
 // The end of every run. Faults stop, evictions must stop, all work that fits must finish, and nothing may be left.
 import { suits } from './checks/limits.js';
-import type { NodeView } from '../../src/engine/index.js';
-import { fitsLimit, isEmpty, sizeOf, timesIn, type Total } from './reference/amounts.js';
+import type { DeviceSpec, NodeView } from '../../src/engine/index.js';
+import { fitsLimit, GPU, isEmpty, sizeOf, timesIn, WHOLE, type Total } from './reference/amounts.js';
+import { countOf, suits as suitsCard, wanting } from './reference/cards.js';
 import type { Rig } from './rig.js';
 import type { Sight, Task } from './sight.js';
 import { show, Violation, type Step } from './steps.js';
@@ -20,6 +21,8 @@ export function* calm(rig: Rig): Generator<Step> {
   for (const { id, drained } of rig.sight.nodes) if (drained) yield { kind: 'undrain', id };
   for (const { id, drainsAt } of rig.sight.nodes)
     if (drainsAt !== undefined) yield { kind: 'drainTime', id, at: undefined };
+  for (const { id: node, devices = [] } of rig.sight.nodes)
+    for (const { id, health } of devices) if (health !== 'healthy') yield { kind: 'gpu', node, id, health: 'healthy' };
   yield* recreateVictims(rig);
   yield* finishWork(rig);
   yield* leaveNothing(rig);
@@ -39,13 +42,13 @@ function* recreateVictims(rig: Rig): Generator<Step> {
       throw new Violation('no cycle of evictions', `${victims.map(({ name }) => name).join(', ')} evicted again`);
     }
     seen.add(picture);
-    for (const victim of victims) yield* recreate(victim);
+    for (const victim of victims) yield* recreate(rig, victim);
   }
   yield { kind: 'confirmReleases', enabled: true };
 }
 
 /** Some wait in their old place, as on the local back end. The rest are asked for anew, as Kubernetes pods are. */
-function* recreate(victim: Task): Generator<Step> {
+function* recreate({ backend }: Rig, victim: Task): Generator<Step> {
   const { spec, view } = victim;
   if (view.evicting !== 'preempted') yield { kind: 'confirm', ...refOf(victim) };
   else if (/[0-4]$/.test(spec.application)) yield { kind: 'requeue', ...refOf(victim) };
@@ -53,7 +56,7 @@ function* recreate(victim: Task): Generator<Step> {
     yield { kind: 'confirm', ...refOf(victim) };
     yield {
       kind: 'ask',
-      ask: { ...spec, resources: view.resources, gang: view.gang, node: undefined, createdAt: undefined },
+      ask: { ...spec, resources: backend.asked.get(victim.name)!, gang: view.gang, node: undefined, createdAt: undefined },
     };
   }
 }
@@ -64,13 +67,28 @@ function* recreate(victim: Task): Generator<Step> {
  */
 function fitsEmptyCluster(sight: Sight, task: Task): boolean {
   const members = sight.gangOf(task);
+  if (!members.some(({ size }) => GPU in size)) return fitsAsItIs(sight, task, members);
+  // Members with GPUs are counted as if they took whole cards, all of one model.
+  const models = new Set(sight.nodes.flatMap(({ devices = [] }) => devices.map(({ model = '' }) => model)));
+  const wholly = (member: Task, model: string): Task => {
+    if (!(GPU in member.size)) return member;
+    return { ...member, size: wanting(member.size, WHOLE * BigInt(countOf(member)), [model]).size };
+  };
+  return [...models].some((model) => {
+    const suitsAll = (card: DeviceSpec) => (card.model ?? '') === model && members.every((each) => suitsCard(card, each));
+    const ofModel = sight.nodes.flatMap(({ devices = [] }) => devices.filter((card) => (card.model ?? '') === model));
+    return ofModel.every(suitsAll) && fitsAsItIs(sight, task, members.map((each) => wholly(each, model)), ({ devices }) => devices?.every(suitsAll) === true);
+  });
+}
+
+function fitsAsItIs(sight: Sight, task: Task, members: readonly Task[], mayUse: (node: NodeView) => boolean = () => true): boolean {
   const { size: needed = 1, topology = '' } = task.view.gang ?? {};
   const [demand, largest]: [Total, Total] = [sizeOf(members), {}];
   for (const { size } of members)
     for (const type in size) if (size[type]! > (largest[type] ?? 0n)) largest[type] = size[type]!;
   const mostOnOne = members.some(({ spec }) => spec.constraint === 'apart') ? 1 : Infinity;
   const roomOn = (node: NodeView) =>
-    members.every((each) => suits(sight, each, node, 'vacant'))
+    mayUse(node) && members.every((each) => suits(sight, each, node, 'vacant'))
       ? Math.min(mostOnOne, timesIn(node.capacity, largest))
       : 0;
   const domainOf = ({ attributes }: NodeView) => (topology === '' ? '' : attributes[topology]);

@@ -6,6 +6,7 @@ import { WORLD } from '../../src/engine/model/world.js';
 import { pendingOf } from '../../src/engine/pending/pending-queue.js';
 import { Backend } from './backend.js';
 import { checkDecisions, checkSamePlan, checkState } from './checks/agreement.js';
+import { checkCards } from './checks/cards.js';
 import { checkNoNeedlessWait, checkStart } from './checks/limits.js';
 import { checkGangs, checkNothingDelayed, checkTimeLimits, planOf } from './checks/planning.js';
 import { checkVictims } from './checks/preemption.js';
@@ -46,6 +47,8 @@ export class Rig {
   /** The engine's count of its changes when it was last looked at, and when it was last found to have no needless wait. */
   private seenVersion = -1;
   private restedVersion = -1;
+  /** Whether the command in hand may charge for work that runs already. */
+  private isForced = false;
   private readonly delayedUntil = new Map<string, number>();
   /** The applications that may have taken a slot while Accepted. */
   private readonly admitted = new Set<string>();
@@ -102,7 +105,9 @@ export class Rig {
       throw new Violation('same answers', `the engine answers ${step.kind} with ${show(outcome)}`);
     if (outcome.ok) this.remember(step);
     this.seenVersion = -1;
+    this.isForced = ['ask', 'foreign', 'node'].includes(step.kind);
     this.check(this.engine.takeDecisions(), this.takeEvents(step.kind === 'ask' ? step.ask.startedAt : undefined));
+    this.isForced = false;
     if (step.kind !== 'timeLimit') return;
     const isExtended = ({ name, endsAt }: Task) => endsAt > before.task(name)!.endsAt;
     if (plan.every(({ name }) => !name.startsWith(`${step.id}/`)))
@@ -123,7 +128,14 @@ export class Rig {
   private send(to: Engine | ReferenceScheduler, step: Command): { readonly ok: boolean } {
     switch (step.kind) {
       case 'node':
-        return this.sight.node(step.node.id) ? to.resizeNode(step.node.id, step.node.capacity) : to.addNode(step.node);
+        if (this.sight.node(step.node.id) === undefined) return to.addNode(step.node);
+        to.resizeNode(step.node.id, step.node.capacity);
+        return to.setDevices(step.node.id, step.node.devices);
+      case 'gpu': {
+        const { devices } = this.sight.node(step.node) ?? {};
+        const changed = devices?.map((card) => (card.id === step.id ? { ...card, health: step.health } : card));
+        return to.setDevices(step.node, changed);
+      }
       case 'drain':
       case 'undrain':
         return to.setDrained(step.id, step.kind === 'drain');
@@ -171,6 +183,7 @@ export class Rig {
   private remember(step: Command): void {
     const { applications, asks, foreign, runs } = this.backend;
     this.note(`command ${step.kind}`);
+    if (step.kind === 'ask') for (const ask of tasksOf(step.ask)) this.backend.asked.set(nameOf(ask), ask.resources);
     if (step.kind === 'config') this.configuration = step.configuration;
     if (step.kind === 'requeue') this.delayedUntil.set(nameOf(step), this.engine.now + (step.delayMs ?? 0));
     if (step.kind === 'constrain') asks.set(nameOf(step), { ...asks.get(nameOf(step))!, constraint: step.constraint });
@@ -282,11 +295,12 @@ export class Rig {
 
   /** What can be judged from outside comes first, because it names the harm and not only a difference. */
   private check(decisions: Decision[], events: EngineEvent[], checkMore?: () => void): void {
-    const { engine, reference } = this;
+    const { engine, reference, sight: before } = this;
     this.checked++;
     // A change that the engine neither counts nor announces still shows, as a difference from the reference.
     const isNews = ({ kind }: EngineEvent) => kind !== 'blocked' && kind !== 'preemption-failed';
     if (events.some(isNews) || engine[WORLD].clock.version !== this.seenVersion) this.look();
+    if (this.sight !== before) checkCards(before, this.sight, decisions, this.isForced);
     checkMore?.();
     if (reference !== undefined) {
       checkDecisions(decisions, reference.takeDecisions());
@@ -303,7 +317,7 @@ export class Rig {
 
   private look(): void {
     const swapping = asksOf(this.reference?.cluster.applications ?? [], (ask) => ask.swap !== undefined);
-    const inPlace = swapping.filter(({ swap }) => swap!.node === swap!.placeholder.node);
+    const inPlace = swapping.filter(({ swap }) => !swap!.node.asks.some((it) => it.swap === swap));
     const heirs = new Map(inPlace.map(({ spec, swap }) => [nameOf(swap!.placeholder.spec), nameOf(spec)]));
     const names = swapping.map(({ spec }) => nameOf(spec));
     this.sight = new Sight(this.engine, this.configuration, this.backend, names, heirs);

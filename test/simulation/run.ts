@@ -1,6 +1,6 @@
 // One run: a storm drawn from a seed, or replayed from its steps, and then the calm.
 import { calm } from './calm.js';
-import { drawMixedClimate } from './generator/climate.js';
+import { drawMixedClimate, withDevices } from './generator/climate.js';
 import { Configurations } from './generator/configurations.js';
 import { Random } from './generator/random.js';
 import { storm } from './generator/storm.js';
@@ -39,9 +39,13 @@ export function play(
   }
 }
 
+/** Half of the runs list their GPUs, but none of those with a low seed, such as the ones that once found a fault. */
+export const hasDevices = (seed: number): boolean => seed >= 10_000_000 && seed % 4 >= 2;
+
 export function runSeed(seed: number, tally: Tally = new Map(), onBoot?: OnBoot): Run {
   const random = new Random(seed);
-  const climate = drawMixedClimate(random, seed % 2 === 1);
+  const mixed = drawMixedClimate(random, seed % 2 === 1);
+  const climate = hasDevices(seed) ? withDevices(mixed, random) : mixed;
   const configurations = new Configurations(climate, random);
   const traits = {
     'run with over 64 nodes': climate.nodes > 64,

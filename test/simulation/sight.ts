@@ -5,7 +5,8 @@ import type { QueueView, UsageView } from '../../src/engine/index.js';
 import { WORLD } from '../../src/engine/model/world.js';
 import type { Resources } from '../../src/resources/quantity.js';
 import type { Backend } from './backend.js';
-import { exact, type Amounts } from './reference/amounts.js';
+import { allInSteps, exact, GPU, isModel, less, type Amounts } from './reference/amounts.js';
+import { typeOf } from './reference/cards.js';
 
 export interface Task {
   readonly name: string;
@@ -13,6 +14,8 @@ export interface Task {
   readonly view: AskView;
   readonly spec: AskSpec;
   readonly size: Amounts;
+  readonly models: readonly string[] | undefined;
+  readonly memory: number | undefined;
   /** Allocated, and not told to go. */
   readonly isStaying: boolean;
   /** Its room is on its way: it is being stopped, and is not overdue. */
@@ -28,11 +31,21 @@ function sizeFrom(resources: Resources): Amounts {
   return sizes.get(resources)!;
 }
 
+export type SeenNode = NodeView & { /** What nothing holds, with each card as a type of its own. */ readonly room: Amounts };
+
+function withRoom(node: NodeView): SeenNode {
+  const room = { ...less(node.capacity, [{ size: node.allocated }, { size: node.foreign }]) };
+  for (const card of node.devices ?? [])
+    room[typeOf(card)] = card.holders.reduce((free, { share }) => free - BigInt(Math.round(1000 * share)), 1000n);
+  return { ...node, room };
+}
+
+/** Its totals and limits are in steps. */
 export class Sight {
   readonly applications: ApplicationView[];
   readonly tasks: Task[] = [];
   readonly queues = new Map<string, QueueView>();
-  readonly nodes: NodeView[];
+  readonly nodes: SeenNode[];
   readonly usage: UsageView[];
   readonly now: number;
 
@@ -45,11 +58,13 @@ export class Sight {
     /** By placeholder, the real ask that is to take its room. The back end is told of that one instead. */
     readonly heirs: ReadonlyMap<string, string> = new Map(),
   ) {
-    this.applications = Array.from(engine[WORLD].applications.keys(), (id) => engine.application(id)!);
+    // Without GPUs, the views are in steps as they are.
+    const inSteps = engine.resourceTypes().some((type) => type === GPU || isModel(type)) ? allInSteps : <T>(view: T) => view;
+    this.applications = Array.from(engine[WORLD].applications.keys(), (id) => inSteps(engine.application(id)!));
     this.now = engine.now;
-    this.nodes = engine.nodes();
-    this.usage = engine.usage();
-    for (const queue of engine.queues()) this.queues.set(queue.path, queue);
+    this.nodes = inSteps(engine.nodes()).map(withRoom);
+    this.usage = inSteps(engine.usage());
+    for (const queue of inSteps(engine.queues())) this.queues.set(queue.path, queue);
     for (const application of this.applications) {
       for (const view of application.asks) {
         const name = `${application.id}/${view.key}`;
@@ -62,12 +77,19 @@ export class Sight {
           view,
           spec: backend.asks.get(name)!,
           size: sizeFrom(view.resources),
+          models: backend.asks.get(name)?.gpuModels,
+          memory: backend.asks.get(name)?.gpuMemoryBytes,
           isStaying: view.node !== undefined && !view.evicting && !isTold,
           isLeaving: isTold && !isOverdue,
           endsAt: isOverdue ? Infinity : startedAt + (view.timeLimitMs ?? Infinity),
         });
       }
     }
+  }
+
+  /** What a running task is charged, with its cards. */
+  chargeOf({ size, view }: Task): Amounts {
+    return { ...size, ...Object.fromEntries((view.devices ?? []).map((it) => [typeOf(it), BigInt(Math.round(1000 * it.share))])) };
   }
 
   task(name: string): Task | undefined {
@@ -81,7 +103,7 @@ export class Sight {
     return this.tasks.filter(({ view }) => view.application === application && view.gang?.name === gang.name);
   }
 
-  node(id: string | undefined): NodeView | undefined {
+  node(id: string | undefined): SeenNode | undefined {
     return this.nodes.find((node) => node.id === id);
   }
 
@@ -110,6 +132,6 @@ export class Sight {
 
   private configOf(path: string): QueueConfig | undefined {
     const descend = (queue: QueueConfig | undefined, name: string) => queue?.children.find((it) => it.name === name);
-    return path.split('.').slice(1).reduce(descend, this.configuration.partitions[0]?.root);
+    return path.split('.').slice(1).reduce(descend, allInSteps(this.configuration.partitions[0])?.root);
   }
 }

@@ -1,6 +1,7 @@
 // The engine decides as the reference does, and ends up in the same state.
-import type { Decision } from '../../../src/engine/index.js';
-import { same, sizeOf } from '../reference/amounts.js';
+import type { Decision, DeviceShare } from '../../../src/engine/index.js';
+import { isCard, only, same, sizeOf } from '../reference/amounts.js';
+import { heldIn } from '../reference/cards.js';
 import { applicationsIn, asksOf, isAllocated, subtree, type Cluster, type Queue } from '../reference/model.js';
 import type { Sight } from '../sight.js';
 import type { ShownStart } from './planning.js';
@@ -16,10 +17,13 @@ function expectSame(rule: string, engine: string[], reference: string[]): void {
   );
 }
 
+const cardsIn = (held: readonly DeviceShare[] = []): string => held.map(({ id, share }) => ` ${share} of card ${id}`).sort().join();
+
 function describe(decision: Decision): string {
   const node = decision.kind === 'drop' ? '' : ` on ${decision.node}`;
   const limit = decision.kind === 'start' && decision.timeLimitMs ? ` for ${decision.timeLimitMs} ms` : '';
-  return `${decision.kind} ${nameOf(decision)}${node}${limit}${decision.kind === 'evict' ? ` (${decision.cause})` : ''}`;
+  const cards = decision.kind === 'start' ? cardsIn(decision.devices) : '';
+  return `${decision.kind} ${nameOf(decision)}${node}${cards}${limit}${decision.kind === 'evict' ? ` (${decision.cause})` : ''}`;
 }
 
 /** The decisions of one command or one act, among which order means nothing. */
@@ -39,7 +43,7 @@ export function checkSamePlan(plan: readonly ShownStart[], cluster: Cluster): vo
         name,
         at,
         isAtLimit,
-        placements.map(({ node }) => node),
+        placements.map(({ node, size }) => node + cardsIn(heldIn(size))),
       ),
     ),
     cluster.plan.map(({ leader, start = -Infinity, atLimit, placements }, index) =>
@@ -48,7 +52,7 @@ export function checkSamePlan(plan: readonly ShownStart[], cluster: Cluster): vo
         nameOf(leader.spec),
         start,
         atLimit,
-        placements.map(({ node }) => node.id),
+        placements.map(({ node, size }) => node.id + cardsIn(heldIn(size))),
       ),
     ),
   );
@@ -76,14 +80,16 @@ export function checkState(sight: Sight, cluster: Cluster): void {
       view.node,
       view.reservedNode,
       view.evicting,
+      cardsIn(view.devices),
       endsAt,
     ]),
-    asksOf(cluster.applications, () => true).map(({ spec, node, reservation, evicting, endsAt = Infinity }) => [
+    asksOf(cluster.applications, () => true).map(({ spec, node, size, reservation, evicting, endsAt = Infinity }) => [
       spec.application,
       spec.key,
       node?.id,
       reservation?.node.id,
       evicting,
+      cardsIn(node && heldIn(size)),
       endsAt,
     ]),
   );
@@ -101,7 +107,7 @@ export function checkState(sight: Sight, cluster: Cluster): void {
     const queue = kind === 'group' ? queues.find((each) => each.path === path) : undefined;
     if (queue === undefined) continue;
     const members = applicationsIn(queue).filter(({ group }) => group === name);
-    const counted = sizeOf(asksOf(members, isAllocated));
+    const counted = only(sizeOf(asksOf(members, isAllocated)), (type) => !isCard(type));
     if (same(allocated, counted)) continue;
     throw new Violation('same group usage', `${name} in ${path} holds ${show(allocated)}, not ${show(counted)}`);
   }

@@ -1,6 +1,7 @@
 // No start breaks a limit, and nothing waits that no limit holds back. Judged from the views alone.
 import type { AskRef, Engine, NodeView } from '../../../src/engine/index.js';
-import { fitsLimit, fitsRoom, left, plus, same, sizeOf, type Amounts } from '../reference/amounts.js';
+import { fitsLimit, GPU, isModel, left, only, plus, same, sizeOf, type Amounts } from '../reference/amounts.js';
+import { chargeIn, fitsOn, isByMemory } from '../reference/cards.js';
 import type { Sight, Task } from '../sight.js';
 import { nameOf, Violation } from '../steps.js';
 
@@ -14,8 +15,9 @@ export function checkStart(before: Sight, after: Sight, start: AskRef, hadSlot: 
     throw new Violation('within limits', `starting ${name} on ${view.node} ${what}`);
   };
   const node = before.node(view.node)!;
-  const { available } = after.node(node.id)!;
-  if (Object.keys(size).some((type) => (available[type] ?? 0n) < 0n)) fail('overfills the node');
+  const { room } = after.node(node.id)!;
+  // A card that has failed under a task leaves its model's total short, whatever the other cards have free.
+  if (Object.keys(size).some((type) => (room[type] ?? 0n) < 0n && !isModel(type))) fail('overfills the node');
   if (spec.requiredNode === undefined ? node.drained : spec.requiredNode !== node.id) fail('ignores a drain or a pin');
   if (outlastsDrain(after, after.task(name)!, node)) fail('could run past the drain time');
   const others = after.backend.specsOn(node.id).filter((other) => other !== spec);
@@ -23,7 +25,7 @@ export function checkStart(before: Sight, after: Sight, start: AskRef, hadSlot: 
 
   const isNewcomer = before.task(name)!.application.state === 'Accepted' && !hadSlot;
   for (const queue of after.pathOf(application).slice(0, spec.requiredNode === undefined ? undefined : -1)) {
-    if (isOver(size, queue.allocated, queue.max)) fail(`takes ${queue.path} over its max`);
+    if (isOver(queue.parent ? size : only(size, (type) => !isModel(type)), queue.allocated, queue.max)) fail(`takes ${queue.path} over its max`);
     if (isNewcomer && queue.runningApplications > (queue.maxApplications || Infinity)) fail(`crowds ${queue.path}`);
   }
   for (const usage of after.usage) {
@@ -56,12 +58,16 @@ export function checkNoNeedlessWait(sight: Sight, engine: Engine, isDelayed: (na
     if (task.view.node !== undefined || isDelayed(task.name) || asked.has(task)) continue;
     const isOpen = ({ id, reservedFor }: NodeView) => reservedFor.length === 0 || task.view.reservedNode === id;
     const node = sight.nodes.find(
-      (each) => isOpen(each) && fitsRoom(task.size, each.available) && suits(sight, task, each, 'allocate'),
+      (each) => isOpen(each) && fitsOn(task, each, each.room) && suits(sight, task, each, 'allocate'),
     );
-    if (node === undefined) continue;
+    // The share that an amount of memory takes is left to the reference.
+    if (node === undefined || isByMemory(task)) continue;
+    const size = chargeIn(task, node, node.room)!;
+    if (Object.keys(size).filter(isModel).length > 1 || Object.keys(size).some((type) => isModel(type) && size[type]! > (node.room[type] ?? 0n))) continue;
     // Any other ask with a reservation may have been promised room.
-    const promised = sizeOf(reserving.filter((other) => other !== task));
-    const fits = (max: Amounts, used: Amounts = {}) => fitsLimit(task.size, left(max, plus(used, promised)));
+    const others = sizeOf(reserving.filter((other) => other !== task));
+    const promised = { ...others, ...Object.fromEntries(Object.keys(size).filter(isModel).map((type) => [type, GPU in others ? 99_000n : 0n])) };
+    const fits = (max: Amounts, used: Amounts = {}) => fitsLimit(size, left(max, plus(used, promised)));
     if (!sight.pathOf(task.application).every(({ max, allocated }) => fits(max, allocated))) continue;
     if (!sight.limitsOn(task.application).every(({ limit, usage }) => fits(limit.maxResources, usage?.allocated)))
       continue;

@@ -2,7 +2,8 @@
 import type { Decision, Engine } from '../../../src/engine/index.js';
 import { timelineOf } from '../../../src/engine/ledger/timeline.js';
 import { WORLD } from '../../../src/engine/model/world.js';
-import { exact, minus, plus, sizeOf, type Amounts } from '../reference/amounts.js';
+import { exact, isCard, isModel, minus, only, plus, sizeOf, type Amounts } from '../reference/amounts.js';
+import { holding } from '../reference/cards.js';
 import type { Sight, Task } from '../sight.js';
 import { nameOf, Violation } from '../steps.js';
 
@@ -23,8 +24,8 @@ export function planOf(engine: Engine): ShownStart[] {
       at,
       endsAt,
       isAtLimit,
-      placements: placements.flatMap(({ node, group, count }) =>
-        Array.from({ length: count }, () => ({ node: node.id, size: exact(group.size.resources) })),
+      placements: placements.flatMap(({ node, size, count }) =>
+        Array.from({ length: count }, () => ({ node: node.id, size: { ...exact(size.resources), ...only(holding({}, {}, size.gpus?.held ?? []), isCard) } })),
       ),
     }),
   );
@@ -48,8 +49,8 @@ export function checkNothingDelayed(
       const node = sight.node(task.view.node)!;
       const ended = sight.tasks.filter((each) => each.view.node === node.id && endsBy(at)(each));
       const planned = plan.filter((each) => each.at <= at && at < each.endsAt).flatMap((each) => each.placements);
-      const spare = minus(plus(node.available, sizeOf(ended)), sizeOf(planned.filter((it) => it.node === node.id)));
-      if (!ended.includes(task) && Object.keys(task.size).some((type) => spare[type]! < 0n))
+      const spare = minus(plus(node.room, sizeOf(ended.map((each) => ({ size: sight.chargeOf(each) })))), sizeOf(planned.filter((it) => it.node === node.id)));
+      if (!ended.includes(task) && Object.keys(sight.chargeOf(task)).some((type) => spare[type]! < 0n && !isModel(type)))
         throw new Violation('backfill never delays', `${task.name} takes room that ${name} needs at ${at} ms`);
     }
   }

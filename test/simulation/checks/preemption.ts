@@ -1,6 +1,6 @@
 // What must hold of any plan to evict for an ask, however it was found. Judged from the views alone.
 import type { QueueView } from '../../../src/engine/index.js';
-import { exact, fitsLimit, fitsRoom, isEmpty, left, minus, plus, sharedTypes, sizeOf } from '../reference/amounts.js';
+import { exact, fitsLimit, fitsRoom, GPU, isEmpty, isModel, left, minus, plus, sizeOf } from '../reference/amounts.js';
 import type { Sight, Task } from '../sight.js';
 import { Violation } from '../steps.js';
 
@@ -14,7 +14,7 @@ function willFit(sight: Sight, askers: readonly Task[], spared: readonly Task[],
     const foreign = [...backend.foreign.values()].filter((it) => it.node === node.id && (it.goneBy ?? -1) > sight.now);
     const freed = foreign.reduce((sum, { resources }) => plus(sum, exact(resources)), sizeOf(leavingNode));
     const others = [...rivals, ...askers].filter((it) => it !== asker && it.view.reservedNode === node.id);
-    if (!fitsRoom(asker.size, minus(plus(node.available, freed), sizeOf(others)))) return false;
+    if (!fitsRoom(asker.size, minus(plus(node.room, freed), sizeOf(others)))) return false;
     const staying = backend.specsOn(node.id).filter((spec) => !leavingNode.some((task) => task.spec === spec));
     const members = others.filter((other) => askers.includes(other)).map(({ spec }) => spec);
     return (
@@ -47,7 +47,8 @@ export function checkVictims(sight: Sight, askers: readonly Task[], victims: rea
       .some((it) => !isEmpty(it.guaranteed) && sight.pathOf(asker.application).includes(it));
   for (const victim of victims) {
     const spared = sight.gangOf(victim).filter((member) => victims.includes(member));
-    if (!sharesGuarantee(victim) && willFit(sight, askers, spared, rivals)) {
+    // Which victims a task's cards and its model need is left to the reference.
+    if (!sharesGuarantee(victim) && !askers.some(({ size }) => GPU in size) && willFit(sight, askers, spared, rivals)) {
       throw new Violation('no needless victim', `${asker.name} can do without ${victim.name}, of ${names}`);
     }
     if (victim.spec.requiredNode !== undefined) throw new Violation('fair victims', `${victim.name} is pinned`);
@@ -64,7 +65,7 @@ function checkGuarantee(sight: Sight, askers: readonly Task[], victim: Task, vic
   // A parent that a reload has made a leaf loses nothing to a child of its own.
   if (askersPath.includes(leaf)) return;
   const lost = sizeOf(victims.filter(({ application }) => application.queue === leaf.path));
-  const types = sharedTypes(lost, sizeOf(askers)).filter((type) => type in leaf.guaranteed);
+  const types = Object.keys(lost).filter((type) => type in leaf.guaranteed && (isModel(type) ? GPU : type) in sizeOf(askers));
   const kept = minus(leaf.allocated, leaf.preempting);
   if (types.length > 0 && types.every((type) => (kept[type] ?? 0n) < leaf.guaranteed[type]!)) {
     throw new Violation('guarantees hold', `${asker.name} pushes ${leaf.path} below its guarantee`);

@@ -1,6 +1,7 @@
 // Every total that the engine shows equals a recount of the asks that it shows. A recount is never negative.
 import type { ApplicationView } from '../../../src/engine/index.js';
-import { addTo, exact, less, same, sizeOf, type Amounts, type Total } from '../reference/amounts.js';
+import { addTo, exact, GPU, isCard, isModel, less, only, same, sizeOf, type Amounts, type Total } from '../reference/amounts.js';
+import { holding } from '../reference/cards.js';
 import type { Sight } from '../sight.js';
 import { show, Violation } from '../steps.js';
 
@@ -69,7 +70,7 @@ function checkQueuesAndUsers({ applications, tasks, queues, usage }: Sight): voi
   }
 }
 
-function checkNodes({ nodes, tasks, queues, backend, heirs }: Sight): void {
+function checkNodes({ nodes, tasks, queues, backend, heirs, swapping }: Sight): void {
   const [allocated, foreign, capacity]: [Totals, Totals, Total] = [new Map(), new Map(), {}];
   const sizes = new Map(tasks.map(({ name, size }) => [name, size]));
   for (const [placeholder, heir] of heirs) sizes.set(heir, sizes.get(placeholder)!);
@@ -86,13 +87,17 @@ function checkNodes({ nodes, tasks, queues, backend, heirs }: Sight): void {
   }
   for (const { node, resources } of backend.foreign.values()) book(foreign, node, exact(resources));
   for (const node of nodes) {
-    expectTotal(node.id, 'allocated', node.allocated, allocated.get(node.id));
-    expectTotal(node.id, 'foreign usage', node.foreign, foreign.get(node.id));
+    // The views show neither the cards of foreign usage nor those of a task on its way to replace a placeholder.
+    const isKnown = (type: string) => !isModel(type) && (type !== GPU || swapping.length === 0);
+    expectTotal(node.id, 'allocated', only(node.allocated, isKnown), only(allocated.get(node.id) ?? {}, isKnown));
+    expectTotal(node.id, 'foreign usage', only(node.foreign, (type) => !isModel(type)), foreign.get(node.id));
+    const withheld = (node.devices ?? []).filter(({ health, free }) => (health === 'busy' || health === 'drained') && free > 0);
+    const idle = holding(node, {}, withheld.map(({ id, free }) => ({ id, share: free })));
     expectTotal(
       node.id,
       'available',
       node.available,
-      less(node.capacity, [{ size: node.allocated }, { size: node.foreign }]),
+      less(node.capacity, [{ size: node.allocated }, { size: node.foreign }, { size: only(idle, (type) => !isCard(type)) }]),
     );
     addTo(capacity, node.capacity);
   }

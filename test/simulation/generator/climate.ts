@@ -44,7 +44,12 @@ const PLANNING_ODDS = {
 /** Those of a run in which jobs and nodes are also changed by hand. */
 const CONTROL_ODDS = { controls: 0.5, drainTimes: 0.5, ownGrace: 0.5 };
 
-export type Feature = keyof typeof ODDS | keyof typeof CONTROL_ODDS | keyof typeof PLANNING_ODDS;
+/** Those of a run whose nodes list their GPUs. */
+const DEVICE_ODDS = { devices: 1, shares: 0.75, namedModels: 0.5, gpuMemory: 0.35, modelLimits: 0.6, mixedNodes: 0.3, failingGpus: 0.6 };
+
+export const MODELS = ['a', 'b', 'c'];
+
+export type Feature = keyof typeof DEVICE_ODDS | keyof typeof ODDS | keyof typeof CONTROL_ODDS | keyof typeof PLANNING_ODDS;
 
 /** Amounts in units of each type, which keeps sizes small enough to tie and to fit exactly. */
 export type Units = Readonly<Record<string, number>>;
@@ -106,3 +111,9 @@ export function drawMixedClimate(random: Random, hasControls: boolean): Climate 
 
 export const inBaseUnits = ({ unit }: Climate, units: Units): Resources =>
   Object.fromEntries(Object.entries(units).map(([type, count]) => [type, count * unit[type]!]));
+
+export function withDevices(climate: Climate, random: Random): Climate {
+  const has = { ...climate.has, ...drawFeatures(random, DEVICE_ODDS) };
+  const unit = Object.fromEntries(Object.entries(climate.unit).filter(([type]) => type !== 'gpu'));
+  return { ...climate, has, unit: { ...unit, 'nvidia.com/gpu': 1 } };
+}

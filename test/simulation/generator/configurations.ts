@@ -1,7 +1,7 @@
 // Random queue files. Each queue is drawn from a seed of its own, so that a reload can change a few and keep the rest.
 import { parseConfiguration, type Configuration } from '../../../src/config/index.js';
 import { formatQuantity } from '../../../src/resources/quantity.js';
-import { GROUPS, USERS, type Climate, type Feature, type Units } from './climate.js';
+import { GROUPS, MODELS, USERS, type Climate, type Feature, type Units } from './climate.js';
 import { Random } from './random.js';
 
 /** What a queue's ancestors leave it. */
@@ -49,6 +49,7 @@ export class Configurations {
     const { has, unit, nodes, nodeUnits } = this.climate;
     const dice = this.diceFor('partition');
     const whole = Object.fromEntries(Object.keys(unit).map((type) => [type, Math.ceil(nodes * nodeUnits * 0.95)]));
+    for (const model of has.modelLimits ? MODELS.slice(0, 2) : []) whole[`gpu.allot/${model}`] = Math.ceil((nodes * nodeUnits) / 2);
     const bounds = { max: whole, guarantee: whole, maxApplications: undefined, isLimited: false };
     return {
       name: 'default',
@@ -103,13 +104,13 @@ export class Configurations {
   }
 
   private partOf(dice: Random, whole: Units, least: number): Units {
-    const entries = Object.entries(whole).filter(() => dice.chance(0.8));
+    const entries = Object.entries(whole).filter(([type]) => dice.chance(type.startsWith('gpu.allot/') ? 0.5 : 0.8));
     return Object.fromEntries(entries.map(([type, most]) => [type, dice.between(Math.round(most * least), most)]));
   }
 
   private spell(units: Units | undefined): object | undefined {
     if (units === undefined) return undefined;
-    const quantity = (type: string) => formatQuantity(type, BigInt(units[type]!) * BigInt(this.climate.unit[type]!));
+    const quantity = (type: string) => formatQuantity(type, BigInt(units[type]!) * BigInt(this.climate.unit[type] ?? 1));
     return Object.fromEntries(Object.keys(units).map((type) => [type, quantity(type)]));
   }
 

@@ -1,10 +1,11 @@
 // The first part of a run: work, time and faults in random order. Each step is chosen by looking at the cluster.
 import type { AskRef } from '../../../src/engine/index.js';
 import { CONSTRAINTS } from '../backend.js';
+import { GPU } from '../reference/amounts.js';
 import type { Rig } from '../rig.js';
 import type { Task } from '../sight.js';
 import type { Step } from '../steps.js';
-import { inBaseUnits, type Climate, type Feature } from './climate.js';
+import { inBaseUnits, MODELS, type Climate, type Feature } from './climate.js';
 import type { Configurations } from './configurations.js';
 import type { Random } from './random.js';
 import { Workload } from './workload.js';
@@ -14,6 +15,7 @@ type Move = [weight: number, make: () => Iterable<Step>, needs?: Feature];
 export function* storm(rig: Rig, climate: Climate, configurations: Configurations, random: Random): Generator<Step> {
   const workload = new Workload(rig, climate, random);
   const rack = () => random.maybe(0.9, () => ({ rack: random.pick(['r0', 'r0', 'r1', 'r2']) })) ?? {};
+  const anyCard = () => ({ model: random.maybe(0.9, () => random.pick(MODELS)), memoryBytes: random.pick([40, 80, 80]) });
   const node = (id: string): Step => {
     const types = Object.keys(climate.unit).filter((type) => type !== 'gpu' || random.chance(0.6));
     const units = types.map((type) => [
@@ -21,7 +23,12 @@ export function* storm(rig: Rig, climate: Climate, configurations: Configuration
       random.chance(0.5) ? climate.nodeUnits : random.between(2, climate.nodeUnits),
     ]);
     const capacity = inBaseUnits(climate, Object.fromEntries(units));
-    return { kind: 'node', node: { id, capacity, attributes: climate.has.wholeGangs ? rack() : undefined } };
+    const attributes = climate.has.wholeGangs ? rack() : undefined;
+    if (!climate.has.devices || random.chance(0.1)) return { kind: 'node', node: { id, capacity, attributes } };
+    const { [GPU]: count = 0, ...rest } = capacity;
+    const usual = anyCard();
+    const cards = Array.from({ length: count }, () => (climate.has.mixedNodes && random.chance(0.4) ? anyCard() : usual));
+    return { kind: 'node', node: { id, capacity: rest, attributes, devices: cards.map((card, at) => ({ ...card, id: `${at}` })) } };
   };
   const anyNode = () => `n${random.between(0, climate.nodes)}`;
   const onOne = <T>(items: readonly T[], make: (item: T) => Iterable<Step>) =>
@@ -111,7 +118,7 @@ export function* storm(rig: Rig, climate: Climate, configurations: Configuration
       1,
       onTask(
         ({ view }) => !view.node,
-        ({ spec, view }) => ({ kind: 'ask', ask: { ...spec, resources: view.resources, node: anyNode() } }),
+        ({ spec, name }) => ({ kind: 'ask', ask: { ...spec, resources: rig.backend.asked.get(name)!, node: anyNode() } }),
       ),
       'recoveries',
     ],
@@ -146,6 +153,11 @@ export function* storm(rig: Rig, climate: Climate, configurations: Configuration
       'controls',
     ],
     [3, () => [{ kind: 'drainTime', id: anyNode(), at: random.maybe(0.75, drainTime) }], 'drainTimes'],
+    [
+      3,
+      () => [{ kind: 'gpu', node: anyNode(), id: `${random.between(0, 2)}`, health: random.pick(['healthy', 'healthy', 'drained', 'busy', 'failed'] as const) }],
+      'failingGpus',
+    ],
   ];
   const possible = moves.filter(([, , needs]) => needs === undefined || climate.has[needs]);
   const totalWeight = possible.reduce((sum, [weight]) => sum + weight, 0);

@@ -1,9 +1,10 @@
 // Random work: applications, their asks, and gangs.
-import type { ApplicationSpec, ApplicationView, AskSpec } from '../../../src/engine/index.js';
+import type { ApplicationSpec, ApplicationView, AskSpec, GpuNeeds } from '../../../src/engine/index.js';
 import type { Resources } from '../../../src/resources/quantity.js';
 import { CONSTRAINTS } from '../backend.js';
+import { GPU } from '../reference/amounts.js';
 import type { Rig } from '../rig.js';
-import type { Step } from '../steps.js';
+import { nameOf, type Step } from '../steps.js';
 import { GROUPS, inBaseUnits, USERS, type Climate, type Feature } from './climate.js';
 import type { Random } from './random.js';
 
@@ -52,10 +53,7 @@ export class Workload {
     for (let batch = 0; batch < Math.min(6, climate.mostTasks / 3) && !isWaiting(); batch++) {
       const isGang = this.option('wholeGangs', 0.25, () => true);
       for (let each = 0; each < 3; each++) {
-        const resources = inBaseUnits(
-          climate,
-          Object.fromEntries(types.map((type) => [type, random.pick([1, 1, 1, 2])])),
-        );
+        const resources = this.withShare(inBaseUnits(climate, Object.fromEntries(types.map((type) => [type, random.pick([1, 1, 1, 2])]))));
         const priority = this.option('priorities', 0.6, () => random.between(-2, 0));
         const gang = isGang ? { name: `batch${batch}`, size: 3 } : undefined;
         yield* this.repeat({ ...this.askSpec(application.id), resources, priority, gang, requiredNode: undefined }, 1);
@@ -76,7 +74,7 @@ export class Workload {
     const placeholder = random.pick(asks.filter((ask) => ask.placeholder));
     const ask = this.askSpec(id);
     if (placeholder === undefined || random.chance(0.15)) return yield* this.repeat(ask, this.burst());
-    const resources = random.chance(0.75) ? placeholder.resources : ask.resources;
+    const resources = random.chance(0.75) ? this.rig.backend.asked.get(nameOf(placeholder))! : ask.resources;
     const member = { ...ask, resources, taskGroup: placeholder.taskGroup, requiredNode: undefined };
     yield* this.repeat({ ...member, placeholder: random.maybe(0.1, () => true) }, random.between(1, 3));
   }
@@ -101,7 +99,8 @@ export class Workload {
     for (const { ask, count } of groups) {
       for (const [type, amount] of Object.entries(ask.resources)) total[type] = (total[type] ?? 0) + amount * count;
     }
-    if (!Object.values(total).every(Number.isSafeInteger)) return;
+    if (GPU in total) total[GPU] = Math.round(1000 * total[GPU]!) / 1000;
+    if (Object.values(total).some((amount) => amount > Number.MAX_SAFE_INTEGER)) return;
     const style = random.pick(['soft', 'hard'] as const);
     // Its age is taken off its timeout, and must leave whole seconds.
     const age = this.rig.engine.now - (application.submittedAt ?? this.rig.engine.now);
@@ -129,7 +128,21 @@ export class Workload {
     const most = random.chance(0.7) ? 2 : climate.nodeUnits - 1;
     const types = Object.keys(climate.unit).filter((type) => random.chance(type === 'gpu' ? 0.4 : 0.9));
     const units = (types.length > 0 ? types : ['vcore']).map((type) => [type, random.between(1, most)]);
-    return inBaseUnits(climate, Object.fromEntries(units));
+    return this.withShare(inBaseUnits(climate, Object.fromEntries(units)));
+  }
+
+  private withShare(resources: Resources): Resources {
+    const share = GPU in resources ? this.option('shares', 0.5, () => this.random.pick([0.1, 0.25, 0.5, 0.5, 0.6])) : undefined;
+    return share === undefined ? resources : { ...resources, [GPU]: share };
+  }
+
+  private needsFor(resources: Resources): GpuNeeds {
+    if (!(GPU in resources)) return {};
+    const { random } = this;
+    return {
+      gpuModels: this.option('namedModels', 0.4, () => random.pick([['a'], ['b'], ['a', 'b'], ['b', 'c']])),
+      gpuMemoryBytes: this.option('gpuMemory', 0.4, () => random.pick([10, 30, 60])),
+    };
   }
 
   /** Ids come back once their application has finished. */
@@ -174,10 +187,12 @@ export class Workload {
   private askSpec(application: string): AskSpec {
     const { random } = this;
     const anyNode = () => `n${random.between(0, this.climate.nodes)}`;
+    const resources = this.size();
     const ask = {
       application,
       key: '',
-      resources: this.size(),
+      resources,
+      ...this.needsFor(resources),
       priority: this.option('priorities', 0.6, () => random.between(-2, 3)),
       requiredNode: this.option('requiredNodes', 0.2, anyNode),
       constraint: this.option('constraints', 0.45, () => random.pick(CONSTRAINTS)),

@@ -1,14 +1,47 @@
 // Exact arithmetic on sparse amounts, with none of the engine's interning or splitting.
-import type { Amounts, Resources } from '../../../src/resources/quantity.js';
+import type { Amounts, Totals } from '../../../src/resources/quantity.js';
 
 export type { Amounts };
 export type Total = Record<string, bigint>;
 
-export function exact(resources: Resources): Amounts {
+export const GPU = 'nvidia.com/gpu';
+/** GPUs are counted in thousandths here, in limits too. */
+export const WHOLE = 1000n;
+export const isModel = (type: string): boolean => type.startsWith('gpu.allot/');
+export const isCard = (type: string): boolean => type.startsWith('card ');
+
+/** It keeps the zeros, which in a limit differ from nothing. */
+export function inSteps(amounts: Totals): Amounts {
   const result: Total = {};
-  for (const type in resources) if (resources[type] !== 0) result[type] = BigInt(resources[type]!);
+  for (const type in amounts) {
+    const amount = amounts[type]!;
+    result[type] = type === GPU || isModel(type) ? BigInt(Math.round(1000 * Number(amount))) : BigInt(amount);
+  }
   return result;
 }
+
+export function only(amounts: Amounts, isKept: (type: string) => boolean): Amounts {
+  const result: Total = {};
+  for (const type in amounts) if (isKept(type)) result[type] = amounts[type]!;
+  return result;
+}
+
+export const exact = (amounts: Totals): Amounts => positive(inSteps(amounts));
+
+const converted = new WeakMap<object, unknown>();
+
+/** A copy of plain data in which every total and limit is in steps. */
+export function allInSteps<T>(data: T): T {
+  if (typeof data !== 'object' || data === null) return data;
+  if (Array.isArray(data)) return data.map(allInSteps) as T;
+  if (Object.getPrototypeOf(data) !== Object.prototype) return data;
+  const convert = ([key, value]: [string, unknown]) => [key, TOTALS.has(key) ? inSteps(value as Totals) : NESTED.has(key) ? allInSteps(value) : value];
+  if (!converted.has(data)) converted.set(data, Object.fromEntries(Object.entries(data).map(convert)));
+  return converted.get(data) as T;
+}
+
+const TOTALS = new Set('max guaranteed maxResources allocated pending placeholders preempting capacity foreign available'.split(' '));
+const NESTED = new Set(['partitions', 'root', 'children', 'limits', 'template']);
 
 export function addTo(total: Total, amounts: Amounts): Total {
   for (const type in amounts) {

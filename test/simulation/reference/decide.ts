@@ -1,5 +1,6 @@
 // What one job can do now, beside some planned starts. Deciding changes nothing.
-import { fitsLimit, fitsRoom, minus, positive, sizeOf, type Amounts } from './amounts.js';
+import { fitsLimit, isCard, isModel, positive, type Amounts } from './amounts.js';
+import { firstFound, forEachFlavor } from './flavors.js';
 import { preemptForGang } from './gang-preemption.js';
 import { hasGuarantee, isGuaranteed } from './guarantees.js';
 import { groupsOf, type Job } from './jobs.js';
@@ -7,6 +8,8 @@ import { reserve, start, unreserve } from './life-cycle.js';
 import { headroom } from './limits.js';
 import {
   available,
+  couldBeFreed,
+  couldHold,
   hasClaim,
   isBackedOff,
   isPending,
@@ -14,11 +17,10 @@ import {
   neverEnds,
   pathOf,
   RESERVE_AFTER_MS,
-  usable,
 } from './model.js';
 import type { Ask, Cluster, Node, Placement, PlannedStart } from './model.js';
 import { asksInOrder, nodesInOrder, openNodes } from './orders.js';
-import { canTake, placeNow, siteOf } from './placing.js';
+import { canTake, placeNow, put, siteOf } from './placing.js';
 import { fitsLimitsBeside, nodesOf, siteBeside } from './plan.js';
 import { isWorthHolding, mayPreempt, nextAttemptAt, preemptForQueue } from './preemption.js';
 
@@ -56,7 +58,16 @@ export function hasOwnGuarantee({ application }: Job, { leader }: PlannedStart):
   return pathOf(application.queue).some((queue) => isGuaranteed(queue) && !shared.includes(queue));
 }
 
+/** Of the flavors, the first that comes furthest decides. */
 export function placeOrReserve(cluster: Cluster, job: Job, starts: readonly PlannedStart[]): Action | Refusal {
+  const verdicts = forEachFlavor(cluster, job, (flavored) => placeOrReserveAsItIs(cluster, flavored, starts));
+  const kindOf = (verdict: Action | Refusal) => (isAction(verdict) ? verdict.kind : verdict === 'nodes' ? 'queue limit' : verdict);
+  const best = firstFound(['start', 'reserve', 'plan', 'queue limit'].map((kind) => verdicts.find((it) => kindOf(it) === kind)));
+  if (verdicts.length > 1 && best !== undefined && best !== verdicts[0] && kindOf(best) === 'start') cluster.note('start in a later flavor');
+  return best ?? verdicts[0]!;
+}
+
+function placeOrReserveAsItIs(cluster: Cluster, job: Job, starts: readonly PlannedStart[]): Action | Refusal {
   const { leader, demand, limits } = job;
   const isClaimed = hasClaim(leader);
   if (!fitsLimit(demand, isClaimed ? headroom(limits.users, true) : limits.userRoom)) return 'user limit';
@@ -78,14 +89,14 @@ function onRequiredNode(cluster: Cluster, ask: Ask): Action | Refusal {
   const node = cluster.nodes.find(({ id }) => id === ask.spec.requiredNode);
   if (node === undefined || ask.reservation !== undefined) return 'required node';
   if (!node.reservations.some(isPinned) && canTake(cluster, ask, siteOf(node)))
-    return { kind: 'start', placements: [{ ask, node, size: ask.size }] };
-  const isWorthIt = fitsRoom(ask.size, usable(node)) && isWorthHolding(cluster, ask, node);
+    return { kind: 'start', placements: [put(ask, siteOf(node))] };
+  const isWorthIt = couldHold(ask, node) && isWorthHolding(cluster, ask, node);
   return isWorthIt ? { kind: 'reserve', node } : 'required node';
 }
 
 function leftOver(size: Amounts, node: Node): number {
   return Object.entries(positive(available(node))).reduce(
-    (sum, [type, room]) => sum + Math.max(0, Number(room - (size[type] ?? 0n)) / Number(room)),
+    (sum, [type, room]) => (isCard(type) || isModel(type) ? sum : sum + Math.max(0, Number(room - (size[type] ?? 0n)) / Number(room))),
     0,
   );
 }
@@ -95,7 +106,7 @@ function nodeToReserve(cluster: Cluster, { gang, leader: ask, application }: Job
   if (ask.reservation !== undefined || cluster.now - ask.createdAt < RESERVE_AFTER_MS) return undefined;
   const nodes = openNodes(cluster).filter(
     (node) =>
-      fitsRoom(ask.size, minus(usable(node), sizeOf(node.asks.filter(neverEnds)))) &&
+      couldBeFreed(ask, node, neverEnds) &&
       isWorthHolding(cluster, ask, node),
   );
   return nodesInOrder(cluster, nodes).sort((a, b) => leftOver(ask.size, a) - leftOver(ask.size, b))[0];
@@ -113,8 +124,13 @@ function isBackoffDue(cluster: Cluster, { application, siblings }: Job): boolean
   return false;
 }
 
-export const preemptFor = (cluster: Cluster, job: Job): boolean =>
-  job.gang === undefined ? preemptForQueue(cluster, job) : preemptForGang(cluster, job);
+export function preemptFor(cluster: Cluster, job: Job): boolean {
+  const plans = forEachFlavor(cluster, job, (flavored, isFlavored) => {
+    if (isFlavored && !fitsLimit(flavored.demand, job.limits.userRoom)) return undefined;
+    return job.gang === undefined ? preemptForQueue(cluster, flavored) : preemptForGang(cluster, flavored);
+  });
+  return firstFound(plans)?.() ?? false;
+}
 
 /** Returns false for an attempt that failed, which is the one action that changes nothing for the other jobs. */
 export function carryOut(cluster: Cluster, job: Job, action: Action): boolean {
@@ -127,9 +143,9 @@ export function carryOut(cluster: Cluster, job: Job, action: Action): boolean {
       cluster.note(isPinned(leader) ? 'start on the required node' : gang ? 'start of a whole gang' : 'start');
       if (gang?.topology !== undefined) cluster.note('start within a topology');
       if (gang !== undefined && groupsOf(cluster, job).length > 1) cluster.note('start of unlike members');
-      for (const { ask, node } of action.placements.toSorted((a, b) => a.ask.arrival - b.ask.arrival)) {
+      for (const { ask, node, size } of action.placements.toSorted((a, b) => a.ask.arrival - b.ask.arrival)) {
         clear(node);
-        start(cluster, ask, node);
+        start(cluster, ask, node, size);
       }
       return true;
     case 'reserve':

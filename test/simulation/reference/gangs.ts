@@ -1,7 +1,10 @@
 // Placeholders: swapping them for real asks, and giving up on them.
-import { fitsRoom } from './amounts.js';
-import { enter, evict, evictPlaceholders, unreserve, vacate } from './life-cycle.js';
-import { isDelayed, isHeldPlaceholder, isPending, permits, refOf, without } from './model.js';
+import { fitsRoom, GPU, isModel, type Amounts } from './amounts.js';
+import { chargeIn } from './cards.js';
+import { firstFound, inEachFlavor } from './flavors.js';
+import { chargeInPlaceOf, enter, evict, evictPlaceholders, unreserve, vacate } from './life-cycle.js';
+import { userBudgets } from './limits.js';
+import { available, isDelayed, isHeldPlaceholder, isPending, pathOf, permits, refOf, without } from './model.js';
 import type { Application, Ask, Cluster, Node } from './model.js';
 import { applicationsInOrder, asksInOrder, openNodesWithRoom } from './orders.js';
 
@@ -28,19 +31,32 @@ function trySwapping(cluster: Cluster, ask: Ask): boolean {
     if (!fitsRoom(ask.size, placeholder.size)) {
       cluster.note('placeholder too small');
       evict(cluster, placeholder, 'timeout');
-    } else if (permits(cluster, ask, placeholder.node!, without(placeholder.node!.asks, placeholder)))
+    } else if (permits(cluster, ask, placeholder.node!, without(placeholder.node!.asks, placeholder)) && chargeInPlaceOf(cluster, ask, placeholder.node!, placeholder.size))
       return swap(cluster, ask, placeholder, placeholder.node!);
   }
   const placeholder = held.find((each) => !each.evicting);
-  const node = placeholder && openNodesWithRoom(cluster, ask).find((each) => permits(cluster, ask, each));
-  return placeholder && node ? swap(cluster, ask, placeholder, node) : held.some((each) => each.evicting);
+  const hasEvicted = held.some((each) => each.evicting);
+  // The cards of another node are looked for only in a step that has evicted nothing.
+  if (placeholder === undefined || (hasEvicted && GPU in ask.size && cluster.nodes.some(({ devices }) => devices))) return hasEvicted;
+  const found = firstFound(inEachFlavor(cluster, [ask], () => elsewhere(cluster, ask, placeholder)));
+  return found ? swap(cluster, ask, placeholder, found.node, found.size) : hasEvicted;
 }
 
-function swap(cluster: Cluster, ask: Ask, placeholder: Ask, node: Node): true {
-  cluster.note(node === placeholder.node ? 'swap in place' : 'swap elsewhere');
+/** Of a model that is limited, it gets no more than the placeholder has. */
+function elsewhere(cluster: Cluster, ask: Ask, placeholder: Ask): { node: Node; size: Amounts } | undefined {
+  const limits = [...userBudgets(ask.application), ...pathOf(ask.application.queue).slice(0, -1).map(({ traits }) => traits)];
+  const isLimited = (type: string) => isModel(type) && limits.some(({ max }) => type in max);
+  return openNodesWithRoom(cluster, ask)
+    .filter((node) => permits(cluster, ask, node))
+    .map((node) => ({ node, size: chargeIn(ask, node, available(node))! }))
+    .find(({ size }) => Object.keys(size).filter(isLimited).every((type) => size[type]! <= (placeholder.size[type] ?? 0n)));
+}
+
+function swap(cluster: Cluster, ask: Ask, placeholder: Ask, node: Node, size?: Amounts): true {
+  cluster.note(size ? 'swap elsewhere' : 'swap in place');
   unreserve(ask);
   ask.swap = { placeholder, node };
-  if (node !== placeholder.node) node.asks.push(ask);
+  if (size !== undefined) node.asks.push(Object.assign(ask, { size }));
   evict(cluster, placeholder, 'replaced');
   return true;
 }

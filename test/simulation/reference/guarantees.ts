@@ -1,7 +1,9 @@
 // Who may lose an allocation to whom, by guarantees, fences and priorities.
-import { fitsLimit, isEmpty, left, plus, sharedTypes, sizeOf, tightest, type Amounts } from './amounts.js';
+import { fitsLimit, GPU, isEmpty, isModel, left, plus, sharedTypes, sizeOf, tightest, type Amounts } from './amounts.js';
+import { modelType, suits } from './cards.js';
+import { cardsOn } from './flavors.js';
 import type { Job } from './jobs.js';
-import { asksOf, hasClaim, isAllocated, isLeaving, isPinned, isStaying, maxOf, pathOf, subtree } from './model.js';
+import { applicationsIn, asksOf, claimsOf, hasClaim, isAllocated, isLeaving, isPinned, isStaying, maxOf, pathOf, subtree } from './model.js';
 import { totalIn, withGangs } from './model.js';
 import type { Ask, Cluster, Queue } from './model.js';
 import { newerFirst } from './orders.js';
@@ -17,7 +19,9 @@ function remainingUsage(queue: Queue, taken: readonly Ask[]): Amounts {
 
 /** What counts towards its max once the evictions under way, and these too, are over. */
 export const eventualUsage = (queue: Queue, taken: readonly Ask[]): Amounts =>
-  totalIn(queue, (each) => hasClaim(each) || (isAllocated(each) && !isLeaving(each) && !taken.includes(each)));
+  plus(claimedIn(queue), totalIn(queue, (each) => isAllocated(each) && !isLeaving(each) && !taken.includes(each)));
+
+const claimedIn = (queue: Queue): Amounts => claimsOf(asksOf(applicationsIn(queue), hasClaim));
 
 /** The queues on a leaf's path whose guarantees count when this ask preempts. */
 function guarantors(leaf: Queue, ask: Ask): Queue[] {
@@ -29,9 +33,22 @@ function guarantors(leaf: Queue, ask: Ask): Queue[] {
 export const askersRemainder = (ask: Ask, taken: readonly Ask[]): Amounts =>
   tightest(
     guarantors(ask.application.queue, ask).map((queue) =>
-      left(queue.traits.guaranteed, plus(remainingUsage(queue, taken), totalIn(queue, hasClaim))),
+      left(queue.traits.guaranteed, plus(remainingUsage(queue, taken), claimedIn(queue))),
     ),
   );
+
+/** A guarantee of certain models gives no claim to other GPUs. */
+export const mayClaim = ({ leader, application, demand }: Job): boolean =>
+  guarantors(application.queue, leader).every(({ traits: { guaranteed } }) => {
+    const gpus = Object.keys(demand).filter((type) => type === GPU || isModel(type));
+    return gpus.length === 0 || !Object.keys(guaranteed).some(isModel) || gpus.some((type) => type in guaranteed);
+  });
+
+/** What it asks for, and the models that would serve it. */
+function wantedBy({ nodes }: Cluster, { demand, members }: Job): Amounts {
+  const cards = cardsOn(nodes).filter((card) => members.some((ask) => GPU in ask.size && suits(card, ask)));
+  return { ...Object.fromEntries(cards.map(({ model = '' }) => [modelType(model), 1n])), ...demand };
+}
 
 const remainder = (queue: Queue, taken: readonly Ask[]): Amounts =>
   left(queue.traits.guaranteed, remainingUsage(queue, taken));
@@ -41,8 +58,9 @@ export const fitsOwnGuarantee = ({ application, leader, demand }: Job): boolean 
   isGuaranteed(application.queue) && fitsLimit(demand, askersRemainder(leader, []));
 
 /** The victims that are `charged` count as the asker's usage, under each guarantee that the two share. */
-export function canSpare({ leader, demand }: Job, victim: Ask, taken: readonly Ask[], charged = taken): boolean {
+export function canSpare(cluster: Cluster, job: Job, victim: Ask, taken: readonly Ask[], charged = taken): boolean {
   if (withGangs(taken).includes(victim)) return true;
+  const [{ leader }, demand] = [job, wantedBy(cluster, job)];
   const leaf = victim.application.queue;
   const [queues, askers] = [guarantors(leaf, leader), pathOf(leader.application.queue)];
   const types = sharedTypes(sizeOf(withGangs([victim])), demand);
@@ -102,7 +120,7 @@ export function candidatesFor(cluster: Cluster, job: Job): Ask[] {
     return (
       queues.length === 0 ||
       queues.some((queue) =>
-        Object.entries(remainder(queue, [])).some(([type, amount]) => type in demand && amount < 0n),
+        Object.entries(remainder(queue, [])).some(([type, amount]) => type in wantedBy(cluster, job) && amount < 0n),
       )
     );
   };

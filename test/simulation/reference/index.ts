@@ -1,13 +1,15 @@
 // A naive scheduler to hold the engine against. It shares no code with it, keeps no total, order or index, and looks
 // at everything again for each decision. It serves one partition.
 import type { Configuration, PartitionConfig } from '../../../src/config/index.js';
-import type { ApplicationSpec, AskSpec, Decision, ForeignUsageSpec, NodeSpec } from '../../../src/engine/index.js';
+import type { ApplicationSpec, AskSpec, Decision, DeviceSpec, ForeignUsageSpec, NodeSpec } from '../../../src/engine/index.js';
 import type { Resources } from '../../../src/resources/quantity.js';
-import { exact, same } from './amounts.js';
+import { allInSteps, exact, GPU, plus, same } from './amounts.js';
+import { capacityOf, chargeAsFound, heldIn, holding, wantOf, type Want } from './cards.js';
+import { cardsOn } from './flavors.js';
 import { allocate, detach, end, endAll, enter, expectRelease, reviewGang, startGangTimer } from './life-cycle.js';
 import { limit, unreserve, vacate } from './life-cycle.js';
 import { chooseGroup, groupLimit } from './limits.js';
-import { isAllocated, isPending, isPinned, isReal, pathOf, refOf, subtree, without } from './model.js';
+import { available, isAllocated, isPending, isPinned, isReal, pathOf, refOf, subtree, without } from './model.js';
 import type { Application, Ask, Cluster, Node, Permit, WholeGang } from './model.js';
 import { cycle } from './passes.js';
 import { noticeChanges } from './plan.js';
@@ -34,13 +36,18 @@ function onlyPartition({ partitions: [partition, ...more] }: Configuration): Par
   if (partition === undefined || more.length > 0 || partition.placementRules.some(({ name }) => name !== 'provided')) {
     throw new Error('the reference serves one partition, placed by the "provided" rule');
   }
-  return partition;
+  return allInSteps(partition);
 }
 
 /** The asks that an array stands for. */
 export function tasksOf({ count, firstIndex = 0, ...spec }: AskSpec): AskSpec[] {
   if (count === undefined) return [spec];
   return Array.from({ length: count }, (_, index) => ({ ...spec, key: `${spec.key}${firstIndex + index}` }));
+}
+
+function restate(node: Node): void {
+  const capacity = capacityOf(node.stated, node.devices);
+  if (!same(node.capacity, capacity)) node.capacity = capacity;
 }
 
 export class ReferenceScheduler {
@@ -146,11 +153,13 @@ export class ReferenceScheduler {
     return this.done();
   }
 
-  addNode({ id, capacity, drained = false, drainsAt, attributes = {} }: NodeSpec): Outcome {
+  addNode({ id, capacity, devices, drained = false, drainsAt, attributes = {} }: NodeSpec): Outcome {
     if (this.node(id)) return REFUSED;
     this.cluster.nodes.push({
       id,
-      capacity: exact(capacity),
+      stated: exact(capacity),
+      devices,
+      capacity: capacityOf(exact(capacity), devices),
       drained,
       drainsAt,
       attributes,
@@ -162,9 +171,33 @@ export class ReferenceScheduler {
   }
 
   resizeNode(id: string, capacity: Resources): Outcome {
+    return this.on(this.node(id), (node) => restate(Object.assign(node, { stated: exact(capacity) })));
+  }
+
+  setDevices(id: string, devices: readonly DeviceSpec[] | undefined): Outcome {
     return this.on(this.node(id), (node) => {
-      if (!same(node.capacity, exact(capacity))) node.capacity = exact(capacity);
+      const describe = (cards = node.devices) => JSON.stringify(cards?.map((it) => [it.id, it.model, it.memoryBytes, it.health ?? 'healthy']));
+      if (describe(devices ?? []) === describe(node.devices ?? [])) return;
+      restate(Object.assign(node, { devices }));
+      if (devices !== undefined) this.recharge(node);
     });
+  }
+
+  /** What holds cards keeps them and takes their present model. What holds none yet gets some. */
+  private recharge(node: Node): void {
+    const chargeNow = (want: Want) => {
+      const held = heldIn(want.size);
+      if (held.length === 0) return chargeAsFound(want, node, available(node));
+      const areListed = held.every(({ id }) => node.devices!.some((card) => card.id === id));
+      return areListed ? { ...holding(node, want.size, held), [GPU]: want.size[GPU]! } : want.size;
+    };
+    for (const ask of node.asks.toSorted((a, b) => a.arrival - b.arrival)) {
+      const size = chargeNow(ask);
+      if (same(size, ask.size)) continue;
+      ask.size = size;
+      if (isAllocated(ask)) armShrinking(this.cluster, pathOf(ask.application.queue));
+    }
+    for (const [at, usage] of node.foreign.entries()) node.foreign[at] = { ...usage, size: chargeNow(usage) };
   }
 
   setNodeAttributes(id: string, attributes: Readonly<Record<string, string>>): Outcome {
@@ -204,7 +237,8 @@ export class ReferenceScheduler {
   setForeignUsage({ key, node: id, resources, goneBy = -Infinity }: ForeignUsageSpec): Outcome {
     return this.on(this.node(id), (node) => {
       this.removeForeignUsage(key);
-      node.foreign.push({ key, size: exact(resources), goneBy: goneBy > this.cluster.now ? goneBy : undefined });
+      const size = chargeAsFound({ size: exact(resources) }, node, available(node));
+      node.foreign.push({ key, size, goneBy: goneBy > this.cluster.now ? goneBy : undefined });
     });
   }
 
@@ -267,17 +301,24 @@ export class ReferenceScheduler {
     const known = this.find(spec.application, spec.key);
     const isClosed = application.state === 'Failing' || (application.state === 'Resuming' && spec.placeholder);
     if (known === undefined && isClosed) return REFUSED;
-    const ask = known ?? this.addAsk(application, spec);
+    const asked = wantOf(spec, cardsOn(cluster.nodes));
+    if (asked === undefined) return REFUSED;
+    const ask = known ?? this.addAsk(application, spec, asked);
     if (ask.gang !== undefined && ask.gang.name === spec.gang?.name) {
       Object.assign(ask.gang, { size: spec.gang.size, topology: spec.gang.topology });
       reviewGang(ask.gang);
     }
-    const isResized = !same(ask.size, exact(spec.resources));
-    if (isResized) Object.assign(ask, { size: exact(spec.resources), claim: undefined });
+    const isResized = !same(ask.asked.size, asked.size) || `${ask.models} ${ask.memory}` !== `${asked.models} ${asked.memory}`;
+    if (isResized) {
+      const own = cluster.nodes.find(({ asks }) => asks.includes(ask));
+      const held = asked.size[GPU] === ask.asked.size[GPU] && heldIn(ask.size).length > 0 ? heldIn(ask.size) : undefined;
+      const size = own ? chargeAsFound(asked, own, plus(available(own), ask.size), held) : asked.size;
+      Object.assign(ask, { asked, size, models: asked.models, memory: asked.memory, claim: undefined });
+    }
     const isRecovered = node !== undefined && !isAllocated(ask);
     if (isRecovered) {
       vacate(cluster, ask);
-      allocate(cluster, ask, node, spec);
+      allocate(cluster, ask, node, chargeAsFound(ask, node, available(node), spec.devices), spec);
       if (ask.spec.placeholder) startGangTimer(cluster, application);
     }
     if (isRecovered || (isResized && isAllocated(ask))) armShrinking(cluster, pathOf(application.queue));
@@ -343,7 +384,7 @@ export class ReferenceScheduler {
     });
   }
 
-  private addAsk(application: Application, spec: AskSpec): Ask {
+  private addAsk(application: Application, spec: AskSpec, asked: Want): Ask {
     const { cluster } = this;
     const [priority, createdAt] = [spec.priority ?? 0, Math.min(spec.createdAt ?? Infinity, cluster.now)];
     const gang = spec.gang && this.gangOf(application, spec.gang.name);
@@ -354,7 +395,8 @@ export class ReferenceScheduler {
       priority,
       createdAt,
       arrival: cluster.sequence++,
-      size: exact(spec.resources),
+      asked,
+      ...asked,
     };
     application.asks.push(ask);
     application.isPaused = false;

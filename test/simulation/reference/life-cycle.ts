@@ -1,6 +1,8 @@
 // What becomes of asks and applications as room is given and taken away.
 import type { ApplicationState, AskSpec, EvictionCause } from '../../../src/engine/index.js';
-import { exact, same, sizeOf } from './amounts.js';
+import { exact, GPU, isCard, isModel, only, same, sizeOf, type Amounts } from './amounts.js';
+import { chargeIn, fitsOn, heldIn } from './cards.js';
+import { firstFound, inEachFlavor } from './flavors.js';
 import { asksOf, hasClaim, isHeldPlaceholder, isPending, isPinned, isReal, refOf, RETRY_MS, without } from './model.js';
 import { graceOf, isStaying, stayingIn, timeLimitOf, timerFor, waitingGangOf, withGangs } from './model.js';
 import type { Application, Ask, Cluster, Node, WholeGang } from './model.js';
@@ -58,10 +60,10 @@ export function reviewGang(gang: WholeGang, isBroken = false): void {
 }
 
 /** `past` is what the back end says of an allocation that it recovers. */
-export function allocate(cluster: Cluster, ask: Ask, node: Node, past?: AskSpec): void {
+export function allocate(cluster: Cluster, ask: Ask, node: Node, size: Amounts, past?: AskSpec): void {
   const { application } = ask;
   unreserve(ask);
-  Object.assign(ask, { node, allocation: cluster.sequence++, notBefore: undefined });
+  Object.assign(ask, { node, size, allocation: cluster.sequence++, notBefore: undefined });
   node.asks.push(ask);
   if (ask.gang) reviewGang(ask.gang);
   const limitMs = past?.grantedTimeLimitMs === undefined ? timeLimitOf(ask) : (past.grantedTimeLimitMs ?? Infinity);
@@ -103,16 +105,17 @@ function countPlaceholder(cluster: Cluster, application: Application): void {
   const held = application.asks.filter(isHeldPlaceholder);
   application.hasQueueSlot = true;
   startGangTimer(cluster, application);
-  if (gang !== undefined && same(sizeOf(held), exact(gang.total))) enter(cluster, application, 'Running');
+  if (gang !== undefined && same(only(sizeOf(held), (type) => !isModel(type) && !isCard(type)), exact(gang.total))) enter(cluster, application, 'Running');
 }
 
-export function start(cluster: Cluster, ask: Ask, node: Node): void {
+export function start(cluster: Cluster, ask: Ask, node: Node, size: Amounts): void {
   if (node.drainsAt !== undefined) cluster.note('start before a drain time');
-  allocate(cluster, ask, node);
+  allocate(cluster, ask, node, size);
   cluster.decisions.push({
     kind: 'start',
     ...refOf(ask),
     node: node.id,
+    devices: heldIn(size),
     timeLimitMs: ask.endsAt && ask.endsAt - cluster.now,
   });
 }
@@ -162,6 +165,7 @@ export function vacate(cluster: Cluster, ask: Ask, waitsAgain = false): void {
   const node = ask.node ?? ask.swap?.node;
   if (node !== undefined) node.asks = without(node.asks, ask);
   ask.node = ask.evicting = ask.swap = ask.termination = ask.goneBy = ask.endsAt = ask.timeUp = undefined;
+  ask.size = ask.asked.size;
   if (ask.gang && wasStaying) reviewGang(ask.gang, waitsAgain);
   for (const { claim } of asksOf(cluster.applications, hasClaim)) {
     if (!claim?.victims.includes(ask)) continue;
@@ -177,15 +181,24 @@ export const end = (cluster: Cluster, ask: Ask, waitsAgain = false): void =>
 export function endAll(cluster: Cluster, application: Application, asks: readonly Ask[], waitAgain = false): void {
   if (asks.length === 0) return;
   const [realEnded, placeholderEnded] = [asks.some(isReal), asks.some(isHeldPlaceholder)];
+  const held = new Map(application.asks.map((ask) => [ask, ask.size]));
   for (const ask of asks) vacate(cluster, ask, waitAgain);
   if (!waitAgain) application.asks = application.asks.filter((ask) => !asks.includes(ask));
   for (const heir of application.asks) {
     const { swap } = heir;
     if (swap === undefined || !asks.includes(swap.placeholder)) continue;
+    const room = held.get(swap.node.asks.includes(heir) ? heir : swap.placeholder)!;
     vacate(cluster, heir);
-    start(cluster, heir, swap.node);
+    const size = chargeInPlaceOf(cluster, heir, swap.node, room);
+    if (size === undefined) cluster.note('swap called off for its cards');
+    else start(cluster, heir, swap.node, size);
   }
   settle(cluster, application, realEnded, placeholderEnded);
+}
+
+export function chargeInPlaceOf(cluster: Cluster, heir: Ask, node: Node, room: Amounts): Amounts | undefined {
+  if (!(GPU in heir.asked.size)) return heir.asked.size;
+  return firstFound(inEachFlavor(cluster, [heir], () => fitsOn(heir, node, room) && chargeIn(heir, node, room)));
 }
 
 function settle(cluster: Cluster, application: Application, realEnded: boolean, placeholderEnded: boolean) {

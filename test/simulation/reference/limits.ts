@@ -1,7 +1,7 @@
 // Queue maxima and user and group limits: how much room each leaves, and whether one more application may run.
 import type { LimitConfig } from '../../../src/config/index.js';
 import { isEmpty, left, minus, positive, sizeOf, tightest, type Amounts } from './amounts.js';
-import { applicationsIn, asksOf, hasClaim, isAllocated, isLeaving, maxOf, pathOf } from './model.js';
+import { applicationsIn, asksOf, claimsOf, hasClaim, isAllocated, isLeaving, maxOf, pathOf } from './model.js';
 import type { Application, Cluster, Queue } from './model.js';
 
 /** A limit, and the applications that share it. */
@@ -51,7 +51,7 @@ export function headroom(budgets: readonly Budget[], claimed: boolean): Amounts 
     if (isEmpty(max)) continue;
     const room = left(max, sizeOf(asksOf(members, isAllocated)));
     const claims = claimed ? [] : asksOf(members, hasClaim);
-    const hidden = claims.length > 0 && positive(minus(sizeOf(claims), sizeOf(asksOf(members, isLeaving))));
+    const hidden = claims.length > 0 && positive(minus(claimsOf(claims), sizeOf(asksOf(members, isLeaving))));
     rooms.push(hidden ? left(room, hidden) : room);
   }
   return rooms.length === 1 ? rooms[0]! : tightest(rooms);

@@ -1,7 +1,8 @@
 // All that the reference remembers. No total is stored: each is counted from the asks whenever it is needed.
 import type { LimitConfig, PartitionConfig, QueueTraits } from '../../../src/config/index.js';
-import type { ApplicationSpec, ApplicationState, AskSpec, Decision, EvictionCause } from '../../../src/engine/index.js';
-import { addTo, less, sizeOf, type Amounts, type Total } from './amounts.js';
+import type { ApplicationSpec, ApplicationState, AskSpec, Decision, DeviceSpec, EvictionCause } from '../../../src/engine/index.js';
+import { addTo, fitsRoom, less, sizeOf, type Amounts, type Total } from './amounts.js';
+import { fitsOn, timesOnCards, wholeCards, type Want } from './cards.js';
 
 export const RESERVE_AFTER_MS = 2_000;
 export const RESERVATION_LIFE_MS = 3_600_000;
@@ -46,6 +47,7 @@ export interface Timer {
 export interface Placement {
   readonly ask: Ask;
   readonly node: Node;
+  /** What it is charged there, with its cards. */
   readonly size: Amounts;
 }
 
@@ -54,6 +56,8 @@ export interface PlannedStart {
   /** The demand of its job. */
   readonly size: Amounts;
   readonly atLimit: boolean;
+  /** Which of its job's flavors it is in. */
+  readonly flavor: number;
   /** Undefined if it waits for work without a time limit. */
   readonly start: number | undefined;
   readonly end: number;
@@ -90,6 +94,8 @@ export interface Queue {
 
 export interface Node {
   readonly id: string;
+  stated: Amounts;
+  devices?: readonly DeviceSpec[];
   capacity: Amounts;
   drained: boolean;
   drainsAt?: number;
@@ -134,7 +140,9 @@ export interface WholeGang {
   claimants: readonly Ask[];
 }
 
-export interface Ask {
+/** Its size is what it asks for, that in the flavor being tried, or its charge while it has a node. */
+export interface Ask extends Want {
+  asked: Want;
   spec: AskSpec;
   readonly gang: WholeGang | undefined;
   readonly application: Application;
@@ -154,7 +162,7 @@ export interface Ask {
   termination?: 'under way' | 'overdue';
   goneBy?: Timer;
   reservation?: { readonly node: Node; readonly at: number };
-  claim?: { victims: Ask[]; endsAt?: number };
+  claim?: { size: Amounts; victims: Ask[]; endsAt?: number };
   lastAttemptAt?: number;
   notBefore?: number;
   /** On a real ask, until its placeholder has gone. */
@@ -245,7 +253,18 @@ export function maxOf(cluster: Cluster, queue: Queue): Amounts {
   return cluster.nodes.reduce<Total>((total, node) => addTo(total, node.capacity), {});
 }
 
-export const usable = (node: Node): Amounts => less(node.capacity, node.foreign);
+const usable = (node: Node): Amounts =>
+  less(node.devices ? { ...node.capacity, ...wholeCards(node) } : node.capacity, node.foreign);
+
+/** Whether it would fit if all that Allot has placed were gone. Foreign usage counts only by its amounts. */
+export const couldHold = (ask: Ask, node: Node): boolean =>
+  fitsRoom(ask.size, usable(node)) && timesOnCards(ask, node, wholeCards(node)) > 0;
+
+export const couldBeFreed = (ask: Ask, node: Node, stays: (ask: Ask) => boolean): boolean =>
+  couldHold(ask, node) && (!node.asks.some(stays) || fitsOn(ask, node, less(usable(node), node.asks.filter(stays))));
+
+export const claimsOf = (asks: readonly Ask[]): Amounts => sizeOf(asks.flatMap(({ claim }) => claim ?? []));
+
 export const available = (node: Node): Amounts => less(usable(node), node.asks);
 
 /** A placeholder that is being replaced on its own node counts as its heir. */
@@ -257,7 +276,7 @@ export function permits(cluster: Cluster, { spec }: Ask, node: Node, others: rea
 
 const heirOf = (ask: Ask): Ask | undefined =>
   ask.spec.placeholder
-    ? ask.application.asks.find(({ swap }) => swap?.placeholder === ask && swap.node === ask.node)
+    ? ask.application.asks.find((each) => each.swap?.placeholder === ask && !each.swap.node.asks.includes(each))
     : undefined;
 
 export const without = <T>(items: readonly T[], item: T): T[] => items.filter((each) => each !== item);

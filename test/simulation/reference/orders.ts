@@ -1,5 +1,6 @@
 // Every order, sorted afresh each time.
-import { compare, fitsRoom, sizeOf, type Amounts } from './amounts.js';
+import { compare, GPU, isCard, isModel, sizeOf, WHOLE, type Amounts } from './amounts.js';
+import { fitsOn } from './cards.js';
 import { endsInTime } from './jobs.js';
 import { applicationsIn, available, isAllocated, isPending, isReal, maxOf, pathOf, totalIn } from './model.js';
 import type { Application, Ask, Cluster, Node, Queue } from './model.js';
@@ -51,7 +52,7 @@ function queueShare(cluster: Cluster, queue: Queue): number {
   if (halfLifeIn(queue.parent!) > 0) return pastShareOfQueue(cluster, queue);
   const bounds = [queue.traits.guaranteed, ...pathOf(queue).map((each) => maxOf(cluster, each))];
   const shares = Object.entries(totalIn(queue, isAllocated)).map(([type, used]) => {
-    const denominator = bounds.find((bound) => type in bound)?.[type];
+    const denominator = bounds.slice(0, isModel(type) ? -1 : undefined).find((bound) => type in bound)?.[type];
     return denominator === undefined ? 0 : denominator === 0n ? 1 : Number(used) / Number(denominator);
   });
   return Math.max(0, ...shares);
@@ -60,7 +61,7 @@ function queueShare(cluster: Cluster, queue: Queue): number {
 function morePending(a: Amounts, b: Amounts): number {
   const type = Object.keys({ ...a, ...b })
     .sort()
-    .find((each) => a[each] !== b[each]);
+    .find((each) => a[each] !== b[each] && !isModel(each));
   return type === undefined ? 0 : compare(b[type] ?? 0n, a[type] ?? 0n);
 }
 
@@ -81,7 +82,8 @@ function sortQueues(cluster: Cluster, parent: Queue, queues: Queue[]): Queue[] {
 
 function applicationShares({ asks, queue }: Application): number[] {
   return Object.entries(sizeOf(asks.filter(isReal)))
-    .map(([type, used]) => Number(used) / Number(queue.traits.guaranteed[type] || 1n))
+    .filter(([type]) => queue.traits.guaranteed[type] || !(isModel(type) || isCard(type)))
+    .map(([type, used]) => Number(used) / Number(queue.traits.guaranteed[type] || (type === GPU ? WHOLE : 1n)))
     .sort((a, b) => b - a);
 }
 
@@ -143,5 +145,5 @@ export const openNodes = (cluster: Cluster): Node[] =>
 export const openNodesWithRoom = (cluster: Cluster, ask: Ask): Node[] =>
   nodesInOrder(
     cluster,
-    openNodes(cluster).filter((node) => fitsRoom(ask.size, available(node)) && endsInTime(ask, node, cluster.now)),
+    openNodes(cluster).filter((node) => fitsOn(ask, node, available(node)) && endsInTime(ask, node, cluster.now)),
   );

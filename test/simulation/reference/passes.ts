@@ -1,5 +1,5 @@
 // The cycle. Each call looks at everything again, and stops at the first thing that it can do.
-import { compare, fitsLimit, fitsRoom } from './amounts.js';
+import { compare, fitsLimit } from './amounts.js';
 import {
   carryOut,
   decide,
@@ -11,18 +11,19 @@ import {
   preemptFor,
 } from './decide.js';
 import type { Action } from './decide.js';
+import { firstFound, forEachFlavor, inEachFlavor } from './flavors.js';
 import { swapPass } from './gangs.js';
 import { fitsOwnGuarantee, hasGuarantee, isGuaranteed } from './guarantees.js';
 import { demandOf, endsInTime, groupsOf, jobsByLeaf, membersToPlace, type Job } from './jobs.js';
 import { start, unreserve } from './life-cycle.js';
 import { headroom, mayRun, queueBudgets, userBudgets } from './limits.js';
-import { asksOf, hasClaim, isBackedOff, isPending, isPinned, pathOf, permits, subtree, usable } from './model.js';
+import { asksOf, couldHold, hasClaim, isBackedOff, isPending, isPinned, pathOf, permits, subtree } from './model.js';
 import { RESERVATION_LIFE_MS, RETRY_MS, waitingGangOf } from './model.js';
-import type { Ask, Cluster, Node, PlannedStart } from './model.js';
+import type { Ask, Cluster, Placement, PlannedStart } from './model.js';
 import { applicationsInOrder, asksInOrder, openNodesWithRoom, outranks } from './orders.js';
-import { canTake, canTakeAll, firstOf, siteOf } from './placing.js';
-import { fitsLimitsBeside, hasQuota, leavesSlots, noticeChanges, planStart, qualifies } from './plan.js';
-import { canBePlanned, setPlan, siteBeside } from './plan.js';
+import { canTake, firstOf, placeOn, put, siteOf } from './placing.js';
+import { fitsLimitsBeside, hasQuota, leavesSlots, noticeChanges, qualifies } from './plan.js';
+import { canBePlanned, earliestStart, setPlan, siteBeside } from './plan.js';
 import { firstAttemptAt, isWorthHolding, mayPreempt, preemptOnRequiredNode } from './preemption.js';
 
 /** A pass has changed something, has made an attempt that failed, or has found nothing to do. */
@@ -69,9 +70,9 @@ function fitsLimits(cluster: Cluster, ask: Ask): boolean {
 const isReserved = (ask: Ask): boolean => ask.reservation !== undefined;
 const isReservedAlone = (ask: Ask): boolean => isReserved(ask) && waitingGangOf(ask) === undefined;
 
-function place(cluster: Cluster, ask: Ask, node: Node, act: string): true {
+function place(cluster: Cluster, { ask, node, size }: Placement, act: string): true {
   cluster.note(act);
-  start(cluster, ask, node);
+  start(cluster, ask, node, size);
   return true;
 }
 
@@ -79,16 +80,20 @@ function reservedPass(cluster: Cluster): boolean {
   if (cluster.nodes.every(({ reservations }) => reservations.length === 0)) return false;
   for (const application of applicationsInOrder(cluster, isReservedAlone)) {
     if (!mayRun(cluster, application)) continue;
-    const asks = asksInOrder(application.asks.filter(isReservedAlone)).filter((ask) => fitsLimits(cluster, ask));
+    const asks = asksInOrder(application.asks.filter(isReservedAlone));
+    const withQuota = <T>(ask: Ask, look: () => T) => firstFound(inEachFlavor(cluster, [ask], () => fitsLimits(cluster, ask) && look()));
     for (const ask of asks) {
       const { node } = ask.reservation!;
-      if (endsInTime(ask, node, cluster.now) && canTake(cluster, ask, siteOf(node)))
-        return place(cluster, ask, node, 'start on the reserved node');
-      if (isPinned(ask) && preemptOnRequiredNode(cluster, ask, node)) return true;
+      const own = withQuota(ask, () => endsInTime(ask, node, cluster.now) && canTake(cluster, ask, siteOf(node)) && put(ask, siteOf(node)));
+      if (own) return place(cluster, own, 'start on the reserved node');
+      if (isPinned(ask) && withQuota(ask, () => true) && preemptOnRequiredNode(cluster, ask, node)) return true;
     }
     for (const ask of asks.filter((each) => !isPinned(each))) {
-      const node = openNodesWithRoom(cluster, ask).find((each) => permits(cluster, ask, each));
-      if (node !== undefined) return place(cluster, ask, node, 'start off the reserved node');
+      const other = withQuota(ask, () => {
+        const node = openNodesWithRoom(cluster, ask).find((each) => permits(cluster, ask, each));
+        return node && put(ask, siteOf(node));
+      });
+      if (other) return place(cluster, other, 'start off the reserved node');
     }
   }
   return false;
@@ -133,15 +138,16 @@ function mainPass(cluster: Cluster, leaves: readonly Job[][]): Result {
 
     const standing = previous[kept.length];
     const stands = standing?.leader === job.leader && standing.isFresh && kept.every((it, at) => it === previous[at]);
-    const atLimit = next?.leader === job.leader ? next.atLimit : !hasQuota(job, kept);
-    const planned = stands ? standing : planStart(cluster, job, atLimit, kept, others);
+    const atLimit = next?.leader === job.leader ? next.atLimit : !hasQuota(cluster, job, kept);
+    const planned = stands ? standing : earliestStart(cluster, job, atLimit, kept, others);
     if (planned === undefined) {
       old = others;
       continue;
     }
-    if ((verdict === 'nodes' || verdict === 'plan') && canStartAsPlanned(cluster, job, planned, kept)) {
+    const placements = startAsPlanned(cluster, job, planned, kept);
+    if (placements !== undefined) {
       cluster.note('start as planned');
-      return finish(job, { kind: 'start', placements: planned.placements });
+      return finish(job, { kind: 'start', placements });
     }
     if (!stands) notePlanned(cluster, planned, kept);
     old = others;
@@ -162,10 +168,15 @@ function notePlanned(
 }
 
 /** Filling nodes in order can miss the way in which unlike members fit, though planning has found it. */
-function canStartAsPlanned(cluster: Cluster, job: Job, planned: PlannedStart, kept: readonly PlannedStart[]): boolean {
+function startAsPlanned(cluster: Cluster, job: Job, planned: PlannedStart, kept: readonly PlannedStart[]): Placement[] | undefined {
   const isConstrained = job.members.length > 1 && job.leader.spec.constraint !== undefined;
-  if ((groupsOf(cluster, job).length === 1 && !isConstrained) || !fitsLimitsBeside(cluster, job, kept)) return false;
-  return canTakeAll(cluster, job, planned.placements, siteBeside(cluster, job, kept));
+  const placements = forEachFlavor(cluster, job, (flavored) => {
+    if (groupsOf(cluster, flavored).length === 1 && !isConstrained) return undefined;
+    const { userRoom, queueRoom } = job.limits;
+    const hasRoom = [userRoom, queueRoom].every((room) => fitsLimit(flavored.demand, room)) && fitsLimitsBeside(cluster, flavored, kept);
+    return hasRoom ? placeOn(cluster, flavored, planned.placements, siteBeside(cluster, flavored, kept)) : undefined;
+  });
+  return placements[planned.flavor];
 }
 
 /** The next top job of the old plan, unless another job comes before it. */
@@ -182,11 +193,11 @@ function nextJob(
     (hasPlaceForNodes && isAction(decide(cluster, job, kept))) ||
     (qualifies(cluster, job) &&
       leavesSlots(job, kept) &&
-      (hasPlaceForLimits || hasQuota(job, kept)) &&
+      (hasPlaceForLimits || hasQuota(cluster, job, kept)) &&
       canBePlanned(cluster, job, kept));
   const contenderOf = (jobs: readonly Job[]) => {
     const job = jobs.find((each) => !isTopJob(kept, each) && contends(each));
-    return job !== undefined && (hasPlaceForNodes || !hasQuota(job, kept)) ? job : undefined;
+    return job !== undefined && (hasPlaceForNodes || !hasQuota(cluster, job, kept)) ? job : undefined;
   };
   const rivalOf = (job: Job) =>
     firstOf(leaves.slice(0, leaves.findIndex((jobs) => jobs.includes(job)) + 1), (jobs) => {
@@ -270,7 +281,9 @@ function dropStaleReservation(cluster: Cluster): boolean {
       return true;
     }
     if (cluster.now - at < RESERVATION_LIFE_MS) return false;
-    return !(mayRun(cluster, ask.application) && fitsLimits(cluster, ask) && fitsRoom(ask.size, usable(node)));
+    const members = waitingGangOf(ask) ? membersToPlace(ask.gang!) : [];
+    const couldUse = inEachFlavor(cluster, members.length > 0 ? members : [ask], () => fitsLimits(cluster, ask) && couldHold(ask, node));
+    return !(mayRun(cluster, ask.application) && couldUse.includes(true));
   });
   for (const ask of stale) {
     cluster.note('stale reservation dropped');

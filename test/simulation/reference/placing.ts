@@ -1,5 +1,6 @@
 // Putting the members of a job on nodes, as they are now or as they might be later.
-import { compare, fitsRoom, minus, timesIn, type Amounts } from './amounts.js';
+import { compare, minus, type Amounts } from './amounts.js';
+import { chargeIn, eachOf, fitsOn, timesOn, type Preference } from './cards.js';
 import { domainOf, endsInTime, groupsOf, type Job } from './jobs.js';
 import { available, hasClaim, permits, type Ask, type Cluster, type Node, type Placement } from './model.js';
 import { nodesInOrder, openNodes } from './orders.js';
@@ -10,17 +11,25 @@ export interface Site {
   room: Amounts;
   /** What the constraints see there. */
   occupants: readonly Ask[];
+  /** Otherwise the cards that are nearest to free now are taken first. */
+  readonly prefersBusyCards?: boolean;
 }
 
 export const siteOf = (node: Node): Site => ({ node, room: available(node), occupants: node.asks });
 
 export const canTake = (cluster: Cluster, ask: Ask, { node, room, occupants }: Site): boolean =>
-  fitsRoom(ask.size, room) && permits(cluster, ask, node, occupants);
+  fitsOn(ask, node, room) && permits(cluster, ask, node, occupants);
 
 export function put(ask: Ask, site: Site): Placement {
-  site.room = minus(site.room, ask.size);
+  const { node, prefersBusyCards } = site;
+  const prefer: Preference = (card) => {
+    const lack = eachOf(ask) - available(node)[card]!;
+    return lack <= 0n ? 0n : prefersBusyCards ? -1n : lack;
+  };
+  const size = chargeIn(ask, node, site.room, prefer)!;
+  site.room = minus(site.room, size);
   site.occupants = [...site.occupants, ask];
-  return { ask, node: site.node, size: ask.size };
+  return { ask, node, size };
 }
 
 /** Gives each site in turn all the members that it takes. Those past the placements returned found no room. */
@@ -57,17 +66,19 @@ export function firstOf<Item, Found>(items: Iterable<Item>, look: (item: Item) =
 const isOpenTo = ({ gang }: Job, node: Node): boolean =>
   !node.drained && node.reservations.every((ask) => gang !== undefined && ask.gang === gang);
 
-/** Whether exactly these placements can be made now. */
-export function canTakeAll(cluster: Cluster, job: Job, placements: readonly Placement[], look = siteOf): boolean {
-  const sites = new Map(placements.map(({ node }) => [node, look(node)]));
-  return placements.every(({ ask, node }) => {
+/** The members on exactly these nodes, if they can start there now. */
+export function placeOn(cluster: Cluster, job: Job, wanted: readonly Pick<Placement, 'ask' | 'node'>[], look = siteOf): Placement[] | undefined {
+  const sites = new Map(wanted.map(({ node }) => [node, look(node)]));
+  const placements: Placement[] = [];
+  const fits = wanted.every(({ ask, node }) => {
     const isUsable =
       cluster.nodes.includes(node) &&
       endsInTime(ask, node, cluster.now) &&
       isOpenTo(job, node) &&
       domainOf(job, node) !== undefined;
-    return isUsable && canTake(cluster, ask, sites.get(node)!) && put(ask, sites.get(node)!);
+    return isUsable && canTake(cluster, ask, sites.get(node)!) && placements.push(put(ask, sites.get(node)!));
   });
+  return fits ? placements : undefined;
 }
 
 /** Where the job can start now. The `preferred` nodes are tried first, and `look` says how much of each it may use. */
@@ -77,19 +88,16 @@ export function placeNow(
   preferred: readonly Node[] = [],
   look = siteOf,
 ): readonly Placement[] | undefined {
-  const claimed = job.gang !== undefined && hasClaim(job.leader) ? claimedPlacements(job) : [];
-  if (claimed.length > 0 && canTakeAll(cluster, job, claimed)) return claimed;
-  const hasRoom = (node: Node) => job.members.some(({ size }) => fitsRoom(size, available(node)));
+  const claimed = job.gang !== undefined && hasClaim(job.leader) ? groupsOf(cluster, job).flat().map((ask) => ({ ask, node: ask.reservation!.node })) : [];
+  const asClaimed = claimed.length > 0 && placeOn(cluster, job, claimed);
+  if (asClaimed) return asClaimed;
+  const hasRoom = (node: Node) => job.members.some((ask) => fitsOn(ask, node, available(node)));
   const open = nodesInOrder(cluster, openNodes(cluster).filter(hasRoom));
   if (open.length + claimed.length === 0) return undefined;
-  const largestFirst = claimed.length > 0 ? groupsOf(cluster, job).flat() : [];
-  const own = largestFirst.map(({ reservation }) => reservation!.node).filter((node) => isOpenTo(job, node));
+  const own = claimed.map(({ node }) => node).filter((node) => isOpenTo(job, node));
   const nodes = [...new Set([...own, ...open.filter((node) => preferred.includes(node)), ...open])];
   const roomIn = (domain: Node[]) =>
-    domain.reduce((sum, node) => sum + timesIn(available(node), groupsOf(cluster, job)[0]![0]!.size), 0);
+    domain.reduce((sum, node) => sum + timesOn(groupsOf(cluster, job)[0]![0]!, node, available(node)), 0);
   const tightestFirst = domainsOf(cluster, job, nodes).sort((a, b) => roomIn(a) - roomIn(b));
   return firstOf(tightestFirst, (domain) => fillAll(cluster, job, domain.map(look)));
 }
-
-const claimedPlacements = ({ members }: Job): Placement[] =>
-  members.map((ask) => ({ ask, node: ask.reservation!.node, size: ask.size }));

@@ -1,9 +1,11 @@
 // Planned starts: when and where a blocked job will run, and what that leaves to the jobs behind it.
-import { compare, fitsLimit, fitsRoom, gapTo, isEmpty, least, left, minus, plus } from './amounts.js';
-import { sizeOf, timesIn, type Amounts } from './amounts.js';
+import { compare, fitsLimit, gapTo, isEmpty, least, left, minus, only, plus } from './amounts.js';
+import { sizeOf, type Amounts } from './amounts.js';
+import { timesOn } from './cards.js';
+import { forEachFlavor } from './flavors.js';
 import { endsInTime, groupsOf, type Job } from './jobs.js';
 import { headroom, type Budget } from './limits.js';
-import { asksOf, available, graceOf, hasClaim, isBackedOff, isFixed, isPending, isPinned, permits } from './model.js';
+import { asksOf, available, couldBeFreed, graceOf, hasClaim, isBackedOff, isFixed, isPending, isPinned, permits } from './model.js';
 import type { Application, Ask, Cluster, Node, Placement, PlannedStart } from './model.js';
 import { canTake, domainsOf, fill, fillAll, firstOf, put, type Site } from './placing.js';
 
@@ -72,39 +74,34 @@ export function leavesSlots({ application, limits }: Job, starts: Starts): boole
 export const fitsLimitsBeside = (cluster: Cluster, job: Job, starts: Starts): boolean =>
   starts.length === 0 || (leavesSlots(job, starts) && fitsQuotasBeside(job, starts, bindingOn(cluster, job, starts)));
 
-export const hasQuota = (job: Job, starts: Starts): boolean =>
-  fitsLimit(job.demand, headroom(quotasOf(job), false)) && fitsQuotasBeside(job, starts, starts);
+export const hasQuota = (cluster: Cluster, job: Job, starts: Starts): boolean =>
+  forEachFlavor(cluster, job, (it) => fitsLimit(it.demand, headroom(quotasOf(it), false)) && fitsQuotasBeside(it, starts, starts)).includes(true);
 
 /** Whether it may be given a planned start. */
 export function qualifies(cluster: Cluster, job: Job): boolean {
-  const { gang, leader, application, demand } = job;
+  const { gang, leader, application } = job;
   if (isPinned(leader) || hasClaim(leader) || !job.limits.isAdmitted) return false;
   if (!gang && (application.queue.traits.settings.backfill === 'off' || isBackedOff(cluster, application)))
     return false;
-  const hasRoomLater = (budget: Budget) =>
-    fitsLimit(minus(demand, sizeOf(asksOf(budget.members, hasTimeLimit))), only(headroom([budget], false), demand));
-  return (
-    quotasOf(job).every(hasRoomLater) &&
-    (lastingNodes(cluster).length < cluster.nodes.length || placeOnEmptyNodes(cluster, job) !== undefined)
+  const hasDrainTimes = lastingNodes(cluster).length < cluster.nodes.length;
+  return forEachFlavor(cluster, job, (it) => hasQuotaLater(it) && (hasDrainTimes || placeOnEmptyNodes(cluster, it) !== undefined)).includes(true);
+}
+
+function hasQuotaLater(job: Job): boolean {
+  const { demand } = job;
+  return quotasOf(job).every((budget) =>
+    fitsLimit(minus(demand, sizeOf(asksOf(budget.members, hasTimeLimit))), only(headroom([budget], false), (type) => type in demand)),
   );
 }
 
 /** A job that needs nodes with a drain time gets a start only if it is sure to end there in time. */
 export function canBePlanned(cluster: Cluster, job: Job, kept: Starts): boolean {
-  if (
-    lastingNodes(cluster).length === cluster.nodes.length ||
-    placeOnEmptyNodes(cluster, job) ||
-    planStart(cluster, job, false, kept, [])
-  )
-    return true;
+  if (lastingNodes(cluster).length === cluster.nodes.length || earliestStart(cluster, job, false, kept, [])) return true;
   cluster.note('no plan for a drain time');
   return false;
 }
 
 const lastingNodes = ({ nodes }: Cluster): Node[] => nodes.filter(({ drainsAt }) => drainsAt === undefined);
-
-const only = (amounts: Amounts, types: Amounts): Amounts =>
-  Object.fromEntries(Object.entries(amounts).filter(([type]) => type in types));
 
 const byId = (a: { node: Node }, b: { node: Node }): number => compare(a.node.id, b.node.id);
 
@@ -121,7 +118,13 @@ const placeOnEmptyNodes = (cluster: Cluster, job: Job): Placement[] | undefined 
   );
 
 /** The earliest start beside those that are `kept`. If it can, it also keeps clear of the `later` ones. */
-export function planStart(
+export function earliestStart(cluster: Cluster, job: Job, atLimit: boolean, kept: Starts, later: Starts): PlannedStart | undefined {
+  return forEachFlavor(cluster, job, (it) => (hasQuotaLater(it) ? planStart(cluster, it, atLimit, kept, later) : undefined))
+    .flatMap((start, flavor) => (start ? { ...start, flavor } : []))
+    .sort((a, b) => compare(a.start ?? Infinity, b.start ?? Infinity))[0];
+}
+
+function planStart(
   cluster: Cluster,
   job: Job,
   atLimit: boolean,
@@ -134,6 +137,7 @@ export function planStart(
       leader: job.leader,
       size: job.demand,
       atLimit,
+      flavor: 0,
       start,
       end,
       placements,
@@ -168,16 +172,16 @@ const momentsOf = ({ duration }: Job, time: number, starts: Starts): number[] =>
 
 function placeAt(cluster: Cluster, job: Job, time: number, starts: Starts): Placement[] | undefined {
   const groups = groupsOf(cluster, job);
-  const { size } = groups[0]![0]!;
+  const largest = groups[0]![0]!;
   const look = (node: Node): Site => {
     const here = using(node, starts);
     const rooms = momentsOf(job, time, here).map((at) => spareOnNode(node, at, here));
-    return { ...siteWithout(node, endsBy(time)), room: rooms.reduce(least) };
+    return { ...siteWithout(node, endsBy(time)), room: rooms.reduce(least), prefersBusyCards: true };
   };
-  const timesOn = (ask: Ask, node: Node) =>
-    permits(cluster, ask, node, []) ? timesIn(siteWithout(node, endsBy(time)).room, ask.size) : 0;
-  const roomFor = ([ask]: Ask[], sites: Site[]) => sites.reduce((sum, { node }) => sum + timesOn(ask!, node), 0);
-  const idleness = ({ node }: Site) => timesIn(available(node), size) - gapTo(size, available(node));
+  const timesThen = (ask: Ask, node: Node) =>
+    permits(cluster, ask, node, []) ? timesOn(ask, node, siteWithout(node, endsBy(time)).room) : 0;
+  const roomFor = ([ask]: Ask[], sites: Site[]) => sites.reduce((sum, { node }) => sum + timesThen(ask!, node), 0);
+  const idleness = ({ node }: Site) => timesOn(largest, node, available(node)) - gapTo(largest.size, available(node));
   const domains = domainsOf(cluster, job, cluster.nodes)
     .map((nodes) => nodes.map(look))
     .filter((sites) => groups.every((group) => roomFor(group, sites) >= group.length))
@@ -204,7 +208,7 @@ function placeInDomain(cluster: Cluster, job: Job, nodes: readonly Node[]) {
     const { size } = group[0]!;
     const placedBefore = placements.length;
     const unplaced = () => group.slice(placements.length - placedBefore);
-    const large = sites.filter(({ node }) => fitsRoom(size, emptied(node).room));
+    const large = sites.filter(({ node }) => couldBeFreed(group[0]!, node, isFixed));
     placements.push(...fill(cluster, group, large));
 
     const nearest = large.map((site) => ({ site, gap: gapTo(size, site.room) })).sort((a, b) => a.gap - b.gap);
@@ -239,7 +243,7 @@ function awaitedBy(openEnded: PlannedStart): Application[] {
 function factsOf(cluster: Cluster): unknown[] {
   const facts: unknown[] = [cluster.config];
   for (const node of cluster.nodes) {
-    facts.push(node, node.capacity, node.drained, node.drainsAt, node.attributes, ...node.foreign);
+    facts.push(node, node.capacity, node.devices, node.drained, node.drainsAt, node.attributes, ...node.foreign);
     for (const ask of node.asks) facts.push(ask, ask.size, ask.allocation, ask.endsAt, ask.evicting, ask.termination);
     for (const ask of node.reservations) facts.push(ask, hasClaim(ask));
   }
@@ -250,7 +254,7 @@ function factsAbout(leader: Ask): unknown[] {
   const { gang, application } = leader;
   const members = gang === undefined || gang.isRunning ? [leader] : application.asks.filter((it) => it.gang === gang);
   const gangFacts = gang === undefined || gang.isRunning ? [] : [gang.size, gang.topology];
-  return [...gangFacts, ...members.flatMap(({ size, spec }) => [size, spec.constraint])];
+  return [...gangFacts, ...members.flatMap(({ asked, spec }) => [asked, spec.constraint])];
 }
 
 /** The plan from now on. The first `fresh` of its starts may stand in the next cycle, if they are fresh themselves. */

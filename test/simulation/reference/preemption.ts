@@ -1,13 +1,16 @@
 // Evicting for one ask: on behalf of its queue's guarantee, or on the node that it requires.
-import { compare, fitsLimit, fitsRoom, isEmpty, left, minus, plus, positive, sharedTypes, sizeOf } from './amounts.js';
+import { compare, fitsLimit, left, minus, plus, sharedTypes, sizeOf } from './amounts.js';
 import type { Amounts } from './amounts.js';
+import { chargeIn, fitsOn } from './cards.js';
 import { askersRemainder, candidatesFor, canSpare, eventualUsage, fitsAsker, hasGuarantee } from './guarantees.js';
-import { harmOf, isEvictable, optedOut } from './guarantees.js';
+import { harmOf, isEvictable, mayClaim, optedOut } from './guarantees.js';
 import { endsInTime, type Job } from './jobs.js';
 import { preempt, reserve, unreserve } from './life-cycle.js';
 import {
   asksOf,
   available,
+  couldBeFreed,
+  couldHold,
   graceOf,
   hasClaim,
   isLeaving,
@@ -20,7 +23,6 @@ import {
 import {
   permits,
   RETRY_MS,
-  usable,
   withGangs,
   without,
   type Ask,
@@ -30,6 +32,7 @@ import {
 } from './model.js';
 import { newerFirst } from './orders.js';
 import { canTake, type Site } from './placing.js';
+import { makesRoom, targetCards } from './target-cards.js';
 
 interface Plan {
   readonly node: Node;
@@ -62,9 +65,6 @@ export function eventualSite(node: Node, taken: readonly Ask[]): Site {
   return { node, room: plus(available(node), sizeOf(freed)), occupants: node.asks.filter((each) => !isGone(each)) };
 }
 
-const nodeShortfall = (ask: Ask, node: Node, taken: readonly Ask[]): Amounts =>
-  positive(left(ask.size, eventualSite(node, taken).room));
-
 const nodeWillTake = (cluster: Cluster, ask: Ask, node: Node, taken: readonly Ask[]): boolean =>
   canTake(cluster, ask, eventualSite(node, taken));
 
@@ -82,25 +82,27 @@ export function spareNeedless(victims: readonly Ask[], suffice: (victims: readon
   return withGangs(units.reduceRight(spare, units));
 }
 
-function carryOut(cluster: Cluster, ask: Ask, { node, victims }: Plan, act: string): true {
+function carryOut(cluster: Cluster, ask: Ask, size: Amounts, { node, victims }: Plan, act: string): true {
   cluster.note(victims.length > 0 ? act : 'claim without victims');
   for (const victim of victims) preempt(cluster, victim);
   reserve(cluster, ask, node);
-  openClaim(cluster, ask, victims);
+  openClaim(cluster, ask, size, victims);
   return true;
 }
 
-export function openClaim(cluster: Cluster, ask: Ask, victims: readonly Ask[]): void {
+export function openClaim(cluster: Cluster, ask: Ask, size: Amounts, victims: readonly Ask[]): void {
   ask.application.hasUserSlot = true;
-  ask.claim = { victims: [...victims], endsAt: victims.length === 0 ? cluster.now + RETRY_MS : undefined };
+  ask.claim = { size, victims: [...victims], endsAt: victims.length === 0 ? cluster.now + RETRY_MS : undefined };
 }
 
-export function preemptForQueue(cluster: Cluster, job: Job): boolean {
+/** Changes nothing, and returns what carries it out. */
+export function preemptForQueue(cluster: Cluster, job: Job): (() => true) | undefined {
   const ask = job.leader;
+  const { size } = ask;
   const candidates = candidatesFor(cluster, job);
-  if (!fitsLimit(ask.size, askersRemainder(ask, candidates))) return false;
+  if (!mayClaim(job) || !fitsLimit(size, askersRemainder(ask, candidates))) return undefined;
   const plan = chooseNode(cluster, job, candidates);
-  if (plan === undefined) return false;
+  if (plan === undefined) return undefined;
 
   const victims = [...plan.victims];
   const queuesWillTake = (taken: readonly Ask[]) => queueShortfall(cluster, job, taken).length === 0;
@@ -108,14 +110,17 @@ export function preemptForQueue(cluster: Cluster, job: Job): boolean {
     if (queuesWillTake(victims)) break;
     const helps = queueShortfall(cluster, job, victims).some((type) => type in victim.size);
     const charged = victims.slice(plan.victims.length);
-    if (victims.includes(victim) || !helps || !canSpare(job, victim, victims, charged)) continue;
+    if (victims.includes(victim) || !helps || !canSpare(cluster, job, victim, victims, charged)) continue;
     if (!fitsAsker(ask, victim, victims, charged)) break;
     victims.push(victim);
   }
   const suffice = (taken: readonly Ask[]) => nodeWillTake(cluster, ask, plan.node, taken) && queuesWillTake(taken);
-  if (!suffice(victims)) return false;
-  for (const other of without(plan.node.reservations, ask)) unreserve(other);
-  return carryOut(cluster, ask, { node: plan.node, victims: spareNeedless(victims, suffice) }, 'queue preemption');
+  if (!suffice(victims)) return undefined;
+  const needed = spareNeedless(victims, suffice);
+  return () => {
+    for (const other of without(plan.node.reservations, ask)) unreserve(other);
+    return carryOut(cluster, ask, size, { node: plan.node, victims: needed }, 'queue preemption');
+  };
 }
 
 /** An ordinary reservation gives way to a higher priority, unless its ask has itself preempted. */
@@ -140,13 +145,16 @@ function planOn(cluster: Cluster, job: Job, node: Node, candidates: Ask[]): Plan
   const victims: Ask[] = [];
   const takeWhere = (helps: (victim: Ask) => boolean) => {
     for (const victim of candidates.filter((each) => each.node === node)) {
-      if (victims.includes(victim) || !helps(victim) || !canSpare(job, victim, victims)) continue;
+      if (victims.includes(victim) || !helps(victim) || !canSpare(cluster, job, victim, victims)) continue;
       if (!fitsAsker(ask, victim, victims)) return;
       victims.push(victim);
     }
   };
-  takeWhere((victim) => sharedTypes(victim.size, nodeShortfall(ask, node, victims)).length > 0);
-  if (isEmpty(nodeShortfall(ask, node, victims))) takeWhere(() => !nodeWillTake(cluster, ask, node, victims));
+  const room = () => eventualSite(node, victims).room;
+  const spared = candidates.filter((each) => each.node === node && canSpare(cluster, job, each, []));
+  const targets = targetCards(ask, node, room(), spared);
+  takeWhere((victim) => makesRoom(victim, ask, node, room(), targets));
+  if (fitsOn(ask, node, room())) takeWhere(() => !nodeWillTake(cluster, ask, node, victims));
   return nodeWillTake(cluster, ask, node, victims) ? { node, victims } : undefined;
 }
 
@@ -160,11 +168,10 @@ const evictableFor = (ask: Ask, node: Node): Ask[] =>
 export function isWorthHolding(cluster: Cluster, ask: Ask, node: Node): boolean {
   if (!isPinned(ask)) {
     // Foreign usage that is in the way may end, so the reservation gets its hour.
-    const couldBeFreed = fitsRoom(ask.size, minus(usable(node), sizeOf(node.asks.filter(neverEnds))));
     return (
       endsInTime(ask, node, cluster.now) &&
       permits(cluster, ask, node) &&
-      (couldBeFreed || !fitsRoom(ask.size, usable(node)))
+      (couldBeFreed(ask, node, neverEnds) || !couldHold(ask, node))
     );
   }
   return permits(cluster, ask, node, eventualSite(node, evictableFor(ask, node)).occupants);
@@ -172,14 +179,16 @@ export function isWorthHolding(cluster: Cluster, ask: Ask, node: Node): boolean 
 
 export function preemptOnRequiredNode(cluster: Cluster, ask: Ask, node: Node): boolean {
   if (hasClaim(ask)) return false;
-  const room = minus(eventualSite(node, []).room, sizeOf(node.reservations.filter(hasClaim)));
+  const room = node.reservations
+    .filter(hasClaim)
+    .reduce((rest, rival) => minus(rest, chargeIn(rival, node, rest) ?? rival.size), eventualSite(node, []).room);
   const suffice = (taken: readonly Ask[]) =>
-    fitsRoom(ask.size, plus(room, sizeOf(taken))) && nodeWillTake(cluster, ask, node, taken);
+    fitsOn(ask, node, plus(room, sizeOf(taken))) && permits(cluster, ask, node, eventualSite(node, taken).occupants);
   const candidates = evictableFor(ask, node).sort(
     (a, b) => protection(a) - protection(b) || a.priority - b.priority || newerFirst(a, b),
   );
   const victims: Ask[] = [];
   for (const victim of candidates) if (!suffice(victims)) victims.push(victim);
   if (victims.length === 0 || !suffice(victims)) return false;
-  return carryOut(cluster, ask, { node, victims: spareNeedless(victims, suffice) }, 'required-node preemption');
+  return carryOut(cluster, ask, ask.size, { node, victims: spareNeedless(victims, suffice) }, 'required-node preemption');
 }

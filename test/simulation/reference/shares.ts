@@ -1,5 +1,5 @@
 // Fair share. Every past is aged at each move of the clock, where the engine waits for a charge.
-import { sizeOf, type Amounts } from './amounts.js';
+import { isModel, sizeOf, type Amounts } from './amounts.js';
 import { applicationsIn, asksOf, isAllocated, maxOf, subtree } from './model.js';
 import type { Application, Cluster, Past, Queue } from './model.js';
 
@@ -73,7 +73,7 @@ function shareOf(cluster: Cluster, contender: Contender, guaranteed: Amounts): n
   const horizon = cluster.changedAt - (cluster.changedAt % tickMs) + 2 * tickMs;
   const capacity = maxOf(cluster, cluster.root);
   const parts = Object.entries(aged(past, heldBy(contender), horizon - cluster.now)).map(([type, amount]) => {
-    const whole = Number(guaranteed[type] || capacity[type] || 0n);
+    const whole = Number(guaranteed[type] || (!isModel(type) && capacity[type]) || 0n);
     return whole === 0 ? 0 : amount / whole;
   });
   return Math.fround(Math.max(0, ...parts));
