@@ -12,7 +12,7 @@ const COMMANDS = [
   ...['setForeignUsage', 'removeForeignUsage', 'submit', 'removeApplication', 'completeApplication'],
   ...['ask', 'release', 'confirmRelease', 'returnToPending'],
   ...['setNodeAttributes', 'setConstraint', 'expectRelease'],
-  ...['setDrainTime', 'withdrawPending', 'setTimeLimit', 'setPriority'],
+  ...['setDrainTime', 'withdrawPending', 'setTimeLimit', 'setPriority', 'setDevices'],
 ] as const satisfies (keyof Engine)[];
 
 type Commands = Record<(typeof COMMANDS)[number], (...parts: unknown[]) => unknown>;
@@ -84,8 +84,8 @@ function stateOf(engine: Engine): unknown {
     id,
     state: engine.stateOf(id),
     asks: Array.from(engine.eachAskOf(id), (ask) => {
-      const { key, resources, node, allocatedAt, reservedNode, evicting, timeLimitMs, gang } = ask;
-      return { key, resources, node, allocatedAt, reservedNode, evicting, timeLimitMs, gang };
+      const { key, resources, devices, node, allocatedAt, reservedNode, evicting, timeLimitMs, gang } = ask;
+      return { key, resources, devices, node, allocatedAt, reservedNode, evicting, timeLimitMs, gang };
     }),
   }));
 }

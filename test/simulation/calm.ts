@@ -56,7 +56,13 @@ function* recreate({ backend }: Rig, victim: Task): Generator<Step> {
     yield { kind: 'confirm', ...refOf(victim) };
     yield {
       kind: 'ask',
-      ask: { ...spec, resources: backend.asked.get(victim.name)!, gang: view.gang, node: undefined, createdAt: undefined },
+      ask: {
+        ...spec,
+        resources: backend.asked.get(victim.name)!,
+        gang: view.gang,
+        node: undefined,
+        createdAt: undefined,
+      },
     };
   }
 }
@@ -75,13 +81,27 @@ function fitsEmptyCluster(sight: Sight, task: Task): boolean {
     return { ...member, size: wanting(member.size, WHOLE * BigInt(countOf(member)), [model]).size };
   };
   return [...models].some((model) => {
-    const suitsAll = (card: DeviceSpec) => (card.model ?? '') === model && members.every((each) => suitsCard(card, each));
+    const suitsAll = (card: DeviceSpec) =>
+      (card.model ?? '') === model && members.every((each) => suitsCard(card, each));
     const ofModel = sight.nodes.flatMap(({ devices = [] }) => devices.filter((card) => (card.model ?? '') === model));
-    return ofModel.every(suitsAll) && fitsAsItIs(sight, task, members.map((each) => wholly(each, model)), ({ devices }) => devices?.every(suitsAll) === true);
+    return (
+      ofModel.every(suitsAll) &&
+      fitsAsItIs(
+        sight,
+        task,
+        members.map((each) => wholly(each, model)),
+        ({ devices }) => devices?.every(suitsAll) === true,
+      )
+    );
   });
 }
 
-function fitsAsItIs(sight: Sight, task: Task, members: readonly Task[], mayUse: (node: NodeView) => boolean = () => true): boolean {
+function fitsAsItIs(
+  sight: Sight,
+  task: Task,
+  members: readonly Task[],
+  mayUse: (node: NodeView) => boolean = () => true,
+): boolean {
   const { size: needed = 1, topology = '' } = task.view.gang ?? {};
   const [demand, largest]: [Total, Total] = [sizeOf(members), {}];
   for (const { size } of members)

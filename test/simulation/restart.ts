@@ -25,7 +25,10 @@ export function recoverySteps({ nodes, applications, tasks, backend }: Sight, no
     const past =
       node === undefined ? {} : { startedAt: backend.runs.get(name)?.startedAt, grantedTimeLimitMs: timeLimitMs };
     if (evicting === undefined)
-      steps.push({ kind: 'ask', ask: { ...spec, resources: backend.asked.get(name)!, createdAt, node, devices, gang, ...past } });
+      steps.push({
+        kind: 'ask',
+        ask: { ...spec, resources: backend.asked.get(name)!, createdAt, node, devices, gang, ...past },
+      });
   }
   return steps;
 }

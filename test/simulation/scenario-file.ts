@@ -25,7 +25,12 @@ function line(kind: string, body: unknown, unsaid: object = {}): string {
 function write(step: Step): string {
   switch (step.kind) {
     case 'node':
-      return line('node', { id: step.node.id, capacity: spell(step.node.capacity), gpus: step.node.devices?.map(({ model, memoryBytes }) => ({ model, memory: memoryBytes })), attributes: step.node.attributes });
+      return line('node', {
+        id: step.node.id,
+        capacity: spell(step.node.capacity),
+        gpus: step.node.devices?.map(({ model, memoryBytes }) => ({ model, memory: memoryBytes })),
+        attributes: step.node.attributes,
+      });
     case 'gpu':
       return line('gpu', { node: step.node, id: step.id, health: step.health });
     case 'drain':
@@ -49,7 +54,15 @@ function write(step: Step): string {
       const { count, firstIndex, startedAt, grantedTimeLimitMs, graceMs, ignoresTimeMax, ...most } = more;
       const { gpuModels: gpuModel, gpuMemoryBytes: gpuMemory, devices, ...rest } = most;
       const gpus = devices && Object.fromEntries(devices.map(({ id, share }) => [id, share]));
-      const said = { app: application, ...rest, resource: spell(resources), gpuModel, gpuMemory, gpus, timeLimit: seconds(timeLimitMs) };
+      const said = {
+        app: application,
+        ...rest,
+        resource: spell(resources),
+        gpuModel,
+        gpuMemory,
+        gpus,
+        timeLimit: seconds(timeLimitMs),
+      };
       const unsaid = {
         constraint,
         createdAt,

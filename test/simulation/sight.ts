@@ -31,7 +31,9 @@ function sizeFrom(resources: Resources): Amounts {
   return sizes.get(resources)!;
 }
 
-export type SeenNode = NodeView & { /** What nothing holds, with each card as a type of its own. */ readonly room: Amounts };
+export type SeenNode = NodeView & {
+  /** What nothing holds, with each card as a type of its own. */ readonly room: Amounts;
+};
 
 function withRoom(node: NodeView): SeenNode {
   const room = { ...less(node.capacity, [{ size: node.allocated }, { size: node.foreign }]) };
@@ -59,7 +61,9 @@ export class Sight {
     readonly heirs: ReadonlyMap<string, string> = new Map(),
   ) {
     // Without GPUs, the views are in steps as they are.
-    const inSteps = engine.resourceTypes().some((type) => type === GPU || isModel(type)) ? allInSteps : <T>(view: T) => view;
+    const inSteps = engine.resourceTypes().some((type) => type === GPU || isModel(type))
+      ? allInSteps
+      : <T>(view: T) => view;
     this.applications = Array.from(engine[WORLD].applications.keys(), (id) => inSteps(engine.application(id)!));
     this.now = engine.now;
     this.nodes = inSteps(engine.nodes()).map(withRoom);
@@ -89,7 +93,10 @@ export class Sight {
 
   /** What a running task is charged, with its cards. */
   chargeOf({ size, view }: Task): Amounts {
-    return { ...size, ...Object.fromEntries((view.devices ?? []).map((it) => [typeOf(it), BigInt(Math.round(1000 * it.share))])) };
+    return {
+      ...size,
+      ...Object.fromEntries((view.devices ?? []).map((it) => [typeOf(it), BigInt(Math.round(1000 * it.share))])),
+    };
   }
 
   task(name: string): Task | undefined {

@@ -17,7 +17,11 @@ function expectSame(rule: string, engine: string[], reference: string[]): void {
   );
 }
 
-const cardsIn = (held: readonly DeviceShare[] = []): string => held.map(({ id, share }) => ` ${share} of card ${id}`).sort().join();
+const cardsIn = (held: readonly DeviceShare[] = []): string =>
+  held
+    .map(({ id, share }) => ` ${share} of card ${id}`)
+    .sort()
+    .join();
 
 function describe(decision: Decision): string {
   const node = decision.kind === 'drop' ? '' : ` on ${decision.node}`;

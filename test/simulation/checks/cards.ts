@@ -10,7 +10,8 @@ export function checkCards(before: Sight, after: Sight, decisions: readonly Deci
   for (const { id, devices = [], room } of isForced ? [] : after.nodes) {
     const earlier = before.node(id)?.room ?? {};
     const overfull = devices.map(typeOf).find((card) => room[card]! < 0n && room[card]! < (earlier[card] ?? 0n));
-    if (overfull !== undefined) throw new Violation('no card is over-full', `${overfull} of ${id} has ${room[overfull]}`);
+    if (overfull !== undefined)
+      throw new Violation('no card is over-full', `${overfull} of ${id} has ${room[overfull]}`);
   }
   for (const start of decisions) {
     const task = start.kind === 'start' ? after.task(nameOf(start)) : undefined;

@@ -25,7 +25,8 @@ export function checkStart(before: Sight, after: Sight, start: AskRef, hadSlot: 
 
   const isNewcomer = before.task(name)!.application.state === 'Accepted' && !hadSlot;
   for (const queue of after.pathOf(application).slice(0, spec.requiredNode === undefined ? undefined : -1)) {
-    if (isOver(queue.parent ? size : only(size, (type) => !isModel(type)), queue.allocated, queue.max)) fail(`takes ${queue.path} over its max`);
+    if (isOver(queue.parent ? size : only(size, (type) => !isModel(type)), queue.allocated, queue.max))
+      fail(`takes ${queue.path} over its max`);
     if (isNewcomer && queue.runningApplications > (queue.maxApplications || Infinity)) fail(`crowds ${queue.path}`);
   }
   for (const usage of after.usage) {
@@ -63,10 +64,21 @@ export function checkNoNeedlessWait(sight: Sight, engine: Engine, isDelayed: (na
     // The share that an amount of memory takes is left to the reference.
     if (node === undefined || isByMemory(task)) continue;
     const size = chargeIn(task, node, node.room)!;
-    if (Object.keys(size).filter(isModel).length > 1 || Object.keys(size).some((type) => isModel(type) && size[type]! > (node.room[type] ?? 0n))) continue;
+    if (
+      Object.keys(size).filter(isModel).length > 1 ||
+      Object.keys(size).some((type) => isModel(type) && size[type]! > (node.room[type] ?? 0n))
+    )
+      continue;
     // Any other ask with a reservation may have been promised room.
     const others = sizeOf(reserving.filter((other) => other !== task));
-    const promised = { ...others, ...Object.fromEntries(Object.keys(size).filter(isModel).map((type) => [type, GPU in others ? 99_000n : 0n])) };
+    const promised = {
+      ...others,
+      ...Object.fromEntries(
+        Object.keys(size)
+          .filter(isModel)
+          .map((type) => [type, GPU in others ? 99_000n : 0n]),
+      ),
+    };
     const fits = (max: Amounts, used: Amounts = {}) => fitsLimit(size, left(max, plus(used, promised)));
     if (!sight.pathOf(task.application).every(({ max, allocated }) => fits(max, allocated))) continue;
     if (!sight.limitsOn(task.application).every(({ limit, usage }) => fits(limit.maxResources, usage?.allocated)))

@@ -25,7 +25,10 @@ export function planOf(engine: Engine): ShownStart[] {
       endsAt,
       isAtLimit,
       placements: placements.flatMap(({ node, size, count }) =>
-        Array.from({ length: count }, () => ({ node: node.id, size: { ...exact(size.resources), ...only(holding({}, {}, size.gpus?.held ?? []), isCard) } })),
+        Array.from({ length: count }, () => ({
+          node: node.id,
+          size: { ...exact(size.resources), ...only(holding({}, {}, size.gpus?.held ?? []), isCard) },
+        })),
       ),
     }),
   );
@@ -49,8 +52,14 @@ export function checkNothingDelayed(
       const node = sight.node(task.view.node)!;
       const ended = sight.tasks.filter((each) => each.view.node === node.id && endsBy(at)(each));
       const planned = plan.filter((each) => each.at <= at && at < each.endsAt).flatMap((each) => each.placements);
-      const spare = minus(plus(node.room, sizeOf(ended.map((each) => ({ size: sight.chargeOf(each) })))), sizeOf(planned.filter((it) => it.node === node.id)));
-      if (!ended.includes(task) && Object.keys(sight.chargeOf(task)).some((type) => spare[type]! < 0n && !isModel(type)))
+      const spare = minus(
+        plus(node.room, sizeOf(ended.map((each) => ({ size: sight.chargeOf(each) })))),
+        sizeOf(planned.filter((it) => it.node === node.id)),
+      );
+      if (
+        !ended.includes(task) &&
+        Object.keys(sight.chargeOf(task)).some((type) => spare[type]! < 0n && !isModel(type))
+      )
         throw new Violation('backfill never delays', `${task.name} takes room that ${name} needs at ${at} ms`);
     }
   }

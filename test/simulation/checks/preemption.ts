@@ -65,7 +65,9 @@ function checkGuarantee(sight: Sight, askers: readonly Task[], victim: Task, vic
   // A parent that a reload has made a leaf loses nothing to a child of its own.
   if (askersPath.includes(leaf)) return;
   const lost = sizeOf(victims.filter(({ application }) => application.queue === leaf.path));
-  const types = Object.keys(lost).filter((type) => type in leaf.guaranteed && (isModel(type) ? GPU : type) in sizeOf(askers));
+  const types = Object.keys(lost).filter(
+    (type) => type in leaf.guaranteed && (isModel(type) ? GPU : type) in sizeOf(askers),
+  );
   const kept = minus(leaf.allocated, leaf.preempting);
   if (types.length > 0 && types.every((type) => (kept[type] ?? 0n) < leaf.guaranteed[type]!)) {
     throw new Violation('guarantees hold', `${asker.name} pushes ${leaf.path} below its guarantee`);

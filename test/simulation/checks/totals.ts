@@ -1,6 +1,18 @@
 // Every total that the engine shows equals a recount of the asks that it shows. A recount is never negative.
 import type { ApplicationView } from '../../../src/engine/index.js';
-import { addTo, exact, GPU, isCard, isModel, less, only, same, sizeOf, type Amounts, type Total } from '../reference/amounts.js';
+import {
+  addTo,
+  exact,
+  GPU,
+  isCard,
+  isModel,
+  less,
+  only,
+  same,
+  sizeOf,
+  type Amounts,
+  type Total,
+} from '../reference/amounts.js';
 import { holding } from '../reference/cards.js';
 import type { Sight } from '../sight.js';
 import { show, Violation } from '../steps.js';
@@ -90,14 +102,29 @@ function checkNodes({ nodes, tasks, queues, backend, heirs, swapping }: Sight): 
     // The views show neither the cards of foreign usage nor those of a task on its way to replace a placeholder.
     const isKnown = (type: string) => !isModel(type) && (type !== GPU || swapping.length === 0);
     expectTotal(node.id, 'allocated', only(node.allocated, isKnown), only(allocated.get(node.id) ?? {}, isKnown));
-    expectTotal(node.id, 'foreign usage', only(node.foreign, (type) => !isModel(type)), foreign.get(node.id));
-    const withheld = (node.devices ?? []).filter(({ health, free }) => (health === 'busy' || health === 'drained') && free > 0);
-    const idle = holding(node, {}, withheld.map(({ id, free }) => ({ id, share: free })));
+    expectTotal(
+      node.id,
+      'foreign usage',
+      only(node.foreign, (type) => !isModel(type)),
+      foreign.get(node.id),
+    );
+    const withheld = (node.devices ?? []).filter(
+      ({ health, free }) => (health === 'busy' || health === 'drained') && free > 0,
+    );
+    const idle = holding(
+      node,
+      {},
+      withheld.map(({ id, free }) => ({ id, share: free })),
+    );
     expectTotal(
       node.id,
       'available',
       node.available,
-      less(node.capacity, [{ size: node.allocated }, { size: node.foreign }, { size: only(idle, (type) => !isCard(type)) }]),
+      less(node.capacity, [
+        { size: node.allocated },
+        { size: node.foreign },
+        { size: only(idle, (type) => !isCard(type)) },
+      ]),
     );
     addTo(capacity, node.capacity);
   }

@@ -45,11 +45,20 @@ const PLANNING_ODDS = {
 const CONTROL_ODDS = { controls: 0.5, drainTimes: 0.5, ownGrace: 0.5 };
 
 /** Those of a run whose nodes list their GPUs. */
-const DEVICE_ODDS = { devices: 1, shares: 0.75, namedModels: 0.5, gpuMemory: 0.35, modelLimits: 0.6, mixedNodes: 0.3, failingGpus: 0.6 };
+const DEVICE_ODDS = {
+  devices: 1,
+  shares: 0.75,
+  namedModels: 0.5,
+  gpuMemory: 0.35,
+  modelLimits: 0.6,
+  mixedNodes: 0.3,
+  failingGpus: 0.6,
+};
 
 export const MODELS = ['a', 'b', 'c'];
 
-export type Feature = keyof typeof DEVICE_ODDS | keyof typeof ODDS | keyof typeof CONTROL_ODDS | keyof typeof PLANNING_ODDS;
+export type Feature =
+  keyof typeof DEVICE_ODDS | keyof typeof ODDS | keyof typeof CONTROL_ODDS | keyof typeof PLANNING_ODDS;
 
 /** Amounts in units of each type, which keeps sizes small enough to tie and to fit exactly. */
 export type Units = Readonly<Record<string, number>>;

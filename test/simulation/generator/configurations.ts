@@ -49,7 +49,8 @@ export class Configurations {
     const { has, unit, nodes, nodeUnits } = this.climate;
     const dice = this.diceFor('partition');
     const whole = Object.fromEntries(Object.keys(unit).map((type) => [type, Math.ceil(nodes * nodeUnits * 0.95)]));
-    for (const model of has.modelLimits ? MODELS.slice(0, 2) : []) whole[`gpu.allot/${model}`] = Math.ceil((nodes * nodeUnits) / 2);
+    for (const model of has.modelLimits ? MODELS.slice(0, 2) : [])
+      whole[`gpu.allot/${model}`] = Math.ceil((nodes * nodeUnits) / 2);
     const bounds = { max: whole, guarantee: whole, maxApplications: undefined, isLimited: false };
     return {
       name: 'default',
@@ -110,7 +111,8 @@ export class Configurations {
 
   private spell(units: Units | undefined): object | undefined {
     if (units === undefined) return undefined;
-    const quantity = (type: string) => formatQuantity(type, BigInt(units[type]!) * BigInt(this.climate.unit[type] ?? 1));
+    const quantity = (type: string) =>
+      formatQuantity(type, BigInt(units[type]!) * BigInt(this.climate.unit[type] ?? 1));
     return Object.fromEntries(Object.keys(units).map((type) => [type, quantity(type)]));
   }
 

@@ -15,7 +15,10 @@ type Move = [weight: number, make: () => Iterable<Step>, needs?: Feature];
 export function* storm(rig: Rig, climate: Climate, configurations: Configurations, random: Random): Generator<Step> {
   const workload = new Workload(rig, climate, random);
   const rack = () => random.maybe(0.9, () => ({ rack: random.pick(['r0', 'r0', 'r1', 'r2']) })) ?? {};
-  const anyCard = () => ({ model: random.maybe(0.9, () => random.pick(MODELS)), memoryBytes: random.pick([40, 80, 80]) });
+  const anyCard = () => ({
+    model: random.maybe(0.9, () => random.pick(MODELS)),
+    memoryBytes: random.pick([40, 80, 80]),
+  });
   const node = (id: string): Step => {
     const types = Object.keys(climate.unit).filter((type) => type !== 'gpu' || random.chance(0.6));
     const units = types.map((type) => [
@@ -27,8 +30,13 @@ export function* storm(rig: Rig, climate: Climate, configurations: Configuration
     if (!climate.has.devices || random.chance(0.1)) return { kind: 'node', node: { id, capacity, attributes } };
     const { [GPU]: count = 0, ...rest } = capacity;
     const usual = anyCard();
-    const cards = Array.from({ length: count }, () => (climate.has.mixedNodes && random.chance(0.4) ? anyCard() : usual));
-    return { kind: 'node', node: { id, capacity: rest, attributes, devices: cards.map((card, at) => ({ ...card, id: `${at}` })) } };
+    const cards = Array.from({ length: count }, () =>
+      climate.has.mixedNodes && random.chance(0.4) ? anyCard() : usual,
+    );
+    return {
+      kind: 'node',
+      node: { id, capacity: rest, attributes, devices: cards.map((card, at) => ({ ...card, id: `${at}` })) },
+    };
   };
   const anyNode = () => `n${random.between(0, climate.nodes)}`;
   const onOne = <T>(items: readonly T[], make: (item: T) => Iterable<Step>) =>
@@ -118,7 +126,10 @@ export function* storm(rig: Rig, climate: Climate, configurations: Configuration
       1,
       onTask(
         ({ view }) => !view.node,
-        ({ spec, name }) => ({ kind: 'ask', ask: { ...spec, resources: rig.backend.asked.get(name)!, node: anyNode() } }),
+        ({ spec, name }) => ({
+          kind: 'ask',
+          ask: { ...spec, resources: rig.backend.asked.get(name)!, node: anyNode() },
+        }),
       ),
       'recoveries',
     ],
@@ -155,7 +166,14 @@ export function* storm(rig: Rig, climate: Climate, configurations: Configuration
     [3, () => [{ kind: 'drainTime', id: anyNode(), at: random.maybe(0.75, drainTime) }], 'drainTimes'],
     [
       3,
-      () => [{ kind: 'gpu', node: anyNode(), id: `${random.between(0, 2)}`, health: random.pick(['healthy', 'healthy', 'drained', 'busy', 'failed'] as const) }],
+      () => [
+        {
+          kind: 'gpu',
+          node: anyNode(),
+          id: `${random.between(0, 2)}`,
+          health: random.pick(['healthy', 'healthy', 'drained', 'busy', 'failed'] as const),
+        },
+      ],
       'failingGpus',
     ],
   ];

@@ -53,7 +53,9 @@ export class Workload {
     for (let batch = 0; batch < Math.min(6, climate.mostTasks / 3) && !isWaiting(); batch++) {
       const isGang = this.option('wholeGangs', 0.25, () => true);
       for (let each = 0; each < 3; each++) {
-        const resources = this.withShare(inBaseUnits(climate, Object.fromEntries(types.map((type) => [type, random.pick([1, 1, 1, 2])]))));
+        const resources = this.withShare(
+          inBaseUnits(climate, Object.fromEntries(types.map((type) => [type, random.pick([1, 1, 1, 2])]))),
+        );
         const priority = this.option('priorities', 0.6, () => random.between(-2, 0));
         const gang = isGang ? { name: `batch${batch}`, size: 3 } : undefined;
         yield* this.repeat({ ...this.askSpec(application.id), resources, priority, gang, requiredNode: undefined }, 1);
@@ -132,7 +134,8 @@ export class Workload {
   }
 
   private withShare(resources: Resources): Resources {
-    const share = GPU in resources ? this.option('shares', 0.5, () => this.random.pick([0.1, 0.25, 0.5, 0.5, 0.6])) : undefined;
+    const share =
+      GPU in resources ? this.option('shares', 0.5, () => this.random.pick([0.1, 0.25, 0.5, 0.5, 0.6])) : undefined;
     return share === undefined ? resources : { ...resources, [GPU]: share };
   }
 

@@ -35,12 +35,17 @@ export function allInSteps<T>(data: T): T {
   if (typeof data !== 'object' || data === null) return data;
   if (Array.isArray(data)) return data.map(allInSteps) as T;
   if (Object.getPrototypeOf(data) !== Object.prototype) return data;
-  const convert = ([key, value]: [string, unknown]) => [key, TOTALS.has(key) ? inSteps(value as Totals) : NESTED.has(key) ? allInSteps(value) : value];
+  const convert = ([key, value]: [string, unknown]) => [
+    key,
+    TOTALS.has(key) ? inSteps(value as Totals) : NESTED.has(key) ? allInSteps(value) : value,
+  ];
   if (!converted.has(data)) converted.set(data, Object.fromEntries(Object.entries(data).map(convert)));
   return converted.get(data) as T;
 }
 
-const TOTALS = new Set('max guaranteed maxResources allocated pending placeholders preempting capacity foreign available'.split(' '));
+const TOTALS = new Set(
+  'max guaranteed maxResources allocated pending placeholders preempting capacity foreign available'.split(' '),
+);
 const NESTED = new Set(['partitions', 'root', 'children', 'limits', 'template']);
 
 export function addTo(total: Total, amounts: Amounts): Total {

@@ -1,6 +1,18 @@
 // GPUs. Each card is a resource type of its own, `card ID`, so that the sums of rooms need know nothing of them.
 import type { AskSpec, DeviceShare, DeviceSpec } from '../../../src/engine/index.js';
-import { exact, fitsRoom, GPU, isCard, isModel, only, plus, timesIn, WHOLE, type Amounts, type Total } from './amounts.js';
+import {
+  exact,
+  fitsRoom,
+  GPU,
+  isCard,
+  isModel,
+  only,
+  plus,
+  timesIn,
+  WHOLE,
+  type Amounts,
+  type Total,
+} from './amounts.js';
 
 /** What a task needs. Its GPUs are those of `size`. */
 export interface Want {
@@ -22,7 +34,8 @@ export const isHealthy = ({ health = 'healthy' }: DeviceSpec): boolean => health
 export const eachOf = ({ size }: Want): bigint => (size[GPU]! < WHOLE ? size[GPU]! : WHOLE);
 export const countOf = ({ size }: Want): number => Math.ceil(Number(size[GPU]) / 1000);
 export const isByMemory = (want: Want): boolean => GPU in want.size && !!want.memory && eachOf(want) < WHOLE;
-export const withoutGpus = (size: Amounts): Amounts => only(size, (type) => type !== GPU && !isModel(type) && !isCard(type));
+export const withoutGpus = (size: Amounts): Amounts =>
+  only(size, (type) => type !== GPU && !isModel(type) && !isCard(type));
 
 export const suits = ({ model = '', memoryBytes = 0 }: Omit<DeviceSpec, 'id'>, { models, memory = 0 }: Want): boolean =>
   memoryBytes >= memory && (models?.includes(model) ?? true);
@@ -105,7 +118,10 @@ export function wanting(size: Amounts, gpus: bigint, models: readonly string[] |
 /** `cards` are all that the cluster has. Undefined if it names a model and no GPU. */
 export function wantOf(spec: AskSpec, cards: readonly Omit<DeviceSpec, 'id'>[]): Want | undefined {
   const [size, models, memory] = [exact(spec.resources), spec.gpuModels?.toSorted(), spec.gpuMemoryBytes];
-  const largest = Math.max(0, ...cards.filter((card) => suits(card, { size, models })).map((it) => it.memoryBytes ?? 0));
+  const largest = Math.max(
+    0,
+    ...cards.filter((card) => suits(card, { size, models })).map((it) => it.memoryBytes ?? 0),
+  );
   const least = memory === undefined ? 0n : largest === 0 ? 1n : shareFor(memory, largest);
   const gpus = (size[GPU] ?? 0n) > least ? size[GPU]! : least;
   return gpus > 0n ? wanting(size, gpus, models, memory) : models === undefined ? { size } : undefined;

@@ -61,9 +61,13 @@ export function hasOwnGuarantee({ application }: Job, { leader }: PlannedStart):
 /** Of the flavors, the first that comes furthest decides. */
 export function placeOrReserve(cluster: Cluster, job: Job, starts: readonly PlannedStart[]): Action | Refusal {
   const verdicts = forEachFlavor(cluster, job, (flavored) => placeOrReserveAsItIs(cluster, flavored, starts));
-  const kindOf = (verdict: Action | Refusal) => (isAction(verdict) ? verdict.kind : verdict === 'nodes' ? 'queue limit' : verdict);
-  const best = firstFound(['start', 'reserve', 'plan', 'queue limit'].map((kind) => verdicts.find((it) => kindOf(it) === kind)));
-  if (verdicts.length > 1 && best !== undefined && best !== verdicts[0] && kindOf(best) === 'start') cluster.note('start in a later flavor');
+  const kindOf = (verdict: Action | Refusal) =>
+    isAction(verdict) ? verdict.kind : verdict === 'nodes' ? 'queue limit' : verdict;
+  const best = firstFound(
+    ['start', 'reserve', 'plan', 'queue limit'].map((kind) => verdicts.find((it) => kindOf(it) === kind)),
+  );
+  if (verdicts.length > 1 && best !== undefined && best !== verdicts[0] && kindOf(best) === 'start')
+    cluster.note('start in a later flavor');
   return best ?? verdicts[0]!;
 }
 
@@ -96,7 +100,8 @@ function onRequiredNode(cluster: Cluster, ask: Ask): Action | Refusal {
 
 function leftOver(size: Amounts, node: Node): number {
   return Object.entries(positive(available(node))).reduce(
-    (sum, [type, room]) => (isCard(type) || isModel(type) ? sum : sum + Math.max(0, Number(room - (size[type] ?? 0n)) / Number(room))),
+    (sum, [type, room]) =>
+      isCard(type) || isModel(type) ? sum : sum + Math.max(0, Number(room - (size[type] ?? 0n)) / Number(room)),
     0,
   );
 }
@@ -105,9 +110,7 @@ function nodeToReserve(cluster: Cluster, { gang, leader: ask, application }: Job
   if (gang !== undefined || application.queue.traits.settings.backfill !== 'off') return undefined;
   if (ask.reservation !== undefined || cluster.now - ask.createdAt < RESERVE_AFTER_MS) return undefined;
   const nodes = openNodes(cluster).filter(
-    (node) =>
-      couldBeFreed(ask, node, neverEnds) &&
-      isWorthHolding(cluster, ask, node),
+    (node) => couldBeFreed(ask, node, neverEnds) && isWorthHolding(cluster, ask, node),
   );
   return nodesInOrder(cluster, nodes).sort((a, b) => leftOver(ask.size, a) - leftOver(ask.size, b))[0];
 }

@@ -13,7 +13,9 @@ interface Flavor {
 
 /** The working cards, and one without a model for each node that only counts its GPUs. */
 export const cardsOn = (nodes: readonly Node[]): Omit<DeviceSpec, 'id'>[] =>
-  nodes.flatMap(({ devices, capacity }) => devices?.filter(({ health }) => health !== 'failed') ?? (GPU in capacity ? [{}] : []));
+  nodes.flatMap(
+    ({ devices, capacity }) => devices?.filter(({ health }) => health !== 'failed') ?? (GPU in capacity ? [{}] : []),
+  );
 
 function flavorsOf({ nodes }: Cluster, members: readonly Ask[]): Flavor[] {
   const [{ application, spec }] = members as [Ask];
@@ -25,16 +27,19 @@ function flavorsOf({ nodes }: Cluster, members: readonly Ask[]): Flavor[] {
   ];
   const hasChoice = wants.some(({ models }) => models?.length !== 1);
   const isNamed = (model: string) => hasChoice && bounds.some((bound) => modelType(model) in bound);
-  const namesAny = hasChoice && bounds.some((bound) => Object.keys(bound).some((type) => type.startsWith(modelType(''))));
+  const namesAny =
+    hasChoice && bounds.some((bound) => Object.keys(bound).some((type) => type.startsWith(modelType(''))));
   if (!namesAny && !wants.some(isByMemory)) return [];
   const own = nodes.filter(({ id }) => id === spec.requiredNode);
   const cards = cardsOn(own.length > 0 ? own : nodes).filter((card) => wants.some((want) => suits(card, want)));
   const models = [...new Set(cards.map(({ model = '' }) => model))].sort();
-  return [models.filter((model) => !isNamed(model)), ...models.filter(isNamed).map((model) => [model])].flatMap((some) => {
-    const ofThese = cards.filter(({ model = '' }) => some.includes(model));
-    const memories = new Set(ofThese.map(({ memoryBytes = 0 }) => (wants.some(isByMemory) ? memoryBytes : 0)));
-    return [...memories].sort((a, b) => b - a).map((memory) => ({ models: some, memory }));
-  });
+  return [models.filter((model) => !isNamed(model)), ...models.filter(isNamed).map((model) => [model])].flatMap(
+    (some) => {
+      const ofThese = cards.filter(({ model = '' }) => some.includes(model));
+      const memories = new Set(ofThese.map(({ memoryBytes = 0 }) => (wants.some(isByMemory) ? memoryBytes : 0)));
+      return [...memories].sort((a, b) => b - a).map((memory) => ({ models: some, memory }));
+    },
+  );
 }
 
 function flavored(want: Want, flavor: Flavor): Want {
@@ -63,6 +68,9 @@ export function inEachFlavor<T>(cluster: Cluster, members: readonly Ask[], look:
 }
 
 export const forEachFlavor = <T>(cluster: Cluster, job: Job, look: (job: Job, isFlavored: boolean) => T): T[] =>
-  inEachFlavor(cluster, job.members, (isFlavored) => look(isFlavored ? { ...job, demand: sizeOf(job.members) } : job, isFlavored));
+  inEachFlavor(cluster, job.members, (isFlavored) =>
+    look(isFlavored ? { ...job, demand: sizeOf(job.members) } : job, isFlavored),
+  );
 
-export const firstFound = <T>(found: readonly (T | undefined | false)[]): T | undefined => found.find(Boolean) as T | undefined;
+export const firstFound = <T>(found: readonly (T | undefined | false)[]): T | undefined =>
+  found.find(Boolean) as T | undefined;

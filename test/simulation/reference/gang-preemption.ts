@@ -64,7 +64,8 @@ class Search {
       const short = queueShortfall(this.cluster, this.job, withGangs(victims));
       if (short.length === 0 || short.some((type) => type in candidate.size)) victims = this.offer(victims, candidate);
     }
-    const suffice = (taken: readonly Ask[]) => this.isWithinLimits(taken) && this.nodes.every((node) => this.holds(taken, placements, node));
+    const suffice = (taken: readonly Ask[]) =>
+      this.isWithinLimits(taken) && this.nodes.every((node) => this.holds(taken, placements, node));
     return this.isWithinLimits(victims) ? { placements, victims: spareNeedless(victims, suffice) } : undefined;
   }
 
@@ -76,7 +77,12 @@ class Search {
       .every((each) => {
         if (!fitsOn(each.ask, node, room)) return false;
         room = minus(room, chargeIn(each.ask, node, room)!);
-        return permits(this.cluster, each.ask, node, this.siteOf({ victims, placements: without(placements, each) }, node).occupants);
+        return permits(
+          this.cluster,
+          each.ask,
+          node,
+          this.siteOf({ victims, placements: without(placements, each) }, node).occupants,
+        );
       });
   }
 
@@ -114,11 +120,17 @@ class Search {
   private clear({ victims, placements }: Attempt, member: Ask, node: Node): readonly Ask[] | undefined {
     const here = this.candidates.filter((each) => each.node === node);
     const room = () => this.siteOf({ victims, placements }, node).room;
-    const targets = targetCards(member, node, room(), here.filter((each) => this.offer(victims, each) !== victims));
+    const targets = targetCards(
+      member,
+      node,
+      room(),
+      here.filter((each) => this.offer(victims, each) !== victims),
+    );
     for (const candidate of here) {
       if (this.canTake({ victims, placements }, member, node)) break;
       // With room enough, any of them may be what the constraint objects to.
-      if (fitsOn(member, node, room()) || makesRoom(candidate, member, node, room(), targets)) victims = this.offer(victims, candidate);
+      if (fitsOn(member, node, room()) || makesRoom(candidate, member, node, room(), targets))
+        victims = this.offer(victims, candidate);
     }
     return this.canTake({ victims, placements }, member, node) ? victims : undefined;
   }

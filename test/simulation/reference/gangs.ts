@@ -31,25 +31,38 @@ function trySwapping(cluster: Cluster, ask: Ask): boolean {
     if (!fitsRoom(ask.size, placeholder.size)) {
       cluster.note('placeholder too small');
       evict(cluster, placeholder, 'timeout');
-    } else if (permits(cluster, ask, placeholder.node!, without(placeholder.node!.asks, placeholder)) && chargeInPlaceOf(cluster, ask, placeholder.node!, placeholder.size))
+    } else if (
+      permits(cluster, ask, placeholder.node!, without(placeholder.node!.asks, placeholder)) &&
+      chargeInPlaceOf(cluster, ask, placeholder.node!, placeholder.size)
+    )
       return swap(cluster, ask, placeholder, placeholder.node!);
   }
   const placeholder = held.find((each) => !each.evicting);
   const hasEvicted = held.some((each) => each.evicting);
   // The cards of another node are looked for only in a step that has evicted nothing.
-  if (placeholder === undefined || (hasEvicted && GPU in ask.size && cluster.nodes.some(({ devices }) => devices))) return hasEvicted;
+  if (placeholder === undefined || (hasEvicted && GPU in ask.size && cluster.nodes.some(({ devices }) => devices)))
+    return hasEvicted;
   const found = firstFound(inEachFlavor(cluster, [ask], () => elsewhere(cluster, ask, placeholder)));
   return found ? swap(cluster, ask, placeholder, found.node, found.size) : hasEvicted;
 }
 
 /** Of a model that is limited, it gets no more than the placeholder has. */
 function elsewhere(cluster: Cluster, ask: Ask, placeholder: Ask): { node: Node; size: Amounts } | undefined {
-  const limits = [...userBudgets(ask.application), ...pathOf(ask.application.queue).slice(0, -1).map(({ traits }) => traits)];
+  const limits = [
+    ...userBudgets(ask.application),
+    ...pathOf(ask.application.queue)
+      .slice(0, -1)
+      .map(({ traits }) => traits),
+  ];
   const isLimited = (type: string) => isModel(type) && limits.some(({ max }) => type in max);
   return openNodesWithRoom(cluster, ask)
     .filter((node) => permits(cluster, ask, node))
     .map((node) => ({ node, size: chargeIn(ask, node, available(node))! }))
-    .find(({ size }) => Object.keys(size).filter(isLimited).every((type) => size[type]! <= (placeholder.size[type] ?? 0n)));
+    .find(({ size }) =>
+      Object.keys(size)
+        .filter(isLimited)
+        .every((type) => size[type]! <= (placeholder.size[type] ?? 0n)),
+    );
 }
 
 function swap(cluster: Cluster, ask: Ask, placeholder: Ask, node: Node, size?: Amounts): true {

@@ -1,9 +1,32 @@
 // Who may lose an allocation to whom, by guarantees, fences and priorities.
-import { fitsLimit, GPU, isEmpty, isModel, left, plus, sharedTypes, sizeOf, tightest, type Amounts } from './amounts.js';
+import {
+  fitsLimit,
+  GPU,
+  isEmpty,
+  isModel,
+  left,
+  plus,
+  sharedTypes,
+  sizeOf,
+  tightest,
+  type Amounts,
+} from './amounts.js';
 import { modelType, suits } from './cards.js';
 import { cardsOn } from './flavors.js';
 import type { Job } from './jobs.js';
-import { applicationsIn, asksOf, claimsOf, hasClaim, isAllocated, isLeaving, isPinned, isStaying, maxOf, pathOf, subtree } from './model.js';
+import {
+  applicationsIn,
+  asksOf,
+  claimsOf,
+  hasClaim,
+  isAllocated,
+  isLeaving,
+  isPinned,
+  isStaying,
+  maxOf,
+  pathOf,
+  subtree,
+} from './model.js';
 import { totalIn, withGangs } from './model.js';
 import type { Ask, Cluster, Queue } from './model.js';
 import { newerFirst } from './orders.js';
@@ -19,7 +42,10 @@ function remainingUsage(queue: Queue, taken: readonly Ask[]): Amounts {
 
 /** What counts towards its max once the evictions under way, and these too, are over. */
 export const eventualUsage = (queue: Queue, taken: readonly Ask[]): Amounts =>
-  plus(claimedIn(queue), totalIn(queue, (each) => isAllocated(each) && !isLeaving(each) && !taken.includes(each)));
+  plus(
+    claimedIn(queue),
+    totalIn(queue, (each) => isAllocated(each) && !isLeaving(each) && !taken.includes(each)),
+  );
 
 const claimedIn = (queue: Queue): Amounts => claimsOf(asksOf(applicationsIn(queue), hasClaim));
 

@@ -1,7 +1,14 @@
 // A naive scheduler to hold the engine against. It shares no code with it, keeps no total, order or index, and looks
 // at everything again for each decision. It serves one partition.
 import type { Configuration, PartitionConfig } from '../../../src/config/index.js';
-import type { ApplicationSpec, AskSpec, Decision, DeviceSpec, ForeignUsageSpec, NodeSpec } from '../../../src/engine/index.js';
+import type {
+  ApplicationSpec,
+  AskSpec,
+  Decision,
+  DeviceSpec,
+  ForeignUsageSpec,
+  NodeSpec,
+} from '../../../src/engine/index.js';
 import type { Resources } from '../../../src/resources/quantity.js';
 import { allInSteps, exact, GPU, plus, same } from './amounts.js';
 import { capacityOf, chargeAsFound, heldIn, holding, wantOf, type Want } from './cards.js';
@@ -176,7 +183,8 @@ export class ReferenceScheduler {
 
   setDevices(id: string, devices: readonly DeviceSpec[] | undefined): Outcome {
     return this.on(this.node(id), (node) => {
-      const describe = (cards = node.devices) => JSON.stringify(cards?.map((it) => [it.id, it.model, it.memoryBytes, it.health ?? 'healthy']));
+      const describe = (cards = node.devices) =>
+        JSON.stringify(cards?.map((it) => [it.id, it.model, it.memoryBytes, it.health ?? 'healthy']));
       if (describe(devices ?? []) === describe(node.devices ?? [])) return;
       restate(Object.assign(node, { devices }));
       if (devices !== undefined) this.recharge(node);
@@ -308,10 +316,12 @@ export class ReferenceScheduler {
       Object.assign(ask.gang, { size: spec.gang.size, topology: spec.gang.topology });
       reviewGang(ask.gang);
     }
-    const isResized = !same(ask.asked.size, asked.size) || `${ask.models} ${ask.memory}` !== `${asked.models} ${asked.memory}`;
+    const isResized =
+      !same(ask.asked.size, asked.size) || `${ask.models} ${ask.memory}` !== `${asked.models} ${asked.memory}`;
     if (isResized) {
       const own = cluster.nodes.find(({ asks }) => asks.includes(ask));
-      const held = asked.size[GPU] === ask.asked.size[GPU] && heldIn(ask.size).length > 0 ? heldIn(ask.size) : undefined;
+      const held =
+        asked.size[GPU] === ask.asked.size[GPU] && heldIn(ask.size).length > 0 ? heldIn(ask.size) : undefined;
       const size = own ? chargeAsFound(asked, own, plus(available(own), ask.size), held) : asked.size;
       Object.assign(ask, { asked, size, models: asked.models, memory: asked.memory, claim: undefined });
     }

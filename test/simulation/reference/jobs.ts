@@ -105,7 +105,10 @@ export function groupsOf(cluster: Cluster, { members }: Job): Ask[][] {
   const groups: Ask[][] = [];
   for (const member of members) {
     const isAlike = ([other]: Ask[]) =>
-      same(other!.size, member.size) && other!.models?.join() === member.models?.join() && other!.memory === member.memory && other!.spec.constraint === member.spec.constraint;
+      same(other!.size, member.size) &&
+      other!.models?.join() === member.models?.join() &&
+      other!.memory === member.memory &&
+      other!.spec.constraint === member.spec.constraint;
     if (!groups.find(isAlike)?.push(member)) groups.push([member]);
   }
   if (groups.length === 1) return groups;

@@ -105,7 +105,14 @@ function countPlaceholder(cluster: Cluster, application: Application): void {
   const held = application.asks.filter(isHeldPlaceholder);
   application.hasQueueSlot = true;
   startGangTimer(cluster, application);
-  if (gang !== undefined && same(only(sizeOf(held), (type) => !isModel(type) && !isCard(type)), exact(gang.total))) enter(cluster, application, 'Running');
+  if (
+    gang !== undefined &&
+    same(
+      only(sizeOf(held), (type) => !isModel(type) && !isCard(type)),
+      exact(gang.total),
+    )
+  )
+    enter(cluster, application, 'Running');
 }
 
 export function start(cluster: Cluster, ask: Ask, node: Node, size: Amounts): void {

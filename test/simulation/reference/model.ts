@@ -1,6 +1,13 @@
 // All that the reference remembers. No total is stored: each is counted from the asks whenever it is needed.
 import type { LimitConfig, PartitionConfig, QueueTraits } from '../../../src/config/index.js';
-import type { ApplicationSpec, ApplicationState, AskSpec, Decision, DeviceSpec, EvictionCause } from '../../../src/engine/index.js';
+import type {
+  ApplicationSpec,
+  ApplicationState,
+  AskSpec,
+  Decision,
+  DeviceSpec,
+  EvictionCause,
+} from '../../../src/engine/index.js';
 import { addTo, fitsRoom, less, sizeOf, type Amounts, type Total } from './amounts.js';
 import { fitsOn, timesOnCards, wholeCards, type Want } from './cards.js';
 

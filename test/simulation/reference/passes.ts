@@ -81,10 +81,14 @@ function reservedPass(cluster: Cluster): boolean {
   for (const application of applicationsInOrder(cluster, isReservedAlone)) {
     if (!mayRun(cluster, application)) continue;
     const asks = asksInOrder(application.asks.filter(isReservedAlone));
-    const withQuota = <T>(ask: Ask, look: () => T) => firstFound(inEachFlavor(cluster, [ask], () => fitsLimits(cluster, ask) && look()));
+    const withQuota = <T>(ask: Ask, look: () => T) =>
+      firstFound(inEachFlavor(cluster, [ask], () => fitsLimits(cluster, ask) && look()));
     for (const ask of asks) {
       const { node } = ask.reservation!;
-      const own = withQuota(ask, () => endsInTime(ask, node, cluster.now) && canTake(cluster, ask, siteOf(node)) && put(ask, siteOf(node)));
+      const own = withQuota(
+        ask,
+        () => endsInTime(ask, node, cluster.now) && canTake(cluster, ask, siteOf(node)) && put(ask, siteOf(node)),
+      );
       if (own) return place(cluster, own, 'start on the reserved node');
       if (isPinned(ask) && withQuota(ask, () => true) && preemptOnRequiredNode(cluster, ask, node)) return true;
     }
@@ -168,12 +172,19 @@ function notePlanned(
 }
 
 /** Filling nodes in order can miss the way in which unlike members fit, though planning has found it. */
-function startAsPlanned(cluster: Cluster, job: Job, planned: PlannedStart, kept: readonly PlannedStart[]): Placement[] | undefined {
+function startAsPlanned(
+  cluster: Cluster,
+  job: Job,
+  planned: PlannedStart,
+  kept: readonly PlannedStart[],
+): Placement[] | undefined {
   const isConstrained = job.members.length > 1 && job.leader.spec.constraint !== undefined;
   const placements = forEachFlavor(cluster, job, (flavored) => {
     if (groupsOf(cluster, flavored).length === 1 && !isConstrained) return undefined;
     const { userRoom, queueRoom } = job.limits;
-    const hasRoom = [userRoom, queueRoom].every((room) => fitsLimit(flavored.demand, room)) && fitsLimitsBeside(cluster, flavored, kept);
+    const hasRoom =
+      [userRoom, queueRoom].every((room) => fitsLimit(flavored.demand, room)) &&
+      fitsLimitsBeside(cluster, flavored, kept);
     return hasRoom ? placeOn(cluster, flavored, planned.placements, siteBeside(cluster, flavored, kept)) : undefined;
   });
   return placements[planned.flavor];
@@ -282,7 +293,11 @@ function dropStaleReservation(cluster: Cluster): boolean {
     }
     if (cluster.now - at < RESERVATION_LIFE_MS) return false;
     const members = waitingGangOf(ask) ? membersToPlace(ask.gang!) : [];
-    const couldUse = inEachFlavor(cluster, members.length > 0 ? members : [ask], () => fitsLimits(cluster, ask) && couldHold(ask, node));
+    const couldUse = inEachFlavor(
+      cluster,
+      members.length > 0 ? members : [ask],
+      () => fitsLimits(cluster, ask) && couldHold(ask, node),
+    );
     return !(mayRun(cluster, ask.application) && couldUse.includes(true));
   });
   for (const ask of stale) {

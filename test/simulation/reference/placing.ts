@@ -67,7 +67,12 @@ const isOpenTo = ({ gang }: Job, node: Node): boolean =>
   !node.drained && node.reservations.every((ask) => gang !== undefined && ask.gang === gang);
 
 /** The members on exactly these nodes, if they can start there now. */
-export function placeOn(cluster: Cluster, job: Job, wanted: readonly Pick<Placement, 'ask' | 'node'>[], look = siteOf): Placement[] | undefined {
+export function placeOn(
+  cluster: Cluster,
+  job: Job,
+  wanted: readonly Pick<Placement, 'ask' | 'node'>[],
+  look = siteOf,
+): Placement[] | undefined {
   const sites = new Map(wanted.map(({ node }) => [node, look(node)]));
   const placements: Placement[] = [];
   const fits = wanted.every(({ ask, node }) => {
@@ -88,7 +93,12 @@ export function placeNow(
   preferred: readonly Node[] = [],
   look = siteOf,
 ): readonly Placement[] | undefined {
-  const claimed = job.gang !== undefined && hasClaim(job.leader) ? groupsOf(cluster, job).flat().map((ask) => ({ ask, node: ask.reservation!.node })) : [];
+  const claimed =
+    job.gang !== undefined && hasClaim(job.leader)
+      ? groupsOf(cluster, job)
+          .flat()
+          .map((ask) => ({ ask, node: ask.reservation!.node }))
+      : [];
   const asClaimed = claimed.length > 0 && placeOn(cluster, job, claimed);
   if (asClaimed) return asClaimed;
   const hasRoom = (node: Node) => job.members.some((ask) => fitsOn(ask, node, available(node)));

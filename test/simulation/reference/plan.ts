@@ -5,7 +5,18 @@ import { timesOn } from './cards.js';
 import { forEachFlavor } from './flavors.js';
 import { endsInTime, groupsOf, type Job } from './jobs.js';
 import { headroom, type Budget } from './limits.js';
-import { asksOf, available, couldBeFreed, graceOf, hasClaim, isBackedOff, isFixed, isPending, isPinned, permits } from './model.js';
+import {
+  asksOf,
+  available,
+  couldBeFreed,
+  graceOf,
+  hasClaim,
+  isBackedOff,
+  isFixed,
+  isPending,
+  isPinned,
+  permits,
+} from './model.js';
 import type { Application, Ask, Cluster, Node, Placement, PlannedStart } from './model.js';
 import { canTake, domainsOf, fill, fillAll, firstOf, put, type Site } from './placing.js';
 
@@ -75,7 +86,11 @@ export const fitsLimitsBeside = (cluster: Cluster, job: Job, starts: Starts): bo
   starts.length === 0 || (leavesSlots(job, starts) && fitsQuotasBeside(job, starts, bindingOn(cluster, job, starts)));
 
 export const hasQuota = (cluster: Cluster, job: Job, starts: Starts): boolean =>
-  forEachFlavor(cluster, job, (it) => fitsLimit(it.demand, headroom(quotasOf(it), false)) && fitsQuotasBeside(it, starts, starts)).includes(true);
+  forEachFlavor(
+    cluster,
+    job,
+    (it) => fitsLimit(it.demand, headroom(quotasOf(it), false)) && fitsQuotasBeside(it, starts, starts),
+  ).includes(true);
 
 /** Whether it may be given a planned start. */
 export function qualifies(cluster: Cluster, job: Job): boolean {
@@ -84,19 +99,27 @@ export function qualifies(cluster: Cluster, job: Job): boolean {
   if (!gang && (application.queue.traits.settings.backfill === 'off' || isBackedOff(cluster, application)))
     return false;
   const hasDrainTimes = lastingNodes(cluster).length < cluster.nodes.length;
-  return forEachFlavor(cluster, job, (it) => hasQuotaLater(it) && (hasDrainTimes || placeOnEmptyNodes(cluster, it) !== undefined)).includes(true);
+  return forEachFlavor(
+    cluster,
+    job,
+    (it) => hasQuotaLater(it) && (hasDrainTimes || placeOnEmptyNodes(cluster, it) !== undefined),
+  ).includes(true);
 }
 
 function hasQuotaLater(job: Job): boolean {
   const { demand } = job;
   return quotasOf(job).every((budget) =>
-    fitsLimit(minus(demand, sizeOf(asksOf(budget.members, hasTimeLimit))), only(headroom([budget], false), (type) => type in demand)),
+    fitsLimit(
+      minus(demand, sizeOf(asksOf(budget.members, hasTimeLimit))),
+      only(headroom([budget], false), (type) => type in demand),
+    ),
   );
 }
 
 /** A job that needs nodes with a drain time gets a start only if it is sure to end there in time. */
 export function canBePlanned(cluster: Cluster, job: Job, kept: Starts): boolean {
-  if (lastingNodes(cluster).length === cluster.nodes.length || earliestStart(cluster, job, false, kept, [])) return true;
+  if (lastingNodes(cluster).length === cluster.nodes.length || earliestStart(cluster, job, false, kept, []))
+    return true;
   cluster.note('no plan for a drain time');
   return false;
 }
@@ -118,8 +141,16 @@ const placeOnEmptyNodes = (cluster: Cluster, job: Job): Placement[] | undefined 
   );
 
 /** The earliest start beside those that are `kept`. If it can, it also keeps clear of the `later` ones. */
-export function earliestStart(cluster: Cluster, job: Job, atLimit: boolean, kept: Starts, later: Starts): PlannedStart | undefined {
-  return forEachFlavor(cluster, job, (it) => (hasQuotaLater(it) ? planStart(cluster, it, atLimit, kept, later) : undefined))
+export function earliestStart(
+  cluster: Cluster,
+  job: Job,
+  atLimit: boolean,
+  kept: Starts,
+  later: Starts,
+): PlannedStart | undefined {
+  return forEachFlavor(cluster, job, (it) =>
+    hasQuotaLater(it) ? planStart(cluster, it, atLimit, kept, later) : undefined,
+  )
     .flatMap((start, flavor) => (start ? { ...start, flavor } : []))
     .sort((a, b) => compare(a.start ?? Infinity, b.start ?? Infinity))[0];
 }

@@ -20,16 +20,7 @@ import {
   neverEnds,
   pathOf,
 } from './model.js';
-import {
-  permits,
-  RETRY_MS,
-  withGangs,
-  without,
-  type Ask,
-  type Cluster,
-  type Node,
-  type Queue,
-} from './model.js';
+import { permits, RETRY_MS, withGangs, without, type Ask, type Cluster, type Node, type Queue } from './model.js';
 import { newerFirst } from './orders.js';
 import { canTake, type Site } from './placing.js';
 import { makesRoom, targetCards } from './target-cards.js';
@@ -190,5 +181,11 @@ export function preemptOnRequiredNode(cluster: Cluster, ask: Ask, node: Node): b
   const victims: Ask[] = [];
   for (const victim of candidates) if (!suffice(victims)) victims.push(victim);
   if (victims.length === 0 || !suffice(victims)) return false;
-  return carryOut(cluster, ask, ask.size, { node, victims: spareNeedless(victims, suffice) }, 'required-node preemption');
+  return carryOut(
+    cluster,
+    ask,
+    ask.size,
+    { node, victims: spareNeedless(victims, suffice) },
+    'required-node preemption',
+  );
 }

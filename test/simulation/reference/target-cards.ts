@@ -8,12 +8,14 @@ import type { Ask, Node } from './model.js';
 export function targetCards(ask: Ask, node: Node, room: Amounts, victims: readonly Ask[]): string[] {
   if (!(GPU in ask.size)) return [];
   const cards = offeredTo(ask, node).map(typeOf);
-  const holdsShare = (other: Ask) => isEvictable(other, other.size) && heldIn(other.size).some(({ share }) => share < 1);
+  const holdsShare = (other: Ask) =>
+    isEvictable(other, other.size) && heldIn(other.size).some(({ share }) => share < 1);
   if (!node.devices?.some((card) => room[typeOf(card)]! % WHOLE !== 0n) && !node.asks.some(holdsShare)) return cards;
   const costOf = (card: string) => {
     const cost = { card, lack: eachOf(ask) - room[card]!, victims: 0, last: -1 };
     for (const [order, { size }] of victims.entries())
-      if (card in size && cost.lack > 0n) Object.assign(cost, { lack: cost.lack - size[card]!, victims: cost.victims + 1, last: order });
+      if (card in size && cost.lack > 0n)
+        Object.assign(cost, { lack: cost.lack - size[card]!, victims: cost.victims + 1, last: order });
     return cost;
   };
   return cards
@@ -26,7 +28,11 @@ export function targetCards(ask: Ask, node: Node, room: Amounts, victims: readon
 
 export function makesRoom(victim: Ask, ask: Ask, node: Node, room: Amounts, targets: readonly string[]): boolean {
   const short = positive(left(ask.size, room));
-  if (node.devices === undefined || timesOnCards(ask, node, room) > 0) return sharedTypes(victim.size, short).length > 0;
+  if (node.devices === undefined || timesOnCards(ask, node, room) > 0)
+    return sharedTypes(victim.size, short).length > 0;
   const others = only(short, (type) => type !== GPU && !isModel(type));
-  return sharedTypes(victim.size, others).length > 0 || targets.some((card) => card in victim.size && room[card]! < eachOf(ask));
+  return (
+    sharedTypes(victim.size, others).length > 0 ||
+    targets.some((card) => card in victim.size && room[card]! < eachOf(ask))
+  );
 }
