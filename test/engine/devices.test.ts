@@ -134,6 +134,9 @@ describe('models', () => {
       cluster.settle();
     }
     expect([free.running('job').length, bound.running('job').length]).toEqual([4, 0]);
+    expect(bound.engine.preview({ id: 'next', user: 'alice', queue: 'root.a' }, gpus(1), { size: 4 })).toMatchObject({
+      message: expect.stringContaining('the whole gang cannot mix models of GPU that its queue limits or guarantees'),
+    });
   });
 
   test('running work is charged for a model that is learnt later', () => {

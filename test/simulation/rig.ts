@@ -25,8 +25,8 @@ export type OnBoot = (engine: Engine, backend: Backend) => void;
 export interface Setup {
   readonly configuration: Configuration;
   readonly deepBacklog?: number;
-  /** The reference has no `smart` order. A run that uses it is judged by the other rules alone. */
-  readonly isSmart?: boolean;
+  /** The reference has no `smart` order and no packing. A run that uses either is judged by the other rules alone. */
+  readonly lacksReference?: boolean;
 }
 
 const MOST_STEPS_WITHOUT_A_DECISION = 100_000;
@@ -70,13 +70,13 @@ export class Rig {
 
   private boot(now: number): void {
     const { configuration, backend, note } = this;
-    const { deepBacklog, isSmart } = this.setup;
+    const { deepBacklog, lacksReference } = this.setup;
     backend.assumed.clear();
     backend.runs.clear();
     this.seenVersion = this.restedVersion = -1;
     this.engine = new Engine(configuration, { now, deepBacklog, constraints: backend });
     this.onBoot?.(this.engine, backend);
-    if (!isSmart)
+    if (!lacksReference)
       this.reference = new ReferenceScheduler(configuration, { now, deepBacklog, permit: backend.permit, note });
     this.sight = new Sight(this.engine, configuration, backend);
   }

@@ -51,11 +51,12 @@ export function runSeed(seed: number, tally: Tally = new Map(), onBoot?: OnBoot)
     'run with over 64 nodes': climate.nodes > 64,
     'run with over 128 nodes': climate.nodes > 128,
     'run with smart backfill': climate.has.smart,
+    'run with packing': climate.has.packing,
     'run with crowds': climate.crowded,
     'run with totals past 2^53': (climate.unit.memory ?? 0) * climate.nodes * climate.nodeUnits > 1.4 * 2 ** 53,
   };
   for (const [trait, applies] of Object.entries(traits)) if (applies) tally.set(trait, (tally.get(trait) ?? 0) + 1);
-  const setup = { configuration: configurations.next(), deepBacklog: climate.deepBacklog, isSmart: climate.has.smart };
+  const setup = { configuration: configurations.next(), deepBacklog: climate.deepBacklog, lacksReference: climate.has.smart || climate.has.packing };
   return play(setup, (rig) => storm(rig, climate, configurations, random), tally, onBoot);
 }
 
@@ -86,6 +87,7 @@ const KINDS = [
   ],
   ...['overdue', 'claim given up for an overdue victim', 'reservation ruled out', 'array'],
   ...['users ordered by fair share', 'top job outranked by fair share', 'top job outranked by priority'],
+  ...['run with packing', 'command gpu', 'start on a share', 'start in a later flavor', 'preemption for cards'],
   ...['swap in place', 'swap elsewhere', 'placeholder too small', 'gang timed out'],
 ];
 

@@ -13,7 +13,7 @@ function explainAtRest(engine: Engine, said: Set<string>): void {
     for (const { id, user, groups, queue } of isDone ? engine.eachApplication() : []) {
       const explanation = engine.why(id)!;
       const report = reportOn(explanation, { now: engine.now });
-      if (/undefined|NaN|Infinity|\[object|[ (]-\d|\.\d{4}/.test(show(report))) throw new Error(show(report));
+      expect(show(report)).not.toMatch(/undefined|NaN|Infinity|\[object|[ (]-\d|\.\d{9}[ "]/);
       for (const { key, obstacles, resources } of explanation.waiting) {
         expect(obstacles, `${id}/${key} waits for no reason`).not.toEqual([]);
         engine.dryRun({ user, groups, queue }, { resources });

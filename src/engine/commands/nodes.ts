@@ -81,16 +81,16 @@ function recharge(node: Node, cards: Cards): void {
   const foreign = [...node.foreignKeys].flatMap((key) => node.partition.world.foreignUsage.get(key) ?? []);
   const allocations = node.allocations.toSorted((a, b) => a.sequence - b.sequence);
   for (const { size } of [...allocations, ...foreign]) cards.add(size.gpus?.held ?? [], -1);
-  const chargeNow = (size: Size): Size => {
+  const chargeNow = (size: Size, asked = size): Size => {
     const held = size.gpus?.held;
-    if (held === undefined) return chargeAsFound(node, size, undefined);
+    if (held === undefined) return size.gpus === undefined ? size : chargeAsFound(node, asked, undefined);
     // The model of a card that has gone is known only from the charge.
     if (held.some(({ id }) => cards.placeOf(id) < 0)) return size;
     const charge = chargeFor(node, size, held, { [GPU]: size.resources[GPU] ?? 0 });
     return charge.equals(size) ? size : charge;
   };
   for (const allocation of allocations) {
-    const charge = chargeNow(allocation.size);
+    const charge = chargeNow(allocation.size, allocation.asked);
     if (charge !== allocation.size) resize(allocation, allocation.asked, () => charge);
   }
   for (const usage of foreign) {

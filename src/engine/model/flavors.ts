@@ -22,19 +22,20 @@ export function flavorsOf(ask: Ask): readonly Flavor[] | undefined {
 
   const node = requiredNode === undefined ? undefined : partition.nodes.get(requiredNode);
   const kinds = suitableKinds(node === undefined ? partition.gpuKinds : new GpuKinds().count(node, 1), needs);
-  const models = [...new Set(kinds.map(({ model }) => model))].sort();
-  // The models that nothing names go first, which saves the others for jobs that need them.
-  const groups = [
-    models.filter((model) => !named.includes(model)),
-    ...models.filter((model) => named.includes(model)).map((model) => [model]),
-  ].filter((group) => group.length > 0);
-  const flavors = groups.flatMap((group) => {
+  const flavors = groupsOfModels(kinds, named).flatMap((group) => {
     const memories = isByMemory
       ? kinds.filter(({ model }) => group.includes(model)).map((kind) => kind.memoryBytes)
       : [0];
     return [...new Set(memories)].sort((a, b) => b - a).map((memoryBytes) => flavorOf(group, memoryBytes));
   });
   return flavors.length > 0 ? flavors : undefined;
+}
+
+/** The models that nothing names go first and together, which saves the others for jobs that need them. */
+export function groupsOfModels(kinds: readonly GpuKind[], named: readonly string[]): string[][] {
+  const models = [...new Set(kinds.map(({ model }) => model))].sort();
+  const others = models.filter((model) => !named.includes(model));
+  return [others, ...models.filter((model) => named.includes(model)).map((model) => [model])].filter(({ length }) => length > 0);
 }
 
 function flavorOf(models: readonly string[], memoryBytes: number): Flavor {

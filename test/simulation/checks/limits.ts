@@ -1,7 +1,7 @@
 // No start breaks a limit, and nothing waits that no limit holds back. Judged from the views alone.
 import type { AskRef, Engine, NodeView } from '../../../src/engine/index.js';
 import { fitsLimit, GPU, isModel, left, only, plus, same, sizeOf, type Amounts } from '../reference/amounts.js';
-import { chargeIn, fitsOn, isByMemory } from '../reference/cards.js';
+import { chargeIn, fitsOn, heldIn, isByMemory } from '../reference/cards.js';
 import type { Sight, Task } from '../sight.js';
 import { nameOf, Violation } from '../steps.js';
 
@@ -65,7 +65,7 @@ export function checkNoNeedlessWait(sight: Sight, engine: Engine, isDelayed: (na
     if (node === undefined || isByMemory(task)) continue;
     const size = chargeIn(task, node, node.room)!;
     if (
-      Object.keys(size).filter(isModel).length > 1 ||
+      new Set(heldIn(size).map(({ id }) => node.devices!.find((card) => card.id === id)!.model)).size > 1 ||
       Object.keys(size).some((type) => isModel(type) && size[type]! > (node.room[type] ?? 0n))
     )
       continue;

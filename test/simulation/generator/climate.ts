@@ -53,6 +53,8 @@ const DEVICE_ODDS = {
   modelLimits: 0.6,
   mixedNodes: 0.3,
   failingGpus: 0.6,
+  scarceGpus: 0.35,
+  packing: 0.25,
 };
 
 export const MODELS = ['a', 'b', 'c'];
@@ -123,6 +125,11 @@ export const inBaseUnits = ({ unit }: Climate, units: Units): Resources =>
 
 export function withDevices(climate: Climate, random: Random): Climate {
   const has = { ...climate.has, ...drawFeatures(random, DEVICE_ODDS) };
+  // The reference does not pack, and only it can tell which asks are replacing a placeholder.
+  if (has.packing) Object.assign(has, { gangs: false });
   const unit = Object.fromEntries(Object.entries(climate.unit).filter(([type]) => type !== 'gpu'));
-  return { ...climate, has, unit: { ...unit, 'nvidia.com/gpu': 1 } };
+  if (!has.scarceGpus) return { ...climate, has, unit: { ...unit, 'nvidia.com/gpu': 1 } };
+  // Where a few cards are all that there is to ask for, shares fill them, and are preempted.
+  const contended = { ...has, shares: true, contention: true, guarantees: true, limits: false, maxima: false, fences: false, priorities: false, namedModels: false };
+  return { ...climate, has: contended, unit: { 'nvidia.com/gpu': 1 }, nodes: random.between(1, 2), nodeUnits: 4, nesting: 0, mostTasks: 16 };
 }

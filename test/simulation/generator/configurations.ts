@@ -141,7 +141,7 @@ export class Configurations {
       properties: this.properties(dice, false),
       resources: {
         max: this.spell(dice.maybe(0.5, () => this.partOf(dice, max, 0.3))),
-        guaranteed: this.spell(dice.maybe(0.4, () => ({ vcore: 1 }))),
+        guaranteed: this.spell(dice.maybe(0.4, () => ({ [Object.keys(this.climate.unit)[0]!]: 1 }))),
       },
     };
   }
@@ -164,6 +164,7 @@ export class Configurations {
       'allot.fairshare.halflife': option('fairShare', isRoot ? 0.8 : 0.3, ['2h', '2h', '7d', 0]),
       'allot.backfill': option('backfill', isRoot ? 0.8 : 0.3, [...modes, 'off']),
       'allot.backfill.depth': isRoot ? option('deepPlans', 0.9, [2, 2, 3, 5]) : undefined,
+      'allot.packing': option('packing', isRoot ? 1 : 0.2, isRoot ? ['gpu'] : ['gpu', 'off']),
       'allot.time.default': option('timeLimits', 0.2, ['20s', '90s']),
       'allot.time.max': option('timeLimits', 0.1, ['90s', '5m']),
     };

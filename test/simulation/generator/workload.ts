@@ -54,7 +54,7 @@ export class Workload {
       const isGang = this.option('wholeGangs', 0.25, () => true);
       for (let each = 0; each < 3; each++) {
         const resources = this.withShare(
-          inBaseUnits(climate, Object.fromEntries(types.map((type) => [type, random.pick([1, 1, 1, 2])]))),
+          inBaseUnits(climate, Object.fromEntries(types.map((type) => [type, random.pick([1, 1, 1, 2])]))), climate.has.scarceGpus ? 1 : 0.5,
         );
         const priority = this.option('priorities', 0.6, () => random.between(-2, 0));
         const gang = isGang ? { name: `batch${batch}`, size: 3 } : undefined;
@@ -129,13 +129,13 @@ export class Workload {
     const { random, climate } = this;
     const most = random.chance(0.7) ? 2 : climate.nodeUnits - 1;
     const types = Object.keys(climate.unit).filter((type) => random.chance(type === 'gpu' ? 0.4 : 0.9));
-    const units = (types.length > 0 ? types : ['vcore']).map((type) => [type, random.between(1, most)]);
+    const units = (types.length > 0 ? types : Object.keys(climate.unit).slice(0, 1)).map((type) => [type, random.between(1, most)]);
     return this.withShare(inBaseUnits(climate, Object.fromEntries(units)));
   }
 
-  private withShare(resources: Resources): Resources {
+  private withShare(resources: Resources, odds = 0.5): Resources {
     const share =
-      GPU in resources ? this.option('shares', 0.5, () => this.random.pick([0.1, 0.25, 0.5, 0.5, 0.6])) : undefined;
+      GPU in resources ? this.option('shares', odds, () => this.random.pick([0.1, 0.25, 0.5, 0.5, 0.6])) : undefined;
     return share === undefined ? resources : { ...resources, [GPU]: share };
   }
 
@@ -170,7 +170,7 @@ export class Workload {
     const under = () => random.pick(queues.filter(({ isLeaf, path }) => !isLeaf && !path.includes('.e'))).path;
     const dynamic = this.option('dynamicQueues', 0.3, () => `${under()}.${random.pick(['d', 'c', 'e.f'])}`);
     const quota = (most: number) =>
-      JSON.stringify({ resources: { vcore: { value: this.climate.unit.vcore! * random.between(1, most) } } });
+      JSON.stringify({ resources: { vcore: { value: (this.climate.unit.vcore ?? 1) * random.between(1, most) } } });
     const tags = () =>
       random.pick<Record<string, string>>([
         { 'namespace.resourcequota': quota(8) },

@@ -117,6 +117,7 @@ function countPlaceholder(cluster: Cluster, application: Application): void {
 
 export function start(cluster: Cluster, ask: Ask, node: Node, size: Amounts): void {
   if (node.drainsAt !== undefined) cluster.note('start before a drain time');
+  if (heldIn(size).some(({ share }) => share < 1)) cluster.note('start on a share');
   allocate(cluster, ask, node, size);
   cluster.decisions.push({
     kind: 'start',

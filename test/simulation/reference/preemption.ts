@@ -1,7 +1,7 @@
 // Evicting for one ask: on behalf of its queue's guarantee, or on the node that it requires.
 import { compare, fitsLimit, left, minus, plus, sharedTypes, sizeOf } from './amounts.js';
 import type { Amounts } from './amounts.js';
-import { chargeIn, fitsOn } from './cards.js';
+import { chargeIn, fitsOn, heldIn } from './cards.js';
 import { askersRemainder, candidatesFor, canSpare, eventualUsage, fitsAsker, hasGuarantee } from './guarantees.js';
 import { harmOf, isEvictable, mayClaim, optedOut } from './guarantees.js';
 import { endsInTime, type Job } from './jobs.js';
@@ -109,6 +109,7 @@ export function preemptForQueue(cluster: Cluster, job: Job): (() => true) | unde
   if (!suffice(victims)) return undefined;
   const needed = spareNeedless(victims, suffice);
   return () => {
+    if (needed.length > 1 && needed.every((victim) => heldIn(victim.size).some(({ share }) => share < 1))) cluster.note('preemption for cards');
     for (const other of without(plan.node.reservations, ask)) unreserve(other);
     return carryOut(cluster, ask, size, { node: plan.node, victims: needed }, 'queue preemption');
   };

@@ -22,7 +22,7 @@ const holder = z.object({
 });
 
 const nodeCause = z.object({
-  cause: z.string().describe(`short, too-small, refused, drained or reserved. ${MORE_KINDS}`),
+  cause: z.string().describe(`short, no-card, too-small, wrong-gpus, refused, drained or reserved. ${MORE_KINDS}`),
   count: z.int(),
   resource: z.string().optional(),
   refusal: z.string().optional(),

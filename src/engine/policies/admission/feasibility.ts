@@ -1,10 +1,11 @@
 // Whether a request could run at all, however long it waited.
-import { GPU, stepsIn, WHOLE_GPU } from '../../../resources/gpus.js';
+import { GPU, modelOfResource, stepsIn, WHOLE_GPU } from '../../../resources/gpus.js';
 import { amountNamed } from '../../../resources/limit.js';
 import { formatQuantity, formatResources, type Amounts, type Resources } from '../../../resources/quantity.js';
 import { GpuNeed, withGpus, type GpuTraits } from '../../../resources/size.js';
 import { chooseGroup, limitsOn } from '../../model/budget.js';
 import { suits } from '../../model/cards.js';
+import { groupsOfModels } from '../../model/flavors.js';
 import type { Node } from '../../model/node.js';
 import type { Partition } from '../../model/partition.js';
 import type { Queue } from '../../model/queue.js';
@@ -31,10 +32,9 @@ export interface Request {
 
 export function neverFits(leaf: Queue, applicant: Applicant, request: Request): Rejection | undefined {
   const { partition } = leaf;
-  const cause =
-    noCardSuits(partition, request) ??
-    noNodeHolds(partition, request) ??
-    excessInEveryModel(leaf, applicant, request, request.resources);
+  const causeOf = (flavored: Request): string | undefined =>
+    noNodeHolds(partition, flavored) ?? excessOverLimits(leaf, applicant, flavored.resources);
+  const cause = noCardSuits(partition, request) ?? causeOf(request) ?? inEveryFlavor(leaf, applicant, request, causeOf);
   return cause === undefined ? undefined : reject('never-fits', `it can never run: it ${cause}`);
 }
 
@@ -55,10 +55,11 @@ export function gangNeverFits(
 ): Rejection | undefined {
   const invalid = problemWithGangSize(gang.size);
   if (invalid !== undefined) return invalid;
-  const total = Object.fromEntries(
-    Object.entries(each.resources).map(([type, amount]) => [type, (inSteps(type, amount) * gang.size) / stepsIn(type)]),
-  );
-  const cause = tooFewNodes(leaf.partition, each, gang) ?? excessInEveryModel(leaf, applicant, each, total);
+  const causeOf = (flavored: Request): string | undefined => {
+    const total = Object.entries(flavored.resources).map(([type, amount]) => [type, (inSteps(type, amount) * gang.size) / stepsIn(type)] as const);
+    return tooFewNodes(leaf.partition, flavored, gang) ?? excessOverLimits(leaf, applicant, Object.fromEntries(total));
+  };
+  const cause = causeOf(each) ?? inEveryFlavor(leaf, applicant, each, causeOf);
   return cause === undefined ? undefined : reject('never-fits', `it can never run: the whole gang ${cause}`);
 }
 
@@ -127,14 +128,21 @@ function noCardSuits({ gpuKinds }: Partition, request: Request): string | undefi
     : undefined;
 }
 
-/** A job that may take several models needs room in the limits of one. */
-function excessInEveryModel(leaf: Queue, applicant: Applicant, each: Request, total: Resources): string | undefined {
-  const gpus = gpusOf(each);
-  const kinds = gpus === undefined ? [] : leaf.partition.gpuKinds.all.filter((kind) => suits(kind, gpus));
-  const excesses = [...new Set(kinds.map(({ model }) => model))]
-    .sort()
-    .map((model) => excessOverLimits(leaf, applicant, withGpus(total, total[GPU] ?? 0, [model])));
-  return excessOverLimits(leaf, applicant, total) ?? (excesses.includes(undefined) ? undefined : excesses[0]);
+/** Where limits or guarantees name models, a job's GPUs are all of one of those, or all of the others. */
+function inEveryFlavor(leaf: Queue, { user, groups }: Applicant, request: Request, causeOf: (flavored: Request) => string | undefined): string | undefined {
+  const gpus = gpusOf(request);
+  if (gpus === undefined) return undefined;
+  const bounds = [
+    ...leaf.lineage.slice(0, -1).flatMap(({ budget, guaranteed }) => [budget.max.amounts, guaranteed.amounts]),
+    ...limitsOn(leaf, user, chooseGroup(leaf, groups)).map(({ config }) => config.maxResources),
+  ];
+  const named = bounds.flatMap((bound) => Object.keys(bound)).flatMap((type) => modelOfResource(type) ?? []);
+  const kinds = leaf.partition.gpuKinds.all.filter((kind) => suits(kind, gpus));
+  const causes = groupsOfModels(kinds, named).map((models) =>
+    causeOf({ resources: withGpus(request.resources, request.resources[GPU] ?? 0, models), traits: { ...request.traits, models } }),
+  );
+  if (causes.length < 2 || causes.includes(undefined)) return causes.length === 1 ? causes[0] : undefined;
+  return `cannot mix models of GPU that its queue limits or guarantees; with some it ${causes.join('; with others it ')}`;
 }
 
 function excessOverLimits(leaf: Queue, { user, groups, tags }: Applicant, resources: Resources): string | undefined {
