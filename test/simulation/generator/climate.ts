@@ -131,5 +131,5 @@ export function withDevices(climate: Climate, random: Random): Climate {
   if (!has.scarceGpus) return { ...climate, has, unit: { ...unit, 'nvidia.com/gpu': 1 } };
   // Where a few cards are all that there is to ask for, shares fill them, and are preempted.
   const contended = { ...has, shares: true, contention: true, guarantees: true, limits: false, maxima: false, fences: false, priorities: false, namedModels: false };
-  return { ...climate, has: contended, unit: { 'nvidia.com/gpu': 1 }, nodes: random.between(1, 2), nodeUnits: 4, nesting: 0, mostTasks: 16 };
+  return { ...climate, has: contended, unit: { 'nvidia.com/gpu': 1 }, nodes: random.between(1, 2), nodeUnits: 4, nesting: 0, mostTasks: 22 };
 }

@@ -76,14 +76,15 @@ export class Configurations {
     const max = isRoot || !has.maxima ? undefined : sizes.maybe(0.55, () => this.partOf(sizes, above.max, 0.2));
     const ceiling = Object.entries(above.guarantee).map(([type, most]) => [type, Math.min(most, max?.[type] ?? most)]);
     const room: Units = Object.fromEntries(ceiling);
-    const guaranteed = isRoot || !has.guarantees ? undefined : sizes.maybe(0.75, () => this.partOf(sizes, room, 0.6));
+    const isHogs = has.scarceGpus && path[1] === 'a' && sizes.chance(0.7);
+    const guaranteed = isRoot || !has.guarantees || isHogs ? undefined : sizes.maybe(0.75, () => this.partOf(sizes, room, 0.6));
     const mostApplications =
       above.maxApplications ?? (has.maxApplications && sizes.chance(isRoot ? 0.15 : 0.5) ? 4 : 0);
     const maxApplications =
       mostApplications > 0 ? sizes.between(Math.ceil(mostApplications / 4), mostApplications) : undefined;
     const share = Object.entries({ ...room, ...guaranteed }).map(([type, all]) => [
       type,
-      Math.floor(all / children.length),
+      has.scarceGpus ? all : Math.floor(all / children.length),
     ]);
     const below = { max: { ...above.max, ...max }, guarantee: Object.fromEntries(share), maxApplications };
     const limits = has.limits && rules.chance(above.isLimited ? 0.25 : 0.45) ? this.limits(rules, below) : undefined;

@@ -46,7 +46,7 @@ export class Workload {
   /** Small tasks that fill the cluster, so that whoever comes next has to preempt. */
   *hog(): Generator<Step> {
     const { random, climate, rig } = this;
-    const application = this.applicationSpec();
+    const application = { ...this.applicationSpec(), ...(climate.has.scarceGpus && { queue: 'root.a' }) };
     const types = Object.keys(climate.unit).filter((type) => type !== 'gpu');
     yield { kind: 'app', application };
     const isWaiting = () => rig.sight.tasks.some((task) => task.application.id === application.id && !task.view.node);
