@@ -56,7 +56,11 @@ export function runSeed(seed: number, tally: Tally = new Map(), onBoot?: OnBoot)
     'run with totals past 2^53': (climate.unit.memory ?? 0) * climate.nodes * climate.nodeUnits > 1.4 * 2 ** 53,
   };
   for (const [trait, applies] of Object.entries(traits)) if (applies) tally.set(trait, (tally.get(trait) ?? 0) + 1);
-  const setup = { configuration: configurations.next(), deepBacklog: climate.deepBacklog, lacksReference: climate.has.smart || climate.has.packing };
+  const setup = {
+    configuration: configurations.next(),
+    deepBacklog: climate.deepBacklog,
+    lacksReference: climate.has.smart || climate.has.packing,
+  };
   return play(setup, (rig) => storm(rig, climate, configurations, random), tally, onBoot);
 }
 

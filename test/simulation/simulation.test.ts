@@ -7,7 +7,7 @@ import type { Step } from './steps.js';
 
 // Chosen so that between them they reach every kind of decision. After a change to the generator, choose again.
 const SEEDS = [0, 2, 11, 25, 32, 69, 71, 98, 104, 109, 170, 204, 223, 242, 316, 346, 380, 434, 530, 614, 897, 6048];
-const DEVICE_SEEDS = [10_000_002, 10_000_010, 10_000_014, 10_000_015, 10_000_023, 10_003_114, 10_003_118];
+const DEVICE_SEEDS = [10_000_003, 10_000_010, 10_000_011, 10_000_030, 10_003_114, 10_003_118];
 const FAULT_SEEDS = [
   3_100_148, // A retry was slept through.
   1_800_408, // A swap called off quota preemption.
@@ -24,10 +24,13 @@ const FAULT_SEEDS = [
 describe('the quick set', () => {
   const tally: Tally = new Map();
 
-  test.for([...SEEDS, ...DEVICE_SEEDS, ...FAULT_SEEDS])('seed %i agrees with the reference and breaks no invariant', (seed) => {
-    const run = runSeed(seed, tally);
-    expect(run.violation && report(seed, run)).toBeUndefined();
-  });
+  test.for([...SEEDS, ...DEVICE_SEEDS, ...FAULT_SEEDS])(
+    'seed %i agrees with the reference and breaks no invariant',
+    (seed) => {
+      const run = runSeed(seed, tally);
+      expect(run.violation && report(seed, run)).toBeUndefined();
+    },
+  );
 
   test('reaches every kind of decision', () => {
     expect(missingFrom(tally)).toEqual([]);

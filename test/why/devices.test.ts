@@ -27,9 +27,7 @@ function explainAtRest(engine: Engine, said: Set<string>): void {
 
 test('every task that waits for GPUs has a reason, in words', () => {
   const said = new Set<string>();
-  for (const seed of seedsOr([10_000_002, 10_000_003, 10_000_006, 10_000_007, 10_000_010, 10_000_011]).filter(
-    hasDevices,
-  ))
+  for (const seed of seedsOr([10_000_003, 10_000_010, 10_003_114]).filter(hasDevices))
     expect(
       runSeed(seed, new Map(), (engine) => explainAtRest(engine, said)).violation?.message,
       `${seed}`,

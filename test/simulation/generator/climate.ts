@@ -130,6 +130,24 @@ export function withDevices(climate: Climate, random: Random): Climate {
   const unit = Object.fromEntries(Object.entries(climate.unit).filter(([type]) => type !== 'gpu'));
   if (!has.scarceGpus) return { ...climate, has, unit: { ...unit, 'nvidia.com/gpu': 1 } };
   // Where a few cards are all that there is to ask for, shares fill them, and are preempted.
-  const contended = { ...has, shares: true, contention: true, guarantees: true, limits: false, maxima: false, fences: false, priorities: false, namedModels: false };
-  return { ...climate, has: contended, unit: { 'nvidia.com/gpu': 1 }, nodes: random.between(1, 2), nodeUnits: 4, nesting: 0, mostTasks: 22 };
+  const contended = {
+    ...has,
+    shares: true,
+    contention: true,
+    guarantees: true,
+    limits: false,
+    maxima: false,
+    fences: false,
+    priorities: false,
+    namedModels: false,
+  };
+  return {
+    ...climate,
+    has: contended,
+    unit: { 'nvidia.com/gpu': 1 },
+    nodes: random.between(1, 2),
+    nodeUnits: 4,
+    nesting: 0,
+    mostTasks: 22,
+  };
 }

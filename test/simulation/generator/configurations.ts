@@ -77,7 +77,8 @@ export class Configurations {
     const ceiling = Object.entries(above.guarantee).map(([type, most]) => [type, Math.min(most, max?.[type] ?? most)]);
     const room: Units = Object.fromEntries(ceiling);
     const isHogs = has.scarceGpus && path[1] === 'a' && sizes.chance(0.7);
-    const guaranteed = isRoot || !has.guarantees || isHogs ? undefined : sizes.maybe(0.75, () => this.partOf(sizes, room, 0.6));
+    const guaranteed =
+      isRoot || !has.guarantees || isHogs ? undefined : sizes.maybe(0.75, () => this.partOf(sizes, room, 0.6));
     const mostApplications =
       above.maxApplications ?? (has.maxApplications && sizes.chance(isRoot ? 0.15 : 0.5) ? 4 : 0);
     const maxApplications =

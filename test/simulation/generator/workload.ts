@@ -54,7 +54,8 @@ export class Workload {
       const isGang = this.option('wholeGangs', 0.25, () => true);
       for (let each = 0; each < 3; each++) {
         const resources = this.withShare(
-          inBaseUnits(climate, Object.fromEntries(types.map((type) => [type, random.pick([1, 1, 1, 2])]))), climate.has.scarceGpus ? 1 : 0.5,
+          inBaseUnits(climate, Object.fromEntries(types.map((type) => [type, random.pick([1, 1, 1, 2])]))),
+          climate.has.scarceGpus ? 1 : 0.5,
         );
         const priority = this.option('priorities', 0.6, () => random.between(-2, 0));
         const gang = isGang ? { name: `batch${batch}`, size: 3 } : undefined;
@@ -129,7 +130,10 @@ export class Workload {
     const { random, climate } = this;
     const most = random.chance(0.7) ? 2 : climate.nodeUnits - 1;
     const types = Object.keys(climate.unit).filter((type) => random.chance(type === 'gpu' ? 0.4 : 0.9));
-    const units = (types.length > 0 ? types : Object.keys(climate.unit).slice(0, 1)).map((type) => [type, random.between(1, most)]);
+    const units = (types.length > 0 ? types : Object.keys(climate.unit).slice(0, 1)).map((type) => [
+      type,
+      random.between(1, most),
+    ]);
     return this.withShare(inBaseUnits(climate, Object.fromEntries(units)));
   }
 

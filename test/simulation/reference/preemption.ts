@@ -109,7 +109,8 @@ export function preemptForQueue(cluster: Cluster, job: Job): (() => true) | unde
   if (!suffice(victims)) return undefined;
   const needed = spareNeedless(victims, suffice);
   return () => {
-    if (needed.length > 1 && needed.every((victim) => heldIn(victim.size).some(({ share }) => share < 1))) cluster.note('preemption for cards');
+    if (needed.length > 1 && needed.every((victim) => heldIn(victim.size).some(({ share }) => share < 1)))
+      cluster.note('preemption for cards');
     for (const other of without(plan.node.reservations, ask)) unreserve(other);
     return carryOut(cluster, ask, size, { node: plan.node, victims: needed }, 'queue preemption');
   };

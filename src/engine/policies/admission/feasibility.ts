@@ -56,7 +56,9 @@ export function gangNeverFits(
   const invalid = problemWithGangSize(gang.size);
   if (invalid !== undefined) return invalid;
   const causeOf = (flavored: Request): string | undefined => {
-    const total = Object.entries(flavored.resources).map(([type, amount]) => [type, (inSteps(type, amount) * gang.size) / stepsIn(type)] as const);
+    const total = Object.entries(flavored.resources).map(
+      ([type, amount]) => [type, (inSteps(type, amount) * gang.size) / stepsIn(type)] as const,
+    );
     return tooFewNodes(leaf.partition, flavored, gang) ?? excessOverLimits(leaf, applicant, Object.fromEntries(total));
   };
   const cause = causeOf(each) ?? inEveryFlavor(leaf, applicant, each, causeOf);
@@ -129,7 +131,12 @@ function noCardSuits({ gpuKinds }: Partition, request: Request): string | undefi
 }
 
 /** Where limits or guarantees name models, a job's GPUs are all of one of those, or all of the others. */
-function inEveryFlavor(leaf: Queue, { user, groups }: Applicant, request: Request, causeOf: (flavored: Request) => string | undefined): string | undefined {
+function inEveryFlavor(
+  leaf: Queue,
+  { user, groups }: Applicant,
+  request: Request,
+  causeOf: (flavored: Request) => string | undefined,
+): string | undefined {
   const gpus = gpusOf(request);
   if (gpus === undefined) return undefined;
   const bounds = [
@@ -139,7 +146,10 @@ function inEveryFlavor(leaf: Queue, { user, groups }: Applicant, request: Reques
   const named = bounds.flatMap((bound) => Object.keys(bound)).flatMap((type) => modelOfResource(type) ?? []);
   const kinds = leaf.partition.gpuKinds.all.filter((kind) => suits(kind, gpus));
   const causes = groupsOfModels(kinds, named).map((models) =>
-    causeOf({ resources: withGpus(request.resources, request.resources[GPU] ?? 0, models), traits: { ...request.traits, models } }),
+    causeOf({
+      resources: withGpus(request.resources, request.resources[GPU] ?? 0, models),
+      traits: { ...request.traits, models },
+    }),
   );
   if (causes.length < 2 || causes.includes(undefined)) return causes.length === 1 ? causes[0] : undefined;
   return `cannot mix models of GPU that its queue limits or guarantees; with some it ${causes.join('; with others it ')}`;
