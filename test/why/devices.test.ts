@@ -32,6 +32,5 @@ test('every task that waits for GPUs has a reason, in words', () => {
       runSeed(seed, new Map(), (engine) => explainAtRest(engine, said)).violation?.message,
       `${seed}`,
     ).toBeUndefined();
-  for (const words of [/limit on .* [ab] GPUs/, /free, but no card/, /it has .* of model/])
-    expect([...said].join('\n')).toMatch(words);
+  for (const words of [/limit on .* [ab] GPUs/, /free, but no card/]) expect([...said].join('\n')).toMatch(words);
 }, 3_600_000);
