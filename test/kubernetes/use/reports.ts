@@ -118,7 +118,7 @@ export function testReports(stage: Stage) {
     expect(sent).not.toHaveBeenCalled();
     await eventually(() => expect(sent).toHaveBeenCalled());
 
-    const writes = new Writes({ client, logger, bindVolumes: () => undefined });
+    const writes = new Writes({ client, logger, bindVolumes: () => undefined, claims: { begin: () => undefined } });
     const binding = writes.bind(reader.read(second), 'a', new Stop(), { timeLimitMs: undefined, turn: undefined });
     await eventually(() => expect(sent).toHaveBeenCalledTimes(2));
     // There is one turn to be had.
