@@ -109,13 +109,19 @@ test('a task that asks for memory is packed by the share that this comes to', ()
   expect(settle()).toMatchObject(times(4, () => ({ node: 'n0', devices: [{ id: '0', share: 0.25 }] })));
 });
 
-test('a gang is packed within its topology domain', () => {
-  const nodes = times(4, (index) => node(`n${index}`, 8, { attributes: { rack: `r${index >> 1}` } }));
+test('a gang takes the fullest nodes of its topology domain that keep its members together', () => {
+  const nodes = times(6, (index) => node(`n${index}`, 8, { attributes: { rack: index < 4 ? 'a' : 'b' } }));
   const { run } = cluster(nodes);
-  run(6, 1, { requiredNode: 'n1' });
-  run(5, 1, { requiredNode: 'n3' });
-  const gang = { name: 'all', size: 4, topology: 'rack' };
-  expect(run(1, 1, { count: 4, gang })).toEqual(['n1', 'n1', 'n0', 'n0']);
+  for (const [id, gpus] of Object.entries({ n1: 7, n2: 4, n3: 6, n4: 4, n5: 8 })) run(gpus, 1, { requiredNode: id });
+  const gang = (size: number, topology?: string) => run(1, 1, { count: size, gang: { name: 'all', size, topology } });
+  expect(gang(10, 'rack')).toEqual([...times(8, () => 'n0'), 'n3', 'n3']);
+  expect(gang(3)).toEqual(['n2', 'n2', 'n2']);
+});
+
+test('a large gang of shares fills nodes one after another', () => {
+  const { run } = cluster(times(200, (index) => node(`n${index}`, 8)));
+  const nodes = run(0.5, 1, { count: 320, gang: { name: 'all', size: 320 } });
+  expect([nodes.length, new Set(nodes).size]).toEqual([320, 20]);
 });
 
 test('packing keeps to a constraint, even one that allows few of many nodes', () => {

@@ -45,8 +45,9 @@ test('an amount of GPU memory is charged as its share of the card', async () => 
   expect(report.hours).toMatchObject({ [GPU]: 0.25, 'gpu.allot/h100': 0.25 });
 });
 
-test('a job with one and a half GPUs is skipped', () => {
-  const { skipped } = readJobsCsv('jobs.csv', 'submitted,runtime,gpus\n0,1,1.5');
+test('a share may have the noise of floating point, and one and a half GPUs are skipped', () => {
+  const { jobs, skipped } = readJobsCsv('jobs.csv', `submitted,runtime,gpus\n0,1,1.5\n0,1,${470 * 0.001}`);
+  expect(jobs[0].tasks[0].request.resources[GPU]).toBe(0.47);
   expect(skipped).toMatchObject([{ reason: expect.stringContaining('A share is a part of one GPU') }]);
 });
 

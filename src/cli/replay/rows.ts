@@ -145,7 +145,9 @@ export class Row {
   }
 
   #amount(column: string, type: string): number | undefined {
-    return this.value(column, (text) => (/^0+(\.0*)?$/.test(text) ? 0 : readNeed(type, text.replace(/(?<=i)B$/, ''))));
+    return this.value(column, (text) =>
+      /^0+(\.0*)?$/.test(text) ? 0 : readNeed(type, withoutNoise(text).replace(/(?<=i)B$/, '')),
+    );
   }
 
   /** Where semicolons separate the cells, a comma is the decimal mark and a point may group thousands. */
@@ -188,6 +190,11 @@ export function readRows(path: string, text: string, layout: Layout, onRow: (row
     ...(ignored.length > 0 ? [`These columns of ${path} mean nothing to a replay: ${ignored.join(', ')}.`] : []),
     ...(comments > 0 ? [`In ${path}, # at the start made a comment of ${count(comments, 'row')}.`] : []),
   ];
+}
+
+/** A program that multiplies 470 by 0.001 writes 0.47000000000000003. */
+function withoutNoise(text: string): string {
+  return /^\d+\.\d{15,}$/.test(text) ? String(Number(Number(text).toPrecision(15))) : text;
 }
 
 const tidy = (cell: string): string => cell.trim();

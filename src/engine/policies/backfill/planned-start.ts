@@ -250,31 +250,33 @@ function nearestToFree(request: GangRequest, trial: Trial): readonly Placement[]
 /** Returns how much the tasks lack on their nodes, or Infinity if they do not fit. */
 function placeNearest(group: MemberGroup, nodes: readonly Node[], emptied: Set<Node>, trial: Trial): number {
   const { size } = group;
-  const large = nodes.filter((node) => node.couldBeFreedFor(size, 'outlastsPlans'));
-  if (
-    fill(
-      [group],
-      large.filter((node) => trial.roomOn(node).fits(size)),
-      trial,
-    ) === 0
-  )
-    return 0;
-  const nearest = large.map((node) => ({ node, gap: trial.roomOn(node).gapTo(size) })).sort((a, b) => a.gap - b.gap);
+  const isLarge = (node: Node): boolean => node.couldBeFreedFor(size, 'outlastsPlans');
+  const roomy = nodes.filter((node) => trial.roomOn(node).fits(size) && isLarge(node));
+  if (fill([group], roomy, trial) === 0) return 0;
+  const gaps = nodes.map((node) => trial.roomOn(node).gapTo(size));
+  const tried: Node[] = [];
   let lacking = 0;
   // One on each, as that uses the room that is already free. A second on the same node would lack everything.
-  for (const { node, gap } of nearest) {
-    if (trial.unplaced(group) === 0) break;
+  for (const at of leastFirst(gaps, (place) => isLarge(nodes[place] as Node))) {
+    const node = nodes[at] as Node;
     for (const other of emptied.has(node) ? [] : node.allocations)
       if (other.deadline === undefined && !other.outlastsPlans) trial.remove(other);
     emptied.add(node);
-    lacking += gap * trial.place(group, node, 1);
+    tried.push(node);
+    lacking += (gaps[at] as number) * trial.place(group, node, 1);
+    if (trial.unplaced(group) === 0) return lacking;
   }
   lacking += trial.unplaced(group) * size.types.length;
-  return fill(
-    [group],
-    nearest.map(({ node }) => node),
-    trial,
-  ) === 0
-    ? lacking
-    : Infinity;
+  return fill([group], tried, trial) === 0 ? lacking : Infinity;
+}
+
+/** The places that are wanted, by their values and then in order. The first is mostly enough, and is found without a sort. */
+function* leastFirst(values: readonly number[], isWanted: (place: number) => boolean): Generator<number, void> {
+  let first = -1;
+  for (let at = 0, least = Infinity; at < values.length; at++)
+    if ((values[at] as number) < least && isWanted(at)) least = values[(first = at)] as number;
+  if (first < 0) return;
+  yield first;
+  const others = [...values.keys()].filter((at) => at !== first && isWanted(at));
+  yield* others.sort((a, b) => (values[a] as number) - (values[b] as number));
 }

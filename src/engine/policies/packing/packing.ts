@@ -1,17 +1,17 @@
 // `allot.packing: gpu`. Once the checks have let a job start, it is moved to where it strands the least GPU, judged by
 // the tasks that have come of late. It decides only where a job starts, never whether.
 import { GPU, resourceOfModel, WHOLE_GPU } from '../../../resources/gpus.js';
-import type { Size } from '../../../resources/size.js';
+import { GpuNeed, type Size } from '../../../resources/size.js';
 import { budgetShortOf, chargeOn } from '../../checks/charge.js';
 import type { Job } from '../../checks/check.js';
-import { isKept, timelineOf, type Plan } from '../../ledger/timeline.js';
+import { isKept, timelineOf, type Placement, type Plan } from '../../ledger/timeline.js';
 import { Trial } from '../../ledger/trial.js';
 import type { Application } from '../../model/application.js';
 import type { Ask } from '../../model/ask.js';
 import type { CardPreference } from '../../model/cards.js';
 import type { Node } from '../../model/node.js';
 import type { Partition } from '../../model/partition.js';
-import { requestOf, sumOf } from '../../model/whole-gang.js';
+import { requestOf, sumOf, type MemberGroup } from '../../model/whole-gang.js';
 import { Measure, type Mix, type Need } from './measure.js';
 import { ShapeCounts, type Shape } from './shapes.js';
 import { MEBIBYTE } from './stock.js';
@@ -118,60 +118,62 @@ export class Packing {
     };
     // Reading a node takes longer than judging its stock, so at first only the winner is checked in full.
     const mayUse = (node: Node): boolean => !isKept(node, plan) && (constraint === undefined || node.canTake(ask));
-    const first = this.#cheapest(size, mayUse, FEW_LOOKS);
+    const need = needOf(size, 1);
+    const [first] = this.#cheapest(need, mayUse, FEW_LOOKS);
     if (take(first) || (first === undefined && constraint === undefined)) return;
     // A short search can miss the few nodes that a constraint allows.
     const looks = constraint === undefined ? FEW_LOOKS : Infinity;
-    take(this.#cheapest(size, (node) => !isKept(node, plan) && chargeFor(node) !== undefined, looks));
+    take(this.#cheapest(need, (node) => !isKept(node, plan) && chargeFor(node) !== undefined, looks)[0]);
   }
 
-  /**
-   * Each node, the cheapest for one member first, gets all the members that it has room for. The gang stays in the
-   * domain that the checks chose, and as they placed it if it does not fit this way.
-   */
+  /** The gang stays in the domain that the checks chose, and as they placed it if it does not fit otherwise. */
   #placeGang(job: Job, plan: Plan): void {
     const { placements: found = [] } = job;
     const first = found.find(({ node }) => node.capacity.gpus !== undefined);
     if (first === undefined || found.some(({ node }) => isKept(node, plan))) return;
     const request = requestOf(job.ask);
     const domain = request.domainOf(first.node);
+    const mayUse = (node: Node): boolean => request.domainOf(node) === domain && !isKept(node, plan);
     const trial = new Trial(request);
-    // These groups, unlike the request's, are in the flavor that has passed the checks.
-    const isPlaced = [...new Set(found.map(({ group }) => group))].every((group) => {
-      const tried = new Set<Node>();
-      const fits = (node: Node): boolean =>
-        !tried.has(node) &&
-        request.domainOf(node) === domain &&
-        !isKept(node, plan) &&
-        trial.roomOn(node).fits(group.size) &&
-        node.allows(group.constraint, 'allocate');
-      while (trial.unplaced(group) > 0) {
-        const node = this.#cheapest(group.size, fits, Infinity)?.stock.node;
-        if (node === undefined) return false;
-        tried.add(node);
-        trial.place(group, node);
-      }
-      return true;
-    });
+    const isPlaced = [...mostOnOneNode(found)].every(([group, most]) => this.#placeGroup(group, most, mayUse, trial));
     const placements = trial.placementsSince(0);
     trial.undo();
     if (isPlaced && budgetShortOf(job, sumOf(placements, this.#partition.world.types)) === undefined)
       job.placements = placements;
   }
 
-  #cheapest(
-    { resources: { vcore = 0, memory = 0 }, gpus }: Size,
-    accepts: (node: Node) => boolean,
-    looks: number,
-  ): Choice | undefined {
-    const need: Need = { vcore, mebibytes: Math.floor(memory / MEBIBYTE), gpus };
+  /**
+   * Members talk to each other, so they are not scattered over the gaps. A node is judged by as many of them as the
+   * checks had put on one, or by fewer once no such node is left, and then gets all that it has room for.
+   */
+  #placeGroup(group: MemberGroup, most: number, mayUse: (node: Node) => boolean, trial: Trial): boolean {
+    const tried = new Set<Node>();
+    let together = group.size.gpus === undefined || group.size.gpus.each === WHOLE_GPU ? most : 1;
+    const fits = (node: Node): boolean =>
+      !tried.has(node) &&
+      mayUse(node) &&
+      trial.roomOn(node).times(group.size) >= together &&
+      node.allows(group.constraint, 'allocate');
+    for (let left = group.count; left > 0 && together > 0; left = trial.unplaced(group)) {
+      together = Math.min(together, left);
+      const choices = this.#cheapest(needOf(group.size, together), fits, Infinity, Math.floor(left / together));
+      if (choices.length === 0) together >>= 1;
+      for (const { stock } of choices) {
+        tried.add(stock.node);
+        trial.place(group, stock.node);
+      }
+    }
+    return trial.unplaced(group) === 0;
+  }
+
+  #cheapest(need: Need, accepts: (node: Node) => boolean, looks: number, count = 1): readonly Choice[] {
     const staleAfter = this.#counts.tasks * (this.#hasNewShape ? STALE_AFTER_NEW_SHAPE : STALE_AFTER);
     if (this.#measure === undefined || this.#unmixed > staleAfter) {
       this.#measure = new Measure(this.#mix());
       this.#unmixed = 0;
       this.#hasNewShape = false;
     }
-    return this.#index.cheapest({ measure: this.#measure, need, accepts, looks, turn: this.#searches++ });
+    return this.#index.cheapest({ measure: this.#measure, need, accepts, looks, count, turn: this.#searches++ });
   }
 
   #count(asked: Size, { gpus }: Size, count: number): void {
@@ -202,6 +204,26 @@ export class Packing {
     const type = this.#partition.world.types.find(name);
     return type === undefined ? 0 : this.#partition.capacity.of(type);
   }
+}
+
+function needOf({ resources: { vcore = 0, memory = 0 }, gpus }: Size, tasks: number): Need {
+  return {
+    vcore: tasks * vcore,
+    mebibytes: Math.floor((tasks * memory) / MEBIBYTE),
+    gpus: gpus === undefined || tasks === 1 ? gpus : new GpuNeed(tasks * gpus.cards * gpus.each, gpus),
+  };
+}
+
+/** By group. These groups, unlike those of the gang's request, are in the flavor that has passed the checks. */
+function mostOnOneNode(placements: readonly Placement[]): Map<MemberGroup, number> {
+  const most = new Map<MemberGroup, number>();
+  let together = 0;
+  placements.forEach(({ group, node, count }, at) => {
+    const former = placements[at - 1];
+    together = count + (former?.node === node && former.group === group ? together : 0);
+    most.set(group, Math.max(together, most.get(group) ?? 0));
+  });
+  return most;
 }
 
 function preferenceFor({ stock, free }: Choice): CardPreference {

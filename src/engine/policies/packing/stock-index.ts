@@ -23,6 +23,8 @@ export interface Search {
   readonly measure: Measure;
   readonly need: Need;
   readonly accepts: (node: Node) => boolean;
+  /** How many nodes are wanted. The sample grows with it. */
+  readonly count: number;
   /** It decides where in each part the search begins. */
   readonly turn: number;
   /** How many nodes of a part are looked at for one that will do. */
@@ -61,15 +63,15 @@ export class StockIndex {
     this.#partition = partition;
   }
 
-  /** Among the open nodes. It depends on their state alone, and not on how they came to it, so a copy finds the same. */
-  cheapest(search: Search): Choice | undefined {
+  /** The best first. It depends on the state of the open nodes alone, and not on how they came to it, so a copy finds the same. */
+  cheapest(search: Search): readonly Choice[] {
     this.#catchUp();
-    const sample = new Sample(search, partsFor(this.#partition.nodes.size));
+    const sample = new Sample(search, search.count * partsFor(this.#partition.nodes.size));
     // Nothing is better for a task without GPUs than a node without them.
     if (search.need.gpus === undefined) sample.addFirstOf(this.#kinds.get('')?.shelves[0] ?? []);
     if (sample.best === undefined) this.#sampleShelves(search, sample);
     this.#partition.world.noteNodesRead(sample.nodesRead);
-    return sample.best;
+    return sample.ranked();
   }
 
   #sampleShelves({ measure, need: { gpus } }: Search, sample: Sample): void {
@@ -147,6 +149,8 @@ class Sample {
   nodesRead = 0;
   readonly parts: number;
   readonly #search: Search;
+  /** They are kept only if several nodes are wanted. */
+  readonly #all: Choice[] = [];
 
   constructor(search: Search, parts: number) {
     this.#search = search;
@@ -154,7 +158,15 @@ class Sample {
   }
 
   addFirstOf(shelf: readonly Stock[]): void {
-    shelf.some((stock) => this.#try(stock, 0, shelf));
+    let left = this.#search.count;
+    shelf.some((stock) => this.#try(stock, 0, shelf) && --left === 0);
+  }
+
+  /** A node with several gaps may come more than once. */
+  ranked(): readonly Choice[] {
+    const { count } = this.#search;
+    if (count > 1) return this.#all.sort(compareChoices).slice(0, count);
+    return this.best === undefined ? [] : [this.best];
   }
 
   /** Returns how many candidates the shelf gave. */
@@ -190,15 +202,16 @@ class Sample {
     if (free === WHOLE_GPU && stock.wholeCards < (need.gpus?.cards ?? 0)) return false;
     if (!accepts(stock.node)) return false;
     const choice = { stock, free, cost: measure.costOf(stock, need, free), shelf };
-    if (this.best === undefined || isBetter(choice, this.best)) this.best = choice;
+    if (this.best === undefined || compareChoices(choice, this.best) < 0) this.best = choice;
+    if (this.#search.count > 1) this.#all.push(choice);
     return true;
   }
 }
 
 /** At equal cost, fewer free GPUs go first, which keeps the others together. Then fewer GPUs in all, and then the node order. */
-function isBetter(a: Choice, b: Choice): boolean {
-  const lead = b.cost - a.cost || b.stock.free - a.stock.free || b.stock.cards - a.stock.cards;
-  if (lead !== 0) return lead > 0;
-  if (a.stock.node !== b.stock.node) return isBefore(a.stock, b.stock);
-  return (a.free - b.free || compareText(a.stock.kind, b.stock.kind)) < 0;
+function compareChoices({ cost, stock, free }: Choice, other: Choice): number {
+  const order = cost - other.cost || stock.free - other.stock.free || stock.cards - other.stock.cards;
+  if (order !== 0) return order;
+  if (stock.node !== other.stock.node) return isBefore(stock, other.stock) ? -1 : 1;
+  return free - other.free || compareText(stock.kind, other.stock.kind);
 }
