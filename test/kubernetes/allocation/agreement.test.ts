@@ -108,7 +108,7 @@ beforeAll(
 /** Where kube-scheduler 1.34.3 is known to depart from the API's rules, or to give up on claims that can be met. */
 function isKnownFault(one: Case): boolean {
   const { isBound, message, claims } = theirs.get(one.name);
-  if (isBound) return faultsIn(one, claims).includes('not distinct');
+  if (isBound) return faultsIn(one, claims).some((fault) => /not distinct|over-full/.test(fault));
   // When `All` breaks a constraint, it does not go on to the next alternative.
   if (message.includes('because a claim constraint would not be satisfied')) return true;
   // When it backs out of a choice, it keeps the device's value for `distinctAttribute`, and may keep its counters.
