@@ -17,6 +17,7 @@ import { wakeClassesOf } from '../pending/ranks.js';
 import { isPacked, Packing } from '../policies/packing/packing.js';
 import { attempt, type Preemption } from '../policies/preemption/attempt.js';
 import { victimsOnRequiredNode } from '../policies/preemption/for-required-node.js';
+import { preferForGang, preferForTask } from '../policies/preferences/preferences.js';
 import { allocate } from './allocations.js';
 import { evict, preempt } from './eviction.js';
 import { enterSwapping, leavePending } from './phases.js';
@@ -34,7 +35,10 @@ export function act(job: Job): void {
 
 function start(job: Job): void {
   const { partition, world } = job.ask.application;
-  if (isPacked(job.ask.application)) partition.stateOf(Packing).place(job);
+  // Packing decides among nodes that are equally preferred. A gang's member leaves its packed place only for a better one.
+  const isAsGood = preferForTask(job);
+  if (isPacked(job.ask.application)) partition.stateOf(Packing).place(job, isAsGood);
+  preferForGang(job);
   const { ask, size, node, charge, placements, plan, purpose } = job;
   if (placements !== undefined) {
     const tasks = tasksIn(placements, ask);

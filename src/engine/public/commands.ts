@@ -150,6 +150,16 @@ export interface Grant {
   readonly resources?: Resources;
 }
 
+/** Which nodes a task would rather have. It holds until the next `assume` or `forget`. */
+export interface Preferences {
+  /** False if they come only from the nodes, or from other tasks. The engine then asks about fewer nodes. */
+  readonly areOwn: boolean;
+  /** True only if no node could score higher. It lets the engine stop looking. */
+  isIdeal(node: string): boolean;
+  /** One for each of these nodes, which all allow the task. The highest wins. */
+  scoresOf(nodes: readonly string[]): readonly number[];
+}
+
 /** Placement rules that only the back end knows, such as affinity or ports. Consulted for asks with a `constraint`. */
 export interface Constraints {
   /**
@@ -172,6 +182,8 @@ export interface Constraints {
   forget(ask: AskRef, node: string): void;
   /** The constraints whose refusals may have lapsed since the last call. Asked before each step, never in a trial. */
   takeRelaxed?(): readonly string[];
+  /** Asked when such an ask is about to start. Undefined if all nodes are alike to it, wherever other asks may go. */
+  preferencesOf?(constraint: string): Preferences | undefined;
   /** False if no new node could meet the constraint. Such asks are not outstanding. */
   wouldNodesHelp?(constraint: string): boolean;
 }

@@ -43,7 +43,7 @@ export function randomNodeSelector(dice: Dice) {
   return { [key]: dice.pick(VALUES[key]) };
 }
 
-function randomExpression(dice: Dice) {
+export function randomExpression(dice: Dice) {
   const operator = dice.pick(['In', 'In', 'NotIn', 'NotIn', 'Exists', 'DoesNotExist', 'Gt', 'Lt']);
   if (operator === 'Gt' || operator === 'Lt') {
     return { key: 'generation', operator, values: [dice.pick(['2', '7', '9', '9', 'new'])] };

@@ -32,8 +32,8 @@ export class MultiMap<Key, Value> {
 export type Sign = 1 | -1;
 
 /** Returns the new count. A key goes when its count reaches zero. */
-export function addTo<Key>(counts: Map<Key, number>, key: Key, sign: Sign): number {
-  const count = (counts.get(key) ?? 0) + sign;
+export function addTo<Key>(counts: Map<Key, number>, key: Key, amount: number): number {
+  const count = (counts.get(key) ?? 0) + amount;
   if (count === 0) counts.delete(key);
   else counts.set(key, count);
   return count;

@@ -4,7 +4,7 @@ import { idsOf, type Group } from './groups.js';
 import type { Needs } from './needs.js';
 import type { Wakeups, Topic } from './wakeups.js';
 import type { Spread, Spreads } from './spread.js';
-import type { Newcomer, Term, AffinityTerms } from './terms.js';
+import type { Newcomer, Term, AffinityTerms, WeightedTerm } from './terms.js';
 
 /** A pod's needs, with the counts that they are judged by. */
 export interface Demands {
@@ -13,6 +13,8 @@ export interface Demands {
   readonly affinity: readonly Term[];
   readonly antiAffinity: readonly Term[];
   readonly spreads: readonly Spread[];
+  readonly preferredPods: readonly WeightedTerm[];
+  readonly preferredSpreads: readonly Spread[];
 }
 
 /** Of a pod's labels, only the groups that they put it in matter. */
@@ -26,9 +28,10 @@ export class Profiles {
   readonly #spreads: Spreads;
   readonly #wakeups: Wakeups;
   readonly #profiles = new Pool<Profile>(({ name }) => this.#wakeups.unwatch(name));
-  readonly #demands = new Pool<Demands>(({ affinity, antiAffinity, spreads }) => {
+  readonly #demands = new Pool<Demands>(({ affinity, antiAffinity, spreads, preferredPods, preferredSpreads }) => {
     this.#terms.release([...affinity, ...antiAffinity]);
-    this.#spreads.release(spreads);
+    this.#terms.releaseWeighted(preferredPods);
+    this.#spreads.release([...spreads, ...preferredSpreads]);
   });
   #lastId = 0;
 
@@ -53,6 +56,8 @@ export class Profiles {
       affinity: this.#terms.acquireAttracting(needs.affinity),
       antiAffinity: this.#terms.acquireRepelling(needs.antiAffinity),
       spreads: needs.spreads.map((spec) => this.#spreads.acquire(spec)),
+      preferredPods: this.#terms.acquireWeighted(needs.preferredPods),
+      preferredSpreads: needs.preferredSpreads.map((spec) => this.#spreads.acquire(spec)),
     }));
   }
 

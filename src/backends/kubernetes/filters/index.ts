@@ -1,7 +1,7 @@
 import { isSameMap } from '../cluster/interner.js';
 import type { RawNamespace, RawNode, RawPod, RawPodSpec } from './raw.js';
 import { isDeepStrictEqual } from 'node:util';
-import type { AskRef, Constraints, DeviceShare, Engine, Grant } from '../../../engine/index.js';
+import type { AskRef, Constraints, DeviceShare, Engine, Grant, Preferences } from '../../../engine/index.js';
 import { Devices } from '../devices/devices.js';
 import { extendedAmong } from '../devices/model.js';
 import { podVolumesOf, type Placement } from '../volumes/model.js';
@@ -11,16 +11,17 @@ import { Profiles } from './demands.js';
 import { exclusivesOf } from './exclusives.js';
 import { Groups } from './groups.js';
 import { Pod, type Node, type Taint } from './model.js';
-import { needsOf, termsOf, type Needs } from './needs.js';
+import { needsOf, swaysOf, termsOf, type Needs } from './needs.js';
 import { drain, Wakeups } from './wakeups.js';
-import { taintsOf, type NodeChoice } from './node-rules.js';
+import { taintsOf, taintsWith, type NodeChoice } from './node-rules.js';
 import { Occupancy } from './occupancy.js';
+import { preferencesOf } from './scores.js';
 import { NO_LABELS, type Labels } from './selectors.js';
 import { Spreads } from './spread.js';
 import { AffinityTerms } from './terms.js';
 import { blockerOf, lastingRefusal, passingRefusal, wouldNodesHelp } from './verdict.js';
 
-/** Kubernetes' rules for which node may take a pod, resources apart. An ask's key is its pod's UID. */
+/** Kubernetes' rules for which node may take a pod and which it prefers, resources apart. An ask's key is its pod's UID. */
 export class Filters implements Constraints {
   readonly #wakeups = new Wakeups(() => this.#callSoon());
   readonly storage: Storage = new Storage(this.#wakeups, (name) => this.#occupancy.nodes.get(name)?.exists === true);
@@ -35,6 +36,7 @@ export class Filters implements Constraints {
   readonly #spreads = new Spreads(this.#groups, this.#occupancy.nodes);
   readonly #profiles = new Profiles(this.#terms, this.#spreads, this.#wakeups);
   readonly #pods = new Map<string, Pod>();
+  readonly #softlyTainted = new Set<Node>();
   /** Those whose name in the engine may be out of date. */
   readonly #renamed = new Set<Pod>();
   readonly #onWakeup: () => void;
@@ -63,6 +65,7 @@ export class Filters implements Constraints {
     const node = this.#occupancy.nodeNamed(raw.metadata?.name ?? '');
     const labels = raw.metadata?.labels ?? NO_LABELS;
     const taints = taintsOf(raw);
+    this.#setSoftTaints(node, taintsWith(raw, 'PreferNoSchedule'));
     const pluginResources = extendedAmong(raw.status?.allocatable).map(([name]) => name);
     if (!isDeepStrictEqual(node.pluginResources, pluginResources)) {
       node.pluginResources = pluginResources;
@@ -77,6 +80,7 @@ export class Filters implements Constraints {
     const node = this.#occupancy.nodes.get(name);
     if (node === undefined) return;
     this.#changeNode(node, NO_LABELS, NONE);
+    this.#setSoftTaints(node, NONE);
     node.exists = false;
     this.#wakeups.announce(name);
     this.#occupancy.dropIfUnused(node);
@@ -118,6 +122,7 @@ export class Filters implements Constraints {
     this.#groups.remove(pod);
     this.#stopJudging(pod);
     this.#terms.release(pod.repels);
+    this.#terms.releaseWeighted(pod.sways);
     if (pod.devices !== undefined) this.devices.removePod(pod.devices);
   }
 
@@ -166,6 +171,11 @@ export class Filters implements Constraints {
     const devices = this.#profiles.named(constraint)?.demands.needs.devices;
     const node = devices && this.#occupancy.nodes.get(nodeName);
     return devices && node && this.devices.grant(devices, node, offered);
+  }
+
+  preferencesOf(constraint: string): Preferences | undefined {
+    const profile = this.#profiles.named(constraint);
+    return profile && preferencesOf(profile, this.#occupancy.nodes, this.#softlyTainted.size > 0);
   }
 
   assume({ key }: AskRef, node: string, gpus?: readonly DeviceShare[]): void {
@@ -217,6 +227,7 @@ export class Filters implements Constraints {
   #addPod(uid: string, pod: Pod, raw: RawPod, spec: RawPodSpec): Pod {
     const repels = termsOf(spec, 'podAntiAffinity', pod.namespace);
     if (repels.length > 0) pod.repels = this.#terms.acquireRepelling(repels);
+    pod.sways = this.#terms.acquireWeighted(swaysOf(spec, pod.namespace));
     pod.exclusives = exclusivesOf(spec);
     pod.volumes = podVolumesOf(raw);
     pod.devices = this.devices.addPod(raw, spec);
@@ -273,6 +284,12 @@ export class Filters implements Constraints {
     };
     this.#occupancy.recount(node.pods, () => this.#spreads.recount(node, change, this.#wakeups));
     this.#wakeups.announceNode(node.name);
+  }
+
+  #setSoftTaints(node: Node, taints: readonly Taint[]): void {
+    node.softTaints = taints;
+    if (taints.length > 0) this.#softlyTainted.add(node);
+    else this.#softlyTainted.delete(node);
   }
 
   #noteRenamed(pod: Pod): void {

@@ -8,7 +8,7 @@ import type { Demands, Profile } from './demands.js';
 import type { Exclusive } from './exclusives.js';
 import type { Group } from './groups.js';
 import { NO_LABELS, type Labels } from './selectors.js';
-import type { Term } from './terms.js';
+import type { Term, WeightedTerm } from './terms.js';
 
 export type Taint = Readonly<Pick<RawTaint, 'key' | 'value' | 'effect'>>;
 
@@ -19,6 +19,8 @@ export class Node {
   labels: Labels = NO_LABELS;
   /** Those that filter. A cordon is among them. */
   taints: readonly Taint[] = NONE;
+  /** Those that say `PreferNoSchedule`. */
+  softTaints: readonly Taint[] = NONE;
   /** The extended resources that its device plugins offer. */
   pluginResources: readonly string[] = NONE;
   readonly pods = new Set<Pod>();
@@ -39,6 +41,8 @@ export class Pod {
   groups: readonly Group[] = NONE;
   /** Its anti-affinity. */
   repels: readonly Term[] = NONE;
+  /** The terms by which it draws other pods to its domain, or would rather they stayed away. */
+  sways: readonly WeightedTerm[] = NONE;
   exclusives: readonly Exclusive[] = NONE;
   volumes: PodVolumes | undefined = undefined;
   devices: Consumer | undefined = undefined;

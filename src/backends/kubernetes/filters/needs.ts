@@ -1,17 +1,19 @@
 // Reads what a pod needs of a node, as plain data that alike pods have in common.
-import type { RawPod, RawPodSpec, RawToleration } from './raw.js';
+import type { RawPod, RawPodSpec, RawPreferredNodeTerm, RawToleration } from './raw.js';
 import type { DeviceNeeds } from '../devices/needs.js';
 import type { PodVolumes } from '../volumes/model.js';
-import { NONE } from './collections.js';
+import { NONE, type Sign } from './collections.js';
 import type { Exclusive } from './exclusives.js';
 import type { Pod } from './model.js';
 import { nodeChoiceOf, type NodeChoice } from './node-rules.js';
 import { OPERATORS } from './selectors.js';
 import { spreadSpecsOf, type SpreadSpec } from './spread.js';
-import { termSpecOf, type TermSpec } from './terms.js';
+import { termSpecOf, type TermSpec, type WeightedTermSpec } from './terms.js';
 
 /** Of each kind. Each term keeps a count over the pods that it selects. */
 const MOST_TERMS = 64;
+/** kube-scheduler's default `hardPodAffinityWeight`. */
+const REQUIRED_AFFINITY_WEIGHT = 1;
 const TOLERATION_OPERATORS = new Set([undefined, 'Equal', 'Exists']);
 
 export interface Needs {
@@ -22,6 +24,9 @@ export interface Needs {
   readonly affinity: readonly TermSpec[];
   readonly antiAffinity: readonly TermSpec[];
   readonly spreads: readonly SpreadSpec[];
+  readonly preferredNodes: readonly RawPreferredNodeTerm[];
+  readonly preferredPods: readonly WeightedTermSpec[];
+  readonly preferredSpreads: readonly SpreadSpec[];
   readonly exclusives: readonly Exclusive[];
   readonly volumes: PodVolumes | undefined;
   readonly devices: DeviceNeeds | undefined;
@@ -42,7 +47,11 @@ export function needsOf(
     tolerations: spec.tolerations ?? NONE,
     affinity: isJudged ? termsOf(spec, 'podAffinity', namespace) : NONE,
     antiAffinity: termsOf(spec, 'podAntiAffinity', namespace),
-    spreads: isJudged ? spreadSpecsOf(raw, choice) : NONE,
+    spreads: isJudged ? spreadSpecsOf(raw, choice, true) : NONE,
+    preferredNodes:
+      spec.affinity?.nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution?.slice(0, MOST_TERMS) ?? NONE,
+    preferredPods: preferredTermsOf(spec, namespace),
+    preferredSpreads: isJudged ? spreadSpecsOf(raw, choice, false) : NONE,
     exclusives,
     volumes,
     devices,
@@ -54,6 +63,25 @@ type Affinity = 'podAffinity' | 'podAntiAffinity';
 export function termsOf({ affinity }: RawPodSpec, kind: Affinity, namespace: string): readonly TermSpec[] {
   const terms = affinity?.[kind]?.requiredDuringSchedulingIgnoredDuringExecution;
   return terms?.slice(0, MOST_TERMS).map((term) => termSpecOf(term, namespace)) ?? NONE;
+}
+
+/** The terms by which a pod, once it is placed, changes the scores of the pods that they select. */
+export function swaysOf(spec: RawPodSpec, namespace: string): readonly WeightedTermSpec[] {
+  if (spec.affinity === undefined) return NONE;
+  const required = termsOf(spec, 'podAffinity', namespace).map((term) => ({
+    ...term,
+    weight: REQUIRED_AFFINITY_WEIGHT,
+  }));
+  return [...required, ...preferredTermsOf(spec, namespace)];
+}
+
+function preferredTermsOf({ affinity }: RawPodSpec, namespace: string): readonly WeightedTermSpec[] {
+  if (affinity === undefined) return NONE;
+  const weighted = (kind: Affinity, sign: Sign): WeightedTermSpec[] =>
+    (affinity[kind]?.preferredDuringSchedulingIgnoredDuringExecution ?? [])
+      .slice(0, MOST_TERMS)
+      .map(({ podAffinityTerm, weight }) => ({ ...termSpecOf(podAffinityTerm, namespace), weight: sign * weight }));
+  return [...weighted('podAffinity', 1), ...weighted('podAntiAffinity', -1)];
 }
 
 function excessIn({ affinity, topologySpreadConstraints }: RawPodSpec): string | undefined {

@@ -23,11 +23,14 @@ export function choiceRefusal({ selector, affinity }: NodeChoice, node: Node): s
   return selectsNode(affinity, node) ? undefined : 'node affinity does not match';
 }
 
-export function taintsOf({ spec }: RawNode): readonly Taint[] {
-  const taints = (spec?.taints ?? [])
-    .filter(({ effect }) => effect === 'NoSchedule' || effect === 'NoExecute')
-    .map(({ key, value, effect }): Taint => ({ key, value, effect }));
-  return spec?.unschedulable === true ? [CORDON, ...taints] : taints.length > 0 ? taints : NONE;
+export function taintsOf(raw: RawNode): readonly Taint[] {
+  const taints = taintsWith(raw, 'NoSchedule', 'NoExecute');
+  return raw.spec?.unschedulable === true ? [CORDON, ...taints] : taints;
+}
+
+export function taintsWith({ spec }: RawNode, ...effects: readonly string[]): readonly Taint[] {
+  const taints = (spec?.taints ?? []).filter(({ effect }) => effects.includes(effect));
+  return taints.length > 0 ? taints.map(({ key, value, effect }): Taint => ({ key, value, effect })) : NONE;
 }
 
 export function taintRefusal(tolerations: readonly RawToleration[], { taints }: Node): string | undefined {

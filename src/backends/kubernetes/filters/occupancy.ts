@@ -92,6 +92,8 @@ export class Occupancy {
       for (const spread of spreads) spread.count(pod, node, sign);
     }
     for (const { repellers } of pod.repels) repellers.count(node, sign);
+    for (const { term, weight } of pod.sways)
+      (weight > 0 ? term.attraction : term.aversion).count(node, sign * Math.abs(weight));
     countExclusives(pod.exclusives, node, sign);
     if (pod.volumes !== undefined) this.#storage.count(pod.volumes, pod.choices, node.name, sign);
   }

@@ -19,6 +19,7 @@ export type RawPersistentVolumeSpec = Plain<api.V1PersistentVolumeSpec>;
 export type RawPod = Plain<api.V1Pod>;
 export type RawPodAffinityTerm = Plain<api.V1PodAffinityTerm>;
 export type RawPodSpec = Plain<api.V1PodSpec>;
+export type RawPreferredNodeTerm = Plain<api.V1PreferredSchedulingTerm>;
 export type RawResourceRequirements = Plain<api.V1ResourceRequirements>;
 export type RawStorageClass = Plain<api.V1StorageClass>;
 export type RawTaint = Plain<api.V1Taint>;

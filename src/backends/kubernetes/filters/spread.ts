@@ -1,4 +1,4 @@
-// Topology spread constraints that say `DoNotSchedule`.
+// Topology spread constraints. Those that say `DoNotSchedule` filter, and the others only keep counts for the scores.
 import type { RawPod, RawToleration } from './raw.js';
 import { addTo, Pool, type Sign } from './collections.js';
 import type { Group, Groups, PodSelector } from './groups.js';
@@ -11,7 +11,8 @@ import type { Newcomer } from './terms.js';
 /** Which nodes take part. */
 interface DomainSpec {
   readonly topologyKey: string;
-  /** Those of all the pod's constraints. */
+  readonly isRequired: boolean;
+  /** Those of all the pod's constraints that are required, or of all that are not. */
   readonly neededKeys: readonly string[];
   readonly choice?: NodeChoice;
   readonly tolerations?: readonly RawToleration[];
@@ -24,11 +25,12 @@ export interface SpreadSpec {
   readonly minDomains: number;
 }
 
-export function spreadSpecsOf({ metadata, spec }: RawPod, choice: NodeChoice): SpreadSpec[] {
+export function spreadSpecsOf({ metadata, spec }: RawPod, choice: NodeChoice, isRequired: boolean): SpreadSpec[] {
   const { namespace = '', labels: own = NO_LABELS } = metadata ?? {};
-  const hard = spec?.topologySpreadConstraints?.filter((each) => each.whenUnsatisfiable === 'DoNotSchedule') ?? [];
-  const neededKeys = hard.map(({ topologyKey }) => topologyKey);
-  return hard.map(({ topologyKey, labelSelector, matchLabelKeys = [], maxSkew, minDomains = 1, ...policies }) => {
+  const action = isRequired ? 'DoNotSchedule' : 'ScheduleAnyway';
+  const chosen = spec?.topologySpreadConstraints?.filter((each) => each.whenUnsatisfiable === action) ?? [];
+  const neededKeys = chosen.map(({ topologyKey }) => topologyKey);
+  return chosen.map(({ topologyKey, labelSelector, matchLabelKeys = [], maxSkew, minDomains = 1, ...policies }) => {
     // API servers fold these in from 1.34 on. Doing it twice changes nothing.
     const alike = matchLabelKeys.flatMap((key) => {
       const value = labelOf(own, key);
@@ -37,6 +39,7 @@ export function spreadSpecsOf({ metadata, spec }: RawPod, choice: NodeChoice): S
     const labels = [...requirementsOf(labelSelector), ...alike];
     const domains = {
       topologyKey,
+      isRequired,
       neededKeys,
       choice: policies.nodeAffinityPolicy === 'Ignore' ? undefined : choice,
       tolerations: policies.nodeTaintsPolicy === 'Honor' ? (spec?.tolerations ?? []) : undefined,
@@ -95,6 +98,14 @@ export class Spread {
     this.#lowestAboveZero = undefined;
   }
 
+  get maxSkew(): number {
+    return this.#spec.maxSkew;
+  }
+
+  podsIn(domain: string): number {
+    return this.#podCounts.get(domain) ?? 0;
+  }
+
   /** An arrival helps only if it has raised the lowest count. */
   announce(pod: Pod, node: Node, sign: Sign, wakeups: Wakeups): void {
     const domain = pod.isTerminating ? undefined : this.domains.of(node);
@@ -107,7 +118,7 @@ export class Spread {
   }
 
   skewRefusal(newcomer: Newcomer, { labels }: Node): string | undefined {
-    const count = this.#podCounts.get(labelOf(labels, this.domains.spec.topologyKey) ?? '') ?? 0;
+    const count = this.podsIn(labelOf(labels, this.domains.spec.topologyKey) ?? '');
     if (count + Number(newcomer.groups.includes(this.group)) - this.#lowest() <= this.#spec.maxSkew) return undefined;
     newcomer.watch(this);
     newcomer.watch(this.domains);
@@ -166,6 +177,8 @@ export class Spreads {
   }
 
   #acquireDomains(spec: DomainSpec): Domains {
+    // Only a filter needs the number of domains, which takes a walk over the nodes.
+    if (!spec.isRequired) return new Domains(spec);
     return this.#domains.acquire(JSON.stringify(spec), () => {
       const domains = new Domains(spec);
       for (const node of this.#nodes.values()) domains.count(node, 1);

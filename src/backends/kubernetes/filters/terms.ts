@@ -1,6 +1,6 @@
 // Pod affinity and anti-affinity.
 import type { RawPodAffinityTerm } from './raw.js';
-import { addTo, Pool, type Sign } from './collections.js';
+import { addTo, NONE, Pool, type Sign } from './collections.js';
 import type { Group, Groups, PodSelector } from './groups.js';
 import type { Node } from './model.js';
 import type { Wakeups, Watcher } from './wakeups.js';
@@ -9,6 +9,11 @@ import { labelOf, requirementsOf } from './selectors.js';
 export interface TermSpec {
   readonly selector: PodSelector;
   readonly topologyKey: string;
+}
+
+/** The weight of an anti-affinity is negative. */
+export interface WeightedTermSpec extends TermSpec {
+  readonly weight: number;
 }
 
 /** The API server has already folded `matchLabelKeys` and `mismatchLabelKeys` into the selector. */
@@ -22,8 +27,8 @@ export function termSpecOf(term: RawPodAffinityTerm, ownNamespace: string): Term
   return { selector, topologyKey };
 }
 
-/** How many of some pods are in each domain of a topology key. */
-class Presence {
+/** How many of some pods, or how much of their weight, is in each domain of a topology key. */
+export class Presence {
   /** Topics: a domain has got its first pod, or lost its last. */
   readonly entered = {};
   readonly vacated = {};
@@ -38,9 +43,9 @@ class Presence {
     return this.#counts.size === 0;
   }
 
-  count({ labels }: Node, sign: Sign): void {
+  count({ labels }: Node, amount: number): void {
     const domain = labelOf(labels, this.#key);
-    if (domain !== undefined) addTo(this.#counts, domain, sign);
+    if (domain !== undefined) addTo(this.#counts, domain, amount);
   }
 
   /** Undefined for a node that is in no domain. */
@@ -61,6 +66,16 @@ export interface Term {
   readonly members: Presence;
   /** The pods that have this term as an anti-affinity. */
   readonly repellers: Presence;
+  /** The weights of the pods that would have its members near, and of those that would rather not. Both are positive. */
+  readonly attraction: Presence;
+  readonly aversion: Presence;
+  /** Above zero while some pod, placed or not, has it with a weight. */
+  weighers: number;
+}
+
+export interface WeightedTerm {
+  readonly term: Term;
+  readonly weight: number;
 }
 
 export class AffinityTerms {
@@ -89,6 +104,22 @@ export class AffinityTerms {
     return specs.map(({ topologyKey }) => this.#acquire(selectors, topologyKey));
   }
 
+  acquireWeighted(specs: readonly WeightedTermSpec[]): readonly WeightedTerm[] {
+    if (specs.length === 0) return NONE;
+    return specs.map(({ selector, topologyKey, weight }) => {
+      const term = this.#acquire([selector], topologyKey);
+      term.weighers++;
+      return { term, weight };
+    });
+  }
+
+  releaseWeighted(terms: readonly WeightedTerm[]): void {
+    for (const { term } of terms) {
+      term.weighers--;
+      this.#pool.release(term);
+    }
+  }
+
   release(terms: readonly Term[]): void {
     for (const term of terms) this.#pool.release(term);
   }
@@ -96,7 +127,8 @@ export class AffinityTerms {
   #acquire(selectors: readonly PodSelector[], topologyKey: string): Term {
     return this.#pool.acquire(JSON.stringify([selectors, topologyKey]), () => {
       const group = this.#groups.acquire(selectors);
-      const term = { group, members: new Presence(topologyKey), repellers: new Presence(topologyKey) };
+      const empty = (): Presence => new Presence(topologyKey);
+      const term = { group, members: empty(), repellers: empty(), attraction: empty(), aversion: empty(), weighers: 0 };
       for (const { node } of group.members) if (node !== undefined) term.members.count(node, 1);
       group.terms.add(term);
       return term;

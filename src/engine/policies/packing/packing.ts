@@ -73,13 +73,13 @@ export class Packing {
       this.#count(asked, asked, count);
   }
 
-  /** Moves a job that is about to start. */
-  place(job: Job): void {
+  /** Moves a job that is about to start. A single task goes only to a node that `isAmong` accepts. */
+  place(job: Job, isAmong: (node: Node) => boolean = () => true): void {
     if (this.#partition.gpuKinds.isEmpty || job.ask.hasClaim) return;
     const { ask, purpose } = job;
     const { plan } = timelineOf(this.#partition);
     if (job.placements !== undefined) this.#placeGang(job, plan);
-    else if (purpose === 'place' || purpose === 'other-node') this.#placeTask(job, plan);
+    else if (purpose === 'place' || purpose === 'other-node') this.#placeTask(job, plan, isAmong);
     for (const { group, size, count } of job.placements ?? []) this.#count((group.asks[0] as Ask).asked, size, count);
     if (job.placements === undefined) this.#count(ask.asked, job.charge ?? job.size, 1);
   }
@@ -105,7 +105,7 @@ export class Packing {
   }
 
   /** Nodes that the plan keeps are left to the checks. A job that they put on one takes only room that would stand idle. */
-  #placeTask(job: Job, plan: Plan): void {
+  #placeTask(job: Job, plan: Plan, isAmong: (node: Node) => boolean): void {
     const { ask, size, node: found } = job;
     if (found === undefined || isKept(found, plan) || found.capacity.gpus === undefined) return;
     const { constraint } = ask;
@@ -117,13 +117,14 @@ export class Packing {
       return charge !== undefined;
     };
     // Reading a node takes longer than judging its stock, so at first only the winner is checked in full.
-    const mayUse = (node: Node): boolean => !isKept(node, plan) && (constraint === undefined || node.canTake(ask));
+    const isOffered = (node: Node): boolean => !isKept(node, plan) && isAmong(node);
+    const mayUse = (node: Node): boolean => isOffered(node) && (constraint === undefined || node.canTake(ask));
     const need = needOf(size, 1);
     const [first] = this.#cheapest(need, mayUse, FEW_LOOKS);
     if (take(first) || (first === undefined && constraint === undefined)) return;
     // A short search can miss the few nodes that a constraint allows.
     const looks = constraint === undefined ? FEW_LOOKS : Infinity;
-    take(this.#cheapest(need, (node) => !isKept(node, plan) && chargeFor(node) !== undefined, looks)[0]);
+    take(this.#cheapest(need, (node) => isOffered(node) && chargeFor(node) !== undefined, looks)[0]);
   }
 
   /** The gang stays in the domain that the checks chose, and as they placed it if it does not fit otherwise. */
