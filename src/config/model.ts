@@ -71,6 +71,10 @@ export interface QueueSettings {
   readonly backfill: 'off' | 'in-order' | 'shortest-first' | 'smart';
   /** `allot.backfill.depth`: how many blocked jobs keep a planned start. Only that of the root queue counts. */
   readonly backfillDepth: number;
+  /** `allot.preemption: priority`. */
+  readonly preemptsByPriority: boolean;
+  /** `allot.preemption.min-runtime`. Zero is off. */
+  readonly minRuntimeMs: number;
   /** `allot.packing`. */
   readonly packing: 'off' | 'gpu';
   /** `allot.time.default`. Zero is none. */
@@ -90,6 +94,8 @@ export function allotSettingsIn(settings: QueueSettings): Partial<QueueSettings>
   const {
     startingTimeoutMs,
     backfill,
+    preemptsByPriority,
+    minRuntimeMs,
     packing,
     defaultTimeLimitMs,
     maxTimeLimitMs,
@@ -100,6 +106,8 @@ export function allotSettingsIn(settings: QueueSettings): Partial<QueueSettings>
   return {
     startingTimeoutMs,
     backfill,
+    preemptsByPriority,
+    minRuntimeMs,
     packing,
     defaultTimeLimitMs,
     maxTimeLimitMs,
@@ -122,6 +130,8 @@ export const DEFAULT_QUEUE_SETTINGS: QueueSettings = {
   startingTimeoutMs: 0,
   backfill: 'off',
   backfillDepth: 1,
+  preemptsByPriority: false,
+  minRuntimeMs: 0,
   packing: 'off',
   defaultTimeLimitMs: 0,
   maxTimeLimitMs: 0,

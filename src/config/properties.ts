@@ -119,6 +119,11 @@ export const PROPERTIES: ReadonlyMap<string, Property> = new Map(
       },
       isInherited: () => false,
     },
+    'allot.preemption': word('guarantee', {
+      guarantee: { preemptsByPriority: false },
+      priority: { preemptsByPriority: true },
+    }),
+    'allot.preemption.min-runtime': optionalDuration('10m', 'minRuntimeMs'),
     'allot.packing': word('off', { gpu: { packing: 'gpu' }, off: { packing: 'off' } }),
     'allot.time.default': optionalDuration('4h', 'defaultTimeLimitMs'),
     'allot.time.max': optionalDuration('2d', 'maxTimeLimitMs'),

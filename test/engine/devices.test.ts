@@ -257,6 +257,19 @@ test('a plan keeps the very card that a job waits for, and leaves the idle one t
   expect(cardsOf(cluster, 'whole')).toEqual(['h100-0']);
 });
 
+test('a back end that can grant less does so where a limit forbids its first choice', () => {
+  const grant: Constraints['grant'] = (_, __, offered) => ({
+    devices: offered.slice(0, 2).map((id) => ({ id, share: 1 })),
+  });
+  const constraints = { refusal: () => undefined, assume() {}, forget() {}, grant };
+  const cluster = clusterOf({ n: cards(8, 'h100') }, [{ name: 'a', resources: { max: { [H100]: 3 } } }], {
+    constraints,
+  });
+  cluster.job('job', 'a', 3, gpus(1), { constraint: 'two or one' });
+  cluster.settle();
+  expect(cardsOf(cluster, 'job')).toEqual(['h100-0,h100-1', 'h100-2', undefined]);
+});
+
 test('what a back end grants is charged and held to the limits, in place of the least that was asked for', () => {
   const constraints: Constraints = {
     refusal: () => undefined,

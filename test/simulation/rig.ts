@@ -25,7 +25,7 @@ export type OnBoot = (engine: Engine, backend: Backend) => void;
 export interface Setup {
   readonly configuration: Configuration;
   readonly deepBacklog?: number;
-  /** The reference has no `smart` order and no packing. A run that uses either is judged by the other rules alone. */
+  /** The reference has no `smart` order, packing or preemption by priority. A run that uses any is judged by the other rules alone. */
   readonly lacksReference?: boolean;
 }
 
@@ -286,6 +286,11 @@ export class Rig {
       const taskOf = ({ application, key }: { application: { id: string }; key: string }) =>
         sight.task(`${application.id}/${key}`)!;
       const askers = new Set([sight.task(nameOf(victims[0].by))!, ...reserved.map(taskOf)]);
+      if (
+        sight.task(nameOf(victims[0].by))!.application.queue === victims[0].application.queue &&
+        !askers.values().next().value!.spec.requiredNode
+      )
+        this.note('preemption by priority');
       checkVictims(sight, [...askers], victims.map(taskOf));
     }
     if (decisions.length > 0 || this.restedVersion === this.seenVersion) return;

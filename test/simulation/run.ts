@@ -1,6 +1,6 @@
 // One run: a storm drawn from a seed, or replayed from its steps, and then the calm.
 import { calm } from './calm.js';
-import { drawMixedClimate, withDevices } from './generator/climate.js';
+import { drawMixedClimate, withDevices, withPriorityPreemption } from './generator/climate.js';
 import { Configurations } from './generator/configurations.js';
 import { Random } from './generator/random.js';
 import { storm } from './generator/storm.js';
@@ -39,13 +39,16 @@ export function play(
   }
 }
 
-/** Half of the runs list their GPUs, but none of those with a low seed, such as the ones that once found a fault. */
-export const hasDevices = (seed: number): boolean => seed >= 10_000_000 && seed % 4 >= 2;
+/** Lower seeds, such as the ones that once found a fault, have neither devices nor preemption by priority. */
+const NEWER_SEEDS = 10_000_000;
+
+export const hasDevices = (seed: number): boolean => seed >= NEWER_SEEDS && seed % 4 >= 2;
 
 export function runSeed(seed: number, tally: Tally = new Map(), onBoot?: OnBoot): Run {
   const random = new Random(seed);
   const mixed = drawMixedClimate(random, seed % 2 === 1);
-  const climate = hasDevices(seed) ? withDevices(mixed, random) : mixed;
+  const usual = hasDevices(seed) ? withDevices(mixed, random) : mixed;
+  const climate = seed >= NEWER_SEEDS && seed % 5 === 2 ? withPriorityPreemption(usual) : usual;
   const configurations = new Configurations(climate, random);
   const traits = {
     'run with over 64 nodes': climate.nodes > 64,
@@ -59,7 +62,7 @@ export function runSeed(seed: number, tally: Tally = new Map(), onBoot?: OnBoot)
   const setup = {
     configuration: configurations.next(),
     deepBacklog: climate.deepBacklog,
-    lacksReference: climate.has.smart || climate.has.packing,
+    lacksReference: climate.has.smart || climate.has.packing || climate.has.priorityPreemption,
   };
   return play(setup, (rig) => storm(rig, climate, configurations, random), tally, onBoot);
 }
@@ -92,6 +95,7 @@ const KINDS = [
   ...['overdue', 'claim given up for an overdue victim', 'reservation ruled out', 'array'],
   ...['users ordered by fair share', 'top job outranked by fair share', 'top job outranked by priority'],
   ...['run with packing', 'command gpu', 'start on a share', 'start in a later flavor', 'preemption for cards'],
+  ...['preemption by priority', 'start for a successor', 'reserve for a successor', 'surplus member as a victim'],
   ...['swap in place', 'swap elsewhere', 'placeholder too small', 'gang timed out'],
 ];
 

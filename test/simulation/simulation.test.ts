@@ -8,6 +8,7 @@ import type { Step } from './steps.js';
 // Chosen so that between them they reach every kind of decision. After a change to the generator, choose again.
 const SEEDS = [0, 2, 11, 25, 32, 69, 71, 98, 104, 109, 170, 204, 223, 242, 316, 346, 380, 434, 530, 614, 897, 6048];
 const DEVICE_SEEDS = [10_000_003, 10_000_010, 10_000_011, 10_000_030, 10_003_114, 10_003_118];
+const PREEMPTION_SEEDS = [289, 343, 106, 10_000_007, 10_000_012];
 const FAULT_SEEDS = [
   3_100_148, // A retry was slept through.
   1_800_408, // A swap called off quota preemption.
@@ -24,7 +25,7 @@ const FAULT_SEEDS = [
 describe('the quick set', () => {
   const tally: Tally = new Map();
 
-  test.for([...SEEDS, ...DEVICE_SEEDS, ...FAULT_SEEDS])(
+  test.for([...SEEDS, ...DEVICE_SEEDS, ...PREEMPTION_SEEDS, ...FAULT_SEEDS])(
     'seed %i agrees with the reference and breaks no invariant',
     (seed) => {
       const run = runSeed(seed, tally);

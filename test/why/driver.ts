@@ -61,6 +61,7 @@ export class Driver {
         return engine.removeApplication(step.id);
       case 'ask':
         if (!backend.asks.has(nameOf(step.ask))) backend.asks.set(nameOf(step.ask), step.ask);
+        backend.asked.set(nameOf(step.ask), step.ask.resources);
         return engine.ask(step.ask);
       case 'release':
         if (step.application !== undefined) return engine.release(step.application, step.key);

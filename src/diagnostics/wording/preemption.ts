@@ -9,7 +9,19 @@ function when(at: number, context: WordingContext): string {
   return at > context.now ? `in ${timeUntil(at, context)}` : 'now';
 }
 
-function causeOf({ cause, guarantee }: PreemptionOutlook & { kind: 'fails' }): string {
+function causeOf(outlook: PreemptionOutlook & { kind: 'fails' }): string {
+  if (outlook.byPriority === 'larger-victims') {
+    const rule =
+      'a victim must fit in what is left of the guarantee that is claimed, and leave its own queue its guarantee';
+    return `${rule}, and the work in the way is too large for that; with allot.preemption: priority on both queues it would be preempted`;
+  }
+  const hint = outlook.byPriority
+    ? '; with allot.preemption: priority it would preempt lower priorities in its own queue'
+    : '';
+  return `${usualCauseOf(outlook)}${hint}`;
+}
+
+function usualCauseOf({ cause, guarantee }: PreemptionOutlook & { kind: 'fails' }): string {
   if (guarantee === undefined) return describePreemptionFailure(cause);
   const { queue, shortages } = guarantee;
   const needs = `that would take raising ${enoughFor(shortages)} in its resources.guaranteed`;

@@ -29,6 +29,8 @@ const PREEMPTION_FAILURES: Record<PreemptionFailure, string> = {
   'no-victims': 'no other queue that it may take from is over its guarantee',
   'no-node': 'on no node would the work that it may preempt make enough room',
   'not-enough': "the work that it may preempt would not bring it under every queue's maximum",
+  'no-lower-priority': 'its queue has no guarantee to claim, and runs nothing of a lower priority',
+  shielded: "the work that it could preempt has not yet run for its queue's allot.preemption.min-runtime",
   'required-node': 'the work that it may preempt on its required node would not make enough room',
 };
 

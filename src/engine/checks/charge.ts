@@ -67,8 +67,16 @@ export function roomFor({ plan, until }: Job, node: Node): Room {
 
 /** For a single task, on a node that its constraint allows. Undefined if it lacks the room there, or the quota for what it would get. */
 export function chargeOn(job: Job, node: Node, preference?: CardPreference): Size | undefined {
-  const size = offerOn(job, node, preference);
-  return size === job.size || (size !== undefined && budgetShortOf(job, size) === undefined) ? size : undefined;
+  let size = offerOn(job, node, preference);
+  while (size !== undefined && size !== job.size && budgetShortOf(job, size) !== undefined) {
+    // With a card fewer, the back end may grant a smaller alternative.
+    const fewer = size.gpus?.held?.slice(0, -1) ?? [];
+    if (fewer.length === 0) return undefined;
+    const room = roomFor(job, node).copy();
+    room.cards = roomHeldBy(size.holding(fewer), node).cards;
+    size = chargeIn(room, node, job.size, job.ask.constraint, preference);
+  }
+  return size;
 }
 
 function offerOn(job: Job, node: Node, preference?: CardPreference): Size | undefined {

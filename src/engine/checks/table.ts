@@ -11,7 +11,15 @@ import { causeOf, type WaitObstacle } from '../public/reasons.js';
 import { charge } from './charge.js';
 import { Job, Needs, type Check, type Evidence, type Refusal } from './check.js';
 import { applicationLimit, backoff, isAdmitted, resourceLimit, starting } from './limits.js';
-import { anyNode, gangIsComplete, gangNodes, isAtReservationLimit, placeholder, requiredNode, reservedNode } from './nodes.js';
+import {
+  anyNode,
+  gangIsComplete,
+  gangNodes,
+  isAtReservationLimit,
+  placeholder,
+  requiredNode,
+  reservedNode,
+} from './nodes.js';
 import { keptRoom, keptSlot } from './plan.js';
 
 const CHECKS: readonly Check[] = [
@@ -115,7 +123,7 @@ function judge(
   job.placements = placements;
   const refusal = (job.refusal = firstRefusal(job));
   if (refusal === undefined) job.action = purpose === 'own-node' && job.node === undefined ? 'preempt' : 'start';
-  else if ((traits & Trait.mayReserve) !== 0 && hasNodeToReserve(job, refusal)) job.action = 'reserve';
+  else if ((traits & Trait.mayReserve) !== 0 && hasNodeToReserve(job, refusal, traits)) job.action = 'reserve';
   else if ((traits & Trait.attemptIsDue) !== 0 && refusal.invitesPreemption === true) job.action = 'preempt';
   return job;
 }
@@ -135,7 +143,11 @@ function mostHopeful(jobs: readonly Job[]): Job {
   return best;
 }
 
-function hasNodeToReserve({ ask, node, plan, nodeSearch }: Job, { reason }: Refusal): boolean {
+function hasNodeToReserve({ ask, node, plan, nodeSearch }: Job, { reason }: Refusal, traits: number): boolean {
+  if ((traits & Trait.isSuccessor) !== 0) {
+    const lacksNodes = reason.kind === 'no-node' || reason.kind === 'cluster-full';
+    return lacksNodes && nodeIndexOf(ask.application.partition).canReserveFor(nodeSearch);
+  }
   if (reason.kind === 'own-node') return node !== undefined && node.couldHold(ask.size) && isWorthReserving(ask, node);
   // A node that it closed could be one that a top job needs.
   if (reason.kind !== 'no-node' || plan.length > 0) return false;

@@ -221,6 +221,7 @@ function rejoinGang(member: Ask, name: string): void {
   member.gang = entryOf(member.application.wholeGangs ?? new Map<string, WholeGang>(), name);
   member.gang.members += member.count;
   if (member.phase === 'pending') member.gang.pendingTasks += member.count;
+  member.gang.refreshStanding();
   refile(member);
 }
 

@@ -18,6 +18,8 @@ export function joinGang(ask: Ask, spec: WholeGangSpec): void {
 export function redefineGang(gang: WholeGang, { size, topology }: WholeGangSpec): void {
   if (gang.size === size && gang.topology === topology) return;
   gang.size = size;
+  // Which members are beyond its size has changed, and with it what preemption could take.
+  gang.application.leaf.usageChanges++;
   gang.topology = topology;
   noteGangChange(gang);
 }
@@ -48,6 +50,7 @@ export function noteGangChange(gang: WholeGang, isBroken = false): void {
   const { application, leader, isRunning: wasRunning } = gang;
   gang.isRunning = gang.needed <= 0 || (wasRunning && !isBroken && gang.staying.size > 0);
   gang.forgetSums();
+  gang.refreshStanding();
   if (leader !== undefined) unfile(leader);
   gang.leader = undefined;
   const timeline = timelineOf(application.partition);

@@ -10,6 +10,7 @@ import { pendingOf, workOf, type PendingQueue, type QueueWork } from '../pending
 import { rerank } from '../pending/ranks.js';
 import { BackfillPass } from '../policies/backfill/backfill-pass.js';
 import { MainPass } from '../policies/backfill/top-jobs.js';
+import { SuccessorPass } from '../policies/gangs/successors.js';
 import { PreemptionCache } from '../policies/preemption/cache.js';
 import { Rounds } from '../policies/preemption/rounds.js';
 import type { WaitReason } from '../public/reasons.js';
@@ -26,6 +27,7 @@ export class Cycle {
   readonly #partition: Partition;
   readonly #reserved: ActionSearch;
   readonly #swaps: ActionSearch;
+  readonly #successors: SuccessorPass;
   readonly #main: MainPass;
   readonly #backfill: BackfillPass;
   readonly #rounds: Rounds;
@@ -38,6 +40,7 @@ export class Cycle {
     this.#partition = partition;
     this.#reserved = new ActionSearch(partition, RESERVED_PASS);
     this.#swaps = new ActionSearch(partition, SWAP_PASS);
+    this.#successors = new SuccessorPass(partition);
     this.#main = new MainPass(partition);
     this.#backfill = new BackfillPass(partition);
     this.#rounds = partition.stateOf(Rounds);
@@ -72,7 +75,8 @@ export class Cycle {
   }
 
   #nextJob(): Job | undefined {
-    const job = this.#reserved.first(NO_PLAN) ?? this.#swaps.first(NO_PLAN) ?? this.#main.next();
+    const job =
+      this.#reserved.first(NO_PLAN) ?? this.#swaps.first(NO_PLAN) ?? this.#successors.next() ?? this.#main.next();
     if (job !== undefined) return job;
     const { plan } = timelineOf(this.#partition);
     return plan.length > 0 ? this.#backfill.next(plan) : undefined;

@@ -47,7 +47,7 @@ function obstacleBeforeAttempt(ask: Ask, obstacles: readonly WaitObstacle[]): Wa
 }
 
 function amongQueues(ask: Ask): PreemptionOutlook {
-  const { backoff, world, partition } = ask.application;
+  const { backoff, world, partition, leaf } = ask.application;
   const at = Math.max(
     pendingOf(partition).isDeep ? nextRoundFor(ask) : nextAttemptAt(ask),
     world.clock.now,
@@ -65,7 +65,13 @@ function amongQueues(ask: Ask): PreemptionOutlook {
   }
   const guarantee =
     plan === 'over-guarantee' ? inEachFlavor(ask, () => exceededGuarantee(ask)).find(Boolean) : undefined;
-  return { kind: 'fails', cause: plan, at: plan === 'no-guarantee' ? undefined : at, guarantee };
+  const failure = { kind: 'fails', cause: plan, at: plan === 'no-guarantee' ? undefined : at, guarantee } as const;
+  const other = leaf.settings.preemptsByPriority ? plan : planPreemption(ask, undefined, 'assumed');
+  if (typeof other === 'string' || other.victims.length === 0) return failure;
+  return {
+    ...failure,
+    byPriority: other.victims[0]?.application.leaf === leaf ? 'lower-priorities' : 'larger-victims',
+  };
 }
 
 function nextRoundFor(ask: Ask): number {

@@ -256,13 +256,13 @@ export class NodeIndex {
   }
 
   /** The node that would have the least left over, and of those the first in order. */
-  bestToReserve(search: NodeSearch): Node | undefined {
+  bestToReserve(search: NodeSearch, accepts?: (node: Node) => boolean): Node | undefined {
     let best: Node | undefined;
     let least = Infinity;
     for (const { nodes } of this.#order.blocks) {
       for (const node of nodes) {
         const leftOver = leftOverOn(node, search.size);
-        if (leftOver >= least || !this.#isReservable(node, search)) continue;
+        if (leftOver >= least || !this.#isReservable(node, search) || accepts?.(node) === false) continue;
         if (leftOver === 0) return node;
         best = node;
         least = leftOver;

@@ -178,6 +178,11 @@ export class Ask implements PendingEntry, Alarm {
     return this.gang === undefined ? this.size : (this.gang.request?.total ?? this.size);
   }
 
+  /** What a preemption takes as one: its whole gang or, if it has none or is beyond that gang's size, itself. */
+  get unit(): Ask | WholeGang {
+    return this.gang === undefined || this.gang.surplus.has(this) ? this : this.gang;
+  }
+
   /** Whether waiting for this allocation to end would be in vain. */
   get neverEnds(): boolean {
     return this.termination === undefined

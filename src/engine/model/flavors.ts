@@ -15,7 +15,8 @@ export function flavorsOf(ask: Ask): readonly Flavor[] | undefined {
   const { partition } = application;
   if (!partition.gpuKinds.isListed || (asked.gpus === undefined && ask.gang === undefined)) return undefined;
   if (ask.gang === undefined && asked.gpus?.memoryBytes === 0 && !namesModels(application)) return undefined;
-  const needs = (waitingGangOf(ask)?.plainRequest?.groups ?? [{ size: asked }]).flatMap(({ size }) => size.gpus ?? []);
+  const sizes = waitingGangOf(ask)?.plainRequest?.groups.map(({ size }) => size) ?? [asked];
+  const needs = sizes.flatMap(({ gpus }) => gpus ?? []);
   const isByMemory = needs.some(({ memoryBytes, each }) => memoryBytes > 0 && each < WHOLE_GPU);
   const named = needs.some(({ models }) => models?.length !== 1) ? modelsNamedFor(application) : [];
   if (!isByMemory && named.length === 0) return undefined;

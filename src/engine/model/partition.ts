@@ -1,4 +1,4 @@
-import type { PartitionConfig } from '../../config/model.js';
+import type { PartitionConfig, QueueConfig } from '../../config/model.js';
 import { Tally } from '../../resources/tally.js';
 import type { Timer } from '../structures/deadlines.js';
 import { emptyList, Stack } from '../structures/lists.js';
@@ -43,6 +43,9 @@ export class Partition implements Watched {
   /** From `nextAged` on: the asks that have grown old enough to do more, and that are yet to be filed again. */
   readonly aged = emptyList<Ask>();
   nextAged = 0;
+  /** The whole gangs that run short of their size and have members waiting, and those that run beyond it. */
+  readonly brokenGangs = new Set<WholeGang>();
+  readonly elasticGangs = new Set<WholeGang>();
   readonly changedGangs = new Stack<WholeGang>();
   sweepTimer: Timer | undefined = undefined;
 
@@ -52,6 +55,7 @@ export class Partition implements Watched {
   pendingSlot: unknown = undefined;
   /** It is told when a node is added. */
   watcher: Watcher | undefined = undefined;
+  #priorityCheck: { readonly config: PartitionConfig; readonly isUsed: boolean } | undefined = undefined;
   readonly #policyStates = new Map<unknown, unknown>();
 
   constructor(world: World, config: PartitionConfig) {
@@ -65,12 +69,23 @@ export class Partition implements Watched {
     return this.guaranteedQueues.size > 0 && this.config.preemption;
   }
 
+  /** Whether any of its leaves may look for victims. */
+  get mayPreempt(): boolean {
+    if (this.#priorityCheck?.config !== this.config)
+      this.#priorityCheck = { config: this.config, isUsed: usesPriority(this.config.root) };
+    return this.hasGuarantees || (this.#priorityCheck.isUsed && this.config.preemption);
+  }
+
   /** A policy's own state for this partition, which is made when it is first asked for. */
   stateOf<State>(Policy: new (partition: Partition) => State): State {
     let state = this.#policyStates.get(Policy) as State | undefined;
     if (state === undefined) this.#policyStates.set(Policy, (state = new Policy(this)));
     return state;
   }
+}
+
+function usesPriority({ settings, template, children }: QueueConfig): boolean {
+  return settings.preemptsByPriority || template.settings.preemptsByPriority || children.some(usesPriority);
 }
 
 export interface ShareSource {

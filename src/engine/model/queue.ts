@@ -76,7 +76,11 @@ export class Queue {
       : Math.max(LOWEST_PRIORITY, Math.min(HIGHEST_PRIORITY, priority + priorityOffset));
   }
 
-  /** Whether it or an ancestor has a guarantee. Without one, its asks never preempt. */
+  /** Whether its asks ever look for victims: by priority, or for a guarantee of its own or of an ancestor. */
+  get mayPreempt(): boolean {
+    return this.settings.preemptsByPriority || this.isUnderGuarantee;
+  }
+
   get isUnderGuarantee(): boolean {
     return this.guaranteed.isSet || this.parent?.isUnderGuarantee === true;
   }

@@ -7,9 +7,11 @@ import { emptyVector } from '../../resources/vector.js';
 import type { AskRef } from '../public/commands.js';
 import { compareText } from '../structures/lists.js';
 import type { Application } from './application.js';
-import { ownHoldOf, type Ask } from './ask.js';
+import { newestFirst, ownHoldOf, type Ask } from './ask.js';
 import type { Node } from './node.js';
 import { addTo } from './room.js';
+
+const NO_MEMBERS: ReadonlySet<Ask> = new Set();
 
 export class WholeGang {
   readonly application: Application;
@@ -40,6 +42,7 @@ export class WholeGang {
   #request: GangRequest | undefined = undefined;
   #held: Size | undefined = undefined;
   #priority: number | undefined = undefined;
+  #surplus: ReadonlySet<Ask> | undefined = undefined;
 
   constructor(application: Application, name: string, size: number) {
     this.application = application;
@@ -92,8 +95,22 @@ export class WholeGang {
     return (this.#priority ??= [...this.staying].reduce((most, { priority }) => Math.max(most, priority), -Infinity));
   }
 
+  /** The newest staying members, as many as it has beyond its size. It can do without them. */
+  get surplus(): ReadonlySet<Ask> {
+    if (this.needed >= 0) return NO_MEMBERS;
+    return (this.#surplus ??= new Set([...this.staying].sort(newestFirst).slice(0, -this.needed)));
+  }
+
   forgetSums(): void {
-    this.#request = this.#held = this.#priority = undefined;
+    this.#request = this.#held = this.#priority = this.#surplus = undefined;
+  }
+
+  /** Call it after a change to its members or its size. */
+  refreshStanding(): void {
+    const { brokenGangs, elasticGangs } = this.application.partition;
+    const isBroken = this.needed > 0 && this.staying.size > 0 && this.pendingTasks > 0;
+    if (isBroken || brokenGangs.size > 0) brokenGangs[isBroken ? 'add' : 'delete'](this);
+    if (this.needed < 0 || elasticGangs.size > 0) elasticGangs[this.needed < 0 ? 'add' : 'delete'](this);
   }
 }
 
@@ -264,12 +281,12 @@ export function outlasts(ask: Ask, node: Node, delayMs = 0): boolean {
 export function withWholeGangs(victims: readonly Ask[]): readonly Ask[] {
   if (victims.every(({ gang }) => gang === undefined)) return victims;
   const all = new Set<Ask>();
-  for (const victim of victims)
-    if (!all.has(victim)) for (const member of victim.gang?.staying ?? [victim]) all.add(member);
+  for (const unit of new Set(victims.map((victim) => victim.unit)))
+    for (const member of unit instanceof WholeGang ? unit.staying : [unit]) all.add(member);
   return [...all];
 }
 
 /** What its queue loses if this allocation is preempted. */
-export function lossFrom({ gang, size }: Ask): Size {
-  return gang === undefined || gang.staying.size === 0 ? size : gang.held;
+export function lossFrom({ unit, size }: Ask): Size {
+  return unit instanceof WholeGang && unit.staying.size > 0 ? unit.held : size;
 }

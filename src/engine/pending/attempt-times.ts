@@ -52,12 +52,12 @@ export function retry(ask: Ask): void {
 }
 
 /**
- * An ask with no guarantee above it is spared its hopeless attempts. Call this before it may gain one: it books
+ * An ask in a leaf that may not preempt is spared its hopeless attempts. Call this before that may change: it books
  * those attempts as made, so that the next falls where it would have.
  */
 export function bookHopelessAttempts(ask: Ask): void {
   const { leaf, world } = ask.application;
   const overdueMs = world.clock.now - nextAttemptAt(ask);
-  if (ask.phase !== 'pending' || leaf.isUnderGuarantee || overdueMs < 0) return;
+  if (ask.phase !== 'pending' || leaf.mayPreempt || overdueMs < 0) return;
   ask.attemptedAt = world.clock.now - (overdueMs % RETRY_INTERVAL_MS);
 }

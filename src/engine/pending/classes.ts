@@ -39,6 +39,8 @@ export const Trait = {
   /** When it is blocked, it can get a planned start. */
   mayBeTopJob: 64,
   isGang: 128,
+  /** It would make a running gang whole again, so it reserves a node even while the whole cluster is full. */
+  isSuccessor: 256,
 } as const;
 
 /** What a job needs or, for a set of jobs, the least that any of them needs. If a set's does not fit, none of its jobs do. */

@@ -42,7 +42,7 @@ export function file(ask: Ask): void {
   const { application, reservation } = ask;
   application.world.changed?.add(ask);
   const { clock } = application.world;
-  if (application.leaf.isUnderGuarantee && pendingOf(application.partition).isDeep) {
+  if (application.leaf.mayPreempt && pendingOf(application.partition).isDeep) {
     bookRound(application.leaf, Math.max(firstAttemptAt(ask), ask.delayedUntil ?? -Infinity));
   }
   if (application.state === 'Resuming') return;
@@ -82,7 +82,7 @@ function fileForPlacement(ask: Ask, isGang: boolean, claim: number): void {
   const isPlanned = !isPinned && (isGang || leaf.settings.backfill !== 'off');
   const couldReserve = ask.reservation === undefined && (isPinned || (world.reservations && !isPlanned));
   const reservesAt = couldReserve ? ask.createdAt + (isPinned ? 0 : RESERVATION_DELAY_MS) : Infinity;
-  const preemptsAt = !pendingOf(partition).isDeep && leaf.isUnderGuarantee ? nextAttemptAt(ask) : Infinity;
+  const preemptsAt = !pendingOf(partition).isDeep && leaf.mayPreempt ? nextAttemptAt(ask) : Infinity;
 
   let traits = claim;
   if (reservesAt <= now) traits |= Trait.mayReserve;
@@ -116,6 +116,6 @@ export function followDepth(partition: Partition): void {
   const pending = pendingOf(partition);
   if (pending.isDeep === partition.root.pendingAsks > partition.world.deepBacklog) return;
   pending.isDeep = !pending.isDeep;
-  const classes = pending.classes.filter(({ pass, leaf }) => pass === MAIN_PASS && leaf.isUnderGuarantee);
+  const classes = pending.classes.filter(({ pass, leaf }) => pass === MAIN_PASS && leaf.mayPreempt);
   for (const { ask } of classes.flatMap((askClass) => askClass.items).flatMap((group) => group.items)) refile(ask);
 }

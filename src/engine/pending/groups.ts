@@ -102,7 +102,7 @@ function groupKey(ask: Ask, purpose: Purpose, traits: number): number | string {
 
   // A round of preemption checks a whole class at once, and reads what each ask may take.
   const isPreemptor =
-    (ask.priority !== 0 || !ask.mayPreempt || ask.reservation !== undefined) && application.leaf.isUnderGuarantee;
+    (ask.priority !== 0 || !ask.mayPreempt || ask.reservation !== undefined) && application.leaf.mayPreempt;
   const request = purpose === 'gang' ? ask.gang?.request : undefined;
   const isUnusualGang = purpose === 'gang' && (request === undefined || request.dependsOnOrder || ask.hasClaim);
   const isAlone = ask.isTopJob || isUnusualGang || (isPreemptor && ask.reservation !== undefined && !ask.hasClaim);

@@ -16,6 +16,8 @@ export type PreemptionOutlook =
       readonly cause: PreemptionFailure;
       readonly at: number | undefined;
       readonly guarantee: { readonly queue: string; readonly shortages: readonly Shortage[] } | undefined;
+      /** Set if `allot.preemption: priority` would find victims: in other queues, or in its own leaf. */
+      readonly byPriority?: 'larger-victims' | 'lower-priorities';
     }
   /** What the attempt at that time will do, if nothing changes first. Without victims, room is already being freed. */
   | { readonly kind: 'planned'; readonly at: number; readonly node: string; readonly victims: number }

@@ -229,6 +229,10 @@ export type PreemptionFailure =
   | 'no-node'
   /** A node could be freed, but a queue's maximum would still be passed. */
   | 'not-enough'
+  /** Its leaf preempts by priority, but has no guarantee to claim and runs nothing of a lower priority. */
+  | 'no-lower-priority'
+  /** Work that it could take has not yet run for its queue's `allot.preemption.min-runtime`. */
+  | 'shielded'
   /** What may be taken on its required node would not make room. */
   | 'required-node';
 

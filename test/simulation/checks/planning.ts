@@ -70,7 +70,12 @@ export function checkGangs(before: Sight, after: Sight, decisions: readonly Deci
     const task = after.task(nameOf(decision));
     if (task?.view.gang === undefined) continue;
     const staying = after.gangOf(task).filter(({ isStaying }) => isStaying);
-    if (decision.kind === 'evict' && decision.cause === 'preempted' && staying.length > 0)
+    if (
+      decision.kind === 'evict' &&
+      decision.cause === 'preempted' &&
+      staying.length > 0 &&
+      staying.length < task.view.gang.size
+    )
       throw new Violation('a gang is whole', `${task.name} is preempted without ${staying[0]!.name}`);
     // While some of it runs, further members may join one by one.
     if (decision.kind !== 'start' || before.gangOf(task).some(({ isStaying }) => isStaying)) continue;

@@ -46,7 +46,8 @@ export function checkVictims(sight: Sight, askers: readonly Task[], victims: rea
       .pathOf(victim.application)
       .some((it) => !isEmpty(it.guaranteed) && sight.pathOf(asker.application).includes(it));
   for (const victim of victims) {
-    const spared = sight.gangOf(victim).filter((member) => victims.includes(member));
+    const isSurplus = sight.gangOf(victim).some(({ isStaying }) => isStaying);
+    const spared = isSurplus ? [victim] : sight.gangOf(victim).filter((member) => victims.includes(member));
     // Which victims a task's cards and its model need is left to the reference.
     if (!sharesGuarantee(victim) && !askers.some(({ size }) => GPU in size) && willFit(sight, askers, spared, rivals)) {
       throw new Violation('no needless victim', `${asker.name} can do without ${victim.name}, of ${names}`);
@@ -59,11 +60,19 @@ export function checkVictims(sight: Sight, askers: readonly Task[], victims: rea
 function checkGuarantee(sight: Sight, askers: readonly Task[], victim: Task, victims: readonly Task[]): void {
   const [asker] = askers as [Task];
   const [askersPath, leaf] = [sight.pathOf(asker.application), sight.pathOf(victim.application)[0]!];
+  const { preemptsByPriority, minRuntimeMs } = leaf.settings;
+  const hasRunEnough = ({ name }: Task) => sight.backend.runs.get(name)!.startedAt + minRuntimeMs <= sight.now;
+  if (!sight.gangOf(victim).some((member) => victims.includes(member) && hasRunEnough(member)))
+    throw new Violation('fair victims', `${victim.name} has only just started`);
+  if (askersPath[0] === leaf && preemptsByPriority) {
+    if (askers.some(({ view }) => view.priority > victim.view.priority)) return;
+    throw new Violation('fair victims', `${victim.name} has no lower priority than ${asker.name}`);
+  }
   if (askersPath[0] === leaf || askersPath.every(({ guaranteed }) => isEmpty(guaranteed))) {
     throw new Violation('fair victims', `${asker.name} has no guarantee to claim from ${victim.name}`);
   }
   // A parent that a reload has made a leaf loses nothing to a child of its own.
-  if (askersPath.includes(leaf)) return;
+  if (askersPath.includes(leaf) || (preemptsByPriority && askersPath[0]!.settings.preemptsByPriority)) return;
   const lost = sizeOf(victims.filter(({ application }) => application.queue === leaf.path));
   const types = Object.keys(lost).filter(
     (type) => type in leaf.guaranteed && (isModel(type) ? GPU : type) in sizeOf(askers),

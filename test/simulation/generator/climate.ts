@@ -60,7 +60,11 @@ const DEVICE_ODDS = {
 export const MODELS = ['a', 'b', 'c'];
 
 export type Feature =
-  keyof typeof DEVICE_ODDS | keyof typeof ODDS | keyof typeof CONTROL_ODDS | keyof typeof PLANNING_ODDS;
+  | 'priorityPreemption'
+  | keyof typeof DEVICE_ODDS
+  | keyof typeof ODDS
+  | keyof typeof CONTROL_ODDS
+  | keyof typeof PLANNING_ODDS;
 
 /** Amounts in units of each type, which keeps sizes small enough to tie and to fit exactly. */
 export type Units = Readonly<Record<string, number>>;
@@ -150,4 +154,10 @@ export function withDevices(climate: Climate, random: Random): Climate {
     nesting: 0,
     mostTasks: 22,
   };
+}
+
+/** Preemption by priority, with all that makes it common. The reference has none, so there are no placeholders either. */
+export function withPriorityPreemption(climate: Climate): Climate {
+  const has = { ...climate.has, priorityPreemption: true, priorities: true, contention: true, gangs: false };
+  return { ...climate, has };
 }

@@ -166,6 +166,12 @@ export class Configurations {
       'allot.fairshare.halflife': option('fairShare', isRoot ? 0.8 : 0.3, ['2h', '2h', '7d', 0]),
       'allot.backfill': option('backfill', isRoot ? 0.8 : 0.3, [...modes, 'off']),
       'allot.backfill.depth': isRoot ? option('deepPlans', 0.9, [2, 2, 3, 5]) : undefined,
+      'allot.preemption': option(
+        'priorityPreemption',
+        isRoot ? 0.9 : 0.25,
+        isRoot ? ['priority'] : ['priority', 'guarantee'],
+      ),
+      'allot.preemption.min-runtime': option('priorityPreemption', 0.2, ['5s', '20s']),
       'allot.packing': option('packing', isRoot ? 1 : 0.2, isRoot ? ['gpu'] : ['gpu', 'off']),
       'allot.time.default': option('timeLimits', 0.2, ['20s', '90s']),
       'allot.time.max': option('timeLimits', 0.1, ['90s', '5m']),

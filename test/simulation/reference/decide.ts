@@ -1,8 +1,9 @@
 // What one job can do now, beside some planned starts. Deciding changes nothing.
-import { fitsLimit, isCard, isModel, positive, type Amounts } from './amounts.js';
+import { fitsLimit, isCard, isModel, plus, positive, sizeOf, type Amounts } from './amounts.js';
+import { fitsOn } from './cards.js';
 import { firstFound, forEachFlavor } from './flavors.js';
 import { preemptForGang } from './gang-preemption.js';
-import { hasGuarantee, isGuaranteed } from './guarantees.js';
+import { candidatesFor, hasGuarantee, isGuaranteed } from './guarantees.js';
 import { groupsOf, type Job } from './jobs.js';
 import { reserve, start, unreserve } from './life-cycle.js';
 import { headroom } from './limits.js';
@@ -14,6 +15,7 @@ import {
   isBackedOff,
   isPending,
   isPinned,
+  isSurplus,
   neverEnds,
   pathOf,
   RESERVE_AFTER_MS,
@@ -108,9 +110,38 @@ function leftOver(size: Amounts, node: Node): number {
 
 function nodeToReserve(cluster: Cluster, { gang, leader: ask, application }: Job): Node | undefined {
   if (gang !== undefined || application.queue.traits.settings.backfill !== 'off') return undefined;
-  if (ask.reservation !== undefined || cluster.now - ask.createdAt < RESERVE_AFTER_MS) return undefined;
+  return ask.reservation !== undefined || cluster.now - ask.createdAt < RESERVE_AFTER_MS
+    ? undefined
+    : bestToReserve(cluster, ask);
+}
+
+/** For the successor of a gang's member, whatever the plan, its age and the room in the whole cluster. */
+export function startOrReserveAtOnce(cluster: Cluster, job: Job): Action | undefined {
+  const { leader, limits, gang, application } = job;
+  if (!limits.isAdmitted || (gang === undefined && isBackedOff(cluster, application))) return undefined;
+  const verdict = placeOrReserve(cluster, job, []);
+  if (isAction(verdict) && verdict.kind === 'start') return verdict;
+  if (gang !== undefined || leader.reservation !== undefined) return undefined;
+  const quota = headroom([...limits.users, ...limits.queues.slice(0, -1)], false);
+  const stays = (ask: Ask) => neverEnds(ask) || ask.gang === leader.gang;
+  const found = forEachFlavor(
+    cluster,
+    job,
+    ({ demand }) =>
+      fitsLimit(demand, quota) &&
+      bestToReserve(cluster, leader) && {
+        node: bestToReserve(cluster, leader, (node) =>
+          fitsOn(leader, node, plus(available(node), sizeOf(node.asks.filter((ask) => !stays(ask))))),
+        ),
+      },
+  );
+  const node = firstFound(found)?.node;
+  return node && { kind: 'reserve', node };
+}
+
+function bestToReserve(cluster: Cluster, ask: Ask, accepts: (node: Node) => boolean = () => true): Node | undefined {
   const nodes = openNodes(cluster).filter(
-    (node) => couldBeFreed(ask, node, neverEnds) && isWorthHolding(cluster, ask, node),
+    (node) => accepts(node) && couldBeFreed(ask, node, neverEnds) && isWorthHolding(cluster, ask, node),
   );
   return nodesInOrder(cluster, nodes).sort((a, b) => leftOver(ask.size, a) - leftOver(ask.size, b))[0];
 }
@@ -128,10 +159,15 @@ function isBackoffDue(cluster: Cluster, { application, siblings }: Job): boolean
 }
 
 export function preemptFor(cluster: Cluster, job: Job): boolean {
-  const plans = forEachFlavor(cluster, job, (flavored, isFlavored) => {
-    if (isFlavored && !fitsLimit(flavored.demand, job.limits.userRoom)) return undefined;
-    return job.gang === undefined ? preemptForQueue(cluster, flavored) : preemptForGang(cluster, flavored);
-  });
+  const plansTaking = (mayGo: (victim: Ask) => boolean) =>
+    forEachFlavor(cluster, job, (flavored, isFlavored) => {
+      if (isFlavored && !fitsLimit(flavored.demand, job.limits.userRoom)) return undefined;
+      const candidates = candidatesFor(cluster, flavored).filter(mayGo);
+      return (job.gang === undefined ? preemptForQueue : preemptForGang)(cluster, flavored, candidates);
+    });
+  const hasSurplus = cluster.applications.some(({ asks }) => asks.some(isSurplus));
+  const ofSurplus = hasSurplus ? plansTaking(isSurplus) : [];
+  const plans = [...ofSurplus, ...plansTaking(() => true)];
   return firstFound(plans)?.() ?? false;
 }
 

@@ -1,7 +1,7 @@
 // Evicting for a whole gang: victims go only if all of the gang then fits.
 import { compare, fitsLimit, minus, sizeOf, type Amounts } from './amounts.js';
 import { chargeIn, fitsOn } from './cards.js';
-import { askersRemainder, candidatesFor, canSpare, harmOf, mayClaim } from './guarantees.js';
+import { askersRemainder, canSpare, harmOf, mayClaim } from './guarantees.js';
 import { groupsOf, type Job } from './jobs.js';
 import { preempt, reserve, unreserve } from './life-cycle.js';
 import { couldHold, permits, withGangs, without, type Ask, type Cluster, type Node, type Placement } from './model.js';
@@ -16,9 +16,8 @@ interface Attempt {
 }
 
 /** Changes nothing, and returns what carries it out. */
-export function preemptForGang(cluster: Cluster, job: Job): (() => true) | undefined {
+export function preemptForGang(cluster: Cluster, job: Job, candidates: Ask[]): (() => true) | undefined {
   const { leader, demand } = job;
-  const candidates = candidatesFor(cluster, job);
   if (!mayClaim(job) || !fitsLimit(demand, askersRemainder(leader, candidates))) return undefined;
   const nodes = cluster.nodes.filter((node) => yieldsTo(cluster, node, leader)).sort((a, b) => compare(a.id, b.id));
   const [best] = domainsOf(cluster, job, nodes)

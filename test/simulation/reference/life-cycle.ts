@@ -4,7 +4,7 @@ import { exact, GPU, isCard, isModel, only, same, sizeOf, type Amounts } from '.
 import { chargeIn, fitsOn, heldIn } from './cards.js';
 import { firstFound, inEachFlavor } from './flavors.js';
 import { asksOf, hasClaim, isHeldPlaceholder, isPending, isPinned, isReal, refOf, RETRY_MS, without } from './model.js';
-import { graceOf, isStaying, stayingIn, timeLimitOf, timerFor, waitingGangOf, withGangs } from './model.js';
+import { graceOf, isStaying, isSurplus, stayingIn, timeLimitOf, timerFor, waitingGangOf, withGangs } from './model.js';
 import type { Application, Ask, Cluster, Node, WholeGang } from './model.js';
 
 const COMPLETING_MS = 30_000;
@@ -141,6 +141,7 @@ export function evict(cluster: Cluster, ask: Ask, cause: EvictionCause): void {
 export function preempt(cluster: Cluster, victim: Ask): void {
   if (victim.evicting) return;
   const lost = withGangs([victim]);
+  if (victim.gang && isSurplus(victim)) cluster.note('surplus member as a victim');
   if (lost.length > 1) cluster.note('whole gang as a victim');
   for (const ask of lost) evict(cluster, ask, 'preempted');
 }

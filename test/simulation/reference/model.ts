@@ -220,10 +220,18 @@ export const stayingIn = (gang: WholeGang): Ask[] =>
     .filter((ask) => ask.gang === gang && isStaying(ask))
     .sort((a, b) => a.allocation! - b.allocation!);
 
+/** The newest members of a gang, as many as it has beyond its size. */
+export function isSurplus(ask: Ask): boolean {
+  const newestFirst = ask.gang
+    ? stayingIn(ask.gang).sort((a, b) => b.createdAt - a.createdAt || b.arrival - a.arrival)
+    : [];
+  return newestFirst.slice(0, Math.max(0, newestFirst.length - (ask.gang?.size ?? 0))).includes(ask);
+}
+
 /** All that goes if these are preempted. */
 export const withGangs = (victims: readonly Ask[]): readonly Ask[] =>
   victims.some(({ gang }) => gang)
-    ? [...new Set(victims.flatMap((ask) => (ask.gang ? stayingIn(ask.gang) : ask)))]
+    ? [...new Set(victims.flatMap((ask) => (ask.gang && !isSurplus(ask) ? stayingIn(ask.gang) : ask)))]
     : victims;
 
 /** The queue, then its ancestors. */

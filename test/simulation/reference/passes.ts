@@ -9,6 +9,7 @@ import {
   isAction,
   placeOrReserve,
   preemptFor,
+  startOrReserveAtOnce,
 } from './decide.js';
 import type { Action } from './decide.js';
 import { firstFound, forEachFlavor, inEachFlavor } from './flavors.js';
@@ -18,7 +19,7 @@ import { demandOf, endsInTime, groupsOf, jobsByLeaf, membersToPlace, type Job } 
 import { start, unreserve } from './life-cycle.js';
 import { headroom, mayRun, queueBudgets, userBudgets } from './limits.js';
 import { asksOf, couldHold, hasClaim, isBackedOff, isPending, isPinned, pathOf, permits, subtree } from './model.js';
-import { RESERVATION_LIFE_MS, RETRY_MS, waitingGangOf } from './model.js';
+import { RESERVATION_LIFE_MS, RETRY_MS, stayingIn, waitingGangOf } from './model.js';
 import type { Ask, Cluster, Placement, PlannedStart } from './model.js';
 import { applicationsInOrder, asksInOrder, openNodesWithRoom, outranks } from './orders.js';
 import { canTake, firstOf, placeOn, put, siteOf } from './placing.js';
@@ -38,6 +39,7 @@ export function cycle(cluster: Cluster): boolean {
   if (reservedPass(cluster) || swapPass(cluster)) return true;
   const leaves = jobsByLeaf(cluster);
   if (cluster.isDeep) for (const jobs of leaves) for (const job of jobs) bookRound(cluster, job);
+  if (successorPass(cluster, leaves.flat())) return true;
   for (;;) {
     const result = mainPass(cluster, leaves) || backfillPass(cluster, leaves);
     if (result !== 'failed') return result || preemptionRound(cluster, leaves) || dropStaleReservation(cluster);
@@ -99,6 +101,24 @@ function reservedPass(cluster: Cluster): boolean {
       });
       if (other) return place(cluster, other, 'start off the reserved node');
     }
+  }
+  return false;
+}
+
+/** The tasks that would make a running gang whole again go first, in order of arrival. */
+function successorPass(cluster: Cluster, jobs: readonly Job[]): boolean {
+  const isSuccessor = ({ leader, gang: waiting }: Job) => {
+    const { gang, application } = leader;
+    const staying = gang === undefined ? 0 : stayingIn(gang).length;
+    if (gang === undefined || staying === 0 || staying >= gang.size) return false;
+    const pending = application.asks.filter((ask) => ask.gang === gang && isPending(ask));
+    return waiting !== undefined || pending.slice(0, gang.size - staying).includes(leader);
+  };
+  for (const job of jobs.filter(isSuccessor).sort((a, b) => a.leader.arrival - b.leader.arrival)) {
+    const action = startOrReserveAtOnce(cluster, job);
+    if (action === undefined) continue;
+    cluster.note(`${action.kind} for a successor`);
+    return carryOut(cluster, job, action);
   }
   return false;
 }

@@ -2,7 +2,7 @@
 import { compare, fitsLimit, left, minus, plus, sharedTypes, sizeOf } from './amounts.js';
 import type { Amounts } from './amounts.js';
 import { chargeIn, fitsOn, heldIn } from './cards.js';
-import { askersRemainder, candidatesFor, canSpare, eventualUsage, fitsAsker, hasGuarantee } from './guarantees.js';
+import { askersRemainder, canSpare, eventualUsage, fitsAsker, hasGuarantee } from './guarantees.js';
 import { harmOf, isEvictable, mayClaim, optedOut } from './guarantees.js';
 import { endsInTime, type Job } from './jobs.js';
 import { preempt, reserve, unreserve } from './life-cycle.js';
@@ -87,10 +87,9 @@ export function openClaim(cluster: Cluster, ask: Ask, size: Amounts, victims: re
 }
 
 /** Changes nothing, and returns what carries it out. */
-export function preemptForQueue(cluster: Cluster, job: Job): (() => true) | undefined {
+export function preemptForQueue(cluster: Cluster, job: Job, candidates: Ask[]): (() => true) | undefined {
   const ask = job.leader;
   const { size } = ask;
-  const candidates = candidatesFor(cluster, job);
   if (!mayClaim(job) || !fitsLimit(size, askersRemainder(ask, candidates))) return undefined;
   const plan = chooseNode(cluster, job, candidates);
   if (plan === undefined) return undefined;

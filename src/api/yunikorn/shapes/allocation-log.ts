@@ -11,6 +11,8 @@ const PREEMPTION_MESSAGES: Record<PreemptionFailure, readonly string[]> = {
   'no-guarantee': [OVER_GUARANTEE, NO_HELP],
   'over-guarantee': [OVER_GUARANTEE, NO_HELP],
   'no-victims': [NO_HELP],
+  'no-lower-priority': [NO_HELP],
+  shielded: [NO_HELP],
   'no-node': [NO_HELP],
   'not-enough': ['Preemption helped but short of resources', NO_HELP],
   'required-node': ['No fit on required node, preemption does not help'],

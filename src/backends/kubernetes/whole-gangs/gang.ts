@@ -104,7 +104,8 @@ export class WholeGang {
       (at, { pod }) => Math.max(at, pod.preemptedAt ?? at),
       -Infinity,
     );
-    for (const task of placed) {
+    // A gang that still has its size has lost only members beyond it.
+    for (const task of placed.size < this.spec.size ? placed : []) {
       if ((boundAt(task.pod) ?? Infinity) > preemptedAt) continue;
       this.#undone.set(task, PREEMPTED);
       this.#context.touch(task);

@@ -7,7 +7,7 @@ import type { PreemptionFailure } from '../../public/reasons.js';
 import { Heap } from '../../structures/heap.js';
 import type { Preemption } from './attempt.js';
 import { PreemptionCache } from './cache.js';
-import type { Donor, GuaranteeTrial } from './guarantees.js';
+import type { GuaranteeTrial } from './guarantees.js';
 import { chooseNode, type NodeChoice } from './node-choice.js';
 import { eventualHeadroom, Shortfall, withoutNeedless } from './shortfall.js';
 
@@ -39,7 +39,6 @@ function shortfallAfter(ask: Ask, node: Node, victims: readonly Ask[]): Shortfal
 
 interface Cursor {
   heapIndex: number;
-  readonly donor: Donor;
   readonly candidates: readonly Ask[];
   at: number;
 }
@@ -49,16 +48,16 @@ function victimsForHeadroom(plan: NodeChoice, trial: GuaranteeTrial, shortfall: 
   const cache = plan.node.partition.stateOf(PreemptionCache);
   const headOf = (cursor: Cursor): Ask => cursor.candidates[cursor.at] as Ask;
   const cursors = new Heap<Cursor>({ isBefore: (a, b) => byVictimOrder(headOf(a), headOf(b)) < 0 });
-  for (const donor of trial.donors.values()) {
-    const candidates = cache.candidatesIn(donor.leaf);
-    if (candidates.length > 0) cursors.add({ heapIndex: 0, donor, candidates, at: 0 });
-  }
+  const ofEach = Array.from(trial.donors.keys(), (leaf) => cache.candidatesIn(leaf));
+  // The usual order is kept for each leaf, so the lists only have to be merged.
+  for (const candidates of trial.isByPriority ? [trial.inOrder(ofEach.flat().filter(isCandidate))] : ofEach)
+    if (candidates.length > 0) cursors.add({ heapIndex: 0, candidates, at: 0 });
   const victims: Ask[] = [];
   for (let cursor = cursors.top; cursor !== undefined && !shortfall.isCovered; cursor = cursors.top) {
-    const { donor } = cursor;
     const candidate = headOf(cursor);
     const { size } = candidate;
-    if (isCandidate(candidate) && trial.donorOf(candidate) !== undefined && !plan.victims.includes(candidate)) {
+    const donor = isCandidate(candidate) ? trial.donorOf(candidate) : undefined;
+    if (donor !== undefined && !plan.victims.includes(candidate)) {
       if (shortfall.isReducedBy(size) && trial.canSpare(donor, candidate)) {
         if (!trial.take(donor, candidate)) break;
         shortfall.credit(size, 1);

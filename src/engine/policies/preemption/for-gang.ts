@@ -6,14 +6,15 @@ import { NO_PLAN, type Placement } from '../../ledger/timeline.js';
 import { Trial } from '../../ledger/trial.js';
 import type { Ask } from '../../model/ask.js';
 import type { Node } from '../../model/node.js';
-import { lossFrom, requestOf, withWholeGangs, type GangRequest, type MemberGroup } from '../../model/whole-gang.js';
+import { requestOf, withWholeGangs, type GangRequest, type MemberGroup } from '../../model/whole-gang.js';
 import type { PreemptionFailure } from '../../public/reasons.js';
 import type { Preemption } from './attempt.js';
 import { PreemptionCache } from './cache.js';
 import type { GuaranteeTrial } from './guarantees.js';
-import { harmOf, yieldsTo } from './node-choice.js';
+import { yieldsTo } from './node-choice.js';
 import { eventualHeadroom, Shortfall } from './shortfall.js';
 import { targetCards } from './target-cards.js';
+import { compareCosts, costOf, type Cost } from './victims.js';
 
 /** With a topology, in the domain where it does least harm. Changes nothing. */
 export function planForGang(
@@ -23,7 +24,7 @@ export function planForGang(
 ): Preemption | PreemptionFailure {
   const request = requestOf(leader);
   if (guarantees.donors.size === 0 && !mayFitWithoutVictims(request, nodes)) return 'no-victims';
-  let best: { plan: Preemption; harm: number; lost: number } | undefined;
+  let best: { plan: Preemption; cost: Cost } | undefined;
   let failure: PreemptionFailure = 'no-node';
   leader.application.world.noteNodesRead(nodes.length);
   for (const domain of request.divide(nodes.filter((node) => yieldsTo(node, leader)))) {
@@ -32,10 +33,8 @@ export function planForGang(
       if (plan !== 'no-node') failure = plan;
       continue;
     }
-    const lost = withWholeGangs(plan.victims);
-    const harm = harmOf(lost);
-    if (best === undefined || (harm - best.harm || lost.length - best.lost) < 0)
-      best = { plan, harm, lost: lost.length };
+    const cost = costOf(withWholeGangs(plan.victims), guarantees.isByPriority);
+    if (best === undefined || compareCosts(cost, best.cost) < 0) best = { plan, cost };
   }
   return best?.plan ?? (guarantees.donors.size === 0 ? 'no-victims' : failure);
 }
@@ -58,8 +57,8 @@ class GangSearch {
   readonly #trial: Trial;
   readonly #inQueues: Shortfall;
   readonly #victims: Ask[] = [];
-  /** The victims, with the rest of their gangs. */
-  readonly #gone = new Set<Ask>();
+  /** The victims, with the rest of their gangs, and how many victims each goes with. */
+  readonly #gone = new Map<Ask, number>();
 
   constructor(leader: Ask, request: GangRequest, guarantees: GuaranteeTrial) {
     this.#leader = leader;
@@ -100,7 +99,7 @@ class GangSearch {
     const offers = nodes
       .filter((node) => node.couldHold(group.size) && node.allows(group.constraint, 'vacant'))
       .flatMap((node) => this.#priceOf(group, node) ?? [])
-      .sort((a, b) => a.harm - b.harm || a.lost - b.lost);
+      .sort((a, b) => compareCosts(a.cost, b.cost));
     const usable = new Set(nodes);
     for (const { node } of offers) {
       while (trial.unplaced(group) > 0) {
@@ -117,19 +116,19 @@ class GangSearch {
     return false;
   }
 
-  #priceOf(member: MemberGroup, node: Node): { node: Node; harm: number; lost: number } | undefined {
+  #priceOf(member: MemberGroup, node: Node): { node: Node; cost: Cost } | undefined {
     const [victims, mark] = [this.#victims.length, this.#trial.mark];
     if (!this.#clearFor(member, node)) return undefined;
     const lost = withWholeGangs(this.#victims.slice(victims));
     this.#giveBack(victims, mark);
-    return { node, harm: harmOf(lost), lost: lost.length };
+    return { node, cost: costOf(lost, this.#guarantees.isByPriority) };
   }
 
   /** Takes victims until the node can take the member, or else takes none. */
   #clearFor(member: MemberGroup, node: Node): boolean {
     const trial = this.#trial;
     const [victims, mark] = [this.#victims.length, trial.mark];
-    const { candidates } = evictableOn(node);
+    const candidates = this.#guarantees.inOrder(evictableOn(node).candidates);
     const mayTake = (candidate: Ask): boolean => !this.#gone.has(candidate) && this.#guarantees.mayTake(candidate);
     const targets = targetCards(trial.roomOn(node), member.size, candidates, mayTake);
     for (const candidate of candidates) {
@@ -147,9 +146,10 @@ class GangSearch {
   #makeHeadroom(): void {
     const cache = this.#leader.application.partition.stateOf(PreemptionCache);
     const leaves = [...this.#guarantees.donors.keys()];
-    for (const candidate of leaves.flatMap((leaf) => cache.candidatesIn(leaf)).sort(byVictimOrder)) {
+    const candidates = leaves.flatMap((leaf) => cache.candidatesIn(leaf).filter(isCandidate)).sort(byVictimOrder);
+    for (const candidate of this.#guarantees.inOrder(candidates)) {
       const helps = this.#inQueues.isCovered || this.#inQueues.isReducedBy(candidate.size);
-      if (helps && isCandidate(candidate) && this.#offer(candidate) && this.#isWithinLimits()) return;
+      if (helps && this.#offer(candidate) && this.#isWithinLimits()) return;
     }
   }
 
@@ -157,15 +157,21 @@ class GangSearch {
     const donor = this.#gone.has(candidate) ? undefined : this.#guarantees.donorOf(candidate);
     if (donor === undefined || !this.#guarantees.canSpare(donor, candidate)) return false;
     this.#victims.push(candidate);
-    this.#credit(candidate, 1);
-    for (const member of withWholeGangs([candidate])) this.#trial.remove(member);
+    for (const member of this.#credit(candidate, 1)) this.#trial.remove(member);
     return true;
   }
 
-  #credit(victim: Ask, sign: 1 | -1): void {
+  /** Returns the tasks that go, or stay, because of it. */
+  #credit(victim: Ask, sign: 1 | -1): Ask[] {
     this.#guarantees.credit(this.#guarantees.donorOf(victim), victim, sign);
-    this.#inQueues.credit(lossFrom(victim), sign);
-    for (const member of withWholeGangs([victim])) this.#gone[sign > 0 ? 'add' : 'delete'](member);
+    const changed = withWholeGangs([victim]).filter((member) => {
+      const count = (this.#gone.get(member) ?? 0) + sign;
+      if (count > 0) this.#gone.set(member, count);
+      else this.#gone.delete(member);
+      return count === (sign > 0 ? 1 : 0);
+    });
+    for (const { size } of changed) this.#inQueues.credit(size, sign);
+    return changed;
   }
 
   #giveBack(victimsKept: number, mark: number): void {
@@ -180,10 +186,9 @@ class GangSearch {
     for (const placement of placements) byNode.set(placement.node, [...(byNode.get(placement.node) ?? []), placement]);
     for (let at = this.#victims.length - 1; at >= 0; at--) {
       const victim = this.#victims[at] as Ask;
-      const members = withWholeGangs([victim]);
       const { mark } = trial;
+      const members = this.#credit(victim, -1);
       for (const member of members) trial.putBack(member);
-      this.#credit(victim, -1);
       const nodes = this.#request.isConstrained ? byNode.keys() : new Set(members.map(({ node }) => node));
       const stillHolds = (node: Node | undefined): boolean =>
         !byNode.has(node) || trial.stillHolds(byNode.get(node) ?? []);

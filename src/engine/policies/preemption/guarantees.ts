@@ -1,4 +1,4 @@
-// Whom an ask may take from: fences, priorities and guarantees.
+// Whom an ask may take from: fences, priorities, guarantees and minimum run times.
 import { resourceOfModel } from '../../../resources/gpus.js';
 import type { Limit } from '../../../resources/limit.js';
 import type { Size } from '../../../resources/size.js';
@@ -6,7 +6,8 @@ import { amountIn, type Vector } from '../../../resources/vector.js';
 import type { Ask } from '../../model/ask.js';
 import { suits } from '../../model/cards.js';
 import type { Queue } from '../../model/queue.js';
-import { lossFrom, requestOf, type WholeGang } from '../../model/whole-gang.js';
+import { lossFrom, requestOf, WholeGang } from '../../model/whole-gang.js';
+import { cheapestFirst } from './victims.js';
 
 /** Negative where the queue is over its guarantee. What is being stopped does not count as used. */
 export function unusedGuarantee({ budget, guaranteed }: Queue, type: number): number {
@@ -83,21 +84,37 @@ export interface Donor {
   readonly guarantees: readonly Remaining[];
 }
 
+/** The rules of one search for victims. */
+export interface SearchRules {
+  /** Other queues give way to its guarantee, or lower priorities in its own leaf to its priority. */
+  readonly from: 'others' | 'own-leaf';
+  /** As `allot.preemption: priority` has it. `assumed` is for asking what that would do if every queue had it. */
+  readonly byPriority: 'off' | 'on' | 'assumed';
+  /** Only the members that gangs have beyond their size. */
+  readonly onlySurplus: boolean;
+}
+
 /** The guarantees on both sides of one preemption attempt. Taking a victim can be undone. */
 export class GuaranteeTrial {
   readonly #ask: Ask;
   readonly #demand: Size;
   /** The types of the demand, and the models of GPU that would serve it, which a donor may be guaranteed. */
   readonly #wanted: readonly number[];
-  /** How many members of each whole gang have been credited. Its queue loses all of it with the first. */
-  readonly #gangs = new Map<WholeGang, number>();
+  readonly #rules: SearchRules;
+  /** What has been credited of each whole gang: how many members that take all of it along, and which surplus ones. */
+  readonly #gangs = new Map<WholeGang, { core: number; readonly surplus: Set<Ask> }>();
   /** The leaf's own guarantee if it has one, and otherwise all those above it. */
   readonly #asking: readonly Remaining[];
   readonly donors = new Map<Queue, Donor>();
 
-  constructor(ask: Ask) {
+  /** Whether it has passed over work for not having run long enough. */
+  sawShielded = false;
+
+  constructor(ask: Ask, rules: SearchRules = { from: 'others', byPriority: 'off', onlySurplus: false }) {
     const { leaf } = ask.application;
-    const guaranteed = leaf.guaranteed.isSet ? [leaf] : leaf.lineage.filter((queue) => queue.guaranteed.isSet);
+    const above = rules.from === 'own-leaf' ? [] : leaf.guaranteed.isSet ? [leaf] : leaf.lineage;
+    const guaranteed = above.filter((queue) => queue.guaranteed.isSet);
+    this.#rules = rules;
     this.#ask = ask;
     this.#demand = ask.demand;
     this.#wanted = typesWantedBy(ask);
@@ -108,6 +125,26 @@ export class GuaranteeTrial {
     return this.#asking.length > 0 && this.#asking.every(({ queue }) => coversGpusOf(queue.guaranteed, this.#demand));
   }
 
+  get isByPriority(): boolean {
+    return this.#rules.byPriority !== 'off';
+  }
+
+  /** Whether its answers depend only on what `standingOf` names, so that one attempt can learn from the last. */
+  get isPlain(): boolean {
+    return (
+      !this.isByPriority &&
+      !this.#rules.onlySurplus &&
+      [...this.donors.keys()].every(({ settings }) => settings.minRuntimeMs === 0)
+    );
+  }
+
+  /** The candidates, which come in the usual order, in that of these rules. */
+  inOrder(candidates: readonly Ask[]): readonly Ask[] {
+    return this.isByPriority
+      ? cheapestFirst(candidates.filter((each) => this.donors.has(each.application.leaf)))
+      : candidates;
+  }
+
   /** The guarantees that the ask does not fit in. */
   get exceeded(): readonly Remaining[] {
     return this.#asking.filter((remaining) => !remaining.holds(this.#demand));
@@ -116,6 +153,10 @@ export class GuaranteeTrial {
   /** Looks under each ancestor in turn, up to the fence. Only the offsets between the two leaves count. */
   findDonors(): void {
     let threshold = this.#ask.priority;
+    if (this.#rules.from === 'own-leaf') {
+      this.#consider({ leaf: this.#ask.application.leaf, threshold: threshold - 1, guarantees: [] });
+      return;
+    }
     // A parent that a reload has made a leaf has both applications and children, and each side can take from the other.
     for (const child of this.#ask.application.leaf.children.values()) this.#descend(child, threshold, this.#asking);
     for (
@@ -166,8 +207,15 @@ export class GuaranteeTrial {
   donorOf(allocation: Ask): Donor | undefined {
     const donor = this.donors.get(allocation.application.leaf);
     if (donor === undefined || allocation.priority > donor.threshold) return undefined;
-    if (allocation.gang !== undefined && allocation.gang.priority > donor.threshold) return undefined;
-    return allocation.size.sharesTypeWith(this.#demand) ? donor : undefined;
+    const { unit, gang } = allocation;
+    if (unit instanceof WholeGang && unit.priority > donor.threshold) return undefined;
+    if (this.#rules.onlySurplus && (gang === undefined || unit === gang)) return undefined;
+    if (!allocation.size.sharesTypeWith(this.#demand)) return undefined;
+    const { minRuntimeMs } = donor.leaf.settings;
+    if (minRuntimeMs === 0 || allocation.startedAt + minRuntimeMs <= allocation.application.world.clock.now)
+      return donor;
+    this.sawShielded = true;
+    return undefined;
   }
 
   mayTake(allocation: Ask): boolean {
@@ -180,13 +228,20 @@ export class GuaranteeTrial {
    * even when an ancestor is over its own, or two such leaves could take from each other for ever.
    */
   canSpare({ leaf, guarantees }: Donor, victim: Ask): boolean {
-    if (victim.gang !== undefined && this.#gangs.has(victim.gang)) return true;
+    const taken = victim.gang && this.#gangs.get(victim.gang);
+    if (taken !== undefined && taken.core > 0) return true;
     const size = lossFrom(victim);
+    const counted = victim.unit === victim ? [] : [...(taken?.surplus ?? [])];
+    // A donor that is over its guarantee may then fall below it. It cannot take the room back for the same work, since
+    // that would put it over again.
+    const { byPriority } = this.#rules;
+    const mayOvershoot = byPriority === 'assumed' || (byPriority === 'on' && leaf.settings.preemptsByPriority);
     for (const remaining of guarantees) {
       let isGuaranteed = false;
       for (const type of this.#wanted) {
         if (size.of(type) === 0 || remaining.of(type) === Infinity) continue;
-        if (remaining.of(type) + size.of(type) <= 0) return true;
+        const loss = counted.reduce((left, member) => left - member.size.of(type), size.of(type));
+        if (mayOvershoot ? remaining.of(type) < 0 : remaining.of(type) + loss <= 0) return true;
         isGuaranteed = true;
       }
       if (isGuaranteed && remaining.queue === leaf) return false;
@@ -213,11 +268,14 @@ export class GuaranteeTrial {
     return standing;
   }
 
-  /** Moves the victim's size from the donor to the asking leaf, unless it is more than that leaf is still guaranteed. */
+  /**
+   * Moves the victim's size from the donor to the asking leaf, unless it is more than that leaf is still guaranteed. By
+   * priority it may be.
+   */
   take(donor: Donor, victim: Ask): boolean {
     const { size } = victim;
     this.credit(donor, victim, 1);
-    for (const remaining of this.#asking) {
+    for (const remaining of this.isByPriority ? [] : this.#asking) {
       if (remaining.holds(size)) continue;
       this.credit(donor, victim, -1);
       return false;
@@ -234,17 +292,25 @@ export class GuaranteeTrial {
   }
 
   credit(donor: Donor | undefined, victim: Ask, sign: 1 | -1): void {
-    const { gang } = victim;
-    if (gang !== undefined) {
-      const before = this.#gangs.get(gang) ?? 0;
-      if (before + sign > 0) this.#gangs.set(gang, before + sign);
-      else this.#gangs.delete(gang);
-      if (before > 0 && before + sign > 0) return;
+    const { gang, unit } = victim;
+    const add = (size: Size, times: 1 | -1): void =>
+      donor?.guarantees.forEach((remaining) => remaining.add(size, times));
+    if (gang === undefined) {
+      add(victim.size, sign);
+      return;
     }
-    if (donor !== undefined) for (const remaining of donor.guarantees) remaining.add(lossFrom(victim), sign);
+    const taken = this.#gangs.get(gang) ?? { core: 0, surplus: new Set<Ask>() };
+    this.#gangs.set(gang, taken);
+    if (unit === victim) {
+      taken.surplus[sign > 0 ? 'add' : 'delete'](victim);
+      if (taken.core === 0) add(victim.size, sign);
+    } else if ((taken.core += sign) === (sign > 0 ? 1 : 0)) {
+      add(gang.held, sign);
+      for (const { size } of taken.surplus) add(size, sign > 0 ? -1 : 1);
+    }
   }
 
   #chargeAsker(size: Size, sign: 1 | -1): void {
-    for (const remaining of this.#asking) remaining.add(size, sign === 1 ? -1 : 1);
+    for (const remaining of this.isByPriority ? [] : this.#asking) remaining.add(size, sign === 1 ? -1 : 1);
   }
 }

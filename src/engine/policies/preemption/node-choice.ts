@@ -9,6 +9,7 @@ import { PreemptionCache } from './cache.js';
 import type { GuaranteeTrial } from './guarantees.js';
 import { Shortfall } from './shortfall.js';
 import { targetCards } from './target-cards.js';
+import { compareCosts, costOf, type Cost } from './victims.js';
 
 export interface NodeChoice {
   readonly node: Node;
@@ -22,24 +23,24 @@ export function chooseNode(ask: Ask, trial: GuaranteeTrial, nodes: readonly Node
   const { largestNode } = cache;
   const standingOf = (leaf: Queue): string | undefined => trial.standingOf(leaf, largestNode);
   // The counts go by a node's place among all of them.
-  const counts = nodes.length === partition.nodes.size ? cache.victimCountsFor(ask) : undefined;
+  const counts = nodes.length === partition.nodes.size && trial.isPlain ? cache.victimCountsFor(ask) : undefined;
   counts?.review(standingOf);
   const shortfall = new Shortfall(ask.size);
   let best: NodeChoice | undefined;
-  let bestHarm = Infinity;
-  let fewestLost = Infinity;
+  let least: Cost | undefined;
   // A node is only worth a walk if it could need fewer victims than this.
   let toBeat = trial.donors.size > 0 ? Infinity : 1;
   for (let at = 0; at < nodes.length && toBeat > 0; at++) {
     const node = nodes[at] as Node;
     if ((counts?.atLeast(at, node) ?? 0) >= toBeat || node.drained || !yieldsTo(node, ask)) continue;
-    const { candidates, largest, eventualRoom } = evictableOn(node);
+    const { largest, eventualRoom } = evictableOn(node);
     const fewest = shortfall.given(eventualRoom.free).fewestVictims(largest);
     if (fewest >= toBeat) {
       counts?.note(at, node, fewest, [], standingOf);
       continue;
     }
     if (!node.allows(ask.constraint, 'vacant')) continue;
+    const candidates = trial.inOrder(evictableOn(node).candidates);
     const targets = targetCards(eventualRoom, ask.size, candidates, (candidate) => trial.mayTake(candidate));
     const walk = new Walk(ask, trial, shortfall.on(eventualRoom, targets), toBeat);
     const lookedAt = walk.makeRoom(candidates);
@@ -52,12 +53,12 @@ export function chooseNode(ask: Ask, trial: GuaranteeTrial, nodes: readonly Node
     const victims = walk.finish(node, candidates);
     if (victims === undefined) continue;
     const lost = withWholeGangs(victims);
-    const harm = world.constraints === undefined ? 0 : harmOf(lost);
-    if (harm > bestHarm || (harm === bestHarm && lost.length >= fewestLost)) continue;
+    const { isByPriority } = trial;
+    const cost = isByPriority || world.constraints !== undefined ? costOf(lost, isByPriority) : [0, lost.length];
+    if (least !== undefined && compareCosts(cost, least) >= 0) continue;
     best = { node, victims };
-    bestHarm = harm;
-    fewestLost = lost.length;
-    if (harm === 0) toBeat = lost.length;
+    least = cost;
+    if (cost[0] === 0 && (!isByPriority || lost.length === 0)) toBeat = lost.length;
   }
   world.noteNodesRead(nodes.length);
   return best;
@@ -81,11 +82,6 @@ export function yieldsTo(node: Node, ask: Ask): boolean {
   if (reservations.length === 0) return true;
   const holder = reservations[0]?.ask ?? ask;
   return holder === ask || (holder.requiredNode === undefined && !holder.hasClaim && holder.priority < ask.priority);
-}
-
-export function harmOf(victims: readonly Ask[]): number {
-  const optedOut = victims.some((victim) => !victim.isPreemptible);
-  return 2 * Number(optedOut) + Number(victims.some((victim) => victim.isOriginator));
 }
 
 /** Takes one node's candidates in order, for as long as fewer than `toBeat` could do. */

@@ -49,7 +49,7 @@ export class Rounds {
     const { root, queues, world } = this.#partition;
     const { clock } = world;
     const { dueLeaves, isDeep } = pendingOf(this.#partition);
-    if (!isDeep || !this.#partition.hasGuarantees) {
+    if (!isDeep || !this.#partition.mayPreempt) {
       if (dueLeaves.size > 0) dueLeaves.clear();
       if (this.#sweeps.size > 0) this.#sweeps.clear();
       return undefined;
@@ -107,7 +107,7 @@ const NEW_SWEEP: Sweep = { version: Infinity, failed: undefined };
 
 function mayPreemptIn(leaf: Queue): boolean {
   const { classes, passes } = workOf(leaf);
-  return leaf.isUnderGuarantee && classes.size > 0 && passes[MAIN_PASS].classes > 0;
+  return leaf.mayPreempt && classes.size > 0 && passes[MAIN_PASS].classes > 0;
 }
 
 /** Looks for the first job of one leaf whose attempt succeeds. */
@@ -121,6 +121,8 @@ class RoundSearch extends PendingSearch {
   readonly #guarantee: Vector;
   /** A single task takes no victim that is larger than that. These offers are made once an attempt has failed. */
   #toTasks: Offers | undefined = undefined;
+  /** Of what runs in a leaf that preempts by priority. Offers do not bound what such a leaf may take. */
+  readonly #lowestPriority: number;
 
   constructor(leaf: Queue, failed: Set<AskClass> | undefined, usesOffers: boolean) {
     super();
@@ -129,9 +131,15 @@ class RoundSearch extends PendingSearch {
     for (let type = 0; type < leaf.partition.world.types.count; type++)
       setAmount(this.#guarantee, type, leaf.children.size > 0 ? Infinity : unclaimedGuarantee(leaf, type));
     this.failed = failed;
+    const running = leaf.settings.preemptsByPriority ? leaf.allocations : [];
+    this.#lowestPriority = running.reduce((least, { priority }) => Math.min(least, priority), Infinity);
   }
 
   admits(leaf: Queue, shape: Shape): boolean {
+    if (leaf.settings.preemptsByPriority) {
+      const mayClaim = leaf.isUnderGuarantee && shape.isWithin(this.#guarantee);
+      return this.failures < MOST_FAILURES && (mayClaim || shape.priority > this.#lowestPriority);
+    }
     return (
       this.failures < MOST_FAILURES &&
       shape.isWithin(this.#guarantee) &&
@@ -153,11 +161,13 @@ class RoundSearch extends PendingSearch {
     (this.failed ??= new Set()).add(askClass);
     this.#usesOffers = true;
     this.#offersTo(leaf, shape);
-    if (purpose !== 'gang') this.#toTasks ??= leaf.partition.stateOf(OfferCache).within(this.#guarantee);
+    if (purpose !== 'gang' && !leaf.settings.preemptsByPriority)
+      this.#toTasks ??= leaf.partition.stateOf(OfferCache).within(this.#guarantee);
     return undefined;
   }
 
-  #offersTo({ partition }: Queue, { traits }: Shape): Offers | undefined {
+  #offersTo({ partition, settings }: Queue, { traits }: Shape): Offers | undefined {
+    if (settings.preemptsByPriority) return undefined;
     if (this.#usesOffers) this.#offers ??= partition.stateOf(OfferCache).offers;
     return ((traits & Trait.isGang) === 0 ? this.#toTasks : undefined) ?? this.#offers;
   }

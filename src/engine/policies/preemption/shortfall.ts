@@ -5,7 +5,7 @@ import { isAllowedWithout } from '../../ledger/evictable.js';
 import type { Ask } from '../../model/ask.js';
 import type { Node } from '../../model/node.js';
 import type { Room } from '../../model/room.js';
-import { withWholeGangs } from '../../model/whole-gang.js';
+import { WholeGang, withWholeGangs } from '../../model/whole-gang.js';
 
 /** How much more of each of its types an ask needs than there is. */
 export class Shortfall {
@@ -112,9 +112,13 @@ export function withoutNeedless(
     inQueues?.credit(victim.size, sign);
   };
   for (const member of kept) if (!chosen.has(member)) credit(member, 1);
-  const units = new Set(victims.map((victim) => victim.gang ?? victim));
+  const units = new Set(victims.map((victim) => victim.unit));
   for (const unit of [...units].reverse()) {
-    const members = 'staying' in unit ? [...unit.staying] : [unit];
+    // A member beyond a gang's size may be a victim by itself, and also go with its gang.
+    const isGang = unit instanceof WholeGang;
+    if (!isGang && unit.gang !== undefined && units.has(unit.gang)) continue;
+    const members = isGang ? [...unit.staying].filter((member) => !units.has(member)) : [unit];
+    units.delete(unit);
     for (const member of members) {
       credit(member, -1);
       kept.delete(member);
@@ -124,6 +128,7 @@ export function withoutNeedless(
       credit(member, 1);
       kept.add(member);
     }
+    units.add(unit);
   }
   return withWholeGangs(victims).filter((victim) => kept.has(victim));
 }
