@@ -151,14 +151,14 @@ test('packing takes nothing that is kept for a top job', () => {
   expect(run(1, 1, { timeLimitMs: 5000 })).toEqual(['b']);
 });
 
-test('asks that wait for GPUs close only four nodes, so shares still find the gaps on the others', () => {
+test('asks that wait for GPUs close only two nodes, so shares still find the gaps on the others', () => {
   const { engine, ask, settle } = cluster(times(10, (index) => node(`n${index}`, 1)));
   times(20, () => ask(0.7));
   settle();
   engine.advanceTo(5000);
   settle();
   times(10, () => ask(0.3));
-  expect(settle()).toHaveLength(6);
+  expect(settle()).toHaveLength(8);
 });
 
 test('a share is priced at what it uses up of a card', () => {

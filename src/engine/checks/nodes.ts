@@ -17,7 +17,7 @@ import { NOBODY } from './holders.js';
 
 /** Each costs a walk over the nodes. */
 const GROUPS_EXPLAINED = 4;
-const MOST_RESERVED_FOR_GPUS = 4;
+const MOST_RESERVED_FOR_GPUS = 2;
 
 export const anyNode: Check = {
   needs: Needs.nothing,
