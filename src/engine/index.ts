@@ -1,5 +1,6 @@
 // The engine's public face. Nothing outside this folder imports any other file of it but forecast/index.ts.
 export { Engine } from './engine.js';
+export { MOST_TOPOLOGY_LEVELS } from './public/commands.js';
 export type * from './public/commands.js';
 export type * from './public/decisions.js';
 export type * from './public/events.js';

@@ -149,6 +149,8 @@ test.each([
   [{ 'allot/gang-topology': 'rack' }, {}, 'allot/gang-topology, but no allot/gang'],
   ...['0', '-1', '2.5', '1e3', '10001'].map((size) => [{ ...PAIR, 'allot/gang-size': size }, {}, 'from 1 to 10000']),
   [{ ...PAIR, 'allot/gang': 'a/b' }, {}, 'up to 63 letters'],
+  [{ 'allot/gang-preferred-topology': 'rack' }, {}, 'allot/gang-preferred-topology, but no allot/gang'],
+  [{ ...PAIR, 'allot/gang-preferred-topology': 'rack zone' }, {}, 'up to 8 node labels with commas between'],
   [{ ...PAIR, 'allot/gang-topology': 'rack=left' }, {}, 'the name of one node label'],
   [{ ...PAIR, [ANNOTATIONS.taskGroups]: '[]' }, {}, 'one kind of gang'],
   [PAIR, { [POD_GROUP]: 'ring' }, 'names "ring"'],

@@ -118,6 +118,14 @@ test('a gang takes the fullest nodes of its topology domain that keep its member
   expect(gang(3)).toEqual(['n2', 'n2', 'n2']);
 });
 
+test('a gang is not packed out of the rack that it prefers', () => {
+  const nodes = times(4, (index) => node(`n${index}`, 8, { attributes: { rack: index < 2 ? 'a' : `b${index}` } }));
+  const { run } = cluster(nodes);
+  for (const [id, gpus] of Object.entries({ n0: 3, n1: 3, n2: 4, n3: 4 })) run(gpus, 1, { requiredNode: id });
+  const gang = { name: 'all', size: 2, preferredTopology: ['rack'] };
+  expect(run(4, 1, { count: 2, gang }).sort()).toEqual(['n0', 'n1']);
+});
+
 test('a large gang of shares fills nodes one after another', () => {
   const { run } = cluster(times(200, (index) => node(`n${index}`, 8)));
   const nodes = run(0.5, 1, { count: 320, gang: { name: 'all', size: 320 } });

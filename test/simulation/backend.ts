@@ -36,6 +36,10 @@ export class Backend implements Constraints {
     return this.permit(constraint, node, mode === 'vacant' ? [] : this.specsOn(node)) ? undefined : constraint;
   }
 
+  dependence(constraint: string): 'repulsion' | 'none' {
+    return constraint === 'apart' ? 'repulsion' : 'none';
+  }
+
   assume(ask: AskRef, node: string): void {
     const names = this.assumed.get(node) ?? new Set();
     if (names.has(nameOf(ask))) throw new Violation('assume and forget', `${nameOf(ask)} is on ${node} twice`);

@@ -2,7 +2,7 @@ import type { WaitObstacle } from '../../engine/index.js';
 import { HOLDS, type Hold } from './holds.js';
 import { titleOf, wordApplicationLimit, wordResourceLimit } from './limits.js';
 import { wordDrainTime, wordNoNode, wordOwnNode } from './nodes.js';
-import { wordGangWithoutRoom, wordHeldRoom, wordIncompleteGang } from './plans.js';
+import { wordGangWithoutRoom, wordHeldRoom, wordSearchLimit, wordIncompleteGang } from './plans.js';
 import {
   amountsIn,
   describeHolders,
@@ -47,6 +47,7 @@ const OF_THE_ENGINE: Table<WaitObstacle, Words, WordingContext> = {
   'drain-time': wordDrainTime,
   'gang-incomplete': wordIncompleteGang,
   'gang-no-room': wordGangWithoutRoom,
+  'gang-search-limit': wordSearchLimit,
   'held-for': wordHeldRoom,
   'cluster-full': ({ shortages, holders, permanent }, context) => ({
     summary: `cluster is full (${namesOf(shortages)})`,

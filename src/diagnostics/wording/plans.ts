@@ -25,6 +25,14 @@ export function wordGangWithoutRoom({ fit, needed, topology, permanent }: Of<'ga
   );
 }
 
+export function wordSearchLimit({ needed }: Of<'gang-search-limit'>): Words {
+  return plainly(
+    'search to place its gang reached its limit',
+    `its gang starts ${count(needed, 'task')} together, and the search for a way to place them reached its limit, though there may be one`,
+    'wait for more room, or give the members fewer different sizes and rules',
+  );
+}
+
 export function wordHeldRoom(
   { holders, until, mayBackfill, timeLimitMs, graceMs = 0 }: Of<'held-for'>,
   context: WordingContext,

@@ -19,6 +19,8 @@ const REASONS: Table<WaitReason, string> = {
   'no-placeholder': () => 'no placeholder of its task group is ready for it',
   'gang-incomplete': ({ needed }) => `not all ${count(needed, 'member')} of its gang are there`,
   'gang-no-room': ({ needed }) => `there is no room for all ${count(needed, 'member')} of its gang at once`,
+  'gang-search-limit': ({ needed }) =>
+    `the search for a way to place all ${count(needed, 'member')} of its gang reached its limit`,
   'slot-kept': (limit) => `${whose(limit)} keeps its last slot for a job ahead of it`,
   'held-for': () => 'the free room is kept for a job ahead of it',
 };
@@ -75,6 +77,10 @@ const BACKLOGS: Record<BacklogReason, readonly [summary: string, remedy: string]
   'gang-no-room': [
     'No room for the whole gang',
     'Room is kept for the first in line; raise allot.backfill.depth to keep it for more',
+  ],
+  'gang-search-limit': [
+    'The search to place their gang reached its limit',
+    'It is tried again as room comes free; fewer kinds of member make it easier',
   ],
   'held-for': [
     'Room is kept for a job ahead',

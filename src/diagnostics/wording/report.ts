@@ -169,7 +169,7 @@ function matters({ kind }: Yielding, leaf: string, waiting: readonly Tasks[]): b
 function isShared(obstacle: Obstacle, leaf: string): boolean {
   return 'holder' in obstacle
     ? obstacle.queue !== leaf
-    : ['cluster-full', 'no-node', 'gang-no-room', 'held-for'].includes(obstacle.kind);
+    : ['cluster-full', 'no-node', 'gang-no-room', 'gang-search-limit', 'held-for'].includes(obstacle.kind);
 }
 
 export function describeGang(

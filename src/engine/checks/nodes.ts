@@ -1,13 +1,15 @@
 // The checks that look for room on the nodes. One that passes leaves what it has found in the job.
 import { GPU } from '../../resources/gpus.js';
+import { Fitting } from '../ledger/fitting.js';
 import { nodeIndexOf } from '../ledger/node-index.js';
 import { mostThatFit, placeNow, placeOn, placeOnEmptyNodes } from '../ledger/placement.js';
+import { dependenceOf, mayOpen } from '../ledger/puzzle.js';
 import { NO_PLAN } from '../ledger/timeline.js';
 import { isAllowedIfGone } from '../ledger/trial.js';
 import type { Ask, Reservation } from '../model/ask.js';
 import type { Node } from '../model/node.js';
 import type { Queue } from '../model/queue.js';
-import { requestOf, type GangRequest } from '../model/whole-gang.js';
+import { requestOf, type GangRequest, type MemberGroup } from '../model/whole-gang.js';
 import type { Holders, NodeMiss, WaitObstacle } from '../public/reasons.js';
 import { couldEverFit, missOn } from './census.js';
 import { chargeInPlaceOf } from './charge.js';
@@ -140,26 +142,35 @@ export const gangNodes: Check = {
     job.placements &&= placeOn(request, job.placements, plan, until);
     if (job.placements !== undefined) return undefined;
     const most = mostThatFit(request);
-    const beside = most < request.count ? most : placeNow(request, plan, until);
-    job.placements = typeof beside === 'number' ? undefined : beside;
-    const fit =
-      typeof beside === 'number' && plan.length > 0 && most >= request.count
-        ? placeNow(request, NO_PLAN, until)
-        : beside;
+    let fitting = new Fitting(request);
+    let fit = most < request.count ? most : placeNow(request, plan, until, fitting);
+    job.placements = typeof fit === 'number' ? undefined : fit;
+    if (typeof fit === 'number' && plan.length > 0 && most >= request.count)
+      fit = placeNow(request, NO_PLAN, until, (fitting = new Fitting(request)));
     if (typeof fit !== 'number') return undefined;
-    return { reason: { kind: 'gang-no-room', fit, needed: request.count }, invitesPreemption: true };
+    const needed = request.count;
+    return {
+      reason: fitting.hasGivenUp ? { kind: 'gang-search-limit', needed } : { kind: 'gang-no-room', fit, needed },
+      invitesPreemption: true,
+    };
   },
   explain({ ask }, evidence) {
     const request = requestOf(ask);
     const { count: needed, topology, groups } = request;
-    const fit = placeNow(request, NO_PLAN, Infinity) as number;
-    const permanent = placeOnEmptyNodes(request) === undefined && !couldFitLater(request);
+    const gang = ask.gang?.name ?? '';
+    const [now, ever] = [new Fitting(request), new Fitting(request)];
+    const fit = placeNow(request, NO_PLAN, Infinity, now);
+    const permanent = placeOnEmptyNodes(request, ever) === undefined && !ever.hasGivenUp && !couldFitLater(request);
+    if (typeof fit !== 'number' || (now.hasGivenUp && !permanent))
+      return [{ kind: 'gang-search-limit', permanent: false, gang, needed }];
     // If some member has no node even alone, the cause of that is given as well.
-    const alone = groups.slice(0, GROUPS_EXPLAINED).flatMap(({ asks }) => lackOfNodes(asks[0] as Ask, evidence));
-    return withDrainTime(ask, [
-      { kind: 'gang-no-room', permanent, gang: ask.gang?.name ?? '', fit, needed, topology },
-      ...alone.slice(0, 1),
-    ]);
+    // One that other members may draw to a node is not hopeless for having none alone.
+    const mayBeDrawn = (group: MemberGroup): boolean => !permanent && groups.length > 1 && mayOpen(dependenceOf(group));
+    const alone = groups
+      .filter((group) => !mayBeDrawn(group))
+      .slice(0, GROUPS_EXPLAINED)
+      .flatMap(({ asks }) => lackOfNodes(asks[0] as Ask, evidence));
+    return withDrainTime(ask, [{ kind: 'gang-no-room', permanent, gang, fit, needed, topology }, ...alone.slice(0, 1)]);
   },
 };
 

@@ -22,7 +22,13 @@ import { markUnranked, noteUsageChange, wakeClassesOf } from '../pending/ranks.j
 import { problemWithGangSize } from '../policies/admission/feasibility.js';
 import { isPacked, Packing } from '../policies/packing/packing.js';
 import { isSmart, SmartOrder } from '../policies/run-times/smart-order.js';
-import type { AskSpec, Outcome, Rejection, WholeGangSpec } from '../public/commands.js';
+import {
+  MOST_TOPOLOGY_LEVELS,
+  type AskSpec,
+  type Outcome,
+  type Rejection,
+  type WholeGangSpec,
+} from '../public/commands.js';
 import { keysOf, parseTaskKey } from '../public/task-keys.js';
 import { HIGHEST_PRIORITY, LOWEST_PRIORITY } from '../structures/priority-counts.js';
 import { askedSize } from './gpus.js';
@@ -149,7 +155,12 @@ export function isTimeLimit(limitMs: number | undefined): boolean {
   return limitMs === undefined || (limitMs > 0 && limitMs < Infinity);
 }
 
-function problemWithMember({ requiredNode, taskGroup = '' }: AskSpec, { size }: WholeGangSpec): Rejection | undefined {
+function problemWithMember(
+  { requiredNode, taskGroup = '' }: AskSpec,
+  { size, preferredTopology = [] }: WholeGangSpec,
+): Rejection | undefined {
+  if (preferredTopology.length > MOST_TOPOLOGY_LEVELS)
+    return reject('invalid-request', `a gang's preferred topology has at most ${MOST_TOPOLOGY_LEVELS} levels`);
   if (requiredNode === undefined && taskGroup === '') return problemWithGangSize(size);
   return reject('invalid-request', 'a member of a whole gang can have neither a task group nor a required node');
 }

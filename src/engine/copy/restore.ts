@@ -207,6 +207,7 @@ function restoreWholeGang(application: Application, saved: SavedWholeGang, asks:
   const gang = new WholeGang(application, saved.name, saved.size);
   (application.wholeGangs ??= new Map<string, WholeGang>()).set(gang.name, gang);
   gang.topology = saved.topology;
+  gang.preferredTopology = saved.preferredTopology;
   gang.isRunning = saved.isRunning;
   gang.hasStopped = saved.hasStopped;
   for (const sequence of saved.pending) gang.pending.add(entryOf(asks, sequence));

@@ -146,11 +146,12 @@ export function saveApplication(application: Application): SavedApplication {
 }
 
 function saveWholeGang(gang: WholeGang): SavedWholeGang {
-  const { name, size, topology, isRunning, hasStopped, isUnfiled } = gang;
+  const { name, size, topology, preferredTopology, isRunning, hasStopped, isUnfiled } = gang;
   return {
     name,
     size,
     topology,
+    preferredTopology,
     isRunning,
     hasStopped,
     isUnfiled,

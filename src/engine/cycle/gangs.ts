@@ -15,12 +15,14 @@ export function joinGang(ask: Ask, spec: WholeGangSpec): void {
   redefineGang(gang, spec);
 }
 
-export function redefineGang(gang: WholeGang, { size, topology }: WholeGangSpec): void {
-  if (gang.size === size && gang.topology === topology) return;
+export function redefineGang(gang: WholeGang, { size, topology, preferredTopology }: WholeGangSpec): void {
+  const hasSameLevels = JSON.stringify(gang.preferredTopology) === JSON.stringify(preferredTopology);
+  if (gang.size === size && gang.topology === topology && hasSameLevels) return;
   gang.size = size;
   // Which members are beyond its size has changed, and with it what preemption could take.
   gang.application.leaf.usageChanges++;
   gang.topology = topology;
+  gang.preferredTopology = preferredTopology?.slice();
   noteGangChange(gang);
 }
 

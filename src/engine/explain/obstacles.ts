@@ -43,7 +43,7 @@ function inAnyFlavor(flavors: readonly WaitObstacle[][]): WaitObstacle[] {
     (hopeful.length > 0 ? hopeful : flavors).flat().map((obstacle) => [textOf(obstacle), obstacle]),
   );
   const isAboutRoom = ({ kind }: WaitObstacle): number =>
-    Number(['cluster-full', 'no-node', 'gang-no-room'].includes(kind));
+    Number(['cluster-full', 'no-node', 'gang-no-room', 'gang-search-limit'].includes(kind));
   return [...distinct.values()].sort((a, b) => isAboutRoom(a) - isAboutRoom(b));
 }
 

@@ -31,7 +31,15 @@ export function outlookFor(ask: Ask, obstacles: readonly WaitObstacle[]): Preemp
 }
 
 function isAboutLimitsOrRoom({ kind }: WaitObstacle): boolean {
-  return ['application-limit', 'resource-limit', 'cluster-full', 'no-node', 'own-node', 'gang-no-room'].includes(kind);
+  return [
+    'application-limit',
+    'resource-limit',
+    'cluster-full',
+    'no-node',
+    'own-node',
+    'gang-no-room',
+    'gang-search-limit',
+  ].includes(kind);
 }
 
 /** A pass gets as far as an attempt only past these. */

@@ -67,6 +67,10 @@ export class FrozenRules implements Constraints {
     return isOver ? undefined : 'refused for now';
   }
 
+  dependence(): 'none' {
+    return 'none';
+  }
+
   assume(ask: AskRef, node: string): void {
     if (this.#verdicts.size === 0) return;
     if (this.#stage === 'restoring') {

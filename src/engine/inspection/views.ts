@@ -87,7 +87,12 @@ export function viewOfAsk(ask: Ask, key = ask.key): AskView {
     tags: ask.tags,
     requiredNode: ask.requiredNode,
     originator: ask.isOriginator,
-    gang: gang && { name: gang.name, size: gang.size, topology: gang.topology },
+    gang: gang && {
+      name: gang.name,
+      size: gang.size,
+      topology: gang.topology,
+      preferredTopology: gang.preferredTopology,
+    },
     timeLimitMs: isAllocated ? ask.deadline?.limitMs : timeLimitOf(ask) || undefined,
     node: isAllocated ? ask.node?.id : undefined,
     allocatedAt: isAllocated ? ask.allocatedAt : undefined,

@@ -3,40 +3,14 @@ import type { Ask } from '../model/ask.js';
 import type { Node } from '../model/node.js';
 import type { Partition } from '../model/partition.js';
 import type { Room } from '../model/room.js';
-import type { GangRequest, MemberGroup } from '../model/whole-gang.js';
+import type { GangRequest } from '../model/whole-gang.js';
+import { fill } from './fill.js';
+import { Fitting } from './fitting.js';
+import { placeNearby } from './nearness.js';
 import { nodeIndexOf, type NodeSearch } from './node-index.js';
 import { isNodeBefore } from './node-order.js';
 import { allowanceOn, isKept, NO_PLAN, OPEN_ENDED, type Placement, type Plan, type PlannedStart } from './timeline.js';
 import { Trial } from './trial.js';
-
-/**
- * Fills the nodes in order, each with all that it takes, and returns how many tasks are left over. On each node the
- * tasks must also fit in the room that `allowanceOf` gives.
- */
-export function fill(
-  groups: readonly MemberGroup[],
-  nodes: Iterable<Node>,
-  trial: Trial,
-  allowanceOf?: (node: Node) => Room | undefined,
-): number {
-  const allowances = new Map<Node, Room | undefined>();
-  const fillWith = (group: MemberGroup): void => {
-    for (const node of trial.unplaced(group) > 0 ? nodes : []) {
-      if (!trial.roomOn(node).fits(group.size)) continue;
-      const allowance = allowances.get(node) ?? allowanceOf?.(node);
-      if (allowance !== undefined) allowances.set(node, allowance);
-      trial.place(group, node, Infinity, allowance);
-      if (trial.unplaced(group) === 0) return;
-    }
-  };
-  const mayGoOn = (): boolean => groups.some((group) => group.constraint !== undefined && trial.unplaced(group) > 0);
-  // One task's placement can open a node to another, through an affinity or a spread.
-  for (let mark = -1; mark < 0 || (mark < trial.mark && mayGoOn());) {
-    mark = trial.mark;
-    groups.forEach(fillWith);
-  }
-  return groups.reduce((left, group) => left + trial.unplaced(group), 0);
-}
 
 /** A quick count for a gang of alike members that can go anywhere. For any other it says nothing, and gives them all. */
 export function mostThatFit({ application, groups, asks, count, topology, isConstrained }: GangRequest): number {
@@ -46,7 +20,12 @@ export function mostThatFit({ application, groups, asks, count, topology, isCons
 }
 
 /** Where all its tasks can start now, or else how many of them there is room for. `until` is when they would end. */
-export function placeNow(request: GangRequest, plan: Plan, until: number): readonly Placement[] | number {
+export function placeNow(
+  request: GangRequest,
+  plan: Plan,
+  until: number,
+  fitting = new Fitting(request),
+): readonly Placement[] | number {
   const [first] = request.asks as [Ask];
   const claimed = first.hasClaim ? claimsOf(request) : [];
   const asClaimed = first.hasClaim ? placeOn(request, claimed, NO_PLAN, until) : undefined;
@@ -66,14 +45,15 @@ export function placeNow(request: GangRequest, plan: Plan, until: number): reado
     },
   };
   const trial = new Trial(request);
+  const allowanceOf = (node: Node): Room | undefined => allowanceOn(node, OPEN_ENDED, until, plan);
   let most = 0;
   for (const domain of request.topology === undefined ? [nodes] : tightestFirst(request, nodes)) {
-    const left = fill(request.groups, domain, trial, (node) => allowanceOn(node, OPEN_ENDED, until, plan));
-    const placements = trial.placementsSince(0);
-    trial.undo();
-    if (left === 0) return placements;
-    most = Math.max(most, request.count - left);
+    const found = fitting.place(domain, trial, allowanceOf);
+    if (typeof found !== 'number') return placeNearby(request, nodes, trial, allowanceOf) ?? found;
+    most = Math.max(most, found);
   }
+  // If it fails on empty nodes too, that failure is remembered, and spares the long search whatever room comes free.
+  if (fitting.hasFailedSlowly) placeOnEmptyNodes(request);
   return most;
 }
 
@@ -142,8 +122,9 @@ function tightestFirst(request: GangRequest, nodes: Iterable<Node>): Node[][] {
 /** Where it would go if everything had ended that a plan can wait for. Undefined if it would not fit even then. */
 export function placeOnEmptyNodes(
   request: GangRequest,
-  byId = lastingNodes(request.application.partition),
+  fitting = new Fitting(request),
 ): readonly Placement[] | undefined {
+  const byId = lastingNodes(request.application.partition);
   const trial = new Trial(request);
   for (const domain of request.topology === undefined ? [byId] : request.divide(byId)) {
     const emptied = new Set<Node>();
@@ -157,9 +138,14 @@ export function placeOnEmptyNodes(
         }
       },
     };
-    const placements = fill(request.groups, nodes, trial) === 0 ? trial.placementsSince(0) : undefined;
+    // Nodes are emptied only as they are reached. A search goes back to the start, so for that they are emptied first.
+    const isFilled = fill(request.groups, nodes, trial) === 0;
+    let found: readonly Placement[] | number = isFilled ? trial.placementsSince(0) : 0;
     trial.undo();
-    if (placements !== undefined) return placements;
+    emptied.clear();
+    if (!isFilled && fitting.maySearch) found = fitting.place([...nodes], trial);
+    trial.undo();
+    if (typeof found !== 'number') return found;
   }
   return undefined;
 }

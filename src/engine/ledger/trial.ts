@@ -23,6 +23,8 @@ interface Move {
   readonly placement?: Placement;
 }
 
+/** More than any card can lack. */
+const UNWANTED = 2 ** 30;
 const NO_REFS: readonly AskRef[] = emptyList();
 
 export class Trial {
@@ -62,18 +64,26 @@ export class Trial {
 
   /**
    * Places as many of the group's tasks as the node takes, up to `most`, and returns how many that was. They must fit
-   * in the allowance too, and are taken from it.
+   * in the allowance too, and are taken from it. The cards that `isWanted` picks out are given first.
    */
-  place(group: MemberGroup, node: Node, most = Infinity, allowance?: Room): number {
+  place(
+    group: MemberGroup,
+    node: Node,
+    most = Infinity,
+    allowance?: Room,
+    isWanted?: (card: number) => boolean,
+  ): number {
     const { size, constraint } = group;
     const roomLeft = (): Room => allowance?.copy().narrowTo(this.roomOn(node)) ?? this.roomOn(node);
     const count = Math.min(most, this.unplaced(group), roomLeft().times(size));
     const hasCards = size.gpus !== undefined && node.room.cards !== undefined;
     // Each constrained task may rule out the next.
     const atOnce = constraint === undefined && !hasCards ? count : 1;
+    const usual = this.preferenceOn(node, size);
+    const preference = usual && isWanted ? (at: number) => usual(at) + (isWanted(at) ? 0 : UNWANTED) : usual;
     let placed = 0;
     for (; placed < count && node.allows(constraint, 'allocate'); placed += atOnce) {
-      const charge = atOnce > 1 ? size : chargeIn(roomLeft(), node, size, constraint, this.#preferenceOn(node, size));
+      const charge = atOnce > 1 ? size : chargeIn(roomLeft(), node, size, constraint, preference);
       if (charge === undefined) break;
       const placement = { group, node, first: group.count - this.unplaced(group), count: atOnce, size: charge };
       this.#make({ node, size: charge, freed: -atOnce, refs: this.#refsOf(placement), placement });
@@ -103,6 +113,12 @@ export class Trial {
     });
   }
 
+  preferenceOn({ room: { cards } }: Node, { gpus }: Size): CardPreference | undefined {
+    if (cards === undefined || gpus === undefined) return undefined;
+    const lackOf = (at: number): number => Math.max(0, gpus.each - (cards.free[at] as number));
+    return this.prefersBusyCards ? (at) => -Math.sign(lackOf(at)) : lackOf;
+  }
+
   remove(allocation: Ask): void {
     this.#move(allocation, 1);
   }
@@ -130,12 +146,6 @@ export class Trial {
     const { node, size } = allocation;
     if (node !== undefined)
       this.#make({ node, size, freed, refs: this.#constraints ? [occupantOf(allocation).ref] : NO_REFS });
-  }
-
-  #preferenceOn({ room: { cards } }: Node, { gpus }: Size): CardPreference | undefined {
-    if (cards === undefined || gpus === undefined) return undefined;
-    const lackOf = (at: number): number => Math.max(0, gpus.each - (cards.free[at] as number));
-    return this.prefersBusyCards ? (at) => -Math.sign(lackOf(at)) : lackOf;
   }
 
   #refsOf({ group, first, count }: Placement): readonly AskRef[] {

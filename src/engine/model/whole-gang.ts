@@ -18,6 +18,7 @@ export class WholeGang {
   readonly name: string;
   size: number;
   topology: string | undefined = undefined;
+  preferredTopology: readonly string[] | undefined = undefined;
   /** How many tasks it has, in any phase. The gang is forgotten with the last. */
   members = 0;
   readonly pending = new Set<Ask>();
@@ -76,6 +77,7 @@ export class WholeGang {
       ({ asked }) => asked,
       this.topology,
       first?.node?.domainBy(this.topology),
+      this.preferredTopology,
     ));
   }
 
@@ -134,6 +136,8 @@ export class MemberGroup {
   }
 }
 
+const NO_LEVELS: readonly string[] = [];
+
 /** Tasks that must be placed at once: the members that a whole gang lacks, or a single task. */
 export class GangRequest {
   readonly application: Application;
@@ -146,6 +150,8 @@ export class GangRequest {
   readonly topology: string | undefined;
   /** The value of the topology in which members already run, if any do. */
   readonly domain: string | undefined;
+  /** The tightest level first. */
+  readonly preferredTopology: readonly string[];
   readonly isConstrained: boolean;
   /** The cluster's capacity, by which the groups were put in order. */
   readonly #capacity: Limit;
@@ -153,7 +159,14 @@ export class GangRequest {
   #flavors: Map<string, GangRequest> | undefined = undefined;
 
   /** Takes the first `count` tasks of these asks. */
-  constructor(asks: readonly Ask[], count: number, sizeOf: (ask: Ask) => Size, topology?: string, domain?: string) {
+  constructor(
+    asks: readonly Ask[],
+    count: number,
+    sizeOf: (ask: Ask) => Size,
+    topology?: string,
+    domain?: string,
+    preferredTopology: readonly string[] = NO_LEVELS,
+  ) {
     const groups = new Map<number | string, MemberGroup>();
     let left = count;
     let taken = 0;
@@ -179,6 +192,7 @@ export class GangRequest {
     this.total = count === 1 ? this.groups[0].size : sumOf(this.groups, application.world.types);
     this.topology = topology;
     this.domain = domain;
+    this.preferredTopology = preferredTopology;
     this.isConstrained = this.groups.some(({ constraint }) => constraint !== undefined);
   }
 
@@ -186,7 +200,14 @@ export class GangRequest {
     const { sizes } = this.application.world;
     const request =
       this.#flavors?.get(flavor.key) ??
-      new GangRequest(this.asks, this.count, ({ asked }) => sizes.inFlavor(asked, flavor), this.topology, this.domain);
+      new GangRequest(
+        this.asks,
+        this.count,
+        ({ asked }) => sizes.inFlavor(asked, flavor),
+        this.topology,
+        this.domain,
+        this.preferredTopology,
+      );
     (this.#flavors ??= new Map()).set(flavor.key, request);
     return request;
   }

@@ -85,7 +85,14 @@ export interface WholeGangSpec {
   readonly size: number;
   /** A node attribute. All members are placed within one value of it. */
   readonly topology?: string;
+  /**
+   * Node attributes, the tightest level first, such as those for host, rack and zone. The members are placed within one
+   * value of the first that has room for them all. It never makes the gang wait.
+   */
+  readonly preferredTopology?: readonly string[];
 }
+
+export const MOST_TOPOLOGY_LEVELS = 8;
 
 export interface AskSpec extends GpuNeeds {
   readonly application: string;
@@ -160,6 +167,12 @@ export interface Preferences {
   scoresOf(nodes: readonly string[]): readonly number[];
 }
 
+/**
+ * What placing other tasks can do to a constraint's verdicts: nothing, as with a selector; only close nodes, as with an
+ * anti-affinity or a port; also open those near them, as with an affinity; or anything, as with a spread.
+ */
+export type Dependence = 'none' | 'repulsion' | 'affinity' | 'any';
+
 /** Placement rules that only the back end knows, such as affinity or ports. Consulted for asks with a `constraint`. */
 export interface Constraints {
   /**
@@ -180,6 +193,11 @@ export interface Constraints {
    */
   assume(ask: AskRef, node: string, devices?: readonly DeviceShare[]): void;
   forget(ask: AskRef, node: string): void;
+  /**
+   * It tells the search for a gang's nodes what it may rule out. Given a node, it may say `none` if that node is refused
+   * whatever else is placed. Default `repulsion`.
+   */
+  dependence?(constraint: string, node?: string): Dependence;
   /** The constraints whose refusals may have lapsed since the last call. Asked before each step, never in a trial. */
   takeRelaxed?(): readonly string[];
   /** Asked when such an ask is about to start. Undefined if all nodes are alike to it, wherever other asks may go. */

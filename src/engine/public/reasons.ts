@@ -33,6 +33,8 @@ export type WaitReason =
   | { readonly kind: 'gang-incomplete'; readonly present: number; readonly needed: number }
   /** The nodes had room for only `fit` of them. */
   | { readonly kind: 'gang-no-room'; readonly fit: number; readonly needed: number }
+  /** The search for a way to fit them reached its bound. */
+  | { readonly kind: 'gang-search-limit'; readonly needed: number }
   /** The free slots under a `maxapplications` are kept for top jobs. */
   | (LimitRef & { readonly kind: 'slot-kept' })
   /** There is room, but it is kept for a top job, which starts by `until` if that is known. */
@@ -172,6 +174,8 @@ export type WaitObstacle = { readonly permanent: boolean } & (
       readonly needed: number;
       readonly topology: string | undefined;
     }
+  /** The search for a way to fit the members on the nodes reached its bound. There may be one. */
+  | { readonly kind: 'gang-search-limit'; readonly gang: string; readonly needed: number }
   /**
    * There is room, but taking it could delay a top job, which is the one holder. That starts by `until`,
    * if known. `mayBackfill` says whether the queue lets this ask go first if it ends by then.
@@ -247,6 +251,7 @@ const CAUSES: Record<Exclude<WaitReason['kind'], 'resource-limit'>, WaitCause> =
   'no-placeholder': 'gang',
   'gang-incomplete': 'gang',
   'gang-no-room': 'node',
+  'gang-search-limit': 'node',
   'held-for': 'held',
   'slot-kept': 'held',
 };

@@ -89,6 +89,37 @@ export function testWholeGangs(site: Site, setJudge: (judge: Judge) => void) {
     expect((await Promise.all(pair.map(site.bound))).sort()).toEqual(['a', 'b']);
   });
 
+  test('a master that selects one node is placed there, though its larger worker would take that first', async () => {
+    await cluster.create(node('a', { cpu: '4' }, { labels: { pool: 'first' } }), node('b', { cpu: '4' }));
+    const master = member('mixed-master', 2, { requests: { cpu: '2' }, spec: { nodeSelector: { pool: 'first' } } });
+    const pair = [master, member('mixed-worker', 2, { requests: { cpu: '3' } })];
+    await cluster.createAll(pair);
+    expect(await Promise.all(pair.map(site.bound))).toEqual(['a', 'b']);
+  });
+
+  test('a member with an affinity for another draws that to a node that holds both', async () => {
+    await cluster.create(
+      node('a', { cpu: '3' }, { labels: { host: 'a' } }),
+      node('b', { cpu: '4' }, { labels: { host: 'b' } }),
+    );
+    const term = { topologyKey: 'host', labelSelector: { matchLabels: { role: 'server' } } };
+    const affinity = { podAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } };
+    const pair = [
+      member('drawn-server', 2, { requests: { cpu: '1' }, labels: { queue: 'batch', role: 'server' } }),
+      member('drawn-worker', 2, { requests: { cpu: '3' }, spec: { affinity } }),
+    ];
+    await cluster.createAll(pair);
+    expect(await Promise.all(pair.map(site.bound))).toEqual(['b', 'b']);
+  });
+
+  test('a gang takes the tightest level of its preferred topology that holds it', async () => {
+    const inRack = (name: string, rack: string) => node(name, { cpu: '1' }, { labels: { host: name, rack } });
+    await cluster.create(inRack('a', 'left'), inRack('b', 'right'), inRack('c', 'right'));
+    const pair = members('close', 2, { annotations: { 'allot/gang-preferred-topology': 'host, rack' } });
+    await cluster.createAll(pair);
+    expect((await Promise.all(pair.map(site.bound))).sort()).toEqual(['b', 'c']);
+  });
+
   test('members that have succeeded are not waited for, unless they were of an earlier run', async () => {
     const of = (uid: string) => ({
       metadata: { ownerReferences: [{ apiVersion: 'batch/v1', kind: 'Job', name: uid, uid }] },

@@ -1,4 +1,6 @@
-description: A gang with a topology stays within one rack, and takes the smallest that holds it.
+description:
+  A gang with a topology stays within one rack, and takes the smallest that holds it. One that only prefers a rack does
+  not wait.
 config: |
   partitions:
     - name: default
@@ -32,3 +34,18 @@ steps:
         five: { allocated: { gpu: 40 } }
       nodes:
         c: { allocations: 0 }
+
+  - node: { id: d, count: 2, capacity: { gpu: 8 }, attributes: { rack: d } }
+  - app: { id: near }
+  - ask: { app: near, key: near, count: 2, resource: { gpu: 8 }, gang: { preferredTopology: [rack] } }
+  - expect:
+      nodes:
+        c: { allocations: 0 }
+        d-1: { allocations: 1 }
+
+  - node: { id: e, capacity: { gpu: 8 }, attributes: { rack: e } }
+  - app: { id: far }
+  - ask: { app: far, key: far, count: 2, resource: { gpu: 8 }, gang: { preferredTopology: [rack] } }
+  - expect:
+      apps:
+        far: { allocated: { gpu: 16 } }

@@ -26,7 +26,7 @@ export function* storm(rig: Rig, climate: Climate, configurations: Configuration
       random.chance(0.5) ? climate.nodeUnits : random.between(2, climate.nodeUnits),
     ]);
     const capacity = inBaseUnits(climate, Object.fromEntries(units));
-    const attributes = climate.has.wholeGangs ? rack() : undefined;
+    const attributes = climate.has.wholeGangs ? { ...rack(), shelf: `${id.charCodeAt(id.length - 1) % 3}` } : undefined;
     if (!climate.has.devices || random.chance(0.1)) return { kind: 'node', node: { id, capacity, attributes } };
     const { [GPU]: count = 0, ...rest } = capacity;
     const usual = anyCard();

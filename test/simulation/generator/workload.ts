@@ -87,7 +87,8 @@ export class Workload {
     const { random } = this;
     const counts = random.chance(0.3) ? [random.between(1, 2), random.between(1, 2)] : [this.burst()];
     const size = Math.max(1, counts[0]! + (counts[1] ?? 0) + random.pick([-1, 0, 0, 0, 0, 0, 0, 0, 1]));
-    const gang = { name: 'all', size, topology: random.maybe(0.3, () => 'rack') };
+    const preferredTopology = this.keys % 4 === 1 ? ['shelf', 'rack'] : undefined;
+    const gang = { name: 'all', size, topology: random.maybe(0.3, () => 'rack'), preferredTopology };
     for (const count of counts)
       yield* this.repeat({ ...this.askSpec(application), gang, requiredNode: undefined }, count);
   }

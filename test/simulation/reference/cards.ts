@@ -65,11 +65,16 @@ export const timesOn = (want: Want, node: HasCards, room: Amounts): number =>
 export const fitsOn = (want: Want, node: HasCards, room: Amounts): boolean =>
   fitsRoom(want.size, room) && timesOnCards(want, node, room) > 0;
 
-function choose(want: Want, node: HasCards, room: Amounts, prefer: Preference = () => 0n): DeviceSpec[] | undefined {
+/** Those with room for its part, the best first. */
+export function cardsFor(want: Want, node: HasCards, room: Amounts, prefer: Preference = () => 0n): DeviceSpec[] {
   const free = (card: DeviceSpec) => room[typeOf(card)] ?? 0n;
-  const cards = offeredTo(want, node)
+  return offeredTo(want, node)
     .filter((card) => free(card) >= eachOf(want))
     .sort((a, b) => Number(prefer(typeOf(a)) - prefer(typeOf(b)) || free(a) - free(b)));
+}
+
+function choose(want: Want, node: HasCards, room: Amounts, prefer?: Preference): DeviceSpec[] | undefined {
+  const cards = cardsFor(want, node, room, prefer);
   const ofOneModel = cards.map(({ model }) => cards.filter((card) => card.model === model));
   return [...ofOneModel, cards].find((some) => some.length >= countOf(want))?.slice(0, countOf(want));
 }

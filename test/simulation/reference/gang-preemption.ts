@@ -53,8 +53,16 @@ class Search {
   ) {}
 
   run(): Attempt | undefined {
-    let attempt: Attempt | undefined = { victims: [], placements: [] };
-    for (const group of groupsOf(this.cluster, this.job)) attempt &&= this.placeGroup(attempt, group);
+    const placeAll = (groups: Ask[][]) =>
+      groups.reduce<Attempt | undefined>((sofar, group) => sofar && this.placeGroup(sofar, group), {
+        victims: [],
+        placements: [],
+      });
+    const choicesOf = ([ask]: Ask[]) =>
+      this.nodes.filter((node) => couldHold(ask!, node) && permits(this.cluster, ask!, node, [])).length ||
+      this.nodes.length + 1;
+    const groups = groupsOf(this.cluster, this.job);
+    const attempt = placeAll(groups) ?? placeAll(groups.toSorted((a, b) => choicesOf(a) - choicesOf(b)));
     if (attempt === undefined) return undefined;
     const { placements } = attempt;
     let { victims } = attempt;

@@ -313,7 +313,11 @@ export class ReferenceScheduler {
     if (asked === undefined) return REFUSED;
     const ask = known ?? this.addAsk(application, spec, asked);
     if (ask.gang !== undefined && ask.gang.name === spec.gang?.name) {
-      Object.assign(ask.gang, { size: spec.gang.size, topology: spec.gang.topology });
+      Object.assign(ask.gang, {
+        size: spec.gang.size,
+        topology: spec.gang.topology,
+        preferredTopology: spec.gang.preferredTopology,
+      });
       reviewGang(ask.gang);
     }
     const isResized =

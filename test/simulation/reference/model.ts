@@ -139,6 +139,7 @@ export interface WholeGang {
   readonly name: string;
   size: number;
   topology: string | undefined;
+  preferredTopology?: readonly string[];
   /** It was whole, and some of it still runs. Its pending members are then placed one by one. */
   isRunning: boolean;
   /** It has stopped running since the last cycle. */

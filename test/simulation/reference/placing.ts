@@ -1,8 +1,8 @@
 // Putting the members of a job on nodes, as they are now or as they might be later.
-import { compare, minus, type Amounts } from './amounts.js';
-import { chargeIn, eachOf, fitsOn, timesOn, type Preference } from './cards.js';
+import { compare, GPU, minus, type Amounts } from './amounts.js';
+import { cardsFor, chargeIn, eachOf, fitsOn, timesOn, typeOf, type Preference } from './cards.js';
 import { domainOf, endsInTime, groupsOf, type Job } from './jobs.js';
-import { available, hasClaim, permits, type Ask, type Cluster, type Node, type Placement } from './model.js';
+import { available, hasClaim, permits, stayingIn, type Ask, type Cluster, type Node, type Placement } from './model.js';
 import { nodesInOrder, openNodes } from './orders.js';
 
 /** A node as it is supposed to be. Filling it changes the site and not the node. */
@@ -20,12 +20,15 @@ export const siteOf = (node: Node): Site => ({ node, room: available(node), occu
 export const canTake = (cluster: Cluster, ask: Ask, { node, room, occupants }: Site): boolean =>
   fitsOn(ask, node, room) && permits(cluster, ask, node, occupants);
 
-export function put(ask: Ask, site: Site): Placement {
-  const { node, prefersBusyCards } = site;
-  const prefer: Preference = (card) => {
+const preferenceOn =
+  (ask: Ask, { node, prefersBusyCards }: Site): Preference =>
+  (card) => {
     const lack = eachOf(ask) - available(node)[card]!;
     return lack <= 0n ? 0n : prefersBusyCards ? -1n : lack;
   };
+
+export function put(ask: Ask, site: Site, prefer = preferenceOn(ask, site)): Placement {
+  const { node } = site;
   const size = chargeIn(ask, node, site.room, prefer)!;
   site.room = minus(site.room, size);
   site.occupants = [...site.occupants, ask];
@@ -41,9 +44,95 @@ export function fill(cluster: Cluster, group: readonly Ask[], sites: readonly Si
   return placements;
 }
 
+const copyOf = (sites: readonly Site[]): Site[] => sites.map((site) => ({ ...site }));
+
+/** Fills the sites in order. If unlike members do not fit that way, it tries every other. */
 export function fillAll(cluster: Cluster, job: Job, sites: readonly Site[]): Placement[] | undefined {
-  const placements = groupsOf(cluster, job).flatMap((group) => fill(cluster, group, sites));
-  return placements.length === job.members.length ? placements : undefined;
+  const [groups, filled] = [groupsOf(cluster, job), copyOf(sites)];
+  const placements = groups.flatMap((group) => fill(cluster, group, filled));
+  if (placements.length === job.members.length) return placements;
+  if (groups.length === 1) return undefined;
+  const choicesOf = ([ask]: Ask[]) => sites.filter((site) => canTake(cluster, ask!, site)).length;
+  const found = search(
+    cluster,
+    groups.toSorted((a, b) => choicesOf(a) - choicesOf(b)),
+    sites,
+    0,
+  );
+  if (found !== undefined) cluster.note('gang placed by search');
+  return found;
+}
+
+/** The first way in which the groups fit. Alike members take their sites in order, so the next starts at `from`. */
+function search(
+  cluster: Cluster,
+  groups: readonly Ask[][],
+  sites: readonly Site[],
+  from: number,
+): Placement[] | undefined {
+  const [[ask, ...alike] = [], ...others] = groups;
+  if (ask === undefined) return groups.length === 0 ? [] : search(cluster, others, sites, 0);
+  const fitsAlone = (group: Ask[], index: number) =>
+    fill(cluster, group, copyOf(sites.slice(index === 0 ? from : 0))).length === group.length;
+  if (!groups.every(fitsAlone)) return undefined;
+  return firstOf([...sites.keys()].slice(from), (at) =>
+    firstOf(canTake(cluster, ask, sites[at]!) ? cardChoices(ask, sites[at]!) : [], (prefer) => {
+      const next = copyOf(sites);
+      const placement = put(ask, next[at]!, prefer);
+      const rest = search(cluster, [alike, ...others], next, at);
+      return rest && [placement, ...rest];
+    }),
+  );
+}
+
+/** One preference for each sort of card that would do: those of one model and size, with as much free. */
+function cardChoices(ask: Ask, site: Site): Preference[] {
+  const usual = preferenceOn(ask, site);
+  const cards = GPU in ask.size ? cardsFor(ask, site.node, site.room, usual) : [];
+  const sorts = new Map(cards.map((it) => [typeOf(it), `${it.model} ${it.memoryBytes ?? 0} ${site.room[typeOf(it)]}`]));
+  if (sorts.size === 0) return [usual];
+  return [...new Set(sorts.values())].map(
+    (sort) => (card) => usual(card) + (sorts.get(card) === sort ? 0n : 10n ** 9n),
+  );
+}
+
+/** In the first of the domains that holds the job, unless it prefers a tighter one. */
+export function placeInBest(cluster: Cluster, job: Job, domains: readonly Site[][]): Placement[] | undefined {
+  const found = firstOf(domains, (sites) => fillAll(cluster, job, sites));
+  const levels = job.gang?.preferredTopology ?? [];
+  if (found === undefined || levels.length === 0) return found;
+  const largest = groupsOf(cluster, job)[0]![0]!;
+  const roomOn = (site: Site) => (canTake(cluster, largest, site) ? timesOn(largest, site.node, site.room) : 0);
+  const roomIn = (sites: Site[]) => sites.reduce((sum, site) => sum + roomOn(site), 0);
+  const valueOf = ({ attributes }: Node, level?: string) => (level === undefined ? '' : attributes[level]);
+  const split = (sites: Site[], level?: string) =>
+    [...new Set(sites.map(({ node }) => valueOf(node, level)))]
+      .filter((value) => value !== undefined)
+      .map((value) => sites.filter(({ node }) => valueOf(node, level) === value));
+  const roomiestFirst = (sites: Site[], level: string) => [
+    ...new Set([
+      ...split(sites, level)
+        .sort((a, b) => roomIn(b) - roomIn(a))
+        .flat(),
+      ...sites,
+    ]),
+  ];
+  const required = domains
+    .map((sites) => sites.filter((site) => job.members.some((ask) => canTake(cluster, ask, site))))
+    .filter((sites) => sites.length > 0)
+    .sort(([a], [b]) => compare(domainOf(job, a!.node)!, domainOf(job, b!.node)!));
+  const tighter = firstOf([...levels, undefined].entries(), ([at, level]) =>
+    firstOf(
+      required
+        .flatMap((sites) => split(sites, level))
+        .filter(([first]) =>
+          stayingIn(job.gang!).every(({ node }) => valueOf(node!, level) === valueOf(first!.node, level)),
+        )
+        .sort((a, b) => roomIn(a) - roomIn(b)),
+      (sites) => fillAll(cluster, job, levels.slice(0, at).reduce(roomiestFirst, sites)),
+    ),
+  );
+  return tighter ?? found;
 }
 
 /** In order of name. Within each, the nodes keep their order. */
@@ -109,5 +198,9 @@ export function placeNow(
   const roomIn = (domain: Node[]) =>
     domain.reduce((sum, node) => sum + timesOn(groupsOf(cluster, job)[0]![0]!, node, available(node)), 0);
   const tightestFirst = domainsOf(cluster, job, nodes).sort((a, b) => roomIn(a) - roomIn(b));
-  return firstOf(tightestFirst, (domain) => fillAll(cluster, job, domain.map(look)));
+  return placeInBest(
+    cluster,
+    job,
+    tightestFirst.map((domain) => domain.map(look)),
+  );
 }

@@ -18,7 +18,7 @@ import {
   permits,
 } from './model.js';
 import type { Application, Ask, Cluster, Node, Placement, PlannedStart } from './model.js';
-import { canTake, domainsOf, fill, fillAll, firstOf, put, type Site } from './placing.js';
+import { canTake, domainsOf, fill, fillAll, firstOf, placeInBest, put, type Site } from './placing.js';
 
 type Starts = readonly PlannedStart[];
 
@@ -218,8 +218,10 @@ function placeAt(cluster: Cluster, job: Job, time: number, starts: Starts): Plac
     .filter((sites) => groups.every((group) => roomFor(group, sites) >= group.length))
     .sort((a, b) => roomFor(groups[0]!, a) - roomFor(groups[0]!, b));
   const busiestFirst = (a: Site, b: Site) => idleness(a) - idleness(b) || byId(a, b);
-  return firstOf(domains, (sites) =>
-    fillAll(cluster, job, sites.filter(({ node }) => endsInTime(job.leader, node, time)).sort(busiestFirst)),
+  return placeInBest(
+    cluster,
+    job,
+    domains.map((sites) => sites.filter(({ node }) => endsInTime(job.leader, node, time)).sort(busiestFirst)),
   );
 }
 
@@ -284,7 +286,8 @@ function factsOf(cluster: Cluster): unknown[] {
 function factsAbout(leader: Ask): unknown[] {
   const { gang, application } = leader;
   const members = gang === undefined || gang.isRunning ? [leader] : application.asks.filter((it) => it.gang === gang);
-  const gangFacts = gang === undefined || gang.isRunning ? [] : [gang.size, gang.topology];
+  const gangFacts =
+    gang === undefined || gang.isRunning ? [] : [gang.size, gang.topology, gang.preferredTopology?.join()];
   return [...gangFacts, ...members.flatMap(({ asked, spec }) => [asked, spec.constraint])];
 }
 

@@ -142,6 +142,7 @@ export interface PodGroup {
   readonly key: string;
   readonly minMember: number;
   readonly topology: string | undefined;
+  readonly preferredTopology?: readonly string[] | undefined;
 }
 
 /** Each is called after the change. */

@@ -1,7 +1,7 @@
 // Coscheduling's PodGroups. They are a custom resource, which a cluster may lack, gain or lose at any time.
 import { follow, hasStatus, messageOf, pause, resourcePath } from '../client/index.js';
 import type { Client, Follower, RawObject } from '../client/index.js';
-import { OWN_ANNOTATIONS } from '../conventions/index.js';
+import { OWN_ANNOTATIONS, preferredTopologyIn } from '../conventions/index.js';
 import type { Labels, PodGroup } from './model.js';
 
 interface RawPodGroup {
@@ -48,6 +48,7 @@ export class PodGroups {
           key: `${metadata?.namespace ?? ''}/${metadata?.name ?? ''}`,
           minMember: Math.max(1, spec?.minMember ?? 1),
           topology: metadata?.annotations?.[OWN_ANNOTATIONS.gangTopology]?.trim() || undefined,
+          preferredTopology: preferredTopologyIn(metadata?.annotations),
         }),
         changed: ({ key }) => this.#changed(key),
         removed: ({ key }) => this.#changed(key),

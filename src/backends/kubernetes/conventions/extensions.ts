@@ -1,5 +1,6 @@
 // What a pod asks for beyond YuniKorn's conventions: a whole gang, a time limit, a hold and models of GPU.
 import { quote, suggest } from '../../../config/findings.js';
+import { MOST_TOPOLOGY_LEVELS } from '../../../engine/index.js';
 import { JOB_LIMITS } from '../../../jobs/model/limits.js';
 import { modelNamed } from '../../../resources/gpus.js';
 import { Mistyped, readSpan } from '../../../resources/typed.js';
@@ -15,6 +16,8 @@ export interface Membership {
   readonly size: number | undefined;
   /** A node label. */
   readonly topology: string | undefined;
+  /** Node labels, the tightest level first. */
+  readonly preferredTopology?: readonly string[] | undefined;
 }
 
 export interface Extensions {
@@ -36,10 +39,11 @@ const {
   gang: GANG,
   gangSize: SIZE,
   gangTopology: TOPOLOGY,
+  gangPreferredTopology: PREFERRED,
   timeLimit: TIME_LIMIT,
   gpuModels: GPU_MODELS,
 } = OWN_ANNOTATIONS;
-const WRITTEN_BY_USERS: readonly string[] = [GANG, SIZE, TOPOLOGY, TIME_LIMIT, GPU_MODELS, HOLD_ANNOTATION];
+const WRITTEN_BY_USERS: readonly string[] = [GANG, SIZE, TOPOLOGY, PREFERRED, TIME_LIMIT, GPU_MODELS, HOLD_ANNOTATION];
 const KNOWN = [...WRITTEN_BY_USERS, CHANGES_ANNOTATION, ...Object.values(BINDING_NOTES)];
 
 export function extensionsOf(metadata: Metadata): Extensions {
@@ -73,6 +77,17 @@ export function faultOfTopology(label: string): string | undefined {
   return `${TOPOLOGY} is ${quote(label)}. Use the name of one node label, such as topology.kubernetes.io/zone`;
 }
 
+export function preferredTopologyIn(annotations: TextMap | undefined): string[] | undefined {
+  const text = annotations?.[PREFERRED]?.trim();
+  return text ? text.split(',').map((label) => label.trim()) : undefined;
+}
+
+export function faultOfPreferredTopology(labels: readonly string[] = []): string | undefined {
+  if (labels.length <= MOST_TOPOLOGY_LEVELS && labels.every((label) => faultOfTopology(label) === undefined))
+    return undefined;
+  return `${PREFERRED} is ${quote(labels.join(','))}. Use up to ${MOST_TOPOLOGY_LEVELS} node labels with commas between, the tightest first, such as kubernetes.io/hostname,topology.kubernetes.io/zone`;
+}
+
 function misplacedIn({ labels, annotations }: Metadata): string | undefined {
   if (annotations?.[POD_GROUP_LABEL] && !labels?.[POD_GROUP_LABEL]) {
     return `${POD_GROUP_LABEL} is among its annotations, and must be a label`;
@@ -83,15 +98,17 @@ function misplacedIn({ labels, annotations }: Metadata): string | undefined {
 
 function membershipOf({ labels, annotations = {} }: Metadata): Membership | string | undefined {
   const [own, size, topology] = [GANG, SIZE, TOPOLOGY].map((key) => annotations[key]?.trim() || undefined);
+  const preferredTopology = preferredTopologyIn(annotations);
+  const setting = size ? SIZE : topology ? TOPOLOGY : preferredTopology && PREFERRED;
   if (annotations[ANNOTATIONS.taskGroups] || annotations[ANNOTATIONS.taskGroupName]) {
     // Manifests that serve several schedulers have a PodGroup too, which YuniKorn ignores.
-    if ((own ?? size ?? topology) === undefined) return undefined;
+    if ((own ?? setting) === undefined) return undefined;
     return `It has both task groups and the annotations of a whole gang (${GANG}). Keep one kind of gang`;
   }
   const podGroup = labels?.[POD_GROUP_LABEL] || undefined;
   const name = podGroup ?? own;
   if (name === undefined) {
-    return (size ?? topology) && `It has the annotation ${size ? SIZE : TOPOLOGY}, but no ${GANG} to name its gang`;
+    return setting && `It has the annotation ${setting}, but no ${GANG} to name its gang`;
   }
   if (own !== undefined && own !== name) {
     return `The annotation ${GANG} names the gang ${quote(own)}, and the label ${POD_GROUP_LABEL} names ${quote(name)}`;
@@ -105,9 +122,15 @@ function membershipOf({ labels, annotations = {} }: Metadata): Membership | stri
   if (size !== undefined && !(/^\d+$/.test(size) && Number(size) >= 1 && Number(size) <= MOST_MEMBERS)) {
     return `The annotation ${SIZE} is ${quote(size)}. Use a whole number from 1 to ${MOST_MEMBERS}`;
   }
-  const fault = topology && faultOfTopology(topology);
+  const fault = (topology && faultOfTopology(topology)) ?? faultOfPreferredTopology(preferredTopology);
   if (fault !== undefined) return `The annotation ${fault}`;
-  return { name, isPodGroup: podGroup !== undefined, size: size === undefined ? undefined : Number(size), topology };
+  return {
+    name,
+    isPodGroup: podGroup !== undefined,
+    size: size === undefined ? undefined : Number(size),
+    topology,
+    preferredTopology,
+  };
 }
 
 function timeLimitOf(annotations: TextMap): number | string | undefined {

@@ -23,11 +23,12 @@ export const ANNOTATIONS = {
 
 export const OWN_PREFIX = 'allot/';
 
-/** On pods. `gangTopology` is on PodGroups too. */
+/** On pods. The two topologies are on PodGroups too. */
 export const OWN_ANNOTATIONS = {
   gang: `${OWN_PREFIX}gang`,
   gangSize: `${OWN_PREFIX}gang-size`,
   gangTopology: `${OWN_PREFIX}gang-topology`,
+  gangPreferredTopology: `${OWN_PREFIX}gang-preferred-topology`,
   timeLimit: `${OWN_PREFIX}time-limit`,
   gpuModels: `${OWN_PREFIX}gpu-models`,
 } as const;

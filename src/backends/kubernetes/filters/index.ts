@@ -1,7 +1,15 @@
 import { isSameMap } from '../cluster/interner.js';
 import type { RawNamespace, RawNode, RawPod, RawPodSpec } from './raw.js';
 import { isDeepStrictEqual } from 'node:util';
-import type { AskRef, Constraints, DeviceShare, Engine, Grant, Preferences } from '../../../engine/index.js';
+import type {
+  AskRef,
+  Constraints,
+  Dependence,
+  DeviceShare,
+  Engine,
+  Grant,
+  Preferences,
+} from '../../../engine/index.js';
 import { Devices } from '../devices/devices.js';
 import { extendedAmong } from '../devices/model.js';
 import { podVolumesOf, type Placement } from '../volumes/model.js';
@@ -19,7 +27,7 @@ import { preferencesOf } from './scores.js';
 import { NO_LABELS, type Labels } from './selectors.js';
 import { Spreads } from './spread.js';
 import { AffinityTerms } from './terms.js';
-import { blockerOf, lastingRefusal, passingRefusal, wouldNodesHelp } from './verdict.js';
+import { blockerOf, dependenceOf, lastingRefusal, passingRefusal, wouldNodesHelp } from './verdict.js';
 
 /** Kubernetes' rules for which node may take a pod and which it prefers, resources apart. An ask's key is its pod's UID. */
 export class Filters implements Constraints {
@@ -189,6 +197,11 @@ export class Filters implements Constraints {
     const pod = this.#pods.get(key);
     if (pod?.node?.name === node) this.#occupancy.lift(pod);
     if (pod === undefined || pod.devices !== undefined) this.devices.forget(key, node);
+  }
+
+  dependence(constraint: string, node?: string): Dependence {
+    const profile = this.#profiles.named(constraint);
+    return profile ? dependenceOf(profile, node === undefined ? undefined : this.#occupancy.nodes.get(node)) : 'none';
   }
 
   takeRelaxed(): readonly string[] {

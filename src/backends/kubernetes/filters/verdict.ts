@@ -1,4 +1,5 @@
 // Runs the filters, the cheap and the lasting ones first.
+import type { Dependence } from '../../../engine/index.js';
 import { isTiedToNode } from '../devices/needs.js';
 import { claimRefusal, isTiedToNodes, sharingRefusal, volumeRefusal } from '../volumes/checks.js';
 import { limitRefusal } from '../volumes/limits.js';
@@ -36,6 +37,15 @@ export function passingRefusal(profile: Profile, node: Node, storage: Storage): 
     antiAffinityRefusal(antiAffinity, profile, node);
   for (const spread of spreads) refusal ??= spread.skewRefusal(profile, node);
   return refusal ?? (volumes && limitRefusal(storage, volumes, profile, node));
+}
+
+/** What placing other pods can do to its verdicts, on that node if one is given. */
+export function dependenceOf({ demands: { needs } }: Profile, node: Node | undefined): Dependence {
+  if (node && (choiceRefusal(needs.choice, node) ?? taintRefusal(needs.tolerations, node)) !== undefined) return 'none';
+  if (needs.spreads.length > 0) return 'any';
+  if (needs.affinity.length > 0) return 'affinity';
+  const repels = needs.antiAffinity.length + needs.exclusives.length > 0;
+  return repels || (needs.volumes ?? needs.devices) !== undefined ? 'repulsion' : 'none';
 }
 
 /** What rules out every node, present or future. */

@@ -58,7 +58,7 @@ export function joinObstacles(own: readonly Obstacle[], found: readonly Obstacle
 }
 
 /** Room that is kept for another job is as good as none. */
-const FOR_WANT_OF_NODES = ['no-node', 'cluster-full', 'gang-no-room', 'held-for'] as const;
+const FOR_WANT_OF_NODES = ['no-node', 'cluster-full', 'gang-no-room', 'gang-search-limit', 'held-for'] as const;
 type OfNodes = Extract<Obstacle, { kind: (typeof FOR_WANT_OF_NODES)[number] }>;
 
 export const isForWantOfNodes = (obstacle: Obstacle): obstacle is OfNodes =>

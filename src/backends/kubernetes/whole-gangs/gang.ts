@@ -134,6 +134,7 @@ export class WholeGang {
       name: this.spec.name,
       size: this.successes.lessen(settings.size),
       topology: settings.topology,
+      preferredTopology: settings.preferredTopology,
     };
 
     const isNewToAll = deferral?.message !== this.#deferral?.message || !haveSameEffect(settings, this.#settings);
@@ -203,5 +204,6 @@ export class WholeGang {
 }
 
 function haveSameEffect(a: GangSettings | undefined, b: GangSettings | undefined): boolean {
-  return a?.size === b?.size && a?.topology === b?.topology && a?.isPodGroup === b?.isPodGroup;
+  const hasSameLevels = a?.preferredTopology?.join() === b?.preferredTopology?.join();
+  return a?.size === b?.size && a?.topology === b?.topology && hasSameLevels && a?.isPodGroup === b?.isPodGroup;
 }

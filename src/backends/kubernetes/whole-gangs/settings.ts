@@ -1,31 +1,49 @@
 // What a gang's members must agree on. The oldest speaks for all, with its PodGroup if it has one.
 import { quote } from '../../../config/findings.js';
 import type { Pod, PodGroup } from '../cluster/model.js';
-import { faultOfTopology, MOST_MEMBERS, OWN_ANNOTATIONS, type Membership } from '../conventions/index.js';
+import {
+  faultOfPreferredTopology,
+  faultOfTopology,
+  MOST_MEMBERS,
+  OWN_ANNOTATIONS,
+  type Membership,
+} from '../conventions/index.js';
 import type { Deferral } from '../scheduling/ports.js';
 
 export interface GangSettings {
   readonly isPodGroup: boolean;
   readonly size: number;
   readonly topology: string | undefined;
+  /** Members need not agree on this, as no choice of it can make them run wrongly. */
+  readonly preferredTopology: readonly string[] | undefined;
   /** Who has set them, for a message. */
   readonly source: string;
 }
 
 export const misdeclared = (message: string): Deferral => ({ kind: 'misdeclared', message });
 
-export function settingsOfPod({ name }: Pod, { size = 1, topology }: Membership): GangSettings {
-  return { isPodGroup: false, size, topology, source: `pod ${name}` };
+export function settingsOfPod({ name }: Pod, { size = 1, topology, preferredTopology }: Membership): GangSettings {
+  return { isPodGroup: false, size, topology, preferredTopology, source: `pod ${name}` };
 }
 
-export function settingsOfPodGroup({ name, topology }: Membership, group: PodGroup | string): GangSettings | Deferral {
+export function settingsOfPodGroup(
+  { name, topology, preferredTopology }: Membership,
+  group: PodGroup | string,
+): GangSettings | Deferral {
   const source = `PodGroup ${name}`;
   if (typeof group === 'string') return { kind: 'no-pod-group', message: `It waits for its ${source}: ${group}` };
   const { minMember: size } = group;
   if (size > MOST_MEMBERS) return misdeclared(`Its ${source} has minMember ${size}, and the most is ${MOST_MEMBERS}`);
-  const fault = group.topology && faultOfTopology(group.topology);
+  const fault =
+    (group.topology && faultOfTopology(group.topology)) ?? faultOfPreferredTopology(group.preferredTopology);
   if (fault !== undefined) return misdeclared(`On its ${source}, the annotation ${fault}`);
-  return { isPodGroup: true, size, topology: group.topology ?? topology, source };
+  return {
+    isPodGroup: true,
+    size,
+    topology: group.topology ?? topology,
+    preferredTopology: group.preferredTopology ?? preferredTopology,
+    source,
+  };
 }
 
 /** A member that names no topology takes the gang's. */

@@ -1,6 +1,6 @@
 // The steps that act on the cluster, each read from the value of its one key.
 import type { Field } from '../../../config/yaml/field.js';
-import type { AskSpec, GangSpec } from '../../../engine/index.js';
+import { MOST_TOPOLOGY_LEVELS, type AskSpec, type GangSpec } from '../../../engine/index.js';
 import type { Step } from '../steps.js';
 import { readDevices, readHealth, readMemory, readModels, readShares } from './gpus.js';
 import type { Budget } from './limits.js';
@@ -127,11 +127,15 @@ function readAsk(body: Field, budget: Budget): Step {
 /** `true` makes a gang of this step's asks. A mapping can change that, so that several steps make one gang. */
 function readWholeGang(field: Field, implied: NonNullable<AskSpec['gang']>): AskSpec['gang'] {
   if (field.node.kind !== 'mapping') return field.boolean() === true ? implied : undefined;
-  const { name, size, topology } = field.record(['name', 'size', 'topology']);
+  const { name, size, topology, preferredTopology } = field.record(['name', 'size', 'topology', 'preferredTopology']);
+  const levels = preferredTopology.isSet ? names(preferredTopology) : undefined;
+  if (levels !== undefined && levels.length > MOST_TOPOLOGY_LEVELS)
+    preferredTopology.error(`name at most ${MOST_TOPOLOGY_LEVELS} levels`);
   return {
     name: optionalName(name) ?? implied.name,
     size: integer(size, 1) ?? implied.size,
     topology: optionalName(topology),
+    preferredTopology: levels,
   };
 }
 

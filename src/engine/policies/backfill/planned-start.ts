@@ -1,8 +1,12 @@
 // Where and when a blocked job will start, if all that runs now uses up its time limit.
 import type { Size } from '../../../resources/size.js';
 import { Tally } from '../../../resources/tally.js';
+import { fill } from '../../ledger/fill.js';
+import { Fitting } from '../../ledger/fitting.js';
+import { placeNearby } from '../../ledger/nearness.js';
 import { nodeIndexOf } from '../../ledger/node-index.js';
-import { fill, lastingNodes, placeOnEmptyNodes } from '../../ledger/placement.js';
+import { lastingNodes, placeOnEmptyNodes } from '../../ledger/placement.js';
+import { mayEverTake } from '../../ledger/puzzle.js';
 import {
   allowanceOn,
   NO_PLAN,
@@ -18,6 +22,7 @@ import { Trial } from '../../ledger/trial.js';
 import type { Ask } from '../../model/ask.js';
 import type { Budget } from '../../model/budget.js';
 import type { Node } from '../../model/node.js';
+import type { Room } from '../../model/room.js';
 import { durationOf, requestOf, type GangRequest, type MemberGroup } from '../../model/whole-gang.js';
 import { compareText } from '../../structures/lists.js';
 
@@ -107,6 +112,7 @@ interface Domain {
 class Vacancies {
   readonly #request: GangRequest;
   readonly #trial: Trial;
+  readonly #fitting: Fitting;
   readonly #domains = new Map<string, Domain>();
   /** Those that have room enough for each group, and may have changed since the job was last tried there. */
   readonly #promising = new Set<Domain>();
@@ -121,6 +127,7 @@ class Vacancies {
     this.#all = later.length > 0 ? byNode([...kept, ...later]) : undefined;
     this.#request = request;
     this.#trial = trial;
+    this.#fitting = new Fitting(request);
     const nodeIndex = nodeIndexOf(request.application.partition);
     for (const node of nodeIndex.withRoomForAny(request.groups.map(({ size }) => size))) this.#count(node);
     for (const node of nodeIndex.reserved) this.#count(node);
@@ -143,14 +150,11 @@ class Vacancies {
     if (this.#kept.size === 0) this.#promising.clear();
     const nodesOfEach = domains.map((domain) => this.#busiestFirst(domain, at, until));
     const placeBeside = (starts: ReadonlyMap<Node, Plan>): readonly Placement[] | undefined => {
-      const { mark } = this.#trial;
+      const allowanceOf = (node: Node): Room | undefined => allowanceOn(node, at, until, starts.get(node) ?? NO_PLAN);
       for (const nodes of nodesOfEach) {
-        const left = fill(this.#request.groups, nodes, this.#trial, (node) =>
-          allowanceOn(node, at, until, starts.get(node) ?? NO_PLAN),
-        );
-        const placements = left === 0 ? this.#trial.placementsSince(mark) : undefined;
-        this.#trial.undo(mark);
-        if (placements !== undefined) return placements;
+        const found = this.#fitting.place(nodes, this.#trial, allowanceOf);
+        if (typeof found !== 'number')
+          return placeNearby(this.#request, nodesOfEach.flat(), this.#trial, allowanceOf) ?? found;
       }
       return undefined;
     };
@@ -198,7 +202,10 @@ class Vacancies {
       const group = groups[at] as MemberGroup;
       const vacant = domain.groups[at] as Domain['groups'][number];
       const times = room.times(group.size);
-      if (times > 0 && node.allows(group.constraint, 'vacant')) {
+      if (
+        times > 0 &&
+        (groups.length > 1 ? mayEverTake(node, group, 'vacant') : node.allows(group.constraint, 'vacant'))
+      ) {
         vacant.sum += times - (vacant.onNodes.get(node) ?? 0);
         vacant.onNodes.set(node, times);
         hasRoomHere = true;

@@ -108,7 +108,7 @@ function earliestStart(ask: Ask, isAtLimit: boolean, kept: Plan, later: Plan): P
   return starts.reduce((a, b) => (timeOf(b) < timeOf(a) ? b : a));
 }
 
-/** Filling nodes in order can miss the way in which unlike members fit, though the planned start has found it. */
+/** A search that reaches its bound can miss the way in which unlike members fit, though the planned start has found it. */
 function atPlannedNodes({ ask, plan }: Job, { request, placements }: PlannedStart): Job | undefined {
   const job = request.dependsOnOrder ? decide(classOf(ask) as AskClass, plan, ask, placements) : undefined;
   return job?.action === 'start' ? job : undefined;

@@ -4,6 +4,7 @@ import { GPU, resourceOfModel, WHOLE_GPU } from '../../../resources/gpus.js';
 import { GpuNeed, type Size } from '../../../resources/size.js';
 import { budgetShortOf, chargeOn } from '../../checks/charge.js';
 import type { Job } from '../../checks/check.js';
+import { withinDomainsOf } from '../../ledger/nearness.js';
 import { isKept, timelineOf, type Placement, type Plan } from '../../ledger/timeline.js';
 import { Trial } from '../../ledger/trial.js';
 import type { Application } from '../../model/application.js';
@@ -127,14 +128,14 @@ export class Packing {
     take(this.#cheapest(need, (node) => isOffered(node) && chargeFor(node) !== undefined, looks)[0]);
   }
 
-  /** The gang stays in the domain that the checks chose, and as they placed it if it does not fit otherwise. */
+  /** The gang stays in the domains that the checks chose, and as they placed it if it does not fit otherwise. */
   #placeGang(job: Job, plan: Plan): void {
     const { placements: found = [] } = job;
-    const first = found.find(({ node }) => node.capacity.gpus !== undefined);
-    if (first === undefined || found.some(({ node }) => isKept(node, plan))) return;
+    if (found.every(({ node }) => node.capacity.gpus === undefined) || found.some(({ node }) => isKept(node, plan)))
+      return;
     const request = requestOf(job.ask);
-    const domain = request.domainOf(first.node);
-    const mayUse = (node: Node): boolean => request.domainOf(node) === domain && !isKept(node, plan);
+    const isWithinDomains = withinDomainsOf(request, found);
+    const mayUse = (node: Node): boolean => isWithinDomains(node) && !isKept(node, plan);
     const trial = new Trial(request);
     const isPlaced = [...mostOnOneNode(found)].every(([group, most]) => this.#placeGroup(group, most, mayUse, trial));
     const placements = trial.placementsSince(0);

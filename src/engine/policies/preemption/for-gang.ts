@@ -1,7 +1,8 @@
 // Preemption for a whole gang: victims go only if all of the gang then fits, on the nodes and under every maximum.
 import { byVictimOrder, evictableOn, foreignLeavingFrom, isCandidate, leavingFrom } from '../../ledger/evictable.js';
+import { fill } from '../../ledger/fill.js';
 import { nodeIndexOf } from '../../ledger/node-index.js';
-import { fill, placeNow } from '../../ledger/placement.js';
+import { placeNow } from '../../ledger/placement.js';
 import { NO_PLAN, type Placement } from '../../ledger/timeline.js';
 import { Trial } from '../../ledger/trial.js';
 import type { Ask } from '../../model/ask.js';
@@ -69,18 +70,33 @@ class GangSearch {
   }
 
   run(nodes: readonly Node[]): Preemption | PreemptionFailure {
-    const plan = this.#search(nodes);
+    const { groups } = this.#request;
+    const plan = this.#search(nodes, groups);
     this.#giveBack(0, 0);
-    return plan;
+    if (plan !== 'no-node' || groups.length === 1) return plan;
+    // A large member may have taken the only node that a smaller one accepts. One that none accepts may need the others.
+    const choices = new Map(
+      groups.map((group) => {
+        const { length } = nodes.filter(
+          (node) => node.couldHold(group.size) && node.allows(group.constraint, 'vacant'),
+        );
+        return [group, length || nodes.length + 1];
+      }),
+    );
+    const pickiestFirst = groups.toSorted((a, b) => (choices.get(a) as number) - (choices.get(b) as number));
+    if (pickiestFirst.every((group, at) => group === groups[at])) return plan;
+    const second = this.#search(nodes, pickiestFirst);
+    this.#giveBack(0, 0);
+    return second;
   }
 
-  #search(nodes: readonly Node[]): Preemption | PreemptionFailure {
+  #search(nodes: readonly Node[], groups: readonly MemberGroup[]): Preemption | PreemptionFailure {
     const trial = this.#trial;
     for (const node of nodes) {
       for (const other of leavingFrom(node)) trial.remove(other);
       for (const { size } of foreignLeavingFrom(node)) trial.free(node, size);
     }
-    for (const group of this.#request.groups)
+    for (const group of groups)
       if (fill([group], nodes, trial) > 0 && !this.#makeRoomFor(group, nodes)) return 'no-node';
     const placements = trial.placementsSince(0);
     if (!this.#isWithinLimits()) this.#makeHeadroom();

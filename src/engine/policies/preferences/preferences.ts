@@ -2,6 +2,7 @@
 // where a job starts, never whether.
 import { budgetShortOf, chargeOn, roomFor } from '../../checks/charge.js';
 import type { Job } from '../../checks/check.js';
+import { withinDomainsOf } from '../../ledger/nearness.js';
 import { nodeIndexOf } from '../../ledger/node-index.js';
 import { allowanceOn, OPEN_ENDED, type Placement } from '../../ledger/timeline.js';
 import { Trial } from '../../ledger/trial.js';
@@ -46,7 +47,7 @@ export function preferForTask(job: Job): ((node: Node) => boolean) | undefined {
 }
 
 /**
- * Places a gang's members again, one after another, so that each sees those before it. The gang stays in its domain,
+ * Places a gang's members again, one after another, so that each sees those before it. The gang stays in its domains,
  * and as it was placed if it does not fit this way.
  */
 export function preferForGang(job: Job): void {
@@ -57,12 +58,10 @@ export function preferForGang(job: Job): void {
   const groups = [...new Set(found.map(({ group }) => group))];
   if (groups.every(({ constraint }) => preferencesOf(constraint, world) === undefined)) return;
   const request = requestOf(ask);
-  const domain = request.domainOf((found[0] as Placement).node);
+  const isWithinDomains = withinDomainsOf(request, found);
   let inDomain: Node[] | undefined;
   const nodes = (): Node[] =>
-    (inDomain ??= [...nodeIndexOf(partition).withRoomForAny(groups.map(({ size }) => size))].filter(
-      (node) => request.domainOf(node) === domain,
-    ));
+    (inDomain ??= [...nodeIndexOf(partition).withRoomForAny(groups.map(({ size }) => size))].filter(isWithinDomains));
   const trial = new Trial(request);
   const allowances = new Map<Node, Room | undefined>();
   const allowanceFor = (node: Node): Room | undefined => {
