@@ -8,7 +8,9 @@ export function isModelType(type: string): boolean {
   return modelOfResource(type) !== undefined;
 }
 
-export function withoutModels<Value>(amounts: Readonly<Record<string, Value>>): Record<string, Value> {
+/** Amounts that have no model are not copied, since many pods and nodes may share them. */
+export function withoutModels<Value>(amounts: Readonly<Record<string, Value>>): Readonly<Record<string, Value>> {
+  if (!Object.keys(amounts).some(isModelType)) return amounts;
   return Object.fromEntries(Object.entries(amounts).filter(([type]) => !isModelType(type)));
 }
 

@@ -1,7 +1,8 @@
 // What the engine is told of a node's devices, whether a device plugin or a DRA driver gives them out.
 import { modelOf, type GpuSettings } from '../../../config/gpu-settings.js';
 import type { DeviceSpec } from '../../../engine/index.js';
-import { GPU, isGpuType, modelOfResource, WHOLE_GPU } from '../../../resources/gpus.js';
+import { GPU, isGpuType, WHOLE_GPU } from '../../../resources/gpus.js';
+import { withoutModels } from '../../../resources/models.js';
 import type { Resources } from '../../../resources/quantity.js';
 import type { Node } from '../cluster/model.js';
 import { labelOf, type Labels } from '../filters/selectors.js';
@@ -20,19 +21,13 @@ export interface Equipment {
 export const hasGpuPlugin = (node: Node | undefined): boolean => (node?.capacity[GPU] ?? 0) > 0;
 
 export function equipmentOf(node: Node, inventory: Inventory, settings: GpuSettings): Equipment {
+  // A model is counted from the GPUs themselves, so a node cannot state an amount of it.
   const own = withoutModels(node.capacity);
   const added = capacityByClass(node, inventory).filter(([name]) => !own[name]);
   return {
     capacity: added.length === 0 ? own : { ...own, ...Object.fromEntries(added) },
     devices: hasGpuPlugin(node) ? pluginGpusOf(node, settings) : claimableGpusOf(node, inventory, settings),
   };
-}
-
-/** A model is counted from the GPUs themselves, so neither a node nor a pod can state an amount of it. */
-export function withoutModels(resources: Resources): Resources {
-  const isModel = (name: string): boolean => modelOfResource(name) !== undefined;
-  if (!Object.keys(resources).some(isModel)) return resources;
-  return Object.fromEntries(Object.entries(resources).filter(([name]) => !isModel(name)));
 }
 
 /** The kubelet chooses the card, so the numbers are only for keeping count. */

@@ -2,9 +2,9 @@
 // came last, so a decision that a watch event has overtaken does no harm.
 import { quote } from '../../../config/findings.js';
 import type { AskView } from '../../../engine/index.js';
+import { withoutModels } from '../../../resources/models.js';
 import { isOver } from '../cluster/model.js';
 import { ANNOTATIONS, NOBODY, PREEMPTED } from '../conventions/index.js';
-import { withoutModels } from '../devices/nodes.js';
 import { holderOf, isCancelled } from '../jobs/pods.js';
 import type { WholeGangs } from '../whole-gangs/index.js';
 import { misdeclared } from '../whole-gangs/settings.js';

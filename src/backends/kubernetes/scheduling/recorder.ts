@@ -11,13 +11,13 @@ import {
 } from '../../../history/model.js';
 import type { JobChange } from '../../../jobs/model/changes.js';
 import { GPU, resourceOfModel } from '../../../resources/gpus.js';
+import { withoutModels } from '../../../resources/models.js';
 import type { Resources } from '../../../resources/quantity.js';
 import type { Journal, RunEntry } from '../../../runtime/history/index.js';
 import { Slice } from '../../../runtime/slices.js';
 import { isSameMap } from '../cluster/interner.js';
 import { isService, isFinished, withoutUnset, type Managed, type Pod } from '../cluster/model.js';
 import { namespaceTags } from '../cluster/namespaces.js';
-import { withoutModels } from '../devices/nodes.js';
 import { batchJobOf, isActive, type Job } from '../jobs/catalogue.js';
 import { endOfPod, requestedTimeLimitOf } from '../jobs/pods.js';
 import { endingOf } from '../jobs/views.js';

@@ -2,11 +2,12 @@
 import { modelOf } from '../../../config/gpu-settings.js';
 import type { AskSpec } from '../../../engine/index.js';
 import { GPU } from '../../../resources/gpus.js';
+import { withoutModels } from '../../../resources/models.js';
 import type { Resources } from '../../../resources/quantity.js';
 import type { Pod } from '../cluster/model.js';
 import type { Consumer } from '../devices/claims.js';
 import { costOf, holdingsIn, leastRequestOf, plus, withoutClassRequests, type Cost } from '../devices/costs.js';
-import { hasGpuPlugin, withoutModels } from '../devices/nodes.js';
+import { hasGpuPlugin } from '../devices/nodes.js';
 import type { Context } from './context.js';
 
 export type Request = Pick<AskSpec, 'resources' | 'gpuModels' | 'devices'>;
