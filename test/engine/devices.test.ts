@@ -125,6 +125,18 @@ describe('models', () => {
     expect(cardsOf(cluster, 'job')).toEqual(['h100-0', 't4-0']);
   });
 
+  test('why names only those who hold a card that the task could use', () => {
+    const cluster = clusterOf({ n: [...cards(1, 'h100'), ...cards(2, 't4', 16)] });
+    for (const application of ['large', 'small', 'waits']) cluster.submit(application, 'a');
+    running(cluster, 'large', 'n', { x: ['h100-0', 0.5] });
+    running(cluster, 'small', 'n', { y: ['t4-0', 0.5], z: ['t4-1', 0.5] });
+    cluster.ask('waits', 'w', gpus(1), { gpuModels: ['t4'] });
+    cluster.settle();
+    expect(cluster.engine.why('waits')!.waiting[0]!.obstacles).toMatchObject([
+      { kind: 'no-node', holders: { count: 1, largest: [{ application: 'small' }] } },
+    ]);
+  });
+
   test('a gang mixes models unless a limit names one', () => {
     const nodes = { fast: cards(2, 'h100'), slow: cards(2, 't4') };
     const [free, bound] = [clusterOf(nodes), clusterOf(nodes, limited)];
@@ -186,6 +198,28 @@ describe('health', () => {
     cluster.settle();
     expect(cardsOf(cluster, 'new')[2]).toBe('h100-0');
   });
+
+  test.each(['drained', 'busy', 'failed'] as const)(
+    'a node is not kept for a task that needs a card which is %s',
+    (health) => {
+      const devices = cards(3, 'h100');
+      const withheld = (...places: number[]) =>
+        devices.map((card, at) =>
+          places.includes(at) ? { ...card, health: at === 2 ? ('drained' as const) : health } : card,
+        );
+      const cluster = clusterOf({ n: withheld(2) });
+      cluster.job('old', 'a', 1, gpus(1));
+      cluster.job('pair', 'a', 1, gpus(2));
+      cluster.settle();
+      cluster.advance('5s');
+      expect(cluster.engine.partitions()[0]!.reservations).toBe(1);
+      must(cluster.engine.setDevices('n', withheld(1, 2)));
+      cluster.release('old', 'old-0');
+      cluster.job('single', 'a', 1, gpus(1));
+      cluster.advance('5s');
+      expect(cardsOf(cluster, 'single')).toEqual(['h100-0']);
+    },
+  );
 
   test('a task does not inherit a card that has failed under its placeholder', () => {
     const devices = cards(2, 'h100');

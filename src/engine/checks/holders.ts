@@ -1,6 +1,9 @@
 // Finds who holds what an ask needs.
+import { GPU } from '../../resources/gpus.js';
+import type { GpuNeed } from '../../resources/size.js';
 import { holdsSlot, type Application } from '../model/application.js';
 import type { Budget } from '../model/budget.js';
+import { suits } from '../model/cards.js';
 import type { Node } from '../model/node.js';
 import type { Queue } from '../model/queue.js';
 import type { World } from '../model/world.js';
@@ -121,13 +124,17 @@ export class HolderSearch {
     });
   }
 
-  onNode(node: Node, shortages: readonly Pick<Shortage, 'resource'>[]): Holders {
+  /** With `need`, GPUs count only for a task that holds a card which could serve it. Ending any other would not help. */
+  onNode(node: Node, shortages: readonly Pick<Shortage, 'resource'>[], need: GpuNeed | undefined): Holders {
     const types = this.#typesOf(shortages);
+    const unsuitable = new Set(node.room.cards?.list.flatMap((card) => (need && !suits(card, need) ? card.id : [])));
+    const gpuType = this.#world.types.find(GPU);
     const sums = new Map<Application, number[]>();
     for (const { application, size } of node.allocations) {
       let sum = sums.get(application);
       if (sum === undefined) sums.set(application, (sum = []));
-      for (const type of types) sum[type] = (sum[type] ?? 0) + size.of(type);
+      const isOnOtherCards = size.gpus?.held?.every(({ id }) => unsuitable.has(id));
+      for (const type of types) if (type !== gpuType || !isOnOtherCards) sum[type] = (sum[type] ?? 0) + size.of(type);
     }
     const held: AmountHeld = (application, type) => sums.get(application)?.[type] ?? 0;
     const ranking = new Ranking();

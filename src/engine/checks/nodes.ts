@@ -219,6 +219,7 @@ function nearestMiss(node: Node, ask: Ask, { holders }: Evidence): { nearest: No
         nearest.gpus && !nearest.shortages.some(({ resource }) => resource === GPU)
           ? [...nearest.shortages, { resource: GPU }]
           : nearest.shortages,
+        ask.size.gpus,
       ) ?? NOBODY,
   };
 }

@@ -77,6 +77,8 @@ export function evictableFor(ask: Ask, node: Node): Ask[] {
 export function isWorthReserving(ask: Ask, node: Node): boolean {
   const isAllowedNow = node.allows(ask.constraint, 'allocate');
   if (ask.requiredNode !== undefined) return isAllowedNow || isAllowedWithout(ask, node, evictableFor(ask, node));
+  // No task's end brings back a card that is drained, has failed or is used from outside.
+  if (!node.hasCardsFor(ask.size)) return false;
   // Foreign usage that is in the way may end, so it is given the hour of any reservation.
   return isAllowedNow && !outlasts(ask, node) && (node.couldBeFreedFor(ask.size) || !node.couldHold(ask.size));
 }

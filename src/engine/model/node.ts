@@ -129,7 +129,12 @@ export class Node implements Watched {
   /** Whether the size would fit if all that Allot has placed here were gone. */
   couldHold(size: Size): boolean {
     for (const type of size.types) if (this.capacity.of(type) - this.foreign.of(type) < size.of(type)) return false;
-    return size.gpus === undefined || (this.room.cards?.couldHold(size.gpus) ?? takesCountedGpus(size.gpus));
+    return this.hasCardsFor(size);
+  }
+
+  /** Whether it has enough healthy cards of the right kind, free or not. */
+  hasCardsFor({ gpus }: Size): boolean {
+    return gpus === undefined || (this.room.cards?.couldHold(gpus) ?? takesCountedGpus(gpus));
   }
 
   couldEverHold(size: Size): boolean {

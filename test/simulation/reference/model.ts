@@ -273,8 +273,9 @@ const usable = (node: Node): Amounts =>
   less(node.devices ? { ...node.capacity, ...wholeCards(node) } : node.capacity, node.foreign);
 
 /** Whether it would fit if all that Allot has placed were gone. Foreign usage counts only by its amounts. */
-export const couldHold = (ask: Ask, node: Node): boolean =>
-  fitsRoom(ask.size, usable(node)) && timesOnCards(ask, node, wholeCards(node)) > 0;
+export const couldHold = (ask: Ask, node: Node): boolean => fitsRoom(ask.size, usable(node)) && hasCardsFor(ask, node);
+
+export const hasCardsFor = (ask: Ask, node: Node): boolean => timesOnCards(ask, node, wholeCards(node)) > 0;
 
 export const couldBeFreed = (ask: Ask, node: Node, stays: (ask: Ask) => boolean): boolean =>
   couldHold(ask, node) && (!node.asks.some(stays) || fitsOn(ask, node, less(usable(node), node.asks.filter(stays))));

@@ -12,6 +12,7 @@ import {
   couldBeFreed,
   couldHold,
   graceOf,
+  hasCardsFor,
   hasClaim,
   isLeaving,
   isPending,
@@ -161,6 +162,7 @@ export function isWorthHolding(cluster: Cluster, ask: Ask, node: Node): boolean 
   if (!isPinned(ask)) {
     // Foreign usage that is in the way may end, so the reservation gets its hour.
     return (
+      hasCardsFor(ask, node) &&
       endsInTime(ask, node, cluster.now) &&
       permits(cluster, ask, node) &&
       (couldBeFreed(ask, node, neverEnds) || !couldHold(ask, node))
