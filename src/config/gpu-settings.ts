@@ -34,16 +34,22 @@ const modelNames: Setting<ReadonlyMap<string, string>> = {
   expected: `up to ${MOST_ITEMS} pairs such as nvidia-h100-80gb-hbm3=h100,tesla-t4=t4, each for a different card`,
   fallback: new Map(),
   read(text) {
-    const names = new Map<string, string>();
-    for (const item of itemsOf(text)) {
-      const [card = '', short = '', ...more] = item.split('=').map((part) => part.trim());
-      const full = modelNamed(card);
-      if (full === '' || names.has(full) || !SHORT_NAME.test(short) || more.length > 0) return undefined;
-      names.set(full, modelNamed(short));
-    }
-    return names.size <= MOST_ITEMS ? names : undefined;
+    const names = readablePairsIn(text);
+    return names.size === itemsOf(text).length ? names : undefined;
   },
 };
+
+/** Of two pairs for one card, the first counts. */
+function readablePairsIn(text: string): Map<string, string> {
+  const names = new Map<string, string>();
+  for (const item of itemsOf(text).slice(0, MOST_ITEMS)) {
+    const [card = '', short = '', ...more] = item.split('=').map((part) => part.trim());
+    const full = modelNamed(card);
+    if (full !== '' && !names.has(full) && SHORT_NAME.test(short) && more.length === 0)
+      names.set(full, modelNamed(short));
+  }
+  return names;
+}
 
 export const GPU_SETTINGS = {
   'allot.gpu.modelLabels': modelLabels,
@@ -58,7 +64,8 @@ export function readGpuSettings(raw: Readonly<Record<string, string>>): GpuSetti
   const value = valuesOf(GPU_SETTINGS, raw);
   return {
     modelLabels: value('allot.gpu.modelLabels'),
-    modelNames: value('allot.gpu.modelNames'),
+    // The default would rename every card for one mistyped pair, and so lift every limit on a short name.
+    modelNames: readablePairsIn(raw['allot.gpu.modelNames'] ?? ''),
     checkIntervalMs: value('allot.gpu.checkInterval'),
     checkTimeoutMs: value('allot.gpu.checkTimeout'),
     avoidsOutsideUse: value('allot.gpu.avoidOutsideUse'),

@@ -12,6 +12,8 @@ export interface HealthFacts {
   readonly storageProblem: { readonly message: string; readonly remedy: string } | null;
   /** Undefined for a server that checks no GPUs. */
   readonly gpus?: GpuFacts | undefined;
+  /** A sentence for each partition whose queues name a model that none of its GPUs has. */
+  readonly unknownModels: readonly string[];
   /** Undefined for a server that keeps no history. */
   readonly history: HistoryFacts | undefined;
 }
@@ -52,6 +54,8 @@ export interface HealthOptions {
 const WORST_FIRST: readonly Verdict['status'][] = ['failing', 'warning', 'ok'];
 const MOST_NAMED = 20;
 
+export const MODEL_NAME_REMEDY = 'Write a model as `allot gpus` shows it, or give it that name in allot.gpu.modelNames';
+
 const ok = (message: string): Verdict => ({ status: 'ok', message, remedy: null });
 const warning = (message: string, remedy: string): Verdict => ({ status: 'warning', message, remedy });
 const failing = (message: string, remedy: string): Verdict => ({ status: 'failing', message, remedy });
@@ -86,12 +90,15 @@ function ofAccounting({ audit: { discrepancies }, isAuditOn }: HealthFacts, show
   return warning('Nothing is checked, since health.checkInterval is off', 'Set it to a time, such as 30s');
 }
 
-function ofConfiguration({ isConfigurationRefused }: HealthFacts): Verdict {
-  if (!isConfigurationRefused) return ok('The latest one is in force');
-  return failing(
-    'The latest one was refused, and the last good one is in force',
-    "The server's log says why, and `allot config check` names the line",
-  );
+function ofConfiguration({ isConfigurationRefused, unknownModels }: HealthFacts): Verdict {
+  if (isConfigurationRefused) {
+    return failing(
+      'The latest one was refused, and the last good one is in force',
+      "The server's log says why, and `allot config check` names the line",
+    );
+  }
+  if (unknownModels.length > 0) return warning(unknownModels.join('. '), MODEL_NAME_REMEDY);
+  return ok('The latest one is in force');
 }
 
 function ofNodes({ partitions }: HealthFacts): Verdict {

@@ -59,7 +59,7 @@ export class Placement {
     throw new Refusal('invalid', [admission.message, faults[0] ?? problem].filter(Boolean).join('. '));
   }
 
-  /** With the full names of the models, so that a job keeps its meaning whatever cards come later. */
+  /** With the names that the cards have now, so that a job keeps its meaning whatever cards come later. */
   withModelsMeant(options: JobOptions): JobOptions {
     if (options.gpuModels === undefined) return options;
     const types = this.#runtime.read((engine) => engine.partitions()).flatMap(({ capacity }) => Object.keys(capacity));

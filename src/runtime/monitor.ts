@@ -5,6 +5,7 @@ import { Counters } from '../diagnostics/metrics/counters.js';
 import { metricsText } from '../diagnostics/metrics/exposition.js';
 import { keepLatencies } from '../diagnostics/metrics/latencies.js';
 import { keepWaits } from '../diagnostics/metrics/waits.js';
+import { unknownModelsIn } from '../diagnostics/unknown-models.js';
 import { LONGEST_TIMER_MS } from './clocks.js';
 import type { Runtime } from './runtime.js';
 import { runInSlices } from './slices.js';
@@ -50,6 +51,7 @@ export class Monitor {
       partitions: runtime.read((engine) => engine.partitions()),
       storageProblem: runtime.storageProblem,
       gpus: runtime.gpuHealth,
+      unknownModels: runtime.read((engine) => unknownModelsIn(engine.configuration, engine.partitions())),
       history,
     };
   }

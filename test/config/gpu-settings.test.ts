@@ -10,6 +10,11 @@ test("a card's name and its node label give the same model, which a short name r
   expect(names.map((name) => modelOf(name, gpu))).toEqual(['h100', 'h100', 'h100', 'h100', 'tesla-t4', undefined]);
 });
 
+test('a mistyped pair leaves the other short names in force, and so the limits on them', () => {
+  const { gpu } = readServiceSettings({ 'allot.gpu.modelNames': 'tesla-t4:t4,nvidia-h100-pcie=h100' });
+  expect([...gpu.modelNames]).toEqual([['nvidia-h100-pcie', 'h100']]);
+});
+
 test('the labels that name a model keep their order', () => {
   expect(readServiceSettings().gpu.modelLabels).toEqual(['nvidia.com/gpu.product']);
   expect(readServiceSettings({ 'allot.gpu.modelLabels': 'b.io/x, a' }).gpu.modelLabels).toEqual(['b.io/x', 'a']);

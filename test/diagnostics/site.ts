@@ -37,5 +37,12 @@ export function openSite(queues: object[], settings: Record<string, string> = {}
   }
   /** The log's lines since it was last asked. */
   const takeLines = () => lines.splice(0);
-  return { runtime, loggers, submit, takeLines, pass: (milliseconds: number) => vi.advanceTimersByTime(milliseconds) };
+  return {
+    runtime,
+    monitor,
+    loggers,
+    submit,
+    takeLines,
+    pass: (milliseconds: number) => vi.advanceTimersByTime(milliseconds),
+  };
 }
