@@ -135,7 +135,8 @@ export class ActionSearch extends PendingSearch {
   #mayFindNodes(queue: Queue, { traits, amounts, count, durationMs }: Shape): boolean {
     if (this.#openings === undefined || this.#openings.admit(amounts, count, durationMs)) return true;
     if ((traits & Trait.mayReserve) === 0 || this.plan.length > 0) return false;
-    if (amountIn(amounts, this.partition.world.types.find(GPU) ?? amounts.length) > 0 && isAtReservationLimit(queue)) return false;
+    if (amountIn(amounts, this.partition.world.types.find(GPU) ?? amounts.length) > 0 && isAtReservationLimit(queue))
+      return false;
     return nodeIndexOf(this.partition).mayReserve(amounts);
   }
 

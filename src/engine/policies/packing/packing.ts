@@ -228,12 +228,15 @@ function mostOnOneNode(placements: readonly Placement[]): Map<MemberGroup, numbe
   return most;
 }
 
-function preferenceFor({ stock, free }: Choice): CardPreference {
-  const { room } = stock.node;
+function preferenceFor({ stock, free }: Choice): CardPreference | undefined {
+  const { cards } = stock.node.room;
+  if (cards === undefined) return undefined;
+  if (cards.onlyModel !== undefined) {
+    // The fullest card with room comes first anyway, and that is a whole one if there are no gaps.
+    return stock.gaps.length === 0 ? undefined : (at) => Number(cards.free[at] !== free);
+  }
   return (at) => {
-    const card = room.cards?.list[at];
-    return card?.model === stock.model && card.memoryBytes === stock.memoryBytes && room.cards?.free[at] === free
-      ? 0
-      : 1;
+    const card = cards.list[at];
+    return Number(card?.model !== stock.model || card.memoryBytes !== stock.memoryBytes || cards.free[at] !== free);
   };
 }

@@ -88,7 +88,10 @@ export class StockIndex {
       const last = free < WHOLE_GPU ? free : WHOLE_GPU + MOST_WHOLE;
       for (const kind of kinds) {
         if (kind.wanted <= 0) continue;
-        for (let number = first; number <= last; number++) kind.wanted -= sample.add(kind.shelves[number], free);
+        for (let number = first; number <= last; number++) {
+          const shelf = kind.shelves[number];
+          if (shelf !== undefined && shelf.length > 0) kind.wanted -= sample.add(shelf, free);
+        }
         if (kind.wanted <= 0) unmet--;
       }
     }
@@ -170,8 +173,7 @@ class Sample {
   }
 
   /** Returns how many candidates the shelf gave. */
-  add(shelf: readonly Stock[] | undefined, free: number): number {
-    if (shelf === undefined) return 0;
+  add(shelf: readonly Stock[], free: number): number {
     const parts = Math.min(this.parts, shelf.length);
     let found = 0;
     for (let part = 0; part < parts; part++) {
