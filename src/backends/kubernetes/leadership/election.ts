@@ -30,18 +30,19 @@ export interface Leadership {
   close(): Promise<void>;
 }
 
-const LEASE_MS = 12_000;
+/** With a standby's poll and its recovery, binding should resume within 12 s of a leader's death. */
+const LEASE_MS = 10_000;
 
 /** Parts of the lease's duration. The first two count from when the last good renewal was sent. */
 const SHARES = {
   /** The leader starts no write after this. */
-  writing: 8 / 12,
+  writing: 0.6,
   /** The API server drops the writes that it has not finished this much later. */
-  landing: 2 / 12,
-  renewal: 2 / 12,
-  poll: 1 / 12,
+  landing: 0.2,
+  renewal: 0.15,
+  poll: 0.05,
   /** After an outage of the API server, a standby leaves the leader this long to renew. */
-  headStart: 4 / 12,
+  headStart: 0.4,
 };
 
 /** Resolves after the first attempt. Rejects if that shows that this replica could never lead. */
