@@ -70,7 +70,8 @@ test("the chart passes Helm's lint, and has the package's version", async () => 
 });
 
 test.each([
-  ['embedAdmissionController=true', 'embedAdmissionController'],
+  ['embedAdmissionControler=true', 'embedAdmissionControler'],
+  ['image.repository=apache/yunikorn', "YuniKorn's image"],
   ['resources.limits.memory=lots', 'memory'],
   ['replicaCount=2', 'needs PostgreSQL.*history.secretName'],
   ['history.volumeSize=', 'needs a place'],
@@ -79,6 +80,25 @@ test.each([
 ])('the values %s are refused', async (values, message) => {
   const refusal = await helm(cluster, 'template', CHART, `--set=${values}`).catch((error) => error.stderr);
   expect(refusal).toMatch(new RegExp(`^Error: .*${message}`, 's'));
+});
+
+test("YuniKorn's values are taken where they have a meaning, and the notes list the rest", async () => {
+  const values = {
+    image: { tag: 'scheduler-1.7.0' },
+    service: { type: 'LoadBalancer', portWeb: 80, annotations: { internal: 'yes' } },
+    admissionController: { hostNetwork: true, replicaCount: 2 },
+    web: { image: { repository: 'apache/yunikorn' } },
+  };
+  const render = (embedAdmissionController: boolean) =>
+    release(cluster, 'default', { ...values, embedAdmissionController }, '--dry-run=client');
+  const [embedded, without] = await Promise.all([render(true), render(false)]);
+  const service = embedded.split('\n---\n').find((text) => text.includes('\n  name: yunikorn-service\n'));
+  expect(service).toMatch(/internal: "yes".*type: LoadBalancer.*port: 80,/s);
+  expect(embedded).toContain('are ignored: admissionController.replicaCount, image.tag, web.');
+  expect(embedded).not.toContain('scheduler-1.7.0');
+  for (const text of ['hostNetwork: true', 'kind: MutatingWebhookConfiguration']) {
+    expect([embedded.includes(text), without.includes(text)]).toEqual([true, false]);
+  }
 });
 
 test("a shadow installs beside YuniKorn's objects, reads its ConfigMap, and may change only its certificate", async () => {

@@ -20,7 +20,31 @@ labels:
 
 {{/* A shadow changes nothing in the cluster, so it has no webhook. */}}
 {{- define "allot.hasWebhook" -}}
-{{- if and .Values.webhook.enabled (not .Values.shadow) }}true{{ end }}
+{{- if and .Values.webhook.enabled (ne (toString .Values.embedAdmissionController) "false") (not .Values.shadow) }}true{{ end }}
+{{- end }}
+
+{{/* Allot's pods serve the webhook, so they need the host's network if YuniKorn's admission controller did. */}}
+{{- define "allot.hasHostNetwork" -}}
+{{- if or .Values.hostNetwork (and (include "allot.hasWebhook" .) (.Values.admissionController).hostNetwork) }}true{{ end }}
+{{- end }}
+
+{{/* YuniKorn's values name its own image under the same keys. */}}
+{{- define "allot.image" -}}
+{{- if regexMatch "(^|/)apache/yunikorn$" .Values.image.repository -}}
+{{- fail "image.repository names YuniKorn's image. Set it to the image of Allot that you have built" -}}
+{{- end -}}
+{{- $tag := .Values.image.tag | default "" -}}
+{{ .Values.image.repository }}:{{ hasPrefix "scheduler-" $tag | ternary "" $tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{/* Those of YuniKorn's values that are set, and have no meaning here. */}}
+{{- define "allot.ignoredValues" -}}
+{{- $ignored := pick .Values "web" "enableWebService" "pluginImage" "enableSchedulerPlugin" "serviceAccount" "goMemoryLimitPercentage" "goGC" "podSecurityContext" "securityContext" "deploymentLabels" "deploymentAnnotations" | keys -}}
+{{- range omit (.Values.admissionController | default dict) "hostNetwork" | keys -}}
+{{- $ignored = append $ignored (print "admissionController." .) -}}
+{{- end -}}
+{{- if hasPrefix "scheduler-" (.Values.image.tag | default "") }}{{ $ignored = append $ignored "image.tag" }}{{ end -}}
+{{ sortAlpha $ignored | join ", " }}
 {{- end }}
 
 {{/* Three quarters of a memory limit, in MiB. The rest is for Node itself and for buffers. */}}

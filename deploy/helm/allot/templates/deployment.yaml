@@ -9,7 +9,7 @@ spec:
   {{- /* Shadows elect no leader, so two would give different answers. */}}
   replicas: {{ if .Values.shadow }}{{ min 1 .Values.replicaCount }}{{ else }}{{ .Values.replicaCount }}{{ end }}
   strategy:
-    {{- if or .Values.hostNetwork (eq $history "claim") }}
+    {{- if or (include "allot.hasHostNetwork" .) (eq $history "claim") }}
     # There may be no spare node on which the ports are free, and a volume is attached to one node at a time.
     rollingUpdate: { maxSurge: 0, maxUnavailable: 1 }
     {{- else }}
@@ -30,7 +30,7 @@ spec:
     spec:
       serviceAccountName: allot
       enableServiceLinks: false
-      {{- if .Values.hostNetwork }}
+      {{- if include "allot.hasHostNetwork" . }}
       hostNetwork: true
       dnsPolicy: ClusterFirstWithHostNet
       {{- end }}
@@ -64,7 +64,7 @@ spec:
       {{- end }}
       containers:
         - name: allot
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ include "allot.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - serve

@@ -22,11 +22,16 @@ kind: Service
 metadata:
   {{- include "allot.metadata" (list . "yunikorn-service") | nindent 2 }}
     app: yunikorn
+  {{- with .Values.service.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 spec:
+  type: {{ .Values.service.type }}
   selector:
     {{- include "allot.selector" . | nindent 4 }}
   ports:
     - { name: yunikorn-core, port: 9080, targetPort: {{ $target }} }
     # YuniKorn's web container passes /ws/v1 on, and scrapers are often pointed at it.
-    - { name: yunikorn-service, port: 9889, targetPort: {{ $target }} }
+    - { name: yunikorn-service, port: {{ .Values.service.portWeb | default 9889 }}, targetPort: {{ $target }} }
 {{- end }}
