@@ -26,7 +26,8 @@ export function addNodesCommand(program: Command): void {
     });
 }
 
-function stateOf({ drained, drainsAt }: Node): string {
+function stateOf({ drained, notReady, drainsAt }: Node): string {
+  if (notReady) return drained ? 'not ready, drained' : 'not ready';
   if (drained) return 'drained';
   // The exact reader has made a bigint of it.
   const at = drainsAt && Number(String(drainsAt));

@@ -174,8 +174,14 @@ export class Engine extends EngineQueries {
     return this.#withNode(id, (node) => nodes.setAttributes(node, attributes));
   }
 
-  setDrained(id: string, drained: boolean): Outcome {
-    return this.#withNode(id, (node) => nodes.setDrained(node, drained));
+  /** With `isPassable` it is shown as drained, but takes the asks that `Constraints` lets onto it. */
+  setDrained(id: string, drained: boolean, isPassable = false): Outcome {
+    return this.#withNode(id, (node) => nodes.setDrained(node, drained, isPassable));
+  }
+
+  /** Only shown: it is for `Constraints` to keep asks off a node that is not ready. */
+  setReady(id: string, isReady: boolean): Outcome {
+    return this.#withNode(id, (node) => nodes.setReady(node, isReady));
   }
 
   /**

@@ -32,6 +32,10 @@ const resizing = (allocated: number, actual: number, more = {}) => ({
   containerStatuses: [{ name: 'main', allocatedResources: cpu(allocated).requests, resources: cpu(actual) }],
   ...more,
 });
+const resizingWhole = (allocated: number, actual: number) => ({
+  allocatedResources: cpu(allocated).requests,
+  resources: cpu(actual),
+});
 const infeasible = { conditions: [{ type: 'PodResizePending', status: 'True', reason: 'Infeasible' }] };
 
 test.each([
@@ -43,7 +47,17 @@ test.each([
   ['a resize holds what is allocated', {}, resizing(3, 2), 3],
   ['or what is in force', {}, resizing(2, 4), 4],
   ['an infeasible one counts for nothing', { containers: [container(64)] }, resizing(3, 2, infeasible), 3],
-  ['as older clusters say it too', { containers: [container(64)] }, resizing(2, 4, { resize: 'Infeasible' }), 4],
+  // The API server of 1.34 drops a pod's own `status.resources` and `status.allocatedResources`.
+  ['a pod that shrinks as a whole holds what is in force', { resources: cpu(2) }, resizingWhole(2, 5), 5],
+  ['one that grows holds what it wants', { resources: cpu(6) }, resizingWhole(2, 2), 6],
+  ['unless that is infeasible', { resources: cpu(64) }, { ...resizingWhole(3, 2), ...infeasible }, 3],
+  ["a pod's totals count only if it has a request of its own", {}, resizingWhole(3, 3), 1],
+  [
+    'older clusters say infeasible otherwise',
+    { containers: [container(64)] },
+    resizing(2, 4, { resize: 'Infeasible' }),
+    4,
+  ],
 ])("a pod's size: %s", (_, spec, status, cores) => {
   const pod = { spec: { containers: [container(1)], ...spec }, status } as V1Pod;
   expect(new Sizes().ofPod(pod)).toEqual({ vcore: cores * 1000, pods: 1 });

@@ -87,8 +87,9 @@ export function* metricsText(
   exposition.addAll(SUBMISSIONS, 'result', counters.submissions);
   exposition.addAll(APPLICATIONS, 'state', counters.applications);
   exposition.addAll(NODES, 'state', counters.nodes);
-  for (const { name: partition, nodes, drainedNodes } of engine.partitions()) {
-    exposition.add(NODES, { state: 'active' }, nodes);
+  for (const { name: partition, nodes, drainedNodes, notReadyNodes } of engine.partitions()) {
+    exposition.add(NODES, { state: 'active' }, nodes - notReadyNodes);
+    if (notReadyNodes > 0) exposition.add(NODES, { state: 'unhealthy' }, notReadyNodes);
     if (drainedNodes > 0) exposition.add(NODES, { state: 'draining' }, drainedNodes);
     yield* addNodes(exposition, engine, partition);
     for (const [path, counts] of counters.queues.get(partition) ?? []) {

@@ -111,14 +111,23 @@ export function setAttributes(node: Node, attributes: Readonly<Record<string, st
   return OK;
 }
 
-export function setDrained(node: Node, drained: boolean): Outcome {
+export function setDrained(node: Node, drained: boolean, isPassable = false): Outcome {
   const { clock, events } = node.partition.world;
-  if (node.drained === drained) return OK;
-  node.drained = drained;
-  if (drained) dropOrdinaryReservation(node);
-  noteLayoutChange(node.partition);
-  nodeChanged(node, !drained);
-  events.push({ kind: drained ? 'node-drained' : 'node-undrained', at: clock.now, node: node.id });
+  const isNews = drained !== (node.drained || node.isPassable);
+  const isClosed = drained && !isPassable;
+  node.isPassable = drained && isPassable;
+  if (node.drained !== isClosed) {
+    node.drained = isClosed;
+    if (isClosed) dropOrdinaryReservation(node);
+    noteLayoutChange(node.partition);
+    nodeChanged(node, !isClosed);
+  }
+  if (isNews) events.push({ kind: drained ? 'node-drained' : 'node-undrained', at: clock.now, node: node.id });
+  return OK;
+}
+
+export function setReady(node: Node, isReady: boolean): Outcome {
+  node.isReady = isReady;
   return OK;
 }
 

@@ -100,14 +100,16 @@ export function viewOfAsk(ask: Ask, key = ask.key): AskView {
     lastRefusal: classOf(leaderOf(ask))?.reason,
     isOutstanding: ask.isReportedOutstanding,
     reservedNode: ask.reservation?.node.id,
+    ...(ask.hasClaim && { claimedNode: ask.reservation?.node.id }),
     evicting: ask.evicting,
   };
 }
 
 export function viewOfPartition({ name, root, nodes, world }: Partition): PartitionView {
-  const counts = { nodes: nodes.size, drainedNodes: 0, allocations: 0, reservations: 0 };
+  const counts = { nodes: nodes.size, drainedNodes: 0, notReadyNodes: 0, allocations: 0, reservations: 0 };
   for (const node of nodes.values()) {
-    if (node.drained) counts.drainedNodes++;
+    if (node.drained || node.isPassable) counts.drainedNodes++;
+    if (!node.isReady) counts.notReadyNodes++;
     counts.allocations += node.allocations.length;
     counts.reservations += node.reservations.length;
   }
@@ -161,7 +163,8 @@ export function viewOfNode(node: Node): NodeView {
     id: node.id,
     partition: node.partition.name,
     attributes: node.attributes,
-    drained: node.drained,
+    drained: node.drained || node.isPassable,
+    ...(!node.isReady && { notReady: true }),
     drainsAt: node.drainsAt,
     capacity: amountsOf((type) => BigInt(node.capacity.of(type))) as Amounts,
     allocated: node.allocated.toAmounts(types),

@@ -31,7 +31,12 @@ export class Node implements Watched {
   /** The capacity and the devices as the back end gave them. */
   stated: Pick<NodeSpec, 'capacity' | 'devices'>;
   capacity: Size;
+  /** No ordinary ask is placed on it. */
   drained: boolean;
+  /** It is shown as drained, but for now it is the back end's constraints that keep asks off it. */
+  isPassable = false;
+  /** Only shown. */
+  isReady = true;
   /** Nothing starts here that could still run at this time. */
   drainsAt: number | undefined = undefined;
   readonly allocated = new Tally();

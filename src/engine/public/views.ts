@@ -98,6 +98,8 @@ export interface AskView {
   /** Whether `takeOutstandingAsks` has reported it. */
   readonly isOutstanding: boolean;
   readonly reservedNode: string | undefined;
+  /** The same, if preemption has claimed room for it there. */
+  readonly claimedNode?: string | undefined;
   /** Set while an eviction waits to be confirmed. */
   readonly evicting: EvictionCause | undefined;
 }
@@ -109,6 +111,7 @@ export interface PartitionView {
   readonly allocated: Totals;
   readonly nodes: number;
   readonly drainedNodes: number;
+  readonly notReadyNodes: number;
   readonly allocations: number;
   readonly reservations: number;
   readonly runningApplications: number;
@@ -146,6 +149,7 @@ export interface NodeView {
   readonly partition: string;
   readonly attributes: Readonly<Record<string, string>>;
   readonly drained: boolean;
+  readonly notReady?: true;
   /** Nothing starts on it that could still run at this time. */
   readonly drainsAt: number | undefined;
   readonly capacity: Amounts;

@@ -133,9 +133,7 @@ test('the server binds a pod only to a node that fits, and binds each that has o
     await cluster.remove(one);
     return bound.get(name);
   }
-  // As in YuniKorn, only a DaemonSet's pods pass a cordon.
-  const cordoned = nodes.filter(({ spec }) => spec.unschedulable).map(({ metadata }) => metadata.name);
-  const fitting = ({ metadata }) => verdicts.get(metadata.name).nodes.filter((name) => !cordoned.includes(name));
+  const fitting = ({ metadata }) => verdicts.get(metadata.name).nodes;
 
   const sample = cases.filter((_, index) => index % 3 === 0);
   const misfits = sample.filter((one) => fitting(one).length === 0).map(twinOf);

@@ -144,3 +144,20 @@ test.each([
   expect(await after()).toEqual(['q on a']);
   expect(rig.filters.blockerOf('p')).toBe(`Allot cannot evaluate ${what}`);
 });
+
+// The API server of 1.34 drops these fields.
+test.each([
+  ['UserNamespacesHostNetworkSupport', { hostNetwork: true, hostUsers: false }],
+  [
+    'RestartAllContainersOnContainerExits',
+    { initContainers: [{ name: 'watch', restartPolicyRules: [{ action: 'RestartAllContainers' }] }] },
+  ],
+])('a pod that needs %s waits for a node that declares it', async (feature, spec) => {
+  const declaring = (name: string, declaredFeatures: string[]) => ({
+    ...node(name),
+    status: { ...node(name).status, declaredFeatures },
+  });
+  const { after } = scenario(node('a'), declaring('b', ['Another']), pod('p', { spec }));
+  expect(await after()).toEqual([]);
+  expect(await after((rig) => rig.set(declaring('b', ['Another', feature])))).toEqual(['p on b']);
+});

@@ -3,6 +3,7 @@ import { beforeAll, describe } from 'vitest';
 import { hasControlPlane } from '../support/index.js';
 import { queuesFile } from './manifests.js';
 import { useSite } from './site.js';
+import { testNodes } from './nodes.js';
 import { testStopping } from './stopping.js';
 import { testTimeLimits } from './time-limits.js';
 import { startBindWebhook } from './webhook.js';
@@ -27,3 +28,4 @@ beforeAll(async () => {
 describe('whole gangs', () => testWholeGangs(site, (judge) => (webhook.judge = judge)));
 describe('stopping', () => testStopping(site));
 describe('time limits', () => testTimeLimits(site));
+describe('nodes', () => testNodes(site));

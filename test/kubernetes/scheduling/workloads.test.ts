@@ -49,6 +49,17 @@ test("a pod that does not get its own queue, since it joins another's applicatio
   expect(await site.notes(alike, 'Scheduling')).toEqual([]);
 });
 
+test('pods with no id go to the queues that they name, also after a restart', async () => {
+  const queues = ['batch', 'small', 'owed', 'batch', 'root.owed'];
+  await cluster.create(node('a', { cpu: '8' }), ...queues.map((queue, at) => pod(`flow-${at}`, { labels: { queue } })));
+  await expectRunning(...queues.map((_, at) => `flow-${at}`));
+  const podsIn = async (queue: string) => (await site.read(`queue/root.${queue}`)).allocatedResource?.pods;
+  const counts = () => Promise.all(['batch', 'small', 'owed'].map(podsIn));
+  expect(await counts()).toEqual([2, 1, 2]);
+  await site.restart();
+  await eventually(async () => expect(await counts()).toEqual([2, 1, 2]));
+});
+
 test('foreign pods, gates, cordons and unknown nodes', async () => {
   const gated = await cluster.create(podIn('batch', 'gated', { spec: { schedulingGates: [{ name: 'approval' }] } }));
   await cluster.create(

@@ -71,7 +71,12 @@ export function NodePage(): ReactNode {
     <Page
       title={id}
       parent={<Link to="/nodes">Nodes</Link>}
-      tags={node.data?.drained && <Tag tone="warn">Drained</Tag>}
+      tags={
+        <>
+          {node.data?.drained && <Tag tone="warn">Drained</Tag>}{' '}
+          {node.data?.notReady && <Tag tone="warn">Not ready</Tag>}
+        </>
+      }
       actions={canDrain && action}
     >
       {undrain.error && <Problem error={undrain.error} />}

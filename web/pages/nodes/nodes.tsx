@@ -111,7 +111,7 @@ function NodeList({
       cell: (node) => (
         <>
           <NodeLink id={node.id} /> {node.drained && <Tag tone="warn">Drained</Tag>}{' '}
-          {node.reserved && <Tag tone="info">Reserved</Tag>}{' '}
+          {node.notReady && <Tag tone="warn">Not ready</Tag>} {node.reserved && <Tag tone="info">Reserved</Tag>}{' '}
           {node.unhealthy && <Tag tone="warn">{count(node.unhealthy.gpus, 'GPU')} out</Tag>}
           <small>{modelsOf(node).join(', ')}</small>
         </>

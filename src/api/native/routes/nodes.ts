@@ -76,10 +76,11 @@ function usageOf(view: NodeView, resources: readonly string[]): NodeUsage['nodes
   const [capacity = [], allocated = [], foreign = []] = [view.capacity, view.allocated, view.foreign].map((amounts) =>
     resources.map((type) => Number(amountNamed(amounts, type) ?? 0)),
   );
-  const { id, drained, allocations } = view;
+  const { id, drained, notReady, allocations } = view;
   return {
     id,
     drained,
+    notReady,
     reserved: view.reservedFor.length > 0,
     allocations,
     capacity,

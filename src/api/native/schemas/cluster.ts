@@ -4,6 +4,8 @@ import { pageQuery } from '../paging.js';
 import { amounts, sizes, time, totals } from './common.js';
 import { name, queuePath } from '../../../jobs/model/fields.js';
 
+const notReady = z.literal(true).optional().describe('Its Ready condition on Kubernetes is false or unknown');
+
 export const queue = z
   .object({
     partition: z.string(),
@@ -45,6 +47,7 @@ export const node = z
     id: z.string(),
     partition: z.string(),
     drained: z.boolean(),
+    notReady,
     drainsAt: time.optional().describe('Nothing starts on it that could run past this time.'),
     capacity: amounts,
     allocated: totals,
@@ -74,6 +77,7 @@ export const nodeUsage = z
       z.object({
         id: z.string(),
         drained: z.boolean(),
+        notReady,
         reserved: z.boolean(),
         allocations: z.int(),
         capacity: numbers,

@@ -209,11 +209,13 @@ export class Mirror implements ClusterView {
         const { metadata: { uid = '', name = '', labels = {} } = {} }: RawNode = raw;
         const capacity = withinRange(this.#reader.sizes.ofNode(raw.status?.allocatable));
         const isCordoned = raw.spec?.unschedulable === true;
+        const isReady = !raw.status?.conditions?.some(({ type, status }) => type === 'Ready' && status !== 'True');
         const isSame =
           previous?.isCordoned === isCordoned &&
+          previous.isReady === isReady &&
           isSameMap(previous.capacity, capacity) &&
           isSameMap(previous.labels, labels);
-        return isSame ? previous : { uid, name, capacity, isCordoned, labels };
+        return isSame ? previous : { uid, name, capacity, isCordoned, isReady, labels };
       },
       changed: (node, previous) => {
         if (node !== previous) for (const listener of this.#listeners) listener.nodeChanged?.(node);

@@ -30,6 +30,10 @@ export interface Pod {
   /** The object is gone from the cluster, and from the mirror. */
   isDeleted: boolean;
   isGated: boolean;
+  /** Kept for managed pods only, until they are bound. */
+  toleratesCordon: boolean;
+  /** Its `nominatedNodeName`, until it is bound. */
+  nominatedNode: string | undefined;
   /** Its `PodScheduled` condition. Kept for managed pods only. */
   scheduled: Scheduled | undefined;
   startedAt: number | undefined;
@@ -112,6 +116,7 @@ export interface Node {
   readonly name: string;
   readonly capacity: Resources;
   readonly isCordoned: boolean;
+  readonly isReady: boolean;
   readonly labels: Labels;
 }
 

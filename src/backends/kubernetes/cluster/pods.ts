@@ -24,6 +24,7 @@ import {
 } from '../conventions/index.js';
 import type { StopCause } from '../../../jobs/model/states.js';
 import type { Resources } from '../../../resources/quantity.js';
+import { CORDON, isTolerated } from '../filters/node-rules.js';
 import type { RawPod } from '../filters/raw.js';
 import { Interner, isSameMap } from './interner.js';
 import { boundAt, isFinished, isOver } from './model.js';
@@ -89,6 +90,8 @@ export class PodReader {
       graceEndsAt: undefined,
       isDeleted: false,
       isGated: false,
+      toleratesCordon: false,
+      nominatedNode: undefined,
       scheduled: undefined,
       startedAt: undefined,
       deadlineSeconds: undefined,
@@ -110,7 +113,7 @@ export class PodReader {
   /** Returns whether anything has changed that scheduling depends on. */
   update(pod: Pod, raw: V1Pod): boolean {
     const { metadata = {}, spec, status = {} }: RawPod = raw;
-    const { labels, managed, resources, node, phase, isTerminating, isGated } = pod;
+    const { labels, managed, resources, node, phase, isTerminating, isGated, toleratesCordon, nominatedNode } = pod;
     const isNew = pod.resourceVersion === '';
     pod.resourceVersion = metadata.resourceVersion ?? '';
     if (!isSameMap(labels, metadata.labels ?? NO_LABELS)) pod.labels = this.#shareValues(metadata.labels ?? {});
@@ -123,7 +126,9 @@ export class PodReader {
     pod.isTerminating = metadata.deletionTimestamp !== undefined;
     pod.graceEndsAt = timeOf(metadata.deletionTimestamp);
     pod.isGated = (spec?.schedulingGates?.length ?? 0) > 0;
+    pod.nominatedNode = pod.node === undefined ? status.nominatedNodeName || undefined : undefined;
     if (managed !== undefined) {
+      pod.toleratesCordon = pod.node === undefined && isTolerated(CORDON, spec?.tolerations ?? []);
       // Whoever holds a gate may still change where the pod goes.
       if (isGated || (managed.fault !== undefined && node === undefined)) pod.managed = this.#readManaged(raw);
       else if (managed.gang !== undefined && node === undefined) pod.managed = withNewGangSettings(managed, metadata);
@@ -152,6 +157,8 @@ export class PodReader {
       node !== pod.node ||
       phase !== pod.phase ||
       isTerminating !== pod.isTerminating ||
+      toleratesCordon !== pod.toleratesCordon ||
+      (managed === undefined && nominatedNode !== pod.nominatedNode) ||
       isGated !== pod.isGated
     );
   }

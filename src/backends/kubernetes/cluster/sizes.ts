@@ -1,5 +1,5 @@
 // What a pod asks of a node, and what a node has.
-import type { V1Container, V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
+import type { V1Container, V1ContainerStatus, V1Pod, V1PodStatus } from '@kubernetes/client-node';
 import type { Resources } from '../../../resources/quantity.js';
 import { Interner } from './interner.js';
 import { readAmount, typeOf } from './quantity.js';
@@ -7,6 +7,8 @@ import { readAmount, typeOf } from './quantity.js';
 type Quantities = Readonly<Record<string, string>> | undefined;
 /** By Kubernetes' names. An amount past 2^53 is rounded, but stays past it, and so is never taken for exact. */
 type Amounts = Map<string, number>;
+/** Since Kubernetes 1.35, a pod's own status has these too. */
+type Held = Pick<V1ContainerStatus, 'resources' | 'allocatedResources'>;
 
 const sum = (a: number, b: number): number => a + b;
 
@@ -33,14 +35,25 @@ export class Sizes {
       merge(total, this.#ofContainer(container, status?.containerStatuses, isResizeRefused), sum);
     }
     merge(total, startUp, Math.max);
-    merge(total, this.#read(spec?.resources?.requests), (_, ofPod) => ofPod);
+    merge(total, this.#ofPodLevel(spec?.resources?.requests, status, isResizeRefused), (_, ofPod) => ofPod);
     return this.#intern(merge(total, this.#read(spec?.overhead), sum).set('pods', 1));
   }
 
-  /** During a resize, the node may be holding the old size or the new. */
+  /** A pod's status has totals of every type, of which only those count that it requests as a whole. */
+  #ofPodLevel(requests: Quantities, status: (V1PodStatus & Held) | undefined, isResizeRefused: boolean): Amounts {
+    const amounts = this.#whileResizing(requests, requests && status?.resources && status, isResizeRefused);
+    for (const name of amounts.keys()) if (requests?.[name] === undefined) amounts.delete(name);
+    return amounts;
+  }
+
   #ofContainer(container: V1Container, statuses: V1ContainerStatus[] | undefined, isResizeRefused: boolean): Amounts {
     const status = statuses?.find(({ name }) => name === container.name);
-    const wanted = this.#read(container.resources?.requests);
+    return this.#whileResizing(container.resources?.requests, status, isResizeRefused);
+  }
+
+  /** During a resize, the node may be holding the old size or the new. */
+  #whileResizing(requests: Quantities, status: Held | undefined, isResizeRefused: boolean): Amounts {
+    const wanted = this.#read(requests);
     if (status === undefined) return wanted;
     const held = merge(this.#read(status.resources?.requests), this.#read(status.allocatedResources), Math.max);
     return isResizeRefused && held.size > 0 ? held : merge(wanted, held, Math.max);

@@ -52,8 +52,9 @@ export function statedApplicationId(metadata: Metadata): string | undefined {
   return id && shortened(id);
 }
 
-/** The id of the application for a user's pods that may not join the one whose id they have. */
-export const branchId = (id: string, user: string): string => shortened(`${id}${BRANCH_MARK}${user}`);
+/** The id of the application for the pods of a user or a queue that may not join the one whose id they have. */
+export const branchId = (id: string, name: string): string => shortened(`${id}${BRANCH_MARK}${name}`);
+export const trunkOf = (id: string): string => id.split(BRANCH_MARK, 1)[0] ?? id;
 export const isBranchId = (id: string): boolean => id.includes(BRANCH_MARK);
 
 /** The branch that Allot bound the pod in, if any. */

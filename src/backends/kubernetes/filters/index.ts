@@ -17,6 +17,7 @@ import { Storage } from '../volumes/storage.js';
 import { NONE } from './collections.js';
 import { Profiles } from './demands.js';
 import { exclusivesOf } from './exclusives.js';
+import { featuresDeclaredBy } from './features.js';
 import { Groups } from './groups.js';
 import { Pod, type Node, type Taint } from './model.js';
 import { needsOf, swaysOf, termsOf, type Needs } from './needs.js';
@@ -75,7 +76,9 @@ export class Filters implements Constraints {
     const taints = taintsOf(raw);
     this.#setSoftTaints(node, taintsWith(raw, 'PreferNoSchedule'));
     const pluginResources = extendedAmong(raw.status?.allocatable).map(([name]) => name);
-    if (!isDeepStrictEqual(node.pluginResources, pluginResources)) {
+    const features = featuresDeclaredBy(raw);
+    if (!isDeepStrictEqual([node.pluginResources, node.features], [pluginResources, features])) {
+      node.features = features;
       node.pluginResources = pluginResources;
       this.#wakeups.announceNode(node.name);
     }

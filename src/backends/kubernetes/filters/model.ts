@@ -23,6 +23,7 @@ export class Node {
   softTaints: readonly Taint[] = NONE;
   /** The extended resources that its device plugins offer. */
   pluginResources: readonly string[] = NONE;
+  features: readonly string[] = NONE;
   readonly pods = new Set<Pod>();
   /** How many of its pods hold each host port or disk. */
   readonly held = new Map<string, number>();

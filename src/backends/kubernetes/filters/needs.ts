@@ -4,6 +4,7 @@ import type { DeviceNeeds } from '../devices/needs.js';
 import type { PodVolumes } from '../volumes/model.js';
 import { NONE, type Sign } from './collections.js';
 import type { Exclusive } from './exclusives.js';
+import { featuresNeededBy } from './features.js';
 import type { Pod } from './model.js';
 import { nodeChoiceOf, type NodeChoice } from './node-rules.js';
 import { OPERATORS } from './selectors.js';
@@ -20,6 +21,7 @@ export interface Needs {
   /** Why Allot cannot judge the pod at all. */
   readonly unsupported: string | undefined;
   readonly choice: NodeChoice;
+  readonly features: readonly string[];
   readonly tolerations: readonly RawToleration[];
   readonly affinity: readonly TermSpec[];
   readonly antiAffinity: readonly TermSpec[];
@@ -44,6 +46,7 @@ export function needsOf(
   return {
     unsupported,
     choice,
+    features: featuresNeededBy(spec),
     tolerations: spec.tolerations ?? NONE,
     affinity: isJudged ? termsOf(spec, 'podAffinity', namespace) : NONE,
     antiAffinity: termsOf(spec, 'podAntiAffinity', namespace),

@@ -4,7 +4,7 @@ import { NONE } from './collections.js';
 import type { Node, Taint } from './model.js';
 import { meetsAll, requirementsOf, selectsNode, type NodeTerms, type Requirement } from './selectors.js';
 
-const CORDON: Taint = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
+export const CORDON: Taint = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
 
 export interface NodeChoice {
   readonly selector: readonly Requirement[];

@@ -6,6 +6,7 @@ import { limitRefusal } from '../volumes/limits.js';
 import type { Storage } from '../volumes/storage.js';
 import type { Profile } from './demands.js';
 import { exclusiveRefusal } from './exclusives.js';
+import { featureRefusal } from './features.js';
 import type { Node } from './model.js';
 import { choiceRefusal, taintRefusal } from './node-rules.js';
 import { namesHosts, namesNodes } from './selectors.js';
@@ -20,7 +21,8 @@ export function lastingRefusal(profile: Profile, node: Node, storage: Storage): 
     needs.devices?.fault ??
     (volumes && claimRefusal(storage, volumes, profile)) ??
     choiceRefusal(needs.choice, node) ??
-    taintRefusal(needs.tolerations, node);
+    taintRefusal(needs.tolerations, node) ??
+    featureRefusal(needs.features, node.features);
   for (const spread of spreads) refusal ??= spread.labelRefusal(node);
   return (
     refusal ?? affinityRefusal(affinity, profile, node) ?? (volumes && volumeRefusal(storage, volumes, profile, node))

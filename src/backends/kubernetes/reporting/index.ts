@@ -98,7 +98,7 @@ export class ClusterReporter implements Reporter {
     this.#isTelling = false;
   }
 
-  async #tell({ task, verdict, needsCondition, needsEvent }: Telling): Promise<void> {
+  async #tell({ task, verdict, nominatedNode, needsCondition, needsEvent }: Telling): Promise<void> {
     const { pod } = task;
     if (pod.node !== undefined) return;
     if (needsEvent && verdict.event !== undefined) {
@@ -107,7 +107,7 @@ export class ClusterReporter implements Reporter {
     }
     if (!needsCondition) return;
     try {
-      await patchCondition(this.#options.client, pod, verdict, this.#closing.signal);
+      await patchCondition(this.#options.client, pod, { ...verdict, nominatedNode }, this.#closing.signal);
       this.#counters.count('condition', 'written');
     } catch (error) {
       const isStale = hasStatus(error, 404, 409);
@@ -121,7 +121,7 @@ export class ClusterReporter implements Reporter {
 export function patchCondition(
   client: Client,
   { namespace, name, resourceVersion, scheduled }: Pod,
-  { reason, message }: Pick<Verdict, 'reason' | 'message'>,
+  { reason, message, nominatedNode }: Pick<Verdict, 'reason' | 'message'> & { nominatedNode?: string | undefined },
   signal?: AbortSignal,
 ): Promise<void> {
   const since = scheduled?.status === 'False' ? {} : { lastTransitionTime: new Date() };
@@ -131,7 +131,10 @@ export function patchCondition(
     path: resourcePath('v1', 'pods', namespace, name, 'status'),
     contentType: STRATEGIC_PATCH,
     accept: ONLY_METADATA,
-    body: { metadata: { resourceVersion }, status: { conditions: [condition] } },
+    body: {
+      metadata: { resourceVersion },
+      status: { conditions: [condition], nominatedNodeName: nominatedNode ?? null },
+    },
     urgency: 'condition',
     signal,
   });

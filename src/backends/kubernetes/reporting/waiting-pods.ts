@@ -9,6 +9,8 @@ import { Verdicts, type Verdict } from './verdicts.js';
 export interface Telling {
   readonly task: TaskView;
   readonly verdict: Verdict;
+  /** The node that it is being bound to, or where its victims are leaving. */
+  readonly nominatedNode: string | undefined;
   readonly needsCondition: boolean;
   readonly needsEvent: boolean;
 }
@@ -24,6 +26,8 @@ interface Entry {
 
 const QUIET_MS = 750;
 const QUIET_WHILE_BINDING_MS = 10_000;
+/** Other schedulers and autoscalers must soon hear where a pod is going that waits for volumes or devices. */
+const QUIET_WHILE_BINDING_CLAIMS_MS = 1500;
 const ROUND = { tellings: 200, workMs: 20 };
 /** An assessment reads every waiting ask, so the pause after one is this many times what it took. */
 const ASSESSMENT_PAUSE = 40;
@@ -75,7 +79,8 @@ export class WaitingPods {
   hush(task: TaskView, now: number): void {
     const entry = this.#entries.get(task.pod.uid);
     if (entry === undefined) return;
-    if (task.bindFailure === undefined) entry.quietUntil = now + QUIET_WHILE_BINDING_MS;
+    const quietMs = task.bindsClaims ? QUIET_WHILE_BINDING_CLAIMS_MS : QUIET_WHILE_BINDING_MS;
+    if (task.bindFailure === undefined) entry.quietUntil = now + quietMs;
     this.#news.add(entry);
   }
 
@@ -168,7 +173,10 @@ export class WaitingPods {
     const { task } = entry;
     const { reason, message } = task.pod.scheduled ?? {};
     const isNewReason = verdict.reason !== undefined && verdict.reason !== reason;
-    const needsCondition = isNewReason || (verdict.reason !== undefined && verdict.message !== message);
+    const nominatedNode = task.node ?? this.#claimedNodeOf(task);
+    const isNewNomination = verdict.reason !== undefined && nominatedNode !== task.pod.nominatedNode;
+    const needsCondition =
+      isNewReason || isNewNomination || (verdict.reason !== undefined && verdict.message !== message);
     if (entry.gist === undefined && verdict.reason !== undefined && !needsCondition) {
       // The leader before this one has told it the same.
       entry.gist = verdict.gist;
@@ -178,7 +186,7 @@ export class WaitingPods {
     const renewalAt = entry.eventAt + this.#waitMs('event');
     const conditionAt = needsCondition ? entry.toldAt + this.#waitMs(isNewGist ? 'gist' : 'numbers') : Infinity;
     const gistAt = isNewGist ? entry.toldAt + this.#waitMs('gist') : Infinity;
-    const dueAt = isNewReason && isNewGist ? now : Math.min(conditionAt, gistAt, renewalAt);
+    const dueAt = isNewNomination || (isNewReason && isNewGist) ? now : Math.min(conditionAt, gistAt, renewalAt);
     if (now < dueAt) {
       this.#sweepAt = Math.min(this.#sweepAt, dueAt);
       return undefined;
@@ -189,7 +197,11 @@ export class WaitingPods {
     entry.toldAt = now;
     // The mirror may be behind the last telling, so a later look must find that the pod says what it should.
     this.#sweepAt = Math.min(this.#sweepAt, now + this.#waitMs('gist'));
-    return { task, verdict, needsCondition, needsEvent };
+    return { task, verdict, nominatedNode, needsCondition, needsEvent };
+  }
+
+  #claimedNodeOf({ pod, application }: TaskView): string | undefined {
+    return application && this.#runtime.read((engine) => engine.askOf(application.id, pod.uid)?.claimedNode);
   }
 
   #waitMs(change: keyof typeof PACE): number {

@@ -7,7 +7,7 @@ import { branchId } from '../conventions/index.js';
 import { formGang } from '../gangs/formation.js';
 import { Application, type Failure } from './application.js';
 import type { Context } from './context.js';
-import { mayJoin, warningOnBranching, warningsOnJoining } from './joining.js';
+import { distinctionFrom, mayJoin, warningOnBranching, warningsOnJoining } from './joining.js';
 import { applicationTags } from './tags.js';
 import type { Task } from './task.js';
 
@@ -56,7 +56,7 @@ export class Applications {
     const { pod } = task;
     const holder = this.#byId.get(jobIdOf(managed.applicationId, pod.namespace));
     if (holder !== undefined && mayJoin(holder, task, managed)) return managed;
-    const branch = branchId(managed.applicationId, managed.user);
+    const branch = branchId(managed.applicationId, distinctionFrom(holder, managed));
     const isTaken = holder !== undefined && holder.tasks.size > 0;
     if (!isTaken && !this.#byId.has(jobIdOf(branch, pod.namespace))) return managed;
     const warning = isTaken && task.node === undefined ? warningOnBranching(holder, branch) : undefined;

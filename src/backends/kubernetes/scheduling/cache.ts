@@ -114,7 +114,7 @@ export class Cache {
     const { engine, filters } = this.#context;
     const { pod } = task;
     this.#release(task);
-    if (task.foreign === pod.resources && !pod.isTerminating) return;
+    if (task.foreign === pod.resources && task.listedOn === node && !pod.isTerminating) return;
     task.foreign = pod.resources;
     const { uid: key, priority } = pod;
     const resources = foreignResourcesOf(this.#context, pod, node);
@@ -122,6 +122,13 @@ export class Cache {
     const usage = { key, node, resources, priority, goneBy, tags: foreignTags(pod) };
     if (!engine.setForeignUsage(usage).ok) engine.setForeignUsage({ ...usage, resources: withinRange(resources) });
     if (pod.managed !== undefined) filters.restore(pod.uid);
+  }
+
+  /** For another scheduler's waiting pod. That scheduler has evicted pods for the room, or is attaching volumes there. */
+  keepNominatedRoom(task: Task): void {
+    const node = task.foreignNomination;
+    if (node !== undefined && this.#context.hasNode(node)) this.countAsForeign(task, node);
+    else this.#removeForeign(task);
   }
 
   forget(task: Task): void {

@@ -23,6 +23,7 @@ export interface SchedulerOptions {
     constraintFor(ask: AskRef): string | undefined;
     /** A bound pod that the engine has let go of counts on its node again. */
     restore(uid: string): void;
+    hasClaims(uid: string): boolean;
     choiceOf(uid: string): NodeChoice | undefined;
     readonly devices: Devices;
   };

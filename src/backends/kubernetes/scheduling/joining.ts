@@ -2,7 +2,7 @@
 import { quote } from '../../../config/findings.js';
 import { isQueueAsAsked } from '../../../runtime/queue-names.js';
 import type { Managed } from '../cluster/model.js';
-import { generatedApplicationId, LABELS, NOBODY } from '../conventions/index.js';
+import { generatedApplicationId, LABELS, NOBODY, trunkOf } from '../conventions/index.js';
 import { gangWarning } from '../gangs/events.js';
 import type { Application } from './application.js';
 import type { ClusterEvent } from './ports.js';
@@ -11,16 +11,25 @@ import type { Task } from './task.js';
 const SERVICE_ACCOUNT = 'system:serviceaccount:';
 
 const isCatchAll = ({ stated, namespace }: Application): boolean =>
-  stated.applicationId === generatedApplicationId(namespace, false);
+  trunkOf(stated.applicationId) === generatedApplicationId(namespace, false);
+
+const hasQueue = (application: Application, queue: string): boolean =>
+  queue === '' || queue === application.stated.queue || isQueueAsAsked(application.queue ?? '', queue);
 
 /**
  * A pod that joins runs as the application's user. Under a stated id that suits the pods that a job makes for itself,
  * such as Spark's executors: they are a service account's, or nobody's if they were made while the webhook was down.
  */
-export function mayJoin(application: Application, task: Task, { user }: Managed): boolean {
+export function mayJoin(application: Application, task: Task, { user, queue }: Managed): boolean {
   if (application.isStranded && task.node === undefined) return false;
-  if (user === application.user) return true;
+  // Pods that state no id may have nothing to do with each other, so each gets the queue that it names.
+  if (user === application.user) return !isCatchAll(application) || hasQueue(application, queue);
   return !isCatchAll(application) && (user === NOBODY.user || user.startsWith(SERVICE_ACCOUNT));
+}
+
+/** What sets a pod apart from the application that holds its id, and so names its branch. */
+export function distinctionFrom(holder: Application | undefined, { user, queue }: Managed): string {
+  return holder?.user === user && isCatchAll(holder) && !hasQueue(holder, queue) ? queue : user;
 }
 
 /** It is usual for several users of a namespace to state no id, so that needs no warning. */
@@ -35,8 +44,7 @@ export function warningsOnJoining(application: Application, { queue, taskGroups 
   const { stated } = application;
   const id = stated.applicationId;
   const warnings: ClusterEvent[] = [];
-  const agrees = queue === '' || queue === stated.queue || isQueueAsAsked(application.queue ?? '', queue);
-  if (!agrees) {
+  if (!hasQueue(application, queue)) {
     const message =
       `Its queue ${quote(queue)} is ignored: it joins application ${quote(id)}, whose first pod chose the queue. ` +
       `To keep it apart, give it an id of its own in the label ${LABELS.applicationId}`;

@@ -16,6 +16,9 @@ export class Nodes {
   readonly #modelsChanged: () => void;
   readonly #known = new Map<string, { readonly node: Node; readonly equipment: Equipment }>();
   readonly #tasks = new Map<string, Set<Task>>();
+  readonly #cordoned = new Set<string>();
+  /** The waiting pods that tolerate a cordon. While there are any, it is the filters that keep the others off. */
+  readonly #passers = new Set<Task>();
 
   constructor(context: Context, charges: Charges, modelsChanged: () => void) {
     this.modelLabels = new ModelLabels(context.runtime.settings.gpu);
@@ -28,8 +31,20 @@ export class Nodes {
     return this.#known.has(name);
   }
 
+  /** Call it when the task has been brought up to date. */
+  see(task: Task, isLive: boolean): void {
+    const { pod, isWaiting, deferral } = task;
+    this.#list(task, isLive ? (task.node ?? task.foreignNomination) : undefined);
+    const wasPassable = this.#passers.size > 0;
+    const needsPass = pod.toleratesCordon && pod.managed?.requiredNode === undefined;
+    if (needsPass && isWaiting && deferral === undefined) this.#passers.add(task);
+    else this.#passers.delete(task);
+    if (wasPassable === this.#passers.size > 0) return;
+    for (const name of this.#cordoned) this.#context.engine.setDrained(name, true, !wasPassable);
+  }
+
   /** Lists the task under this node and no other. */
-  list(task: Task, node: string | undefined): void {
+  #list(task: Task, node: string | undefined): void {
     const { listedOn } = task;
     if (listedOn === node) return;
     task.listedOn = node;
@@ -64,11 +79,19 @@ export class Nodes {
     }
     this.#known.set(name, { node, equipment });
     engine.resizeNode(name, equipment.capacity);
-    engine.setDrained(name, node.isCordoned);
+    this.#setState(node);
     if (!isSameMap(known.node.labels, node.labels)) engine.setNodeAttributes(name, attributesOf(node));
     if (isDeepStrictEqual(known.equipment.devices, equipment.devices)) return;
     engine.setDevices(name, equipment.devices);
     this.#recount(name);
+  }
+
+  #setState({ name, isCordoned, isReady }: Node): void {
+    const { engine } = this.#context;
+    if (isCordoned) this.#cordoned.add(name);
+    else this.#cordoned.delete(name);
+    engine.setDrained(name, isCordoned, this.#passers.size > 0);
+    engine.setReady(name, isReady);
   }
 
   /** What is on the node may count otherwise now. */
@@ -86,6 +109,7 @@ export class Nodes {
       return;
     }
     this.#known.set(name, { node, equipment });
+    this.#setState(node);
     if (isNews) reporter.nodeEvent(node, { type: 'Normal', reason: 'NodeAccepted', message: 'Allot schedules to it' });
     this.#recount(name);
   }
@@ -94,6 +118,7 @@ export class Nodes {
     const { engine, reporter } = this.#context;
     engine.removeNode(node.name);
     this.#known.delete(node.name);
+    this.#cordoned.delete(node.name);
     for (const task of this.#tasks.get(node.name) ?? []) {
       task.foreign = undefined;
       this.#context.touch(task);

@@ -46,6 +46,8 @@ export interface TaskView {
   readonly node: string | undefined;
   /** The latest, until it is bound. Its ask is not served before `retryAt`. */
   readonly bindFailure: (BindFailure & { readonly retryAt: number }) | undefined;
+  /** Its bind may have to wait for volumes or devices. */
+  readonly bindsClaims: boolean;
   /** Allot is deleting it. */
   readonly isEvicted: boolean;
 }

@@ -64,6 +64,7 @@ export class Reconciler {
     decideTimeChange(this.#context, task);
     if (task.node !== undefined) this.#place(task, task.node);
     else if (pod.managed !== undefined) this.#wait(task);
+    else this.#cache.keepNominatedRoom(task);
     if (pod.node !== undefined) sendTimeAnswer(this.#context, task);
     if (pod.changes.length > 0 && task.application) this.#context.recorder?.changed(task.application.job, pod.changes);
     return true;
@@ -251,6 +252,7 @@ export class Reconciler {
     const context = this.#context;
     const bind: Bind = { node, isOwn: true, stop: new Stop() };
     task.bind = bind;
+    task.bindsClaims = context.filters.hasClaims(task.pod.uid) || task.pod.withClaims !== undefined;
     task.grantedMs = timeLimitMs ?? null;
     this.#stopWaiting(task);
     const options = { timeLimitMs, permit: task.wholeGang?.launch(task) };

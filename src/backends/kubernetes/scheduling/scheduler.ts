@@ -188,7 +188,7 @@ export class Scheduler {
         this.#touched.delete(task);
         if (this.#tasks.get(task.pod.uid) !== task) continue;
         const isLive = this.#reconciler.reconcile(task);
-        this.#nodes.list(task, isLive ? task.node : undefined);
+        this.#nodes.see(task, isLive);
         if (!isLive) this.#tasks.delete(task.pod.uid);
       }
     });

@@ -28,6 +28,7 @@ export class Task implements TaskView {
   bind: Bind | undefined = undefined;
   bindFailure: TaskView['bindFailure'] = undefined;
   failedBinds = 0;
+  bindsClaims = false;
   /** Set once Allot has begun to delete, fail or time it out. */
   ending: AbortController | undefined = undefined;
   isEvicted = false;
@@ -55,6 +56,11 @@ export class Task implements TaskView {
 
   get node(): string | undefined {
     return this.pod.node ?? this.bind?.node;
+  }
+
+  /** Where another scheduler means to bind it. */
+  get foreignNomination(): string | undefined {
+    return this.pod.managed === undefined ? this.pod.nominatedNode : undefined;
   }
 
   get isPlaceholder(): boolean {

@@ -30,7 +30,7 @@ export function objectionTo(engine: Engine, filters: Filters, task: TaskView, no
     ([type, amount]) => amount > 0 && amount > (view.available[type] ?? 0),
   );
   if (short !== undefined) return `that node had too little ${short[0]} free`;
-  if (view.drained && pod.managed?.requiredNode === undefined) return 'that node is cordoned';
+  if (view.drained && !pod.toleratesCordon) return 'that node is cordoned';
   const constraint = filters.constraintFor({ application: application.id, key: pod.uid });
   const refusal = constraint === undefined ? undefined : filters.refusal(constraint, node, 'allocate');
   return refusal && `that node is ruled out (${refusal})`;
