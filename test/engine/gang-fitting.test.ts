@@ -291,7 +291,7 @@ describe('a preferred topology', () => {
       must(cluster.engine.addNode({ id, capacity: cpu(cores), attributes }));
     }
     prepare?.(cluster);
-    cluster.submit('gang', 'b');
+    cluster.submit('gang', 'a');
     cluster.ask('gang', 'rank', cpu(1), { count: size, gang: { name: 'all', size, topology, preferredTopology } });
     cluster.advance('2m');
     return [...new Set(Object.values(cluster.placed('gang')))].sort().join(' ');
@@ -313,9 +313,9 @@ describe('a preferred topology', () => {
     expect([place(4, 'zone'), place(16, 'zone')]).toEqual(['eb1', '']);
   });
 
-  test('holds for a gang that has had to wait', () => {
+  test('holds for a gang that waits, and claims the room of tasks that are ending', () => {
     const nodes = place(5, undefined, (cluster) => {
-      cluster.job('before', 'b', 24, cpu(1), { timeLimitMs: 60_000 });
+      cluster.job('before', 'a', 24, cpu(1), { timeLimitMs: 60_000 });
       cluster.settle();
     });
     expect(nodes).toBe('we1 we2 we3');

@@ -15,14 +15,14 @@ export function placeNearby(
   request: GangRequest,
   nodes: Iterable<Node>,
   trial: Trial,
-  allowanceOf: (node: Node) => Room | undefined,
+  allowanceOf?: (node: Node) => Room | undefined,
 ): readonly Placement[] | undefined {
   const { preferredTopology: levels, groups, asks } = request;
   if (levels.length === 0) return undefined;
   // For each node that is of any use, how many of the largest members it has room for.
   const rooms = new Map<Node, number>();
   for (const node of nodes) {
-    const room = allowanceOf(node)?.narrowTo(trial.roomOn(node)) ?? trial.roomOn(node);
+    const room = allowanceOf?.(node)?.narrowTo(trial.roomOn(node)) ?? trial.roomOn(node);
     const times = groups.map((group) => (mayEverTake(node, group, 'allocate') ? room.times(group.size) : 0));
     if (times.some((count) => count > 0)) rooms.set(node, times[0] as number);
   }

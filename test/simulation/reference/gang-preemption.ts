@@ -5,7 +5,7 @@ import { askersRemainder, canSpare, harmOf, mayClaim } from './guarantees.js';
 import { groupsOf, type Job } from './jobs.js';
 import { preempt, reserve, unreserve } from './life-cycle.js';
 import { couldHold, permits, withGangs, without, type Ask, type Cluster, type Node, type Placement } from './model.js';
-import { canTake, domainsOf, put, type Site } from './placing.js';
+import { canTake, domainsOf, placeInBest, put, type Site } from './placing.js';
 import { eventualSite, openClaim, queueShortfall, spareNeedless, yieldsTo } from './preemption.js';
 import { makesRoom, targetCards } from './target-cards.js';
 
@@ -53,6 +53,9 @@ class Search {
   ) {}
 
   run(): Attempt | undefined {
+    const sites = this.nodes.map((node) => this.siteOf({ victims: [], placements: [] }, node));
+    const unaided = this.isWithinLimits([]) && placeInBest(this.cluster, this.job, [sites]);
+    if (unaided) return { victims: [], placements: unaided };
     const placeAll = (groups: Ask[][]) =>
       groups.reduce<Attempt | undefined>((sofar, group) => sofar && this.placeGroup(sofar, group), {
         victims: [],

@@ -1,6 +1,8 @@
 // Preemption for a whole gang: victims go only if all of the gang then fits, on the nodes and under every maximum.
 import { byVictimOrder, evictableOn, foreignLeavingFrom, isCandidate, leavingFrom } from '../../ledger/evictable.js';
 import { fill } from '../../ledger/fill.js';
+import { Fitting } from '../../ledger/fitting.js';
+import { placeNearby } from '../../ledger/nearness.js';
 import { nodeIndexOf } from '../../ledger/node-index.js';
 import { placeNow } from '../../ledger/placement.js';
 import { NO_PLAN, type Placement } from '../../ledger/timeline.js';
@@ -28,8 +30,9 @@ export function planForGang(
   let best: { plan: Preemption; cost: Cost } | undefined;
   let failure: PreemptionFailure = 'no-node';
   leader.application.world.noteNodesRead(nodes.length);
+  const fitting = new Fitting(request);
   for (const domain of request.divide(nodes.filter((node) => yieldsTo(node, leader)))) {
-    const plan = new GangSearch(leader, request, guarantees).run(domain);
+    const plan = new GangSearch(leader, request, guarantees).run(domain, fitting);
     if (typeof plan === 'string') {
       if (plan !== 'no-node') failure = plan;
       continue;
@@ -69,7 +72,9 @@ class GangSearch {
     this.#inQueues = new Shortfall(request.total).given(eventualHeadroom(leader));
   }
 
-  run(nodes: readonly Node[]): Preemption | PreemptionFailure {
+  run(nodes: readonly Node[], fitting: Fitting): Preemption | PreemptionFailure {
+    const placements = this.#placeWithoutVictims(nodes, fitting);
+    if (placements !== undefined) return { ask: this.#leader, placements, victims: [] };
     const { groups } = this.#request;
     const plan = this.#search(nodes, groups);
     this.#giveBack(0, 0);
@@ -92,16 +97,31 @@ class GangSearch {
 
   #search(nodes: readonly Node[], groups: readonly MemberGroup[]): Preemption | PreemptionFailure {
     const trial = this.#trial;
-    for (const node of nodes) {
-      for (const other of leavingFrom(node)) trial.remove(other);
-      for (const { size } of foreignLeavingFrom(node)) trial.free(node, size);
-    }
+    this.#removeLeaving(nodes);
     for (const group of groups)
       if (fill([group], nodes, trial) > 0 && !this.#makeRoomFor(group, nodes)) return 'no-node';
     const placements = trial.placementsSince(0);
     if (!this.#isWithinLimits()) this.#makeHeadroom();
     if (!this.#isWithinLimits()) return this.#inQueues.isCovered ? 'over-guarantee' : 'not-enough';
     return { ask: this.#leader, placements, victims: this.#withoutNeedless(placements) };
+  }
+
+  /** In the room that is free or on its way, where filling the nodes in order could miss a place, or a nearer one. */
+  #placeWithoutVictims(nodes: readonly Node[], fitting: Fitting): readonly Placement[] | undefined {
+    const [request, trial] = [this.#request, this.#trial];
+    if (!(fitting.maySearch || request.preferredTopology.length > 0) || !this.#isWithinLimits()) return undefined;
+    this.#removeLeaving(nodes);
+    const found = fitting.place(nodes, trial);
+    const placements = typeof found === 'number' ? undefined : (placeNearby(request, nodes, trial) ?? found);
+    trial.undo();
+    return placements;
+  }
+
+  #removeLeaving(nodes: readonly Node[]): void {
+    for (const node of nodes) {
+      for (const other of leavingFrom(node)) this.#trial.remove(other);
+      for (const { size } of foreignLeavingFrom(node)) this.#trial.free(node, size);
+    }
   }
 
   #isWithinLimits(): boolean {
