@@ -7,7 +7,8 @@ import { Cluster } from '../../test/kubernetes/support/cluster.js';
 import { cpuSecondsOf, describeMachine, peakMiBOf, printVerdicts } from '../measures.js';
 import { BINDERS, type BinderName } from './binders.js';
 import { fill } from './burst.js';
-import { benchCommand, profileOption, profilingArgs, type Size } from './options.js';
+import type { RuleName } from './mix.js';
+import { benchCommand, profileOption, profilingArgs, rulesOption, type Size } from './options.js';
 
 /** A binder that writes no event for this long has written its last. */
 const QUIET_MS = 5000;
@@ -17,8 +18,9 @@ const names = Object.keys(BINDERS) as BinderName[];
 const options = benchCommand('bench:kubernetes', { nodes: 500, pods: 5000 })
   .addOption(profileOption())
   .addOption(new Option('--only <binders...>').choices(names).default(names))
+  .addOption(rulesOption(['none']))
   .parse()
-  .opts<Size & { only: BinderName[]; profile?: string }>();
+  .opts<Size & { only: BinderName[]; profile?: string; rules: RuleName[] }>();
 
 interface Result {
   /** From the first bind to the last. */
@@ -50,7 +52,7 @@ async function awaitLastEvent({ admin }: Cluster): Promise<{ count: number; at: 
 }
 
 async function measure(name: BinderName, cluster: Cluster): Promise<Result> {
-  const placements = await fill(cluster, options);
+  const placements = await fill(cluster, options, options.rules);
   const { times: boundAt } = await watchBinds(cluster);
 
   const serverCpuBefore = cpuSecondsOf(cluster.apiServer.pid);
@@ -111,7 +113,7 @@ function printResults(results: ReadonlyMap<BinderName, Result>): void {
   const [ofScript, ofPeer] = [allot.podsPerSecond / script.podsPerSecond, allot.podsPerSecond / peer.podsPerSecond];
   const cpu = allot.ownCpuS / peer.ownCpuS;
   printVerdicts([
-    ["Allot's rate over the script's", ofScript.toFixed(2), '0.75 or more', ofScript >= 0.75],
+    ["Allot's rate over the script's", ofScript.toFixed(2), '0.9 or more', ofScript >= 0.9],
     ["Allot's rate over kube-scheduler's", ofPeer.toFixed(2), '1.7 or more', ofPeer >= 1.7],
     ["Allot's CPU over kube-scheduler's", cpu.toFixed(2), '0.5 or less', cpu <= 0.5],
   ]);

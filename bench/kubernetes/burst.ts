@@ -1,20 +1,23 @@
 // The waiting pods that a benchmark begins with.
 import type { Cluster } from '../../test/kubernetes/support/cluster.js';
-import { node, pod } from '../../test/kubernetes/support/objects.js';
+import { node } from '../../test/kubernetes/support/objects.js';
+import { podOf, ZONE, ZONES, type RuleName } from './mix.js';
 import type { Size } from './options.js';
-
-const PODS_PER_APPLICATION = 50;
 
 /** Each pod's name, and a node that has room for it. */
 export type Placements = readonly (readonly [string, string])[];
 
-export async function fill(cluster: Cluster, { nodes, pods }: Size): Promise<Placements> {
+export async function fill(
+  cluster: Cluster,
+  { nodes, pods }: Size,
+  rules: readonly RuleName[] = ['none'],
+): Promise<Placements> {
   const room = { cpu: '64', memory: '256Gi', pods: `${Math.max(110, Math.ceil(pods / nodes))}` };
-  await cluster.createAll(Array.from({ length: nodes }, (_, i) => node(`node-${i}`, room)));
+  await cluster.createAll(
+    Array.from({ length: nodes }, (_, i) => node(`node-${i}`, room, { labels: { [ZONE]: `zone-${i % ZONES}` } })),
+  );
   const placements = Array.from({ length: pods }, (_, i) => [`pod-${i}`, `node-${i % nodes}`] as const);
-  const requests = { cpu: '100m', memory: '128Mi' };
-  const labelsOf = (i: number) => ({ applicationId: `application-${Math.floor(i / PODS_PER_APPLICATION)}` });
-  await cluster.createAll(placements.map(([name], i) => pod(name, { requests, labels: labelsOf(i) })));
+  await cluster.createAll(placements.map((_, i) => podOf(i, rules)));
   return placements;
 }
 

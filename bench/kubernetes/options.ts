@@ -1,5 +1,6 @@
 import { Command, Option } from 'commander';
 import { wholeNumber } from '../../src/cli/values.js';
+import { RULES } from './mix.js';
 
 export interface Size {
   readonly nodes: number;
@@ -14,6 +15,12 @@ export function benchCommand(name: string, size: Size): Command {
 
 export function profileOption(): Option {
   return new Option('--profile <dir>', "write Allot's CPU profile there");
+}
+
+export function rulesOption(usual: readonly string[] = Object.keys(RULES)): Option {
+  return new Option('--rules <rules...>', 'what the applications ask of their nodes, in turn')
+    .choices(Object.keys(RULES))
+    .default(usual);
 }
 
 export function profilingArgs(directory: string | undefined): string[] {

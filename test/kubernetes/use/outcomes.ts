@@ -92,8 +92,13 @@ export function testOutcomes(stage: Stage) {
     await cluster.createAll(executors);
     await stage.expectJob('red/spark', { tasks: { running: 3 } });
     await terminate(executors[0], { exitCode: 137, reason: 'OOMKilled' });
-    for (const executor of executors.slice(1)) await cluster.remove(executor, 30);
-    await expectEndOfPods('red/spark', { state: 'succeeded', tasks: { failed: 1, succeeded: 2 } }, executors[0]);
+    const unplaced = await cluster.create(
+      red('spark-4', { labels: { 'spark-role': 'executor' }, requests: { cpu: '9' } }),
+    );
+    await stage.expectJob('red/spark', { tasks: { waiting: 1 } });
+    for (const executor of [...executors.slice(1), unplaced]) await cluster.remove(executor, 30);
+    const tasks = { failed: 1, succeeded: 2, cancelled: 1 };
+    await expectEndOfPods('red/spark', { state: 'succeeded', tasks }, executors[0]);
   });
 
   test("a failure is told with the pod's reason", async () => {

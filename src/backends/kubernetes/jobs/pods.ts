@@ -72,7 +72,7 @@ export function outcomeOf(pod: Pod): JobOutcome | undefined {
   if (TIMEOUT_REASONS.includes(ending?.reason)) return 'timed-out';
   if (!wasStopped) return 'failed';
   // An executor never exits by itself: its driver deletes it when it has no more work for it.
-  return isSparkExecutor(pod) ? 'succeeded' : 'cancelled';
+  return isSparkExecutor(pod) && pod.node !== undefined ? 'succeeded' : 'cancelled';
 }
 
 export function stateOf(pod: Pod): JobState {

@@ -200,7 +200,7 @@ function decidingAmong(tasks: readonly Task[], ofJob: JobOutcome | undefined): r
   const leading = where((pod) => pod.owner?.kind !== 'Pod' && !isSparkExecutor(pod));
   if (leading.length > 0) return leading;
   const endOf = ({ pods }: Task): number => pods[0]?.endedAt ?? 0;
-  const executors = where(isSparkExecutor).sort((a, b) => endOf(a) - endOf(b));
+  const executors = where((pod) => isSparkExecutor(pod) && pod.node !== undefined).sort((a, b) => endOf(a) - endOf(b));
   return executors.length > 0 ? executors.slice(-1) : tasks;
 }
 
