@@ -92,6 +92,7 @@ export class Engine extends EngineQueries {
     const world = this.#world;
     world.rounds++;
     world.work = 0;
+    if (world.nodesToRecount.size > 0) nodes.recountFailedCards(world);
     for (const partition of world.partitions.values()) {
       for (const cycle = partition.stateOf(Cycle); cycle.step();) {
         if (++world.work < maxSteps) continue;

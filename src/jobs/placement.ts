@@ -1,5 +1,4 @@
 // Jobs as the engine sees them: a job is an application, and each task is an ask whose key is its index.
-import { modelOf } from '../config/gpu-settings.js';
 import type {
   Admission,
   ApplicationSpec,
@@ -61,10 +60,13 @@ export class Placement {
 
   /** With the names that the cards have now, so that a job keeps its meaning whatever cards come later. */
   withModelsMeant(options: JobOptions): JobOptions {
-    if (options.gpuModels === undefined) return options;
+    return options.gpuModels === undefined ? options : { ...options, gpuModels: this.#modelsMeant(options.gpuModels) };
+  }
+
+  #modelsMeant(names: readonly string[]): string[] {
     const types = this.#runtime.read((engine) => engine.partitions()).flatMap(({ capacity }) => Object.keys(capacity));
     const present = types.flatMap((type) => modelOfResource(type) ?? []);
-    return { ...options, gpuModels: modelsMeant(options.gpuModels, present, this.#runtime.settings.gpu) };
+    return modelsMeant(names, present, this.#runtime.settings.gpu);
   }
 
   /** Refused if the user may not have that priority or grace period in that queue. */
@@ -260,10 +262,9 @@ export class Placement {
     };
   }
 
-  /** A model may have been given a short name since the job was submitted. */
+  /** A model may have gained or lost a short name since the job was submitted. */
   #gpuNeedsOf({ gpuModels, gpuMemoryBytes }: JobOptions): GpuNeeds {
-    const { gpu } = this.#runtime.settings;
-    return { gpuModels: gpuModels?.map((model) => modelOf(model, gpu) ?? model), gpuMemoryBytes };
+    return { gpuModels: gpuModels && this.#modelsMeant(gpuModels), gpuMemoryBytes };
   }
 
   #specOf(job: LiveJob): ApplicationSpec {

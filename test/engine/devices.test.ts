@@ -199,6 +199,21 @@ describe('health', () => {
     expect(cardsOf(cluster, 'new')[2]).toBe('h100-0');
   });
 
+  test('a task on a failed card keeps no healthy one idle, and the card leaves capacity when it ends', () => {
+    const devices = cards(2, 'h100');
+    const cluster = clusterOf({ n: devices });
+    cluster.job('old', 'a', 1, gpus(1));
+    cluster.settle();
+    must(cluster.engine.setDevices('n', [{ ...devices[0]!, health: 'failed' }, devices[1]!]));
+    cluster.job('new', 'a', 2, gpus(1));
+    cluster.settle();
+    expect(cardsOf(cluster, 'new')).toEqual(['h100-1', undefined]);
+    cluster.release('old', 'old-0');
+    cluster.settle();
+    expect(cardsOf(cluster, 'new')).toEqual(['h100-1', undefined]);
+    expect(cluster.engine.node('n')).toMatchObject({ capacity: { [GPU]: 1n } });
+  });
+
   test.each(['drained', 'busy', 'failed'] as const)(
     'a node is not kept for a task that needs a card which is %s',
     (health) => {

@@ -91,6 +91,16 @@ describe('shares and models', () => {
     expect((await server.wait(id)).state).toBe('succeeded');
     expect(await server.tasks(id)).toMatchObject([{ attempts: [{ devices: [{ model: 'h100' }] }] }]);
   });
+
+  test('it also does once the short name is taken away', async () => {
+    const { site } = machine({ cards: [h100()] }, NAMES);
+    const server = await site.serve();
+    await hold(server, gpus(1), 'go');
+    const id = await server.submit({ ...gpus(1), gpuModels: ['h100'] });
+    server.runtime.applySettings(readServiceSettings({}));
+    site.open('go');
+    expect((await server.wait(id)).state).toBe('succeeded');
+  });
 });
 
 describe('a card that fails', () => {

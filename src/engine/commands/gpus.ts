@@ -9,7 +9,7 @@ import {
 } from '../../resources/gpus.js';
 import type { Resources } from '../../resources/quantity.js';
 import { shareWith, Size, withGpus } from '../../resources/size.js';
-import { NO_MODEL } from '../model/cards.js';
+import { NO_MODEL, type Cards } from '../model/cards.js';
 import type { Partition } from '../model/partition.js';
 import { reject } from '../model/world.js';
 import type { Request } from '../policies/admission/feasibility.js';
@@ -46,12 +46,16 @@ function isBytes(amount: number): boolean {
   return Number.isSafeInteger(amount) && amount >= 0;
 }
 
-/** What a node has, with its working devices in place of any GPUs that were stated. */
-export function capacityWith(stated: Resources, devices: readonly DeviceSpec[] | undefined): Resources {
+/**
+ * What a node has, with its working devices in place of any GPUs that were stated. A failed card counts while work still
+ * holds it, since that work would otherwise be counted against a healthy one.
+ */
+export function capacityWith(stated: Resources, devices: readonly DeviceSpec[] | undefined, cards?: Cards): Resources {
   if (devices === undefined) return stated;
   const capacity = Object.fromEntries(Object.entries(stated).filter(([name]) => !isGpuType(name)));
-  for (const { model = NO_MODEL, health } of devices) {
-    const types = health === 'failed' ? [] : model === NO_MODEL ? [GPU] : [GPU, resourceOfModel(model)];
+  for (const { id, model = NO_MODEL, health } of devices) {
+    if (health === 'failed' && !cards?.isHeld(id)) continue;
+    const types = model === NO_MODEL ? [GPU] : [GPU, resourceOfModel(model)];
     for (const type of types) capacity[type] = (capacity[type] ?? 0) + 1;
   }
   return capacity;

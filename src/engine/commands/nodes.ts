@@ -42,8 +42,8 @@ export function addNode(world: World, spec: NodeSpec): Outcome {
   return OK;
 }
 
-function capacityOf(world: World, { capacity, devices }: Node['stated']): Size | Rejection {
-  const size = problemWithDevices(devices) ?? observedSize(world, capacityWith(capacity, devices));
+function capacityOf(world: World, { capacity, devices }: Node['stated'], cards?: Cards): Size | Rejection {
+  const size = problemWithDevices(devices) ?? observedSize(world, capacityWith(capacity, devices, cards));
   if (!(size instanceof Size) || size.gpuTypes.every((type) => size.of(type) % WHOLE_GPU === 0)) return size;
   return reject('invalid-resources', 'a node has a whole number of GPUs');
 }
@@ -56,8 +56,14 @@ export function setDevices(node: Node, devices: readonly DeviceSpec[] | undefine
   return restate(node, { ...node.stated, devices });
 }
 
+/** A failed card is a part of capacity only while it is held. */
+export function recountFailedCards({ nodesToRecount, nodes }: World): void {
+  for (const node of nodesToRecount) if (nodes.get(node.id) === node) restate(node, node.stated);
+  nodesToRecount.clear();
+}
+
 function restate(node: Node, stated: Node['stated']): Outcome {
-  const capacity = capacityOf(node.partition.world, stated);
+  const capacity = capacityOf(node.partition.world, stated, node.room.cards);
   if (!(capacity instanceof Size)) return capacity;
   const before = node.capacity;
   const cards = cardsOf(stated.devices);

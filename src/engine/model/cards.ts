@@ -164,6 +164,14 @@ export class Cards {
     for (let at = 0; at < free.length; at++) free[at] = Math.min(free[at] as number, other[at] as number);
   }
 
+  isHeld(id: string): boolean {
+    return (this.free[this.placeOf(id)] ?? WHOLE_GPU) < WHOLE_GPU;
+  }
+
+  get hasFailed(): boolean {
+    return this.#alike === undefined && this.list.some(({ health }) => health === 'failed');
+  }
+
   isOverdrawn(id: string): boolean {
     return (this.free[this.placeOf(id)] ?? 0) < 0;
   }

@@ -79,7 +79,10 @@ export class Node implements Watched {
   /** Call it with each change to `allocated` or `foreign`. */
   count(size: Size, sign: 1 | -1): void {
     this.recount(size);
-    if (size.gpus?.held !== undefined) this.room.cards?.add(size.gpus.held, -sign);
+    const { cards } = this.room;
+    if (cards === undefined || size.gpus?.held === undefined) return;
+    cards.add(size.gpus.held, -sign);
+    if (cards.hasFailed) this.partition.world.nodesToRecount.add(this);
   }
 
   /** Recomputes what is available of the types in `changed`. */

@@ -42,6 +42,8 @@ export class World {
   readonly sizes = new SizeCatalogue(this.types);
   readonly partitions = new Map<string, Partition>();
   readonly nodes = new Map<string, Node>();
+  /** Those with a failed card, whose use of cards has changed since the last cycle began. */
+  readonly nodesToRecount = new Set<Node>();
   readonly foreignUsage = new Map<string, ForeignUsage>();
   /** The live ones. */
   readonly applications = new Map<string, Application>();

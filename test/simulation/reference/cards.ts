@@ -46,9 +46,11 @@ export const offeredTo = (want: Want, { devices = [] }: HasCards): DeviceSpec[] 
 export const wholeCards = ({ devices = [] }: HasCards): Amounts =>
   Object.fromEntries(devices.map((card) => [typeOf(card), WHOLE]));
 
-export function capacityOf(stated: Amounts, devices: readonly DeviceSpec[] | undefined): Amounts {
+export function capacityOf(stated: Amounts, devices: readonly DeviceSpec[] | undefined, used: Amounts = {}): Amounts {
   if (devices === undefined) return stated;
-  const working = devices.filter(({ health }) => health !== 'failed').map(({ id }) => ({ id, share: 1 }));
+  const working = devices
+    .filter((card) => card.health !== 'failed' || used[typeOf(card)])
+    .map(({ id }) => ({ id, share: 1 }));
   return only(holding({ devices }, stated, working), (type) => !isCard(type));
 }
 

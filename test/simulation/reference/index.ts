@@ -10,7 +10,7 @@ import type {
   NodeSpec,
 } from '../../../src/engine/index.js';
 import type { Resources } from '../../../src/resources/quantity.js';
-import { allInSteps, exact, GPU, plus, same } from './amounts.js';
+import { allInSteps, exact, GPU, plus, same, sizeOf } from './amounts.js';
 import { capacityOf, chargeAsFound, heldIn, holding, wantOf, type Want } from './cards.js';
 import { cardsOn } from './flavors.js';
 import { allocate, detach, end, endAll, enter, expectRelease, reviewGang, startGangTimer } from './life-cycle.js';
@@ -53,7 +53,7 @@ export function tasksOf({ count, firstIndex = 0, ...spec }: AskSpec): AskSpec[] 
 }
 
 function restate(node: Node): void {
-  const capacity = capacityOf(node.stated, node.devices);
+  const capacity = capacityOf(node.stated, node.devices, sizeOf([...node.asks, ...node.foreign]));
   if (!same(node.capacity, capacity)) node.capacity = capacity;
 }
 
@@ -103,6 +103,7 @@ export class ReferenceScheduler {
 
   schedule(maxSteps = Infinity): boolean {
     if (this.restedAt === this.cluster.now) return true;
+    this.cluster.nodes.forEach(restate);
     for (const each of this.cluster.applications) if (each.state !== 'New') each.groupIsSettled = true;
     for (let steps = 0; steps < maxSteps; steps++) {
       if (!cycle(this.cluster)) {
@@ -185,7 +186,7 @@ export class ReferenceScheduler {
     return this.on(this.node(id), (node) => {
       const describe = (cards = node.devices) =>
         JSON.stringify(cards?.map((it) => [it.id, it.model, it.memoryBytes, it.health ?? 'healthy']));
-      if (describe(devices ?? []) === describe(node.devices ?? [])) return;
+      if (describe(devices ?? []) === describe(node.devices ?? [])) return restate(node);
       restate(Object.assign(node, { devices }));
       if (devices !== undefined) this.recharge(node);
     });
