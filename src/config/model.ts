@@ -83,6 +83,8 @@ export interface QueueSettings {
   readonly maxTimeLimitMs: number;
   /** `allot.grace.max`: the longest grace period that a job may ask for. */
   readonly maxGraceMs: number;
+  /** `allot.gang.timeout`: how long a running gang may be short of its size on Kubernetes. Zero is for ever. */
+  readonly gangTimeoutMs: number;
   /** `allot.fairshare.halflife`. Zero is off. */
   readonly fairShareHalfLifeMs: number;
   /** `allot.priority.max`. The engine takes any priority; a back end that lets users choose one holds them to this. */
@@ -100,6 +102,7 @@ export function allotSettingsIn(settings: QueueSettings): Partial<QueueSettings>
     defaultTimeLimitMs,
     maxTimeLimitMs,
     maxGraceMs,
+    gangTimeoutMs,
     fairShareHalfLifeMs,
     maxPriority,
   } = settings;
@@ -112,6 +115,7 @@ export function allotSettingsIn(settings: QueueSettings): Partial<QueueSettings>
     defaultTimeLimitMs,
     maxTimeLimitMs,
     maxGraceMs,
+    gangTimeoutMs,
     fairShareHalfLifeMs,
     maxPriority,
   };
@@ -136,6 +140,7 @@ export const DEFAULT_QUEUE_SETTINGS: QueueSettings = {
   defaultTimeLimitMs: 0,
   maxTimeLimitMs: 0,
   maxGraceMs: 600_000,
+  gangTimeoutMs: 600_000,
   fairShareHalfLifeMs: 0,
   maxPriority: 0,
 };

@@ -132,6 +132,7 @@ export const PROPERTIES: ReadonlyMap<string, Property> = new Map(
       expects: 'a duration such as 10m, or 0',
       fallback: '10m',
     },
+    'allot.gang.timeout': { ...optionalDuration('10m', 'gangTimeoutMs'), fallback: '10m' },
     'allot.fairshare.halflife': optionalDuration('7d', 'fairShareHalfLifeMs'),
     'allot.priority.max': {
       expects: 'a whole number from 0 to 2147483647',

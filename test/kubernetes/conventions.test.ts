@@ -119,6 +119,7 @@ test('config check knows the settings of the Kubernetes back end', () => {
 });
 
 const POD_GROUP = 'scheduling.x-k8s.io/pod-group';
+const VOLCANO_GROUP = 'scheduling.k8s.io/group-name';
 const PAIR = { 'allot/gang': 'pair', 'allot/gang-size': '2' };
 
 test('a whole gang has one application id, whatever a webhook has generated for its pods', () => {
@@ -128,10 +129,20 @@ test('a whole gang has one application id, whatever a webhook has generated for 
   expect([...generated, 'own'].map(idOf)).toEqual(['pair.ml', 'pair.ml', 'pair.ml', 'own']);
 });
 
+test("a pod's own field names its PodGroup before any annotation does, and one that cannot be read is a fault", () => {
+  const metadata = { annotations: { [VOLCANO_GROUP]: 'ring' } };
+  expect(extensionsOf(metadata).gang).toEqual({ api: 'volcano', name: 'ring' });
+  const schedulingGroup = { podGroupName: 'own' };
+  expect(extensionsOf(metadata, { schedulingGroup }).gang).toEqual({ api: 'kubernetes', name: 'own' });
+  for (const spec of [{ workloadRef: { name: 'ring' } }, { schedulingGroup: {} }]) {
+    expect(extensionsOf({}, spec).fault).toContain('cannot read');
+  }
+});
+
 test('annotations are read as people write them', () => {
   const annotations = { 'allot/gang': 'pair\n', 'allot/gang-size': ' 02', 'allot/gang-topology': 'example.com/Rack' };
   expect(extensionsOf({ annotations: { ...annotations, 'allot/time-limit': '1D 12h' } })).toEqual({
-    gang: { name: 'pair', isPodGroup: false, size: 2, topology: 'example.com/Rack' },
+    gang: { name: 'pair', size: 2, topology: 'example.com/Rack' },
     timeLimitMs: 36 * 3_600_000,
     startsHeld: false,
   });
@@ -156,6 +167,8 @@ test.each([
   [PAIR, { [POD_GROUP]: 'ring' }, 'names "ring"'],
   [{}, PAIR, 'allot/gang is among its labels'],
   [{ [POD_GROUP]: 'ring' }, {}, 'must be a label'],
+  [{ [VOLCANO_GROUP]: 'ml/ring' }, {}, 'Use the name of a PodGroup'],
+  [{}, { [VOLCANO_GROUP]: 'ring' }, 'must be an annotation'],
   [{ 'allot/time-limit': '90' }, {}, 'with a unit'],
   [{ 'allot/time-limit': '0s' }, {}, 'from 1ms to 3650d'],
 ] as [object, object, string][])('the annotations %j with the labels %j are refused', (annotations, labels, cause) => {

@@ -8,6 +8,7 @@ import { observe } from '../../runtime/observe.js';
 import type { Contact, Replica } from '../../runtime/replica.js';
 import { Runtime } from '../../runtime/runtime.js';
 import type { ReadShadow } from '../../runtime/shadow.js';
+import { routes } from './admission/mutation.js';
 import { ApiError, connect, KubeconfigError, messageOf, resourcePath, type Client } from './client/index.js';
 import { ConfigMaps } from './cluster/config-maps.js';
 import { Mirror } from './cluster/mirror.js';
@@ -28,6 +29,7 @@ import { openService, type Service } from './service/index.js';
 import { NO_ELECTION } from './shadow/no-election.js';
 import { Shadow } from './shadow/index.js';
 import { bindVolumes, followStorage } from './volumes/index.js';
+import { writeStatuses } from './whole-gangs/statuses.js';
 
 export interface ClusterSettings {
   readonly kubeconfig: string | undefined;
@@ -211,6 +213,14 @@ async function assemble(
   });
   onClose(() => scheduler.close());
 
+  function standsInForVolcano(name: string): boolean {
+    const { annotations = {} } = mirror.namespace(name) ?? {};
+    const around = { settings: admission, schedulerNames, ownNamespace: namespace, namespace: annotations };
+    return (
+      schedulerNames.some((each) => each === 'volcano') ||
+      (options.webhook !== undefined && routes(name, 'volcano', around))
+    );
+  }
   async function lead(): Promise<void> {
     const since = await leadership.elected;
     if (shadow === undefined) configMaps.lead((configMap, cause) => reports.configurationRefused(configMap, cause));
@@ -228,6 +238,7 @@ async function assemble(
     // A recount of a part would close the rest as lost.
     if (!(await scheduler.start())) return;
     history?.start(scheduler.recount);
+    if (shadow === undefined) void writeStatuses({ client, logger, cluster: mirror, standsInForVolcano });
     logger.info(shadow === undefined ? 'scheduling' : 'shadowing');
     if (history !== undefined) await restoreRunningTimes(catalogue, history, client.closing);
   }

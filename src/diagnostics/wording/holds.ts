@@ -45,7 +45,7 @@ export const HOLDS: Table<Hold, Words, WordingContext> = {
   misdeclared: ({ message }) =>
     plainly('its annotations are refused', clauseOf(message), 'put that right; a pod that waits is read again'),
   'no-pod-group': ({ message }) =>
-    plainly('no PodGroup', clauseOf(message), "create the PodGroup in the pod's namespace, with a minMember"),
+    plainly('no PodGroup', clauseOf(message), "create the PodGroup in the pod's namespace"),
   'invalid-quota': ({ message }) =>
     plainly(
       "its namespace's quota is malformed",

@@ -27,11 +27,11 @@ export const POD_GROUP_DEFINITION = {
 };
 
 /** Of the gang that is named by what comes before the dash. It states no application id. */
-function member(name: string, size: number | string, { annotations, ...options }: PodOptions = {}) {
+export function member(name: string, size: number | string, { annotations, ...options }: PodOptions = {}) {
   const gang = { 'allot/gang': name.split('-')[0] ?? '', 'allot/gang-size': String(size) };
   return pod(name, { labels: { queue: 'batch' }, annotations: { ...gang, ...annotations }, ...options });
 }
-const members = (name: string, size: number, options?: PodOptions) =>
+export const members = (name: string, size: number, options?: PodOptions) =>
   Array.from({ length: size }, (_, rank) => member(`${name}-${rank}`, size, options));
 
 export function testWholeGangs(site: Site, setJudge: (judge: Judge) => void) {

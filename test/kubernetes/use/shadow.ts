@@ -14,7 +14,7 @@ export function testShadow(stage: Stage) {
     await cluster.namespace('shadow');
     const queues = [
       { name: 'small', resources: { max: { vcore: 1 } } },
-      { name: 'large' },
+      { name: 'large', properties: { 'allot.gang.timeout': '1ms' } },
       { name: 'closed', resources: { max: { vcore: 1 } }, properties: { 'quota.preemption.delay': '1ms' } },
     ];
     await stage.configure('shadow', queuesFile(queues, { preemption: { quotapreemptionenabled: true } }));
@@ -45,6 +45,8 @@ export function testShadow(stage: Stage) {
     const placed = { spec: { schedulerName: 'hand', nodeName: 'a' } };
     await cluster.create(podIn('root.closed', 'greedy-1', placed), podIn('root.closed', 'greedy-2', placed));
     await cluster.create(podIn('root.large', 'late-1', { ...placed, annotations: { 'allot/time-limit': '1ms' } }));
+    const pair = { annotations: { 'allot/gang': 'lame', 'allot/gang-size': '2' } };
+    await cluster.create(byHand('lame-1', { ...placed, ...pair }), byHand('lame-2', pair));
     const oversized = gang([group('all', 5)]);
     await stage.bind(
       await cluster.create(
@@ -69,7 +71,7 @@ export function testShadow(stage: Stage) {
     const why = await stage.get('alice', `jobs/red%2Fquota-2/why`, shadow.url);
     expect(why.notes).toEqual([expect.stringContaining('is a shadow'), expect.stringContaining('pod quota-2 differs')]);
 
-    await eventually(async () => expect((await report()).differed).toBeGreaterThanOrEqual(8));
+    await eventually(async () => expect((await report()).differed).toBeGreaterThanOrEqual(9));
     const { agreed, differences } = await report();
     expect(Object.fromEntries(differences.map(({ pod, kind, message }) => [pod, `${kind}: ${message}`]))).toEqual({
       'quota-2': expect.stringMatching(/^would-wait: .*root\.small/),
@@ -79,6 +81,7 @@ export function testShadow(stage: Stage) {
       'rejected-1': 'would-accept: it was rejected (No), and Allot would accept it',
       'greedy-2': expect.stringMatching(/^would-evict: it still ran \d\ds after/),
       'late-1': expect.stringMatching(/^would-evict: .*its time limit is up/),
+      'lame-1': expect.stringMatching(/^would-evict: .*allot.gang.timeout/),
       'forgotten-1': expect.stringMatching(/^would-start: it was left waiting for \d\ds/),
     });
     // Two plain pods, and the gang's two members and two placeholders.

@@ -28,8 +28,8 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses, resourceslices, devicetaintrules, resourceclaims]
     verbs: [list, watch]
-  # The sizes of coscheduling's gangs. The cluster need not have this resource.
-  - apiGroups: [scheduling.x-k8s.io]
+  # The sizes of gangs: coscheduling's, Volcano's and Kubernetes' own. The cluster need not have these resources.
+  - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh, scheduling.k8s.io]
     resources: [podgroups]
     verbs: [list, watch]
   # To show a Job as one job, and to read its holds and other changes.
@@ -61,6 +61,13 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
+  # Operators wait for a PodGroup's status. Volcano's definition has no subresource for it.
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups, podgroups/status]
+    verbs: [patch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [podgroups/status]
+    verbs: [patch]
   # Volume binding.
   - apiGroups: ['']
     resources: [persistentvolumeclaims, persistentvolumes]

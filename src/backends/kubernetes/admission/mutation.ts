@@ -62,8 +62,16 @@ export function mutate(request: AdmissionRequest, around: Surroundings): Verdict
 
 /** Whether it is Allot's to schedule. Allot's own pods are not, or it could never start. */
 export function isRouted({ namespace: name, object }: AdmissionRequest, around: Surroundings): boolean {
+  return routes(name, object.spec?.schedulerName, around);
+}
+
+/** The same for any pod of that namespace and scheduler. */
+export function routes(
+  name: string,
+  scheduler: string | undefined,
+  around: Omit<Surroundings, 'schedulerName' | 'ownUser'>,
+): boolean {
   const { namespace, settings, schedulerNames } = around;
-  const scheduler = object.spec?.schedulerName;
   const isOthers =
     scheduler !== undefined && !schedulerNames.includes(scheduler) && settings.otherSchedulers.matches(scheduler);
   if (name === around.ownNamespace || isOthers) return false;

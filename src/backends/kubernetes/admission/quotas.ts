@@ -8,6 +8,7 @@ import {
   LABELS,
   NAMESPACE_ANNOTATIONS,
   OWN_ANNOTATIONS,
+  POD_GROUP_ANNOTATION,
   POD_GROUP_LABEL,
 } from '../conventions/index.js';
 import { isNodeHelper, isRouted, type Surroundings } from './mutation.js';
@@ -28,9 +29,11 @@ export const FIXED_KEYS: Readonly<Record<'onceUngated' | 'onceBound', Keys>> = {
     labels: [POD_GROUP_LABEL],
     annotations: [
       BINDING_NOTES.lastOfGang,
+      BINDING_NOTES.gangBrokenSince,
       BINDING_NOTES.grantedSeconds,
       BINDING_NOTES.timeAnswer,
       ...Object.values(OWN_ANNOTATIONS),
+      POD_GROUP_ANNOTATION,
       ANNOTATIONS.taskGroups,
       ANNOTATIONS.taskGroupName,
       ANNOTATIONS.schedulingPolicyParameters,

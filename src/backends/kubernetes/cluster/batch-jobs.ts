@@ -48,7 +48,7 @@ const timeOf = (stamp: Date | string | undefined): number => new Date(stamp ?? D
 /** That of its pods, if its template names one or a whole gang. */
 export function applicationOf({ metadata: { namespace } = {}, spec }: RawJob): string | undefined {
   const metadata = spec?.template.metadata ?? {};
-  const { gang } = extensionsOf(metadata);
+  const { gang } = extensionsOf(metadata, spec?.template.spec);
   return gang ? applicationIdOf({ ...metadata, namespace }, false, gang.name) : statedApplicationId(metadata);
 }
 
@@ -63,7 +63,7 @@ export function readBatchJob(
   const { metadata = {}, spec: pod } = template ?? {};
   const application = applicationOf(job);
   if (application === undefined) return undefined;
-  const { gang, timeLimitMs = Infinity, startsHeld } = extensionsOf(metadata);
+  const { gang, timeLimitMs = Infinity, startsHeld } = extensionsOf(metadata, pod);
   const limitMs = Math.min(timeLimitMs, 1000 * (pod?.activeDeadlineSeconds ?? Infinity));
   const command = isSubmitted(job) ? pod?.containers[0]?.command?.map(unescapeVariables) : undefined;
   return {

@@ -46,6 +46,7 @@ interface KeptJob {
 }
 
 export class Mirror implements ClusterView {
+  readonly podGroups: PodGroups;
   readonly #client: Client;
   readonly #filters: RawListener;
   readonly #reader: PodReader;
@@ -57,7 +58,6 @@ export class Mirror implements ClusterView {
   readonly #namespaces: Follower<Namespace>;
   readonly #priorityClasses: Follower<PriorityClass>;
   readonly #budgets = new Map<string, Set<DisruptionBudget>>();
-  readonly #podGroups: PodGroups;
   readonly #followers: readonly Follower<unknown>[];
 
   /** It follows the cluster until the client is closed. */
@@ -65,8 +65,10 @@ export class Mirror implements ClusterView {
     this.#client = client;
     this.#filters = filters;
     this.#reader = new PodReader(options);
-    this.#podGroups = new PodGroups(client, (key) => {
-      for (const listener of this.#listeners) listener.podGroupChanged?.(key);
+    this.podGroups = new PodGroups(client, (managed) => this.#reader.intern(managed), {
+      groupChanged: (key) => this.#listeners.forEach((listener) => listener.podGroupChanged?.(key)),
+      membersChanged: (key) => this.#listeners.forEach((listener) => listener.podGroupMembersChanged?.(key)),
+      podChanged: (pod) => this.#listeners.forEach((listener) => listener.podChanged?.(pod)),
     });
     this.#followers = [
       (this.#namespaces = this.#followNamespaces()),
@@ -86,7 +88,7 @@ export class Mirror implements ClusterView {
   /** Resolves once all that was written before this time on `performance.now()` has been seen. */
   async caughtUp(since: number): Promise<void> {
     await Promise.all(this.#followers.map((follower) => follower.caughtUp(since)));
-    await this.#podGroups.caughtUp(since);
+    await this.podGroups.caughtUp(since);
   }
 
   listen(listener: ClusterListener): void {
@@ -154,7 +156,7 @@ export class Mirror implements ClusterView {
   }
 
   podGroup(key: string): PodGroup | string {
-    return this.#podGroups.get(key);
+    return this.podGroups.get(key);
   }
 
   #followPods(): Follower<Pod> {
@@ -165,7 +167,7 @@ export class Mirror implements ClusterView {
         hasChanged = previous === undefined || this.#reader.update(previous, raw);
         const pod = previous ?? this.#reader.read(raw);
         if (pod.managed !== undefined && this.#changes.setPod(pod, raw.metadata?.annotations)) hasChanged = true;
-        if (pod.managed?.gang?.isPodGroup === true) this.#podGroups.want();
+        this.podGroups.setPod(pod);
         if (isFinished(pod)) this.#filters.removePod(pod.uid);
         else this.#filters.setPod(raw);
         return pod;
@@ -177,6 +179,7 @@ export class Mirror implements ClusterView {
         if (last !== undefined) this.#reader.update(pod, last);
         this.#reader.markDeleted(pod);
         this.#changes.removePod(pod);
+        this.podGroups.removePod(pod);
         this.#filters.removePod(pod.uid);
         for (const listener of this.#listeners) listener.podRemoved?.(pod);
       },

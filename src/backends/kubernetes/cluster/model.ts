@@ -2,7 +2,7 @@
 import type { JobChange } from '../../../jobs/model/changes.js';
 import type { StopCause } from '../../../jobs/model/states.js';
 import type { Resources } from '../../../resources/quantity.js';
-import type { Extensions, TimeAnswer } from '../conventions/index.js';
+import type { Extensions, PodGroupApi, TimeAnswer } from '../conventions/index.js';
 import type { BatchJob } from './batch-jobs.js';
 
 export type Labels = Readonly<Record<string, string>>;
@@ -41,6 +41,8 @@ export interface Pod {
   deadlineSeconds: number | undefined;
   /** The UID of the pod whose bind was to complete its gang. */
   lastOfGang: string | undefined;
+  /** Since when its gang has been short of its size, if Allot has noted that on this member. */
+  gangBrokenAt?: number | undefined;
   /** When Allot marked it as a victim. */
   preemptedAt: number | undefined;
   /** The time limit that Allot bound it with, or has given it since. */
@@ -86,8 +88,12 @@ export interface Ending {
 export interface Managed extends Extensions {
   readonly schedulerName: string;
   readonly applicationId: string;
-  /** As requested; empty if none is. */
+  /** As requested, by the pod or else by its PodGroup; empty if none is. */
   readonly queue: string;
+  /** The key of the PodGroup that it names, which need not be a gang. */
+  readonly podGroup?: string | undefined;
+  /** Says why its PodGroup has not been read, while its queue or its gang depends on that. */
+  readonly awaitsPodGroup?: string | undefined;
   readonly user: string;
   readonly groups: readonly string[];
   /** The user that it names, if admission has not vouched for that. It is then `nobody`'s. */
@@ -143,11 +149,30 @@ export interface DisruptionBudget {
 }
 
 export interface PodGroup {
-  /** `namespace/name`. */
+  /** `api/namespace/name`. */
   readonly key: string;
-  readonly minMember: number;
+  readonly api: PodGroupApi;
+  readonly apiVersion: string;
+  readonly namespace: string;
+  readonly resourceVersion: string | undefined;
+  readonly status: PodGroupStatus;
+  readonly statusPath: string;
+  readonly isGang: boolean;
+  /** Empty if it names none. */
+  readonly queue: string;
+  /** Something that it requires and Allot cannot give. */
+  readonly unsupported: string | undefined;
+  readonly size: number;
   readonly topology: string | undefined;
   readonly preferredTopology?: readonly string[] | undefined;
+}
+
+export interface PodGroupStatus {
+  readonly phase?: string;
+  readonly running?: number;
+  readonly succeeded?: number;
+  readonly failed?: number;
+  readonly conditions?: readonly Readonly<Record<string, string | undefined>>[];
 }
 
 /** Each is called after the change. */
@@ -166,6 +191,8 @@ export interface ClusterListener {
   namespaceRemoved?(name: string): void;
   /** Without a key, any may have. */
   podGroupChanged?(key: string | undefined): void;
+  /** Any change to a pod that names it, even to its conditions alone. */
+  podGroupMembersChanged?(key: string): void;
   /** A disruption budget of this namespace has changed or, without one, a priority class. */
   protectionChanged?(namespace: string | undefined): void;
 }

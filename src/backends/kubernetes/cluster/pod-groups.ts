@@ -1,70 +1,108 @@
-// Coscheduling's PodGroups. They are a custom resource, which a cluster may lack, gain or lose at any time.
-import { follow, hasStatus, messageOf, pause, resourcePath } from '../client/index.js';
-import type { Client, Follower, RawObject } from '../client/index.js';
-import { OWN_ANNOTATIONS, preferredTopologyIn } from '../conventions/index.js';
-import type { Labels, PodGroup } from './model.js';
+// The cluster's PodGroups, and the pods that name each. A group can decide a pod's queue and whether it is in a gang at
+// all, so such a pod joins no application until its group has been read.
+import type { Client } from '../client/index.js';
+import type { Membership, PodGroupApi } from '../conventions/index.js';
+import type { Managed, Pod, PodGroup } from './model.js';
+import { PodGroupSource } from './pod-group-apis.js';
 
-interface RawPodGroup {
-  readonly metadata?: RawObject['metadata'] & { readonly annotations?: Labels };
-  readonly spec?: { readonly minMember?: number };
+export interface PodGroupListener {
+  /** Without a key, any may have. */
+  groupChanged(key: string | undefined): void;
+  /** There is a new version of a pod that names it, or one has gone. */
+  membersChanged(key: string): void;
+  /** Its group has changed what is known of it. */
+  podChanged(pod: Pod): void;
 }
 
-const API = 'scheduling.x-k8s.io/v1alpha1';
-const LIST_AGAIN_MS = 2000;
+export const awaitingPodGroup = (name: string, cause: string): string => `It waits for its PodGroup ${name}: ${cause}`;
+
+export const dependsOnPodGroup = (gang: Membership | undefined, queue: string): boolean =>
+  gang?.api === 'kubernetes' || (gang?.api === 'volcano' && queue === '');
 
 export class PodGroups {
-  readonly #client: Client;
-  /** Takes `namespace/name`, or nothing if any may have changed. */
-  readonly #changed: (key?: string) => void;
-  #follower: Follower<PodGroup> | undefined;
-  #trouble: string | undefined = 'it has not been read yet';
+  readonly #sources: Record<PodGroupApi, PodGroupSource>;
+  readonly #listener: PodGroupListener;
+  readonly #intern: (managed: Managed) => Managed;
+  readonly #members = new Map<string, Set<Pod>>();
+  readonly #keyOf = new Map<Pod, string>();
 
-  constructor(client: Client, changed: (key?: string) => void) {
-    this.#client = client;
-    this.#changed = changed;
+  constructor(client: Client, intern: (managed: Managed) => Managed, listener: PodGroupListener) {
+    const sourceOf = (api: PodGroupApi): PodGroupSource => new PodGroupSource(client, api, (key) => this.#changed(key));
+    this.#sources = {
+      coscheduling: sourceOf('coscheduling'),
+      volcano: sourceOf('volcano'),
+      kubernetes: sourceOf('kubernetes'),
+    };
+    this.#listener = listener;
+    this.#intern = intern;
+    // Operators make no pods for one of Volcano's until its status says that it is queued.
+    this.#sources.volcano.start();
   }
 
-  /** Call it when a pod names one. A cluster that uses none is never asked for them. */
-  want(): void {
-    if (this.#follower === undefined) void this.#followOnceListed();
-  }
-
-  /** By `namespace/name`. A text says why there is none. */
+  /** A text says why there is none. */
   get(key: string): PodGroup | string {
-    return this.#follower?.get(key) ?? this.#trouble ?? 'it does not exist';
+    return this.#sourceOf(key).get(key.slice(key.indexOf('/') + 1));
   }
 
-  /** Never rejects, and does not wait for a definition that has gone. */
+  all(): PodGroup[] {
+    return Object.values(this.#sources).flatMap((source) => [...source.values()]);
+  }
+
+  membersOf(key: string): Iterable<Pod> {
+    return this.#members.get(key) ?? [];
+  }
+
   async caughtUp(since: number): Promise<void> {
-    await Promise.race([this.#follower?.caughtUp(since).catch(() => undefined), pause(LIST_AGAIN_MS)]);
+    await Promise.all(Object.values(this.#sources).map((source) => source.caughtUp(since)));
   }
 
-  async #followOnceListed(): Promise<void> {
-    const { closing } = this.#client;
-    while (!closing.aborted) {
-      this.#follower = follow<RawPodGroup, PodGroup>(this.#client, {
-        path: resourcePath(API, 'podgroups'),
-        keep: ({ metadata, spec }) => ({
-          key: `${metadata?.namespace ?? ''}/${metadata?.name ?? ''}`,
-          minMember: Math.max(1, spec?.minMember ?? 1),
-          topology: metadata?.annotations?.[OWN_ANNOTATIONS.gangTopology]?.trim() || undefined,
-          preferredTopology: preferredTopologyIn(metadata?.annotations),
-        }),
-        changed: ({ key }) => this.#changed(key),
-        removed: ({ key }) => this.#changed(key),
-      });
-      const trouble = await this.#follower.synced.then(() => undefined, troubleOf);
-      if (trouble !== this.#trouble) {
-        this.#trouble = trouble;
-        this.#changed();
-      }
-      if (trouble === undefined) return;
-      await pause(LIST_AGAIN_MS, closing);
+  /** Call it with each version of a pod, before the listeners hear of it. */
+  setPod(pod: Pod): void {
+    const key = pod.managed?.podGroup;
+    if (key !== this.#keyOf.get(pod)) this.removePod(pod);
+    if (key === undefined) return;
+    this.#keyOf.set(pod, key);
+    this.#members.set(key, (this.#members.get(key) ?? new Set()).add(pod));
+    this.#sourceOf(key).want();
+    this.#complete(pod, key);
+    this.#listener.membersChanged(key);
+  }
+
+  removePod(pod: Pod): void {
+    const key = this.#keyOf.get(pod);
+    if (key === undefined) return;
+    this.#keyOf.delete(pod);
+    const members = this.#members.get(key);
+    if (members?.delete(pod) === true && members.size === 0) this.#members.delete(key);
+    this.#listener.membersChanged(key);
+  }
+
+  #sourceOf(key: string): PodGroupSource {
+    return this.#sources[key.slice(0, key.indexOf('/')) as PodGroupApi];
+  }
+
+  #changed(key: string | undefined): void {
+    for (const each of key === undefined ? this.#members.keys() : [key]) {
+      for (const pod of this.membersOf(each)) if (this.#complete(pod, each)) this.#listener.podChanged(pod);
     }
+    this.#listener.groupChanged(key);
   }
-}
 
-function troubleOf(error: unknown): string {
-  if (hasStatus(error, 404)) return `the cluster has no CustomResourceDefinition for PodGroup in ${API}`;
-  return hasStatus(error, 403) ? "Allot's account may not list podgroups, as its Helm chart allows" : messageOf(error);
+  /** Gives the pod what it awaits of its group, or else the reason why it cannot have that. True if that is news. */
+  #complete(pod: Pod, key: string): boolean {
+    const { managed } = pod;
+    if (managed?.awaitsPodGroup === undefined) return false;
+    const group = this.get(key);
+    pod.managed = this.#intern(
+      typeof group === 'string'
+        ? { ...managed, awaitsPodGroup: awaitingPodGroup(managed.gang?.name ?? '', group) }
+        : {
+            ...managed,
+            awaitsPodGroup: undefined,
+            queue: managed.queue || group.queue,
+            gang: group.isGang || group.unsupported !== undefined ? managed.gang : undefined,
+          },
+    );
+    return pod.managed !== managed;
+  }
 }

@@ -29,6 +29,8 @@ import type { RawPod } from '../filters/raw.js';
 import { Interner, isSameMap } from './interner.js';
 import { boundAt, isFinished, isOver } from './model.js';
 import type { Ending, Labels, Managed, Owner, Pod, Scheduled } from './model.js';
+import { podGroupKey } from './pod-group-apis.js';
+import { dependsOnPodGroup } from './pod-groups.js';
 import { Sizes } from './sizes.js';
 
 type Status = NonNullable<RawPod['status']>;
@@ -96,6 +98,7 @@ export class PodReader {
       startedAt: undefined,
       deadlineSeconds: undefined,
       lastOfGang: undefined,
+      gangBrokenAt: undefined,
       preemptedAt: undefined,
       grantedMs: undefined,
       timeAnswer: undefined,
@@ -131,7 +134,7 @@ export class PodReader {
       pod.toleratesCordon = pod.node === undefined && isTolerated(CORDON, spec?.tolerations ?? []);
       // Whoever holds a gate may still change where the pod goes.
       if (isGated || (managed.fault !== undefined && node === undefined)) pod.managed = this.#readManaged(raw);
-      else if (managed.gang !== undefined && node === undefined) pod.managed = withNewGangSettings(managed, metadata);
+      else if (managed.gang !== undefined && node === undefined) pod.managed = withNewGangSettings(managed, raw);
       // A standby learns only from the bind that the leader has put the pod in a branch.
       const noted = pod.node === node ? undefined : notedApplicationId(metadata);
       if (noted !== undefined) pod.managed = this.inApplication(managed, noted);
@@ -141,6 +144,7 @@ export class PodReader {
       }
       pod.deadlineSeconds = spec?.activeDeadlineSeconds;
       pod.lastOfGang = metadata.annotations?.[BINDING_NOTES.lastOfGang];
+      pod.gangBrokenAt = timeOf(metadata.annotations?.[BINDING_NOTES.gangBrokenSince]) || undefined;
       pod.preemptedAt = preemptionIn(status);
       // Before the bind, only its owner can have written that.
       pod.grantedMs = pod.node === undefined ? undefined : grantedIn(metadata);
@@ -173,11 +177,11 @@ export class PodReader {
   /** Makes it `nobody`'s. */
   disown(managed: Managed): Managed {
     if (isNobody(managed)) return managed;
-    return this.#intern({ ...managed, ...NOBODY, unvouchedUser: managed.user });
+    return this.intern({ ...managed, ...NOBODY, unvouchedUser: managed.user });
   }
 
   inApplication(managed: Managed, applicationId: string): Managed {
-    return this.#intern({ ...managed, applicationId });
+    return this.intern({ ...managed, applicationId });
   }
 
   /** Counts the pod as at least this large until the watch shows it so. The result takes that back, if it has not. */
@@ -210,14 +214,17 @@ export class PodReader {
     const named = terms
       ?.flatMap(({ matchFields = [] }) => matchFields)
       .find(({ key, operator }) => key === 'metadata.name' && operator === 'In');
-    const extensions = isPlaceholder(metadata) ? NO_EXTENSIONS : extensionsOf(metadata);
+    const extensions = isPlaceholder(metadata) ? NO_EXTENSIONS : extensionsOf(metadata, spec);
     const { gang, timeLimitMs = Infinity, startsHeld, gpuModels, fault } = extensions;
     const limitMs = Math.min(timeLimitMs, 1000 * (spec?.activeDeadlineSeconds ?? Infinity));
+    const queue = queueOf(metadata);
     const managed: Managed = {
       schedulerName: spec?.schedulerName ?? '',
       applicationId:
         notedApplicationId(metadata) ?? applicationIdOf(metadata, this.#options.generateUniqueAppId, gang?.name),
-      queue: queueOf(metadata),
+      queue,
+      podGroup: gang?.api && podGroupKey(gang.api, namespace, gang.name),
+      awaitsPodGroup: dependsOnPodGroup(gang, queue) ? 'Its PodGroup has not been read yet' : undefined,
       ...userOf(metadata),
       conflict: conflictIn(metadata) ?? unknownAnnotationIn(metadata),
       fault,
@@ -237,10 +244,10 @@ export class PodReader {
       requiredNode: isSystemDaemon ? named?.values?.[0] : undefined,
     };
     const isVouched = (timeOf(metadata.creationTimestamp) ?? 0) >= this.vouchedSince;
-    return this.#intern(isVouched ? managed : this.disown(managed));
+    return this.intern(isVouched ? managed : this.disown(managed));
   }
 
-  #intern(managed: Managed): Managed {
+  intern(managed: Managed): Managed {
     return this.#managed.get(JSON.stringify(managed), () => managed);
   }
 
@@ -278,9 +285,10 @@ function followAttempt(pod: Pod, { conditions = [] }: Status, isNew: boolean): v
 }
 
 /** A waiting member may correct what it says of its gang's size and topology, but it cannot change gangs. */
-function withNewGangSettings(managed: Managed, metadata: Metadata): Managed {
-  const { gang } = extensionsOf(metadata);
-  return gang?.name !== managed.gang?.name || isDeepStrictEqual(gang, managed.gang) ? managed : { ...managed, gang };
+function withNewGangSettings(managed: Managed, { metadata = {}, spec }: RawPod): Managed {
+  const { gang } = extensionsOf(metadata, spec);
+  const isOther = gang?.name !== managed.gang?.name || gang?.api !== managed.gang?.api;
+  return isOther || isDeepStrictEqual(gang, managed.gang) ? managed : { ...managed, gang };
 }
 
 function largerOf(a: Resources, b: Resources): Resources {

@@ -5,19 +5,27 @@ import { JOB_LIMITS } from '../../../jobs/model/limits.js';
 import { modelNamed } from '../../../resources/gpus.js';
 import { Mistyped, readSpan } from '../../../resources/typed.js';
 import { ANNOTATIONS, BINDING_NOTES, CHANGES_ANNOTATION, HOLD_ANNOTATION } from './names.js';
-import { OWN_ANNOTATIONS, OWN_PREFIX, POD_GROUP_LABEL } from './names.js';
+import { OWN_ANNOTATIONS, OWN_PREFIX, POD_GROUP_ANNOTATION, POD_GROUP_LABEL, type PodGroupApi } from './names.js';
 import type { Metadata, TextMap } from './pods.js';
 
 /** What a pod says of the whole gang that it belongs to. */
 export interface Membership {
   readonly name: string;
-  readonly isPodGroup: boolean;
+  /** That of its PodGroup, if it has one. */
+  readonly api: PodGroupApi | undefined;
   /** The member of a PodGroup need not state it. */
   readonly size: number | undefined;
   /** A node label. */
   readonly topology: string | undefined;
   /** Node labels, the tightest level first. */
   readonly preferredTopology?: readonly string[] | undefined;
+}
+
+/** The fields of a pod's spec by which it joins one of Kubernetes' own gangs. Only 1.35 has `workloadRef`. */
+interface GroupFields {
+  readonly schedulerName?: string;
+  readonly schedulingGroup?: { readonly podGroupName?: string };
+  readonly workloadRef?: object;
 }
 
 export interface Extensions {
@@ -34,6 +42,7 @@ export const MOST_MEMBERS = 10_000;
 const LONGEST_LIMIT_DAYS = 3650;
 const LONGEST_MODEL = 256;
 const LABEL_VALUE = /^[a-z\d]([-\w.]{0,61}[a-z\d])?$/i;
+const OBJECT_NAME = /^[a-z\d]([-a-z\d.]{0,251}[a-z\d])?$/;
 const LABEL_PREFIX = /^[a-z\d]([-a-z\d.]{0,251}[a-z\d])?\//;
 const {
   gang: GANG,
@@ -46,8 +55,8 @@ const {
 const WRITTEN_BY_USERS: readonly string[] = [GANG, SIZE, TOPOLOGY, PREFERRED, TIME_LIMIT, GPU_MODELS, HOLD_ANNOTATION];
 const KNOWN = [...WRITTEN_BY_USERS, CHANGES_ANNOTATION, ...Object.values(BINDING_NOTES)];
 
-export function extensionsOf(metadata: Metadata): Extensions {
-  const gang = membershipOf(metadata);
+export function extensionsOf(metadata: Metadata, spec: GroupFields = {}): Extensions {
+  const gang = membershipOf(metadata, spec);
   const limit = timeLimitOf(metadata.annotations ?? {});
   const models = gpuModelsOf(metadata.annotations ?? {});
   const hold = metadata.annotations?.[HOLD_ANNOTATION] ?? 'false';
@@ -92,11 +101,30 @@ function misplacedIn({ labels, annotations }: Metadata): string | undefined {
   if (annotations?.[POD_GROUP_LABEL] && !labels?.[POD_GROUP_LABEL]) {
     return `${POD_GROUP_LABEL} is among its annotations, and must be a label`;
   }
-  const key = WRITTEN_BY_USERS.find((each) => labels?.[each] && !annotations?.[each]);
+  const key = [...WRITTEN_BY_USERS, POD_GROUP_ANNOTATION].find((each) => labels?.[each] && !annotations?.[each]);
   return key && `${key} is among its labels, and must be an annotation`;
 }
 
-function membershipOf({ labels, annotations = {} }: Metadata): Membership | string | undefined {
+/** A manifest that serves several schedulers may name its group in several ways. The first of these counts. */
+function podGroupOf(
+  { labels, annotations }: Metadata,
+  spec: GroupFields,
+): Pick<Membership, 'api' | 'name'> | string | undefined {
+  if (spec.workloadRef !== undefined || (spec.schedulingGroup && !spec.schedulingGroup.podGroupName)) {
+    return 'It names its group in a way that Allot cannot read. Use spec.schedulingGroup.podGroupName, from Kubernetes 1.36';
+  }
+  const ways = [
+    { api: 'kubernetes', name: spec.schedulingGroup?.podGroupName ?? '' },
+    { api: 'coscheduling', name: labels?.[POD_GROUP_LABEL] ?? '' },
+    { api: 'volcano', name: annotations?.[POD_GROUP_ANNOTATION]?.trim() ?? '' },
+  ] as const;
+  const named = ways.find(({ name }) => name !== '');
+  if (named?.api !== 'volcano' || OBJECT_NAME.test(named.name)) return named;
+  return `The annotation ${POD_GROUP_ANNOTATION} is ${quote(named.name)}. Use the name of a PodGroup in the pod's namespace`;
+}
+
+function membershipOf(metadata: Metadata, spec: GroupFields): Membership | string | undefined {
+  const { annotations = {} } = metadata;
   const [own, size, topology] = [GANG, SIZE, TOPOLOGY].map((key) => annotations[key]?.trim() || undefined);
   const preferredTopology = preferredTopologyIn(annotations);
   const setting = size ? SIZE : topology ? TOPOLOGY : preferredTopology && PREFERRED;
@@ -105,15 +133,16 @@ function membershipOf({ labels, annotations = {} }: Metadata): Membership | stri
     if ((own ?? setting) === undefined) return undefined;
     return `It has both task groups and the annotations of a whole gang (${GANG}). Keep one kind of gang`;
   }
-  const podGroup = labels?.[POD_GROUP_LABEL] || undefined;
-  const name = podGroup ?? own;
+  const podGroup = podGroupOf(metadata, spec);
+  if (typeof podGroup === 'string') return podGroup;
+  const name = podGroup?.name ?? own;
   if (name === undefined) {
     return setting && `It has the annotation ${setting}, but no ${GANG} to name its gang`;
   }
   if (own !== undefined && own !== name) {
-    return `The annotation ${GANG} names the gang ${quote(own)}, and the label ${POD_GROUP_LABEL} names ${quote(name)}`;
+    return `The annotation ${GANG} names the gang ${quote(own)}, but the pod also names ${quote(name)} as its PodGroup`;
   }
-  if (!LABEL_VALUE.test(name)) {
+  if (podGroup === undefined && !LABEL_VALUE.test(name)) {
     return `The annotation ${GANG} is ${quote(name)}. Use up to 63 letters and digits, with "-", "_" or "." between them`;
   }
   if (size === undefined && podGroup === undefined) {
@@ -126,7 +155,7 @@ function membershipOf({ labels, annotations = {} }: Metadata): Membership | stri
   if (fault !== undefined) return `The annotation ${fault}`;
   return {
     name,
-    isPodGroup: podGroup !== undefined,
+    api: podGroup?.api,
     size: size === undefined ? undefined : Number(size),
     topology,
     preferredTopology,

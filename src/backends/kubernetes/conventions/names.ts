@@ -49,6 +49,7 @@ export const JOB_LABEL = 'batch.kubernetes.io/controller-uid';
 export const BINDING_NOTES = {
   application: `${OWN_PREFIX}application`,
   lastOfGang: `${OWN_PREFIX}gang-last-member`,
+  gangBrokenSince: `${OWN_PREFIX}gang-broken-since`,
   grantedSeconds: `${OWN_PREFIX}granted-seconds`,
   timeAnswer: `${OWN_PREFIX}time-answer`,
 } as const;
@@ -58,6 +59,16 @@ export const PREEMPTED = 'Allot preempted it, to make room for other work';
 
 /** Coscheduling's. It names a PodGroup in the pod's namespace. */
 export const POD_GROUP_LABEL = 'scheduling.x-k8s.io/pod-group';
+/** Volcano's. It too names a PodGroup in the pod's namespace. */
+export const POD_GROUP_ANNOTATION = 'scheduling.k8s.io/group-name';
+
+/** The API groups that have a kind named PodGroup. */
+export const POD_GROUP_APIS = {
+  coscheduling: 'scheduling.x-k8s.io',
+  volcano: 'scheduling.volcano.sh',
+  kubernetes: 'scheduling.k8s.io',
+} as const;
+export type PodGroupApi = keyof typeof POD_GROUP_APIS;
 
 export const NAMESPACE_ANNOTATIONS = {
   quota: `${PREFIX}namespace.quota`,

@@ -75,7 +75,7 @@ export function applicationIdOf(metadata: Metadata, generateUnique: boolean, gan
   const id = statedApplicationId(metadata) ?? generatedApplicationId(namespace, generateUnique);
   // A webhook may have written the generated id into a label. No namespace has a dot, so no two gangs get one id.
   const isGenerated = (isUnique: boolean): boolean => id === generatedApplicationId(namespace, isUnique);
-  if (gang !== undefined && (isGenerated(true) || isGenerated(false))) return `${gang}.${namespace}`;
+  if (gang !== undefined && (isGenerated(true) || isGenerated(false))) return shortened(`${gang}.${namespace}`);
   return id.endsWith(UNIQUE_ENDING) ? `${id.slice(0, -UNIQUE_ENDING.length)}-${metadata.uid ?? ''}` : id;
 }
 

@@ -22,7 +22,7 @@ import { Groups } from './groups.js';
 import { Pod, type Node, type Taint } from './model.js';
 import { needsOf, swaysOf, termsOf, type Needs } from './needs.js';
 import { drain, Wakeups } from './wakeups.js';
-import { taintsOf, taintsWith, type NodeChoice } from './node-rules.js';
+import { taintsOf, taintsWith, type Domain, type NodeChoice } from './node-rules.js';
 import { Occupancy } from './occupancy.js';
 import { preferencesOf } from './scores.js';
 import { NO_LABELS, type Labels } from './selectors.js';
@@ -121,7 +121,17 @@ export class Filters implements Constraints {
       this.#bind(pod, spec.nodeName);
       return;
     }
-    this.#demand(pod, needsOf(raw, spec, pod, pod.devices && this.devices.needsOf(pod.devices)));
+    const needs = needsOf(raw, spec, pod, pod.devices && this.devices.needsOf(pod.devices));
+    const domain = pod.demands?.needs.choice.domain;
+    this.#demand(pod, domain === undefined ? needs : { ...needs, choice: { ...needs.choice, domain } });
+  }
+
+  /** Keeps a waiting pod within the domain or, without one, lets it go anywhere again. */
+  confine(uid: string, domain: Domain | undefined): void {
+    const pod = this.#pods.get(uid);
+    const needs = pod?.demands?.needs;
+    if (pod === undefined || needs === undefined || isDeepStrictEqual(needs.choice.domain, domain)) return;
+    this.#demand(pod, { ...needs, choice: { ...needs.choice, domain } });
   }
 
   removePod(uid: string): void {

@@ -6,7 +6,15 @@ import { meetsAll, requirementsOf, selectsNode, type NodeTerms, type Requirement
 
 export const CORDON: Taint = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
 
+/** The nodes that have one value of a label. */
+export interface Domain {
+  readonly label: string;
+  readonly value: string;
+}
+
 export interface NodeChoice {
+  /** Where the rest of its gang runs, if the gang requires a topology. */
+  readonly domain?: Domain | undefined;
   readonly selector: readonly Requirement[];
   readonly affinity: NodeTerms | undefined;
 }
@@ -18,7 +26,8 @@ export function nodeChoiceOf({ nodeSelector, affinity }: RawPodSpec): NodeChoice
   };
 }
 
-export function choiceRefusal({ selector, affinity }: NodeChoice, node: Node): string | undefined {
+export function choiceRefusal({ selector, affinity, domain }: NodeChoice, node: Node): string | undefined {
+  if (domain !== undefined && node.labels[domain.label] !== domain.value) return `not in its gang's ${domain.label}`;
   if (!meetsAll(node.labels, selector)) return 'node selector does not match';
   return selectsNode(affinity, node) ? undefined : 'node affinity does not match';
 }

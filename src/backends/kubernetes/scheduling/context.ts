@@ -5,7 +5,7 @@ import type { ClusterView } from '../cluster/model.js';
 import type { SchedulerSettings } from '../conventions/index.js';
 import type { Devices } from '../devices/devices.js';
 import type { ModelLabels } from '../devices/models.js';
-import type { NodeChoice } from '../filters/node-rules.js';
+import type { Domain, NodeChoice } from '../filters/node-rules.js';
 import type { Catalogue } from '../jobs/catalogue.js';
 import type { Recorder } from './recorder.js';
 import type { Actions, Reporter } from './ports.js';
@@ -25,6 +25,7 @@ export interface SchedulerOptions {
     restore(uid: string): void;
     hasClaims(uid: string): boolean;
     choiceOf(uid: string): NodeChoice | undefined;
+    confine(uid: string, domain: Domain | undefined): void;
     readonly devices: Devices;
   };
   readonly actions: Actions;

@@ -124,7 +124,8 @@ export interface Actions {
   delete(pod: Pod, disruption: string | undefined, signal: AbortSignal, graceMs?: number): Promise<void>;
   /** Ends it in a way that keeps its Job from running its task again. */
   cancel(pod: Pod, signal: AbortSignal): Promise<void>;
-  annotate(pod: Pod, annotations: Labels, signal: AbortSignal): Promise<void>;
+  /** Null removes one. */
+  annotate(pod: Pod, annotations: Readonly<Record<string, string | null>>, signal: AbortSignal): Promise<void>;
   fail(pod: Pod, reason: string, message: string, signal: AbortSignal): Promise<void>;
   /** Takes pods that do not run out of a resource claim and frees its devices, if that is still due when its turn comes. */
   freeClaim(claim: ClaimState, pods: readonly Consumer[], isDue: () => boolean): Promise<void>;

@@ -80,7 +80,7 @@ export class Reconciler {
       if (task.node !== undefined) this.#applications.leave(task);
     }
     if (managed === undefined || isGated || task.application !== undefined) return;
-    if (managed.fault !== undefined && task.node === undefined) return;
+    if ((managed.fault ?? managed.awaitsPodGroup) !== undefined && task.node === undefined) return;
     if (managed.isPlaceholder && task.ending !== undefined) return;
     const application = this.#applications.join(task, managed, isRecovering);
     if (managed.conflict !== undefined && task.node === undefined) this.#warn(task, 'Scheduling', managed.conflict);
@@ -159,6 +159,7 @@ export class Reconciler {
     }
     const isWanted = this.#keepInGang(task, true);
     const deferral = isWanted ? this.#deferralOf(task) : UNWANTED;
+    task.wholeGang?.confine(task);
     const outcome = deferral === undefined && isAdmitted ? this.#cache.ask(task, application, undefined) : undefined;
     if (outcome?.ok !== true) {
       this.#cache.forget(task);
@@ -181,8 +182,11 @@ export class Reconciler {
 
   #deferralOf(task: Task): Deferral | undefined {
     const { application, pod } = task;
-    const fault = pod.isGated ? undefined : pod.managed?.fault;
-    if (application === undefined) return fault === undefined ? GATED : misdeclared(fault);
+    if (application === undefined) {
+      const { fault, awaitsPodGroup } = (pod.isGated ? undefined : pod.managed) ?? {};
+      if (fault !== undefined) return misdeclared(fault);
+      return awaitsPodGroup === undefined ? GATED : { kind: 'no-pod-group', message: awaitsPodGroup };
+    }
     const { failure, awaits } = application;
     if (failure !== undefined) {
       if (task.ending === undefined) {

@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import { ApiError, hasStatus, messageOf, pause, resourcePath, STRATEGIC_PATCH } from '../client/index.js';
 import type { ApiRequest, Client } from '../client/index.js';
 import type { Labels, Pod } from '../cluster/model.js';
-import { BINDING_NOTES, CANCELLED_CONDITION, isBranchId } from '../conventions/index.js';
+import { ANNOTATIONS, BINDING_NOTES, CANCELLED_CONDITION, isBranchId } from '../conventions/index.js';
 import type { ClaimState, Consumer } from '../devices/claims.js';
 import type { ClaimBinding, ClaimWrites } from '../devices/index.js';
 import type { RawPod } from '../filters/raw.js';
@@ -70,6 +70,9 @@ export class Writes implements Actions {
     if (timeLimitMs !== undefined) annotations = { [BINDING_NOTES.grantedSeconds]: String(timeLimitMs / 1000) };
     const id = pod.managed?.applicationId ?? '';
     if (isBranchId(id)) annotations = { ...annotations, [BINDING_NOTES.application]: id };
+    // The queue may be its PodGroup's, which can be edited or deleted before a later leader reads it.
+    const { gang, queue } = pod.managed ?? {};
+    if (gang?.api === 'volcano' && queue) annotations = { ...annotations, [ANNOTATIONS.queue]: queue };
     if (permit !== undefined) {
       const obstacle = await this.#sendBinding(pod, node, stop, { dryRun: 'All' });
       if (obstacle !== undefined) return obstacle;
@@ -165,7 +168,7 @@ export class Writes implements Actions {
     if (pod.owner?.kind === 'Job' && pod.phase === 'Running') await this.setDeadline(pod, 1, signal);
   }
 
-  async annotate(pod: Pod, annotations: Labels, signal: AbortSignal): Promise<void> {
+  async annotate(pod: Pod, annotations: Readonly<Record<string, string | null>>, signal: AbortSignal): Promise<void> {
     const body = { metadata: { uid: pod.uid, annotations } };
     await this.#sendUntilFinal('annotate', pod, { method: 'PATCH', path: pathOf(pod), body }, isRefusal, signal);
   }

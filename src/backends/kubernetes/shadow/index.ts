@@ -6,6 +6,7 @@ import { forEachInSlices } from '../../../runtime/slices.js';
 import { pause } from '../client/index.js';
 import type { RawListener } from '../cluster/mirror.js';
 import { isOver, type Pod } from '../cluster/model.js';
+import { PREEMPTED } from '../conventions/index.js';
 import type { Filters } from '../filters/index.js';
 import type { Actions, Reporter, TaskView } from '../scheduling/ports.js';
 import type { Subject } from '../jobs/views.js';
@@ -33,6 +34,8 @@ export class Shadow {
   /** The tasks that wait or are to be evicted, with the time since which Allot would have acted on each. */
   readonly #watched = new Map<TaskView, number | undefined>();
   readonly #failures = new WeakMap<Pod, string>();
+  /** Those that Allot would delete for the sake of their gang, with the cause. */
+  readonly #released = new WeakMap<Pod, string>();
   readonly #overdue = new WeakSet<Pod>();
 
   readonly actions: Actions = {
@@ -50,6 +53,7 @@ export class Shadow {
     delete: (pod, disruption) => {
       const task = this.#options.taskOf(pod.uid);
       if (task !== undefined && disruption !== undefined) this.#watched.set(task, undefined);
+      if (disruption !== undefined && disruption !== PREEMPTED) this.#released.set(pod, `deleted it. ${disruption}`);
       return Promise.resolve();
     },
     fail: (pod, reason, message) => {
@@ -163,7 +167,7 @@ export class Shadow {
     const span = formatDuration(Math.round((now - since) / 1000) * 1000);
     const act = this.#overdue.has(task.pod)
       ? 'stopped it, as its time limit is up'
-      : 'preempted it, as its queue is over its max';
+      : (this.#released.get(task.pod) ?? 'preempted it, as its queue is over its max');
     const finding: Finding =
       task.node !== undefined
         ? {

@@ -214,7 +214,7 @@ export async function cancel(client: Client, named: Named, createdAt?: number): 
 
 async function cancelTasks(client: Client, target: Target, list: string): Promise<Cancelled> {
   const { id, job, pod, outcome } = target;
-  if (extensionsOf(pod.metadata ?? {}).gang !== undefined) {
+  if (extensionsOf(pod.metadata ?? {}, pod.spec).gang !== undefined) {
     throw new Refusal('conflict', `The tasks of job ${id} are a gang, so only the whole job can be cancelled`);
   }
   if (job?.spec?.backoffLimitPerIndex === undefined) {

@@ -3,11 +3,13 @@ import { isDeepStrictEqual } from 'node:util';
 import type { WholeGangSpec } from '../../../engine/index.js';
 import { boundAt, type Pod } from '../cluster/model.js';
 import { PREEMPTED, type Membership } from '../conventions/index.js';
+import type { Domain } from '../filters/node-rules.js';
 import { gangWarning } from '../gangs/events.js';
 import type { Context } from '../scheduling/context.js';
 import { delayAfter } from '../scheduling/delays.js';
 import type { Deferral, Permit } from '../scheduling/ports.js';
 import type { Task } from '../scheduling/task.js';
+import { Breakage } from './breakage.js';
 import { Launch } from './launch.js';
 import { Successes } from './successes.js';
 import { conflictWith, type GangSettings } from './settings.js';
@@ -40,6 +42,11 @@ export class WholeGang {
   readonly #undone = new Map<Task, string>();
   #failures = 0;
   #backOff: Deferral | undefined;
+  readonly #breakage: Breakage;
+  /** Since it last had its size, a running member has gone other than by succeeding. */
+  #hasLostMember = false;
+  /** Where it runs, if it requires a topology. */
+  #domain: Domain | undefined;
 
   constructor(
     name: string,
@@ -51,6 +58,7 @@ export class WholeGang {
     this.successes = new Successes(first.createdAt);
     this.#context = context;
     this.#readSettings = readSettings;
+    this.#breakage = new Breakage(context, this.#standing.placed, (timeout) => this.#release(timeout));
   }
 
   get isEmpty(): boolean {
@@ -83,6 +91,19 @@ export class WholeGang {
     return (this.#settings && stated && conflictWith(this.#settings, stated)) ?? this.#deferral;
   }
 
+  /** Call it for a waiting member. The engine places those that join a running gang one by one, on any node. */
+  confine({ pod, application }: Task): void {
+    const { engine, filters } = this.#context;
+    const domain = this.#domain;
+    const ask = domain && application && engine.askOf(application.id, pod.uid);
+    if (domain !== undefined && ask?.node !== undefined) {
+      if (this.#valueOn(ask.node, domain.label) === domain.value) return;
+      // It was placed in the same cycle as the gang, before the domain was known here.
+      engine.returnToPending(ask.application, ask.key);
+    }
+    filters.confine(pod.uid, domain);
+  }
+
   /** Why this member must give its room back, if it must. */
   causeOfUndoing(task: Task): string | undefined {
     return this.#undone.get(task);
@@ -104,8 +125,9 @@ export class WholeGang {
       (at, { pod }) => Math.max(at, pod.preemptedAt ?? at),
       -Infinity,
     );
-    // A gang that still has its size has lost only members beyond it.
-    for (const task of placed.size < this.spec.size ? placed : []) {
+    // A gang that has its size without the marked members has lost only those beyond it.
+    const marked = [...placed].filter(({ pod }) => pod.preemptedAt !== undefined);
+    for (const task of placed.size - marked.length < this.spec.size ? placed : marked) {
       if ((boundAt(task.pod) ?? Infinity) > preemptedAt) continue;
       this.#undone.set(task, PREEMPTED);
       this.#context.touch(task);
@@ -113,6 +135,9 @@ export class WholeGang {
     const unbound = new Set(Array.from(waiting, ({ pod }) => pod.uid));
     const isPartial = [...placed].some(({ pod }) => unbound.has(pod.lastOfGang ?? ''));
     if (isPartial && placed.size < this.spec.size) this.#begin(placed);
+    this.#hasLostMember =
+      this.#breakage.resume(this.#members.keys()) || this.#standing.lost.size + this.#standing.leaving.size > 0;
+    this.#reviewBreakage();
   }
 
   /** The member will not be bound. If the gang was starting with it, the gang is undone. */
@@ -122,6 +147,57 @@ export class WholeGang {
 
   /** Call it when its PodGroup or its successes have changed. */
   review(): void {
+    this.#reviewSettings();
+    this.#reviewDomain();
+    this.#reviewBreakage();
+  }
+
+  /**
+   * A gang is also short once the pods that succeeded have been deleted. So it counts as broken only if a member is known
+   * to have been lost, or one waits to join it.
+   */
+  #reviewBreakage(): void {
+    const { waiting, placed } = this.#standing;
+    const isRunning = placed.size > 0 && this.#launch === undefined && this.#settings !== undefined;
+    const isShort = isRunning && placed.size + this.successes.departed < this.spec.size;
+    this.#hasLostMember &&= isShort;
+    this.#breakage.set(isShort && (this.#hasLostMember || waiting.size > 0));
+  }
+
+  #reviewDomain(): void {
+    const [{ topology: label }, [first]] = [this.spec, this.#standing.placed];
+    const value = label && this.#valueOn(first?.node ?? '', label);
+    const domain = label === undefined || value === undefined ? undefined : { label, value };
+    if (isDeepStrictEqual(domain, this.#domain)) return;
+    this.#domain = domain;
+    this.#context.touchAll(this.#standing.waiting);
+  }
+
+  #valueOn(node: string, label: string): string | undefined {
+    return this.#context.cluster.node(node)?.labels[label];
+  }
+
+  #release(timeout: string): void {
+    const { placed } = this.#standing;
+    const message =
+      `Gang ${this.spec.name} has had only ${placed.size} of the ${this.spec.size} members that it needs for ${timeout}, ` +
+      "its queue's allot.gang.timeout, so the rest are deleted and it can queue again whole";
+    this.#takeBack([...placed], 'GangReleased', message);
+    this.review();
+  }
+
+  #takeBack(tasks: readonly Task[], action: string, message: string): void {
+    for (const task of tasks) {
+      if (!this.#members.has(task)) continue;
+      this.#undone.set(task, message);
+      this.#file(task, this.#standingOf(task));
+      task.bind?.stop.abort('undone');
+      this.#context.reporter.podEvent(task.pod, gangWarning(action, message));
+      this.#context.touch(task);
+    }
+  }
+
+  #reviewSettings(): void {
     const [oldest] = this.#members.keys();
     const stated = oldest?.pod.managed?.gang;
     if (oldest === undefined || stated === undefined) return;
@@ -142,9 +218,9 @@ export class WholeGang {
     if (isNewToAll) this.#context.touchAll(waiting);
     if (spec === undefined || isDeepStrictEqual(spec, this.spec)) return;
     this.spec = spec;
-    // One member's ask tells the engine.
-    for (const task of waiting) {
-      if (this.deferralOf(task) !== undefined) continue;
+    // One member's ask tells the engine. It needs a running gang's size too, to know which members are beyond it.
+    for (const task of placed.size > 0 ? placed : waiting) {
+      if (task.node === undefined && this.deferralOf(task) !== undefined) continue;
       this.#context.touch(task);
       break;
     }
@@ -160,6 +236,7 @@ export class WholeGang {
   #file(task: Task, standing: Standing | undefined): void {
     const previous = this.#members.get(task);
     if (previous === standing) return;
+    if (previous === 'placed' && (task.pod.phase !== 'Succeeded' || task.pod.wasStopped)) this.#hasLostMember = true;
     if (previous !== undefined) this.#standing[previous].delete(task);
     if (standing === undefined) this.#members.delete(task);
     else {
@@ -188,13 +265,7 @@ export class WholeGang {
     const backOff: Deferral = { kind: 'regrouping', message };
     this.#launch = undefined;
     this.#backOff = backOff;
-    for (const task of launch.callOff()) {
-      if (!this.#members.has(task)) continue;
-      this.#undone.set(task, message);
-      task.bind?.stop.abort('undone');
-      this.#context.reporter.podEvent(task.pod, gangWarning('GangUndone', message));
-      this.#context.touch(task);
-    }
+    this.#takeBack(launch.callOff(), 'GangUndone', message);
     this.#context.later(delayAfter(++this.#failures), () => {
       if (this.#backOff === backOff) this.#backOff = undefined;
       this.review();
@@ -205,5 +276,5 @@ export class WholeGang {
 
 function haveSameEffect(a: GangSettings | undefined, b: GangSettings | undefined): boolean {
   const hasSameLevels = a?.preferredTopology?.join() === b?.preferredTopology?.join();
-  return a?.size === b?.size && a?.topology === b?.topology && hasSameLevels && a?.isPodGroup === b?.isPodGroup;
+  return a?.size === b?.size && a?.topology === b?.topology && hasSameLevels && a?.api === b?.api;
 }

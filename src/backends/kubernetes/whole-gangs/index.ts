@@ -11,9 +11,10 @@ import { misdeclared, settingsOfPod, settingsOfPodGroup, type GangSettings } fro
 export class WholeGangs {
   readonly #context: Context;
   readonly #gangs = new Map<string, WholeGang>();
-  /** By `namespace/name`: the gangs that have named it, with their applications. The first has it. */
+  /** By a PodGroup's key: the gangs that have named it, with their applications. The first has it. */
   readonly #byPodGroup = new Map<string, Map<WholeGang, string>>();
   readonly #podGroupOf = new WeakMap<WholeGang, string>();
+  readonly #keyOf = new WeakMap<WholeGang, string>();
   /** Those that are still in the cluster, so that a later leader counts the same. */
   readonly #succeeded = new Map<string, Set<Pod>>();
 
@@ -25,6 +26,8 @@ export class WholeGangs {
   see(task: Task): void {
     const { pod } = task;
     const stated = pod.managed?.gang;
+    // A running pod's PodGroup may be read late, and turn out to be no gang.
+    if (stated === undefined) this.leave(task);
     if (stated === undefined || task.application === undefined) return;
     task.wholeGang ??= this.#gangs.get(keyOf(pod)) ?? this.#form(pod, stated);
     task.wholeGang.see(task);
@@ -36,8 +39,13 @@ export class WholeGangs {
     task.wholeGang = undefined;
     gang.lose(task);
     if (!gang.isEmpty) return;
-    this.#gangs.delete(keyOf(task.pod));
+    this.#gangs.delete(this.#keyOf.get(gang) ?? '');
+    this.#giveUpPodGroup(gang);
+  }
+
+  #giveUpPodGroup(gang: WholeGang): void {
     const podGroup = this.#podGroupOf.get(gang);
+    this.#podGroupOf.delete(gang);
     const claimants = this.#byPodGroup.get(podGroup ?? '');
     if (podGroup === undefined || claimants === undefined) return;
     claimants.delete(gang);
@@ -76,12 +84,14 @@ export class WholeGangs {
     );
     for (const pod of this.#succeeded.get(key) ?? []) gang.successes.count(pod, 1);
     this.#gangs.set(key, gang);
+    this.#keyOf.set(gang, key);
     return gang;
   }
 
   #settingsOf(gang: WholeGang, oldest: Pod, stated: Membership): GangSettings | Deferral {
-    if (!stated.isPodGroup) return settingsOfPod(oldest, stated);
-    const key = this.#podGroupOf.get(gang) ?? `${oldest.namespace}/${stated.name}`;
+    const key = oldest.managed?.podGroup;
+    if (key !== this.#podGroupOf.get(gang)) this.#giveUpPodGroup(gang);
+    if (key === undefined) return settingsOfPod(oldest, stated);
     const application = oldest.managed?.applicationId ?? '';
     const claimants = (this.#byPodGroup.get(key) ?? new Map<WholeGang, string>()).set(gang, application);
     this.#podGroupOf.set(gang, key);

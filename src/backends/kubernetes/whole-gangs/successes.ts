@@ -7,6 +7,8 @@ export class Successes {
   readonly #since: number;
   /** Those that ended after that. */
   #alongside = 0;
+  /** How many of those have been deleted since. A later leader cannot know of them. */
+  departed = 0;
   /** The others, and the live members, by the UID of their owner. Empty stands for none. */
   readonly #earlier = new Map<string, number>();
   readonly #live = new Map<string, number>();
@@ -20,6 +22,7 @@ export class Successes {
   count(pod: Pod, sign: 1 | -1): void {
     const when = this.#counted.get(pod) ?? ((pod.ending?.at ?? pod.createdAt) > this.#since ? 'alongside' : 'earlier');
     this.#counted.set(pod, when);
+    if (when === 'alongside' && sign < 0) this.departed++;
     if (when === 'alongside') this.#alongside += sign;
     else tally(this.#earlier, pod, sign);
   }
