@@ -1,7 +1,7 @@
 // Builds an engine from a copy. Totals, orders and the pending queue come from the same code that keeps them in any engine.
 import { Limit } from '../../resources/limit.js';
 import type { Size } from '../../resources/size.js';
-import { addNode, setForeignUsage } from '../commands/nodes.js';
+import { addNode, recountFailedCards, setForeignUsage } from '../commands/nodes.js';
 import { endBackoff } from '../cycle/actions.js';
 import { endAtDeadline, timeOut } from '../cycle/allocations.js';
 import { countState, endCompleting, endStarting } from '../cycle/application-states.js';
@@ -70,6 +70,7 @@ export function restoreEngine(copy: EngineCopy, constraints?: Constraints): Engi
   for (const partition of frame.partitions) restorePartition(world, partition, timers);
   for (const id of frame.nodes) restoreNode(world, entryOf(copy.nodes, id));
   const asks = restoreWorkload(world, copy, timers);
+  recountFailedCards(world);
   timers.setAll();
 
   for (const { config, plan, freshStarts: fresh, doubtedNodes, lastRoundAt } of frame.partitions) {
@@ -199,6 +200,8 @@ function restoreWorkload(world: World, copy: EngineCopy, timers: TimerList): Rea
     for (const saved of wholeGangs) restoreWholeGang(entryOf(world.applications, id), saved, asks);
   }
   for (const saved of savedAsks) if (saved.wholeGang !== undefined) rejoinGang(askOf(saved), saved.wholeGang);
+  // A leader is filed by what all its gang's members ask for, and by the latest of their delays.
+  for (const saved of savedAsks) if (saved.wholeGang !== undefined) refile(askOf(saved));
   return asks;
 }
 
@@ -223,7 +226,6 @@ function rejoinGang(member: Ask, name: string): void {
   member.gang.members += member.count;
   if (member.phase === 'pending') member.gang.pendingTasks += member.count;
   member.gang.refreshStanding();
-  refile(member);
 }
 
 function restoreApplication(world: World, saved: SavedApplication, timers: TimerList): void {
