@@ -36,6 +36,38 @@ describe.each([
     expect(outlookOf(cluster, 'high')).toContain('runs nothing of a lower priority');
   });
 
+  test.each([
+    ['beyond its size', 2],
+    ['that is a successor', 3],
+  ])('a member %s does not take its own gang', (_, size) => {
+    const cluster = clusterOf([{ name: 'a' }], { n1: 2, n2: size - 2 }, BY_PRIORITY, deepBacklog);
+    const gang = { name: 'all', size };
+    cluster.submit('train', 'a');
+    for (let rank = 0; rank < size; rank++) cluster.ask('train', `rank-${rank}`, cpu(1), { gang });
+    cluster.advance('1m');
+    must(cluster.engine.removeNode('n2'));
+    cluster.ask('train', 'head', cpu(1), { gang, priority: 5 });
+    cluster.advance('5m');
+    expect(cluster.decided('evict')).toEqual([]);
+    expect(cluster.running('train')).toHaveLength(2);
+  });
+
+  test("waits for a shielded member beyond a gang's size, and does not take the gang instead", () => {
+    const properties = { ...BY_PRIORITY, 'allot.preemption.min-runtime': '10m' };
+    const cluster = clusterOf([{ name: 'a' }], { n: 3 }, properties, deepBacklog);
+    const gang = { name: 'all', size: 2 };
+    cluster.submit('train', 'a');
+    for (const key of ['first', 'second']) cluster.ask('train', key, cpu(1), { gang });
+    cluster.advance('1h');
+    cluster.ask('train', 'extra', cpu(1), { gang });
+    cluster.settle();
+    cluster.job('high', 'a', 1, cpu(1), { priority: 9 });
+    cluster.advance('9m');
+    expect(cluster.decided('evict')).toEqual([]);
+    cluster.advance('2m');
+    expect(cluster.decided('evict')).toEqual(['extra']);
+  });
+
   test('among equal priorities, takes what loses the least work', () => {
     const cluster = clusterOf([{ name: 'a' }], { small: 1, large: 8 }, BY_PRIORITY, deepBacklog);
     cluster.job('old', 'a', 1, cpu(1), { node: 'small' });

@@ -44,6 +44,7 @@ export class WholeGang {
   #held: Size | undefined = undefined;
   #priority: number | undefined = undefined;
   #surplus: ReadonlySet<Ask> | undefined = undefined;
+  #lastGrewAt: number | undefined = undefined;
 
   constructor(application: Application, name: string, size: number) {
     this.application = application;
@@ -103,8 +104,16 @@ export class WholeGang {
     return (this.#surplus ??= new Set([...this.staying].sort(newestFirst).slice(0, -this.needed)));
   }
 
+  /** The latest start of a member beyond its size. */
+  get lastGrewAt(): number {
+    return (this.#lastGrewAt ??= [...this.surplus].reduce(
+      (last, { startedAt }) => Math.max(last, startedAt),
+      -Infinity,
+    ));
+  }
+
   forgetSums(): void {
-    this.#request = this.#held = this.#priority = this.#surplus = undefined;
+    this.#request = this.#held = this.#priority = this.#surplus = this.#lastGrewAt = undefined;
   }
 
   /** Call it after a change to its members or its size. */

@@ -208,12 +208,15 @@ export class GuaranteeTrial {
     const donor = this.donors.get(allocation.application.leaf);
     if (donor === undefined || allocation.priority > donor.threshold) return undefined;
     const { unit, gang } = allocation;
+    if (gang !== undefined && gang === this.#ask.gang) return undefined;
     if (unit instanceof WholeGang && unit.priority > donor.threshold) return undefined;
     if (this.#rules.onlySurplus && (gang === undefined || unit === gang)) return undefined;
     if (!allocation.size.sharesTypeWith(this.#demand)) return undefined;
     const { minRuntimeMs } = donor.leaf.settings;
-    if (minRuntimeMs === 0 || allocation.startedAt + minRuntimeMs <= allocation.application.world.clock.now)
-      return donor;
+    if (minRuntimeMs === 0) return donor;
+    // Shielding a member beyond a gang's size must not cost the whole gang in its place.
+    const startedAt = Math.max(allocation.startedAt, unit instanceof WholeGang ? unit.lastGrewAt : -Infinity);
+    if (startedAt + minRuntimeMs <= allocation.application.world.clock.now) return donor;
     this.sawShielded = true;
     return undefined;
   }
