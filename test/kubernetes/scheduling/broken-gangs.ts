@@ -47,8 +47,8 @@ export function testBrokenGangs(site: Site) {
   });
 
   test('a gang that runs more pods than its size gives up only one of those (volcano#3979)', async () => {
-    await cluster.createAll([node('a', { cpu: '4' }), ...[0, 1, 2, 3].map((rank) => member(`wide-${rank}`, 2))]);
-    await expectRunning('wide-0', 'wide-1', 'wide-2', 'wide-3');
+    await cluster.createAll([node('a', { cpu: '4' }), ...[0, 1, 2, 3].map((rank) => member(`spare-${rank}`, 2))]);
+    await expectRunning('spare-0', 'spare-1', 'spare-2', 'spare-3');
     await site.bound(await cluster.create(podIn('owed', 'urgent')));
     await eventually(async () => expect(await site.running()).toHaveLength(4));
     expect(await cluster.pods()).toHaveLength(4);
