@@ -52,6 +52,19 @@ describe.each([
     expect(cluster.running('train')).toHaveLength(2);
   });
 
+  test("a task does not take its application's originator, and another application's task does", () => {
+    const cluster = clusterOf([{ name: 'a' }], { n: 1 }, BY_PRIORITY, deepBacklog);
+    cluster.submit('spark', 'a');
+    cluster.ask('spark', 'driver', cpu(1), { originator: true });
+    cluster.advance('1m');
+    cluster.ask('spark', 'executor', cpu(1), { priority: 5 });
+    cluster.advance('5m');
+    expect(cluster.decided('evict')).toEqual([]);
+    cluster.job('other', 'a', 1, cpu(1), { priority: 5 });
+    cluster.advance('5m');
+    expect(cluster.decided('evict')).toEqual(['driver']);
+  });
+
   test("waits for a shielded member beyond a gang's size, and does not take the gang instead", () => {
     const properties = { ...BY_PRIORITY, 'allot.preemption.min-runtime': '10m' };
     const cluster = clusterOf([{ name: 'a' }], { n: 3 }, properties, deepBacklog);

@@ -209,6 +209,8 @@ export class GuaranteeTrial {
     if (donor === undefined || allocation.priority > donor.threshold) return undefined;
     const { unit, gang } = allocation;
     if (gang !== undefined && gang === this.#ask.gang) return undefined;
+    // An application does not outlive its originator, such as Spark's driver.
+    if (allocation.isOriginator && allocation.application === this.#ask.application) return undefined;
     if (unit instanceof WholeGang && unit.priority > donor.threshold) return undefined;
     if (this.#rules.onlySurplus && (gang === undefined || unit === gang)) return undefined;
     if (!allocation.size.sharesTypeWith(this.#demand)) return undefined;
