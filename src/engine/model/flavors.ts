@@ -36,7 +36,9 @@ export function flavorsOf(ask: Ask): readonly Flavor[] | undefined {
 export function groupsOfModels(kinds: readonly GpuKind[], named: readonly string[]): string[][] {
   const models = [...new Set(kinds.map(({ model }) => model))].sort();
   const others = models.filter((model) => !named.includes(model));
-  return [others, ...models.filter((model) => named.includes(model)).map((model) => [model])].filter(({ length }) => length > 0);
+  return [others, ...models.filter((model) => named.includes(model)).map((model) => [model])].filter(
+    ({ length }) => length > 0,
+  );
 }
 
 function flavorOf(models: readonly string[], memoryBytes: number): Flavor {
