@@ -39,5 +39,6 @@ describe('gang APIs', () => testGangApis(site));
 describe('broken gangs', () => testBrokenGangs(site));
 describe('preemption by priority', () => testPriorities(site));
 describe('stopping', () => testStopping(site));
-describe('time limits', () => testTimeLimits(site));
 describe('nodes', () => testNodes(site));
+// These come last, since they replace the queues.
+describe('time limits', () => testTimeLimits(site));
