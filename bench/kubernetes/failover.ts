@@ -7,7 +7,6 @@ import { describeMachine, printVerdicts, type Verdict } from '../measures.js';
 import { fill, limitRate } from './burst.js';
 import { benchCommand, type Size } from './options.js';
 
-const TARGET_S = 20;
 /** The rate limit draws the burst out to this, so that it outlasts every failure. */
 const BURST_S = 50;
 const PATIENCE_MS = 120_000;
@@ -25,23 +24,23 @@ async function measure(cluster: Cluster): Promise<Verdict[]> {
     eventually(() => times[count - 1] ?? Promise.reject(new Error(`Only ${times.length} are bound`)), PATIENCE_MS);
 
   /** The longest time without a bind, from now on. */
-  async function pauseAfter(what: string, act: () => unknown): Promise<Verdict> {
+  async function pauseAfter(what: string, targetS: number, act: () => unknown): Promise<Verdict> {
     const [from, began] = [times.length, performance.now()];
     await act();
     await reach(times.length + PROOF_OF_LIFE);
     const marks = [began, ...times.slice(from)];
     const seconds = Math.max(...marks.map((at, i) => at - (marks[i - 1] ?? at))) / 1000;
-    return [what, `${seconds.toFixed(1)} s`, `within ${TARGET_S} s`, seconds <= TARGET_S];
+    return [what, `${seconds.toFixed(1)} s`, `within ${targetS} s`, seconds <= targetS];
   }
 
   const start = () => startAllot(cluster, { kubeconfig });
   const [first, second] = [await start(), await start()];
   await reach(PROOF_OF_LIFE);
-  const killed = await pauseAfter('the leader is killed', () => first.kill('SIGKILL'));
+  const killed = await pauseAfter('the leader is killed', 12, () => first.kill('SIGKILL'));
   await start();
-  const stopped = await pauseAfter('the leader is told to stop', () => second.stop());
+  const stopped = await pauseAfter('the leader is told to stop', 5, () => second.stop());
   await start();
-  const restarted = await pauseAfter('the API server is killed and started', async () => {
+  const restarted = await pauseAfter('the API server is killed and started', 20, async () => {
     await cluster.stopApiServer();
     await cluster.startApiServer();
   });

@@ -1,6 +1,6 @@
 // Pods as a shared cluster has them: every application has its own size, and most have a rule about where they go.
-import type { V1Pod, V1PodSpec } from '@kubernetes/client-node';
-import { pod, type PodOptions } from '../../test/kubernetes/support/objects.js';
+import type { V1Pod } from '@kubernetes/client-node';
+import { pod } from '../../test/kubernetes/support/objects.js';
 
 const PODS_PER_APPLICATION = 50;
 export const ZONES = 10;
@@ -17,9 +17,14 @@ const inZones = (application: number, count: number) => ({
     { key: ZONE, operator: 'In', values: Array.from({ length: count }, (_, i) => `zone-${(application + i) % ZONES}`) },
   ],
 });
-const withAffinity = (affinity: V1PodSpec['affinity']): PodOptions => ({ spec: { affinity } });
+const withAffinity = (affinity: object): Extras => ({ spec: { affinity } });
 
-type Rule = (id: string, application: number, index: number) => PodOptions;
+interface Extras {
+  readonly spec?: object;
+  readonly annotations?: Record<string, string>;
+}
+
+type Rule = (id: string, application: number, index: number) => Extras;
 
 export const RULES = {
   none: () => ({}),
@@ -64,5 +69,8 @@ export function podOf(index: number, rules: readonly RuleName[]): V1Pod {
   const applicationId = `application-${application}`;
   const rule: Rule = RULES[rules[application % rules.length] ?? 'none'];
   const requests = { cpu: `${100 + ((application * 37) % 1900)}m`, memory: `${128 + ((application * 211) % 4000)}Mi` };
-  return pod(`pod-${index}`, { requests, labels: { applicationId }, ...rule(applicationId, application, index) });
+  const { spec, annotations } = rule(applicationId, application, index);
+  const made = pod(`pod-${index}`, { requests, labels: { applicationId }, annotations });
+  if (made.spec) Object.assign(made.spec, spec);
+  return made;
 }

@@ -1,7 +1,7 @@
 // Runs each of Spark's bound pods as a process of this machine, as the entry point of Spark's image would in a container.
 import { join } from 'node:path';
 import type { V1ConfigMap, V1Pod } from '@kubernetes/client-node';
-import { follow } from '../../src/backends/kubernetes/client/index.js';
+import { follow, resourcePath } from '../../src/backends/kubernetes/client/index.js';
 import type { Cluster } from '../../test/kubernetes/support/cluster.js';
 import { startKubelet } from '../../test/kubernetes/support/kubelet.js';
 import { unless } from '../../test/kubernetes/support/objects.js';
@@ -14,8 +14,8 @@ export const roleOf = ({ metadata }: V1Pod): string | undefined => metadata?.lab
 /** The driver's settings are in a ConfigMap, which a kubelet would mount. */
 async function driverCommand(cluster: Cluster, { metadata, spec }: V1Pod): Promise<string[]> {
   const name = spec?.volumes?.find(({ configMap }) => configMap)?.configMap?.name;
-  const wanted = { kind: 'ConfigMap', metadata: { name, namespace: metadata?.namespace } };
-  const { data } = await cluster.get<V1ConfigMap>(wanted);
+  const path = resourcePath('v1', 'configmaps', metadata?.namespace, name);
+  const { data } = await cluster.admin.request<V1ConfigMap>({ path });
   const properties = cluster.write('spark.properties', data?.['spark.properties'] ?? '');
   const args = spec?.containers[0]?.args?.slice(1) ?? [];
   return [
@@ -66,8 +66,8 @@ export async function runSparkPods(cluster: Cluster, sparkHome: string): Promise
     query: { fieldSelector: 'status.phase=Running', labelSelector: 'spark-role' },
     keep: (pod) => pod,
     changed(pod) {
-      const { name = '', deletionTimestamp } = pod.metadata ?? {};
-      if (deletionTimestamp) programs.get(name)?.signal('SIGTERM');
+      const name = pod.metadata?.name ?? '';
+      if (pod.metadata?.deletionTimestamp) programs.get(name)?.signal('SIGTERM');
       else if (!begun.has(name)) void run(name, pod);
       begun.add(name);
     },

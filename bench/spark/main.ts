@@ -110,7 +110,7 @@ async function check(cluster: Cluster): Promise<Verdict[]> {
     () => stays.find((stay) => roleOf(stay.pod) === 'driver') ?? assert.fail('No driver'),
   );
   await eventually(() => assert(driver.until < Infinity, 'The driver has not ended'), PATIENCE_MS);
-  const { name = '', labels } = driver.pod.metadata ?? {};
+  const [name, labels] = [driver.pod.metadata?.name ?? '', driver.pod.metadata?.labels];
   const output = programs.get(name)?.output() ?? '';
   const pi = /Pi is roughly (\S+)/.exec(output)?.[1] ?? assert.fail(output.slice(-4000));
 
@@ -128,7 +128,9 @@ async function check(cluster: Cluster): Promise<Verdict[]> {
   console.log(shown.output());
 
   const { items } = await read<{ items: Allocation[] }>(`${path}/allocations`);
-  const sparks = stays.filter((stay) => roleOf(stay.pod));
+  // The third executor may get the core of another while Spark is deleting them all.
+  const firstEnd = Math.min(...stays.flatMap((stay) => (roleOf(stay.pod) ? stay.until : [])));
+  const sparks = stays.filter((stay) => roleOf(stay.pod) && stay.from < firstEnd);
   const errorsMs = sparks.map(({ pod: { metadata, spec }, from, until }) => {
     const kept = items.find(({ task, node: on }) => task === `default/${metadata?.name}` && on === spec?.nodeName);
     return kept?.outcome === 'succeeded'
@@ -143,7 +145,7 @@ async function check(cluster: Cluster): Promise<Verdict[]> {
   return [
     ['Pi', pi, 'within 0.05', Math.abs(Number(pi) - Math.PI) < 0.05],
     ["Spark's pods bound while the gang did not fit", `${early}`, '0', early === 0],
-    ["Spark's pods bound in all", `${sparks.length}`, '3', sparks.length === 3],
+    ["Spark's pods bound before the first ended", `${sparks.length}`, '3', sparks.length === 3],
     ['Most cores held at once', `${peak}`, `${QUOTA_CORES}`, peak === QUOTA_CORES],
     ['The job in the history', ending, `succeeded in ${QUEUE}`, ending === `succeeded in ${QUEUE}`],
     ["Worst error in the history's starts and ends", `${worstMs} ms`, 'within 2 s', worstMs <= 2000],

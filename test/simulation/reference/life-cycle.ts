@@ -123,7 +123,7 @@ export function start(cluster: Cluster, ask: Ask, node: Node, size: Amounts): vo
     kind: 'start',
     ...refOf(ask),
     node: node.id,
-    devices: heldIn(size),
+    devices: heldIn(size).length > 0 ? heldIn(size) : undefined,
     timeLimitMs: ask.endsAt && ask.endsAt - cluster.now,
   });
 }
