@@ -177,7 +177,8 @@ export function preemptOnRequiredNode(cluster: Cluster, ask: Ask, node: Node): b
     .filter(hasClaim)
     .reduce((rest, rival) => minus(rest, chargeIn(rival, node, rest) ?? rival.size), eventualSite(node, []).room);
   const suffice = (taken: readonly Ask[]) =>
-    fitsOn(ask, node, plus(room, sizeOf(taken))) && permits(cluster, ask, node, eventualSite(node, taken).occupants);
+    fitsOn(ask, node, plus(room, sizeOf(taken.filter((victim) => victim.node === node)))) &&
+    permits(cluster, ask, node, eventualSite(node, taken).occupants);
   const candidates = evictableFor(ask, node).sort(
     (a, b) => protection(a) - protection(b) || a.priority - b.priority || newerFirst(a, b),
   );
